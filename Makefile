@@ -1,7 +1,6 @@
 # Tools are installed under .tools, or under WHORL_TOOLS if that is set.
 export WHORL_TOOLS := $(abspath $(or $(WHORL_TOOLS),.tools))
 
-PKGS ?= ./...
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 LINT_VERSION := v2.15.0
 LINT := $(WHORL_TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
@@ -14,18 +13,20 @@ TSC := $(NODE_LINT)/node_modules/.bin/tsc
 build:
 	go build -o bin/ ./cmd/whorl
 
-# Tests start their own Azurite on free ports. PKGS narrows them; TESTFLAGS goes to go test.
+# Tests start their own Azurite on free ports. TESTFLAGS goes to go test.
 test: install-azurite
-	go test $(TESTFLAGS) $(PKGS)
+	go test $(TESTFLAGS) ./...
+	go -C integration test $(TESTFLAGS) ./...
 
 # The arm64 kernels, on another CPU. It needs qemu-aarch64, which Debian has in qemu-user.
 .PHONY: test-arm64
 test-arm64:
-	GOARCH=arm64 go test -exec qemu-aarch64 $(TESTFLAGS) ./examples/kmeans/internal/kernel ./internal/shuffle
+	GOARCH=arm64 go test -exec qemu-aarch64 $(TESTFLAGS) ./jobs/kmeans/internal/kernel ./internal/shuffle
 
 lint: install-golangci install-lint
 	"$(TSC)" -p internal/ui
-	"$(LINT)" run $(PKGS)
+	"$(LINT)" run ./...
+	cd integration && "$(LINT)" run ./...
 
 # Static binaries and their checksums, in dist/. PLATFORMS narrows them.
 dist:
@@ -59,7 +60,7 @@ include deploy/check.mk
 # and BENCHFLAGS goes to integration/bench.
 .PHONY: bench bench-breadth bench-docs
 ROUNDS ?= 3
-BENCH = go run ./integration/bench --rows '$(ROWS)' --rounds $(ROUNDS) $(BENCHFLAGS)
+BENCH = go -C integration build -o ../bin/ ./bench && bin/bench --rows '$(ROWS)' --rounds $(ROUNDS) $(BENCHFLAGS)
 
 bench: install-azurite
 	$(BENCH) run

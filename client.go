@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/worker"
 )

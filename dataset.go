@@ -8,6 +8,7 @@ import (
 	"sort"
 	"sync/atomic"
 
+	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/runtime"
 )
 
@@ -27,7 +28,7 @@ type Dataset[T any] struct {
 	// coarsen, if set, asks the input behind the dataset for fewer, larger splits.
 	coarsen func()
 	// flow is nil for an input.
-	flow *flow
+	flow *plan.Flow
 }
 
 type readFunc[T any] = func(t *Task, emit func(T) error) error
@@ -113,6 +114,24 @@ func (o *outlet[T]) or(err error) error {
 	return err
 }
 
+// computed returns the dataset that a user's code makes from each split of in.
+func computed[T, U any](p *Plan, name string, in Dataset[T], read readFunc[U]) Dataset[U] {
+	d := Dataset[U]{tasks: in.tasks, read: read}
+	f := p.steps.NewFlow(in.flow)
+	f.Name = name
+	f.Store = func() *runtime.Node {
+		s := newStored(p, name)
+		node := storeStep(p, name, d, s, nil, nil)
+		f.Stored, d = &s.Stored, storedRecords[U](p, name, s)
+		return node
+	}
+	return Dataset[U]{
+		flow: f, coarsen: in.coarsen,
+		tasks: func(t *Task) (runtime.Tasks, error) { return d.tasks(t) },
+		read:  func(t *Task, emit func(U) error) error { return d.read(t, emit) },
+	}
+}
+
 // Map returns the records that f emits for each record of in, in order.
 func Map[T, U any](p *Plan, name string, in Dataset[T], f func(t *Task, record T, emit func(U)) error) Dataset[U] {
 	return computed(p, name, in, func(t *Task, to func(U) error) error {
@@ -142,7 +161,7 @@ func FromSplits[T, U any](p *Plan, name string, in Splits[T], f func(t *Task, sp
 		out := &outlet[U]{to: to}
 		return out.or(f(t, as[T](t.rt.Split), out.emit))
 	})
-	d.flow.load = func(node *runtime.Node) {
+	d.flow.Load = func(node *runtime.Node) {
 		if node.Step.Loader = in.loader(); in.use != nil {
 			in.use(node)
 		}
@@ -155,9 +174,9 @@ func FromSplits[T, U any](p *Plan, name string, in Splits[T], f func(t *Task, sp
 func Parse[T, U any](p *Plan, name string, in Dataset[T], parse func(t *Task, records iter.Seq[T]) (U, error)) Splits[U] {
 	return Splits[U]{
 		tasks:   in.tasks,
-		parser:  p.unique(name),
+		parser:  p.steps.Unique(name),
 		options: p.flagsKey(),
-		use:     func(node *runtime.Node) { in.flow.readBy(reader{node: node, cached: true}) },
+		use:     func(node *runtime.Node) { in.flow.ParsedBy(node) },
 		load:    func(t *Task) (U, error) { return collect(t, in, parse) },
 	}
 }
@@ -175,18 +194,19 @@ func collect[T, U any](t *Task, in Dataset[T], f func(*Task, iter.Seq[T]) (U, er
 func FoldRecords[T, A any](p *Plan, name string, in Dataset[T],
 	run func(t *Task, records iter.Seq[T]) (A, error), combine func(a, b A) A, merge func(*Merge, A) error,
 ) {
-	addReader(p, in, newStep(p, name, in.tasks, func(t *Task) (A, error) { return collect(t, in, run) }, combine, merge))
-	p.sets++
+	p.steps.AddReader(in.flow, newStep(p, name, in.tasks, func(t *Task) (A, error) { return collect(t, in, run) }, combine, merge))
+	p.steps.MaySetVars()
 }
 
 // Union returns the records of first, then those of each other dataset.
 func Union[T any](p *Plan, first Dataset[T], more ...Dataset[T]) Dataset[T] {
 	parts := append([]Dataset[T]{first}, more...)
-	f := p.newFlow()
-	f.shifts = true
+	var flows []*plan.Flow
 	for _, part := range parts {
-		f.inputs = append(f.inputs, part.flow)
+		flows = append(flows, part.flow)
 	}
+	f := p.steps.NewFlow(flows...)
+	f.Renumbers = true
 	return Dataset[T]{
 		flow: f,
 		tasks: func(t *Task) (runtime.Tasks, error) {
@@ -261,12 +281,12 @@ func Iterate[T any](p *Plan, name string, start Dataset[T], n int,
 ) Dataset[T] {
 	s := newStored(p, name)
 	current := storedRecords[T](p, name, s)
-	addReader(p, start, storeStep(p, name+"-start", start, s, nil, nil))
-	current.flow = p.newFlow()
-	current.flow.stored = s
+	p.steps.AddReader(start.flow, storeStep(p, name+"-start", start, s, nil, nil))
+	current.flow = p.steps.NewFlow()
+	current.flow.Stored = &s.Stored
 	p.Loop(n, func() {
 		next := round(current)
-		addReader(p, next, storeStep(p, name, next, s, active, func(m *Merge, count int64) {
+		p.steps.AddReader(next.flow, storeStep(p, name, next, s, active, func(m *Merge, count int64) {
 			m.Report("active", float64(count))
 			if count == 0 {
 				m.Break()

@@ -29,7 +29,7 @@ type Splits[T any] struct {
 func Derive[T, U any](p *Plan, name string, in Splits[T], f func(*Task, T) (U, error)) Splits[U] {
 	return Splits[U]{
 		tasks:   in.keyedTasks,
-		parser:  p.unique(name),
+		parser:  p.steps.Unique(name),
 		options: p.flagsKey(),
 		use:     in.use,
 		load: func(t *Task) (U, error) {
@@ -63,7 +63,7 @@ func (s Splits[T]) keyedTasks(t *Task) (runtime.Tasks, error) {
 	return tasks, err
 }
 
-// step makes the node of a fold over the splits, for p.add.
+// step makes the node of a fold over the splits, for p.steps.Add.
 func splitStep[T, A any](p *Plan, name string, in Splits[T],
 	run func(*Task, T) (A, error), combine func(a, b A) A, merge func(*Merge, A) error,
 ) *runtime.Node {
@@ -98,14 +98,14 @@ func (s Splits[T]) loader() *runtime.Loader {
 func Fold[T, A any](p *Plan, name string, in Splits[T],
 	run func(*Task, T) (A, error), combine func(a, b A) A, merge func(*Merge, A) error,
 ) {
-	p.add(splitStep(p, name, in, run, combine, merge))
-	p.sets++
+	p.steps.Add(splitStep(p, name, in, run, combine, merge))
+	p.steps.MaySetVars()
 }
 
 // Do adds a step of one task, whose result goes to merge: reading a side file, say.
 func Do[A any](p *Plan, name string, run func(*Task) (A, error), merge func(*Merge, A) error) {
-	p.add(newStep(p, name, oneTask, run, nil, merge))
-	p.sets++
+	p.steps.Add(newStep(p, name, oneTask, run, nil, merge))
+	p.steps.MaySetVars()
 }
 
 // Range returns n splits whose values are their own numbers, for work that has no input file.

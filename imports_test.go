@@ -11,12 +11,11 @@ const module = "github.com/whorl-mr/whorl"
 
 // layers lists the folders from the top down; the first that matches a package counts.
 var layers = [][]string{
-	{"/integration", "/deploy"},
 	{"/cmd"},
-	{"/examples"},
+	{"/jobs", "/examples"},
 	{"/whorltest"},
 	{"."},
-	{"/internal/cli", "/internal/ui", "/internal/metrics"},
+	{"/internal/cli", "/internal/ui", "/internal/metrics", "/internal/submit", "/internal/plan"},
 	{"/worker"},
 	{"/runtime"},
 	{"/cache", "/taskqueue"},

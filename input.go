@@ -97,7 +97,7 @@ func newReader(p *Plan, opts []ReadOption, plan inputPlanner) *inputReader {
 	r := &inputReader{}
 	for _, opt := range opts {
 		if err := opt.applyRead(&r.readOptions); err != nil {
-			p.failf("%w", err)
+			p.steps.Failf("%w", err)
 		}
 	}
 	r.coarse = r.table.Edges // each split names most nodes again
@@ -194,5 +194,5 @@ func (r *inputReader) reportSkipped(p *Plan, read func(*Task, *input.Reader) err
 		}
 		return nil
 	}
-	p.root.Body = slices.Insert(p.root.Body, 1, newStep(p, "check-rows", r.tasks, check, combine, report))
+	p.steps.AddAfterPlanning(newStep(p, "check-rows", r.tasks, check, combine, report))
 }

@@ -1,7 +1,6 @@
 package whorl
 
 import (
-	"slices"
 	"sort"
 
 	"github.com/whorl-mr/whorl/internal/input"
@@ -111,7 +110,7 @@ func (r *inputReader) unpack(p *Plan) {
 	}
 	step := newStep(p, "unpack", tasks, run, func(a, b []input.Copy) []input.Copy { return append(a, b...) }, merge)
 	step.When = func(t *runtime.Task) (bool, error) { return len(r.plan.Get(&Task{t}).Packed) > 0, nil }
-	p.root.Body = slices.Insert(p.root.Body, 1, step)
+	p.steps.AddAfterPlanning(step)
 }
 
 // Columns returns the columns of the table's matrices, in their order.

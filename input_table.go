@@ -103,7 +103,7 @@ func Fields(p *Plan, columns string, opts ...ReadOption) Dataset[[]string] {
 func CSV[T any](p *Plan, opts ...ReadOption) Dataset[T] {
 	binding, err := input.Bind(reflect.TypeFor[T]())
 	if err != nil {
-		p.failf("CSV: %w", err)
+		p.steps.Failf("CSV: %w", err)
 	}
 	r := newReader(p, opts, tablePlanner(func(o *input.Options) { binding.Choose(o) }))
 	return rowRecords(p, r, func(split *input.Reader, ctx context.Context, emit func(T) error) error {
@@ -129,7 +129,7 @@ func JSONLines[T any](p *Plan, opts ...ReadOption) Dataset[T] {
 // is an error, and so are nulls in a field that is neither a pointer nor optional.
 func Parquet[T any](p *Plan, opts ...ReadOption) Dataset[T] {
 	if err := input.CheckParquet[T](); err != nil {
-		p.failf("Parquet: %w", err)
+		p.steps.Failf("Parquet: %w", err)
 	}
 	plan := func(t *Task, in input.Input, _ readOptions) (*input.Plan, error) {
 		return input.PlanParquet(t.Context(), in)

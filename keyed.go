@@ -93,10 +93,10 @@ func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K,
 	k := &keyed[K, V]{name: name, reducers: o.reducers, values: codecFor[V](p, "the values of "+name)}
 	var err error
 	if k.keys, err = codec.KeyFor[K](o.secondary != nil); cmp.Or(err, o.err) != nil {
-		p.failf("the keys of %s: %w", name, cmp.Or(err, o.err))
+		p.steps.Failf("the keys of %s: %w", name, cmp.Or(err, o.err))
 	}
 	misfit := func(option string) {
-		p.failf("%s: the function given to %s does not take keys of %s and values of %s", name, option, reflect.TypeFor[K](), reflect.TypeFor[V]())
+		p.steps.Failf("%s: the function given to %s does not take keys of %s and values of %s", name, option, reflect.TypeFor[K](), reflect.TypeFor[V]())
 	}
 	if k.secondary = as[func([]byte, V) []byte](o.secondary); k.secondary == nil && o.secondary != nil {
 		misfit("SortValuesBy")
@@ -141,7 +141,7 @@ func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K,
 // refuse fails the plan if it gave options that the step has no use for.
 func (k *keyed[K, V]) refuse(p *Plan, step string, partitioner bool) {
 	if k.combine != nil || k.secondary != nil || partitioner && k.partition != nil {
-		p.failf("%s: one of the options does not apply to %s", k.name, step)
+		p.steps.Failf("%s: one of the options does not apply to %s", k.name, step)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"reflect"
 
 	"github.com/whorl-mr/whorl/internal/cli"
-	"github.com/whorl-mr/whorl/internal/cli/submit"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 )
 
@@ -27,7 +27,7 @@ func (j *Job) definition() *submit.Definition {
 			if err != nil {
 				return nil, nil, err
 			}
-			return p.program(), p.inputs, nil
+			return p.steps.Program(), p.inputs, nil
 		},
 	}
 }

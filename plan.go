@@ -1,38 +1,25 @@
 package whorl
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/whorl-mr/whorl/internal/codec"
+	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/runtime"
 )
 
 // Plan collects a job's steps, in the order in which they run.
 type Plan struct {
 	spec  *runtime.Spec
-	root  *runtime.Node
-	scope []*runtime.Node // the open blocks, outermost first
-	names map[string]int
-	errs  []error
-
+	steps *plan.Plan
 	// planners make up stage 0. Each returns an encoded value, and what its merge does with that.
 	planners []planner
-	// finishers run, in order, once the job's plan has returned and all steps are known.
-	finishers []func()
-	// sets counts the steps so far whose merge is the user's, and so may set variables.
-	sets int
 	// inputs lists the named inputs that the job reads; the main one is "".
 	inputs []string
-	// flows lists the datasets that steps make, as declared.
-	flows []*flow
 	// results is what the job writes and returns.
 	results results
 }
 
 func newPlan(spec *runtime.Spec) *Plan {
-	root := &runtime.Node{}
-	p := &Plan{spec: spec, root: root, scope: []*runtime.Node{root}, names: map[string]int{}}
+	p := &Plan{spec: spec, steps: plan.New()}
 	p.addPlanning()
 	return p
 }
@@ -40,67 +27,33 @@ func newPlan(spec *runtime.Spec) *Plan {
 // Loop repeats the steps that body adds, up to n times or until a merge calls
 // Break. The rounds of an outermost Loop are the job's iterations.
 func (p *Plan) Loop(n int, body func()) {
-	counted := true
-	for _, block := range p.scope {
-		counted = counted && !block.Counted
-	}
-	p.block(&runtime.Node{Times: n, Loop: true, Counted: counted}, body)
+	counted := !p.steps.Inside(func(block *runtime.Node) bool { return block.Counted })
+	p.steps.Block(&runtime.Node{Times: n, Loop: true, Counted: counted}, body)
 }
 
 // Repeat is a Loop whose rounds are not counted as iterations, such as those of a seeding phase.
-func (p *Plan) Repeat(n int, body func()) { p.block(&runtime.Node{Times: n, Loop: true}, body) }
+func (p *Plan) Repeat(n int, body func()) { p.steps.Block(&runtime.Node{Times: n, Loop: true}, body) }
 
 // If runs the steps that body adds only if cond, which may read variables, is true on reaching them.
 func (p *Plan) If(cond func(*Task) bool, body func()) {
 	when := func(t *runtime.Task) (bool, error) { return cond(&Task{t}), nil }
-	p.block(&runtime.Node{Times: 1, When: when}, body)
-}
-
-func (p *Plan) block(node *runtime.Node, body func()) {
-	p.add(node)
-	p.scope = append(p.scope, node)
-	body()
-	p.scope = p.scope[:len(p.scope)-1]
-}
-
-// add appends a node to the open block.
-func (p *Plan) add(node *runtime.Node) *runtime.Node {
-	block := p.scope[len(p.scope)-1]
-	block.Body = append(block.Body, node)
-	return node
-}
-
-// unique returns name, numbered if the plan has used it before.
-func (p *Plan) unique(name string) string {
-	if p.names[name]++; p.names[name] > 1 {
-		return p.unique(fmt.Sprintf("%s-%d", name, p.names[name]))
-	}
-	return name
-}
-
-// failf records a fault of the plan, which refuses the job.
-func (p *Plan) failf(format string, args ...any) {
-	p.errs = append(p.errs, fmt.Errorf(format, args...))
+	p.steps.Block(&runtime.Node{Times: 1, When: when}, body)
 }
 
 func (p *Plan) finish() error {
-	if len(p.errs) > 0 {
-		return errors.Join(p.errs...)
+	if err := p.steps.Err(); err != nil {
+		return err
 	}
-	for _, f := range p.finishers {
-		f()
-	}
+	p.steps.PlaceFlows()
 	p.addPublishing()
-	return errors.Join(p.errs...)
+	return p.steps.Err()
 }
-
-func (p *Plan) program() *runtime.Program { return &runtime.Program{Body: p.root.Body} }
 
 // codecFor returns the codec of T. If there is none it fails the plan and returns nil.
 func codecFor[T any](p *Plan, what string) *codec.Codec[T] {
 	c, err := codec.For[T]()
 	if err != nil {
-		p.failf("%s: %w", what, err)
+		p.steps.Failf("%s: %w", what, err)
 		return nil
 	}
 	return c
@@ -173,7 +126,7 @@ func (p *Plan) addPlanning() {
 		}
 		return nil
 	}
-	p.add(newStep(p, "plan", oneTask, run, nil, merge))
+	p.steps.Add(newStep(p, "plan", oneTask, run, nil, merge))
 }
 
 // tasksFunc lists the tasks of a stage.
@@ -181,12 +134,12 @@ type tasksFunc func(*Task) (runtime.Tasks, error)
 
 func oneTask(*Task) (runtime.Tasks, error) { return runtime.Tasks{N: 1}, nil }
 
-// newStep makes the node of a typed fold, for p.add. With one task, combine may be nil.
+// newStep makes the node of a typed fold, for p.steps.Add. With one task, combine may be nil.
 func newStep[A any](p *Plan, name string, tasks tasksFunc,
 	run func(*Task) (A, error), combine func(a, b A) A, merge func(*Merge, A) error,
 ) *runtime.Node {
 	step := &runtime.Step{
-		Name:    p.unique(name),
+		Name:    p.steps.Unique(name),
 		Single:  combine == nil,
 		Tasks:   func(t *runtime.Task) (runtime.Tasks, error) { return tasks(&Task{t}) },
 		Run:     func(t *runtime.Task) (any, error) { return run(&Task{t}) },

@@ -43,7 +43,7 @@ type printed struct {
 // --json and what Client.Result decodes. A job that writes no other main output prints it as JSON.
 func Return[T any](p *Plan, v Var[T]) {
 	if p.results.value != nil {
-		p.failf("a job can Return only one variable")
+		p.steps.Failf("a job can Return only one variable")
 	}
 	p.results.value = func(t *Task) ([]byte, error) { return appendJSON(nil, v.Get(t)) }
 }
@@ -55,7 +55,7 @@ func Print(p *Plan, write func(*Task, io.Writer) error) { p.print(printed{"/", w
 func WriteFile(p *Plan, name string, write func(*Task, io.Writer) error) {
 	p.checkOutputName(name)
 	if slices.Contains(p.results.names, name) {
-		p.failf("the file %s is written twice", name)
+		p.steps.Failf("the file %s is written twice", name)
 	}
 	p.results.names = append(p.results.names, name)
 	p.print(printed{name, write})
@@ -63,18 +63,18 @@ func WriteFile(p *Plan, name string, write func(*Task, io.Writer) error) {
 
 func (p *Plan) checkOutputName(name string) {
 	if !fs.ValidPath(name) || strings.ContainsAny(name, `\:`) || strings.ContainsAny(name[:1], "._") || strings.HasPrefix(path.Base(name), "part-") {
-		p.failf("%q cannot name an output: use a plain relative path that starts with none of . _ part-", name)
+		p.steps.Failf("%q cannot name an output: use a plain relative path that starts with none of . _ part-", name)
 	}
 }
 
 // print adds a file to the step before, if that prints too, and so saves a stage.
 func (p *Plan) print(file printed) {
-	if r := &p.results; r.printing != nil && lastNode(p.scope[len(p.scope)-1]) == r.last {
+	if r := &p.results; r.printing != nil && p.steps.Last() == r.last {
 		*r.printing = append(*r.printing, file)
 		return
 	}
 	files := &[]printed{file}
-	p.add(p.outputStep("print", oneTask, func(t *Task) (list []output.File, _ error) {
+	p.steps.Add(p.outputStep("print", oneTask, func(t *Task) (list []output.File, _ error) {
 		for _, file := range *files {
 			f, err := writeOutput(t, file.name, func(w io.Writer) error {
 				buffered := bufio.NewWriterSize(w, 64<<10)
@@ -88,13 +88,6 @@ func (p *Plan) print(file printed) {
 		return list, nil
 	}))
 	p.results.printing = files
-}
-
-func lastNode(block *runtime.Node) *runtime.Node {
-	if len(block.Body) == 0 {
-		return nil
-	}
-	return block.Body[len(block.Body)-1]
 }
 
 func (p *Plan) outputStep(name string, tasks tasksFunc, run func(*Task) ([]output.File, error)) *runtime.Node {
@@ -156,10 +149,10 @@ func writeParts[T any](p *Plan, in Dataset[T], read readFunc[T], text format[T],
 		p.checkOutputName(folder)
 	}
 	step := "write"
-	if in.flow != nil && in.flow.name != "" && in.flow.name != step { // it may well run here, and fail under this step's name
-		step = in.flow.name + "+write"
+	if in.flow != nil && in.flow.Name != "" && in.flow.Name != step { // it may well run here, and fail under this step's name
+		step = in.flow.Name + "+write"
 	}
-	addReader(p, in, p.outputStep(step, in.tasks, func(t *Task) ([]output.File, error) {
+	p.steps.AddReader(in.flow, p.outputStep(step, in.tasks, func(t *Task) ([]output.File, error) {
 		file, err := writeOutput(t, folder+"/", func(w io.Writer) error {
 			array := partBuffers.Get().(*[partBuffer + 64<<10]byte)
 			defer partBuffers.Put(array)
@@ -198,7 +191,7 @@ func (p *Plan) addPublishing() {
 	r := &p.results
 	result, files := jsonVar(runtime.ResultVar), jsonVar(runtime.FilesVar)
 	conclude := func(m *Merge) error { return r.conclude(m, result, files) }
-	if r.last != nil && lastNode(p.root) == r.last {
+	if r.last != nil && p.steps.Last() == r.last {
 		merge := r.last.Step.Merge
 		r.last.Step.Merge = func(m *runtime.Merge, acc any) error {
 			if err := merge(m, acc); err != nil {
@@ -207,11 +200,11 @@ func (p *Plan) addPublishing() {
 			return conclude(&Merge{&Task{m.Task}, m})
 		}
 	} else {
-		p.add(newStep(p, "result", oneTask,
+		p.steps.Add(newStep(p, "result", oneTask,
 			func(*Task) (bool, error) { return true, nil }, nil, func(m *Merge, _ bool) error { return conclude(m) }))
 	}
 	if p.spec.Output != "" {
-		p.add(newStep(p, "publish", oneTask,
+		p.steps.Add(newStep(p, "publish", oneTask,
 			func(t *Task) (bool, error) { return true, publish(t, files.Get(t)) }, nil, func(*Merge, bool) error { return nil }))
 	}
 }

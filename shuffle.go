@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/whorl-mr/whorl/internal/codec"
+	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 )
 
@@ -50,7 +51,7 @@ func Shuffle[K, V any](p *Plan, name string, in Dataset[Pair[K, V]], options ...
 	}}
 }
 
-func shufflePairs[K, V any](p *Plan, in Dataset[Pair[K, V]], k *keyed[K, V]) (*stored, *flow) {
+func shufflePairs[K, V any](p *Plan, in Dataset[Pair[K, V]], k *keyed[K, V]) (*stored, *plan.Flow) {
 	x := k.exchange()
 	x.fill = func(t *Task, partitions int, to *shuffle.Sorter) error {
 		return in.lend(t, k.encoder(partitions, to.Add))

@@ -3,6 +3,7 @@ package whorl
 import (
 	"unsafe"
 
+	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 )
 
@@ -60,7 +61,7 @@ func SortBy[T, K any](p *Plan, name string, in Dataset[T], key func(T) K, option
 	return d
 }
 
-func addSort[T, K, V any](p *Plan, in Dataset[T], k *keyed[K, V], fill func(*Task, int, *shuffle.Sorter) error) (*stored, *flow) {
+func addSort[T, K, V any](p *Plan, in Dataset[T], k *keyed[K, V], fill func(*Task, int, *shuffle.Sorter) error) (*stored, *plan.Flow) {
 	k.refuse(p, "sorting", true)
 	x := k.exchange()
 	x.layout.Ties, x.fill = true, fill

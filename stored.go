@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 	"github.com/whorl-mr/whorl/runtime"
 )
@@ -18,15 +19,14 @@ const (
 
 // stored is the records that one stage leaves for later ones.
 type stored struct {
+	plan.Stored
 	name     string
 	manifest Var[shuffle.Manifest]
-	shuffled bool
-	// fetchEarly, if set, lets idle workers fetch for the readers while the writers run.
-	fetchEarly func()
 }
 
 func newStored(p *Plan, name string) *stored {
-	return &stored{name: name, manifest: newVar(p, "data:"+name, shuffle.Manifest{})}
+	manifest := newVar(p, "data:"+name, shuffle.Manifest{})
+	return &stored{plan.Stored{Variable: manifest.rt.Name}, name, manifest}
 }
 
 // env lends the attempt to package shuffle, less the memory that it holds otherwise.
@@ -228,7 +228,7 @@ func (x *exchange) early() *runtime.Early {
 }
 
 // addShuffle adds the map stage of a shuffle, and the merging of its runs that may follow.
-func addShuffle[T any](p *Plan, in Dataset[T], x *exchange) (*stored, *flow) {
+func addShuffle[T any](p *Plan, in Dataset[T], x *exchange) (*stored, *plan.Flow) {
 	s := newStored(p, x.name)
 	x.input = in.tasks
 	maps := newStep(p, x.name, x.tasks, x.run, concat, func(m *Merge, runs []shuffle.Run) error {
@@ -238,7 +238,7 @@ func addShuffle[T any](p *Plan, in Dataset[T], x *exchange) (*stored, *flow) {
 		}
 		return err
 	})
-	addReader(p, in, maps)
+	p.steps.AddReader(in.flow, maps)
 
 	regrouped := func(m shuffle.Manifest) shuffle.Layout {
 		l := x.layout
@@ -256,9 +256,9 @@ func addShuffle[T any](p *Plan, in Dataset[T], x *exchange) (*stored, *flow) {
 	regroup.Step.Reduce = true
 	regroup.When = func(t *runtime.Task) (bool, error) { return s.manifest.Get(&Task{t}).Group > 0, nil }
 	// Each round leaves a quarter of the runs at most.
-	p.add(&runtime.Node{Times: 16, When: regroup.When, Body: []*runtime.Node{regroup}})
+	p.steps.Add(&runtime.Node{Times: 16, When: regroup.When, Body: []*runtime.Node{regroup}})
 
-	f := p.newFlow()
-	f.stored, s.shuffled, s.fetchEarly = s, true, func() { maps.Step.Early = x.early() }
+	f := p.steps.NewFlow()
+	f.Stored, s.Shuffled, s.FetchEarly = &s.Stored, true, func() { maps.Step.Early = x.early() }
 	return s, f
 }

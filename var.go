@@ -11,7 +11,7 @@ func NewVar[T any](p *Plan, name string, initial T) Var[T] { return newVar(p, "v
 
 // newVar declares a variable whose name cannot clash with a user's.
 func newVar[T any](p *Plan, name string, initial T) Var[T] {
-	v := &runtime.Variable{Name: p.unique("." + name)[1:]}
+	v := &runtime.Variable{Name: p.steps.Unique("." + name)[1:]}
 	c := codecFor[T](p, name)
 	v.Append, v.Decode = untyped(c)
 	if c != nil {

@@ -27,7 +27,7 @@ import (
 	"testing"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/internal/cli/submit"
+	"github.com/whorl-mr/whorl/internal/submit"
 )
 
 // Case is one use of a job.

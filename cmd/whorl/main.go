@@ -3,13 +3,13 @@ package main
 
 import (
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/examples/align"
-	"github.com/whorl-mr/whorl/examples/kmeans"
-	"github.com/whorl-mr/whorl/examples/mds"
-	"github.com/whorl-mr/whorl/examples/pagerank"
-	"github.com/whorl-mr/whorl/examples/sort"
-	"github.com/whorl-mr/whorl/examples/stream"
-	"github.com/whorl-mr/whorl/examples/wordcount"
+	"github.com/whorl-mr/whorl/jobs/align"
+	"github.com/whorl-mr/whorl/jobs/kmeans"
+	"github.com/whorl-mr/whorl/jobs/mds"
+	"github.com/whorl-mr/whorl/jobs/pagerank"
+	"github.com/whorl-mr/whorl/jobs/sort"
+	"github.com/whorl-mr/whorl/jobs/stream"
+	"github.com/whorl-mr/whorl/jobs/wordcount"
 )
 
 func main() {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/examples/wordcount"
+	"github.com/whorl-mr/whorl/jobs/wordcount"
 )
 
 // budgetRows starts the ids of the rows that run within a small --memory.
@@ -61,7 +61,7 @@ func (l *lab) breadth() []trial {
 	add("records-json-lines", readers, "jsonl", jsonLines)
 	add("records-parquet", readers, "parquet", parquet)
 	add("records-files", readers, "files", func(x int) string { return l.smallFiles(l.scaled(100) * x) })
-	add("components", l.program("examples/learn/components"), "components", file("links.tsv", 10_000, textEdges))
+	add("components", l.program("examples/components"), "components", file("links.tsv", 10_000, textEdges))
 
 	trials = append(trials, l.commands())
 	for _, job := range []string{"sort", "wordcount"} {

@@ -89,7 +89,7 @@ func (l *lab) input(folder, file string, fill func(dir string) error) string {
 // program returns the path of a main package's executable.
 func (l *lab) program(pkg string) string {
 	path := filepath.Join(l.work, filepath.Base(pkg))
-	l.makers[path] = func() error { return l.do("go", "build", "-o", path, "./"+pkg) }
+	l.makers[path] = func() error { return l.do("go", "-C", pkg, "build", "-o", path) }
 	return path
 }
 

@@ -1,6 +1,6 @@
 // Command bench owns the benchmarks. It runs Whorl and its peers in turn on the
 // same files, checks that their answers agree, and keeps the ratios, from which
-// it draws the table and chart of docs/performance.md. Run it from the module's
+// it draws the table and chart of docs/performance.md. Run it from the checkout's
 // root, on Linux; that page gives the method.
 package main
 

@@ -113,7 +113,7 @@ func (l *lab) wordcount() trial {
 	text := l.text(200)
 	args := l.whorl("wordcount", text)
 	local, spark := embedded("Whorl", args), kitPeer("wordcount", "spark-rdd", text)
-	example := embedded("examples/learn/words", []string{l.program("examples/learn/words"), "words", text})
+	example := embedded("examples/words", []string{l.program("examples/words"), "words", text})
 	rows := []row{
 		versus("wordcount/duckdb", "Word count, embedded", wholeCommand, 2, local, kitPeer("wordcount", "duckdb", text)),
 		versus("wordcount/spark", "Word count, embedded", wholeCommand, 4, local, spark),
@@ -169,7 +169,7 @@ func (l *lab) align() trial {
 
 func (l *lab) logistic() trial {
 	table := l.generated("classes.csv", l.scaled(500_000), classes)
-	example := embedded("examples/learn/logistic", []string{l.program("examples/learn/logistic"), "logistic", table})
+	example := embedded("examples/logistic", []string{l.program("examples/logistic"), "logistic", table})
 	return trial{name: "logistic regression, 500,000 x 20", judge: allNumbers(1e-9), rows: []row{
 		versus("example/logistic", "The example logistic regression", wholeCommand, 0.7, example, l.plainGo("logistic", table)),
 	}}

@@ -24,11 +24,11 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/internal/cli/submit"
 	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/worker"
 )

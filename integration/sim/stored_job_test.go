@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/examples/wordcount"
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/jobs/wordcount"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/worker"
 )

@@ -17,9 +17,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 )
 

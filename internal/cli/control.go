@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 )
 

@@ -6,7 +6,7 @@ import (
 	goruntime "runtime"
 	"slices"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"

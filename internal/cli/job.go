@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"

@@ -5,7 +5,7 @@ import (
 	goruntime "runtime"
 	"runtime/debug"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
+	"github.com/whorl-mr/whorl/internal/submit"
 )
 
 type versionCommand struct{}

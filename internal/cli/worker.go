@@ -9,9 +9,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
 	"github.com/whorl-mr/whorl/internal/metrics"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/worker"
 )
 

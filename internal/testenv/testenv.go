@@ -27,16 +27,17 @@ func Shared(t testing.TB, rel string) string {
 // startDir is read before any test can change the working directory.
 var startDir, startErr = os.Getwd()
 
+// moduleRoot returns the root of the checkout, also from the module in integration/.
 func moduleRoot() (string, error) {
 	if startErr != nil {
 		return "", startErr
 	}
 	for dir := startDir; ; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "cmd", "whorl")); err == nil {
 			return dir, nil
 		}
 		if dir == filepath.Dir(dir) {
-			return "", errors.New("no go.mod above " + startDir)
+			return "", errors.New("no checkout of Whorl above " + startDir)
 		}
 	}
 }

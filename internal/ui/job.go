@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/cli/submit"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 )
 

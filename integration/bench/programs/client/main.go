@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/examples/kmeans"
+	"github.com/whorl-mr/whorl/jobs/kmeans"
 )
 
 func main() {

@@ -1,4 +1,4 @@
-// Command plain does the work of examples/learn/words and logistic with the standard
+// Command plain does the work of examples/words and logistic with the standard
 // library alone, on all cores, in memory: plain words|logistic INPUT OUTPUT.
 package main
 

@@ -1,4 +1,4 @@
-module github.com/whorl-mr/whorl/examples/align/gen
+module github.com/whorl-mr/whorl/jobs/align/gen
 
 go 1.26.8
 

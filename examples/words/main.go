@@ -1,4 +1,4 @@
-// Words counts words. Try: go run ./examples/learn/words words README.md
+// Words counts words. Try: go run ./examples/words words README.md
 package main
 
 import (

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/examples/kmeans/internal/kernel"
+	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
 // scaling is what --standardize does to each column. The zero value does nothing.

@@ -1,5 +1,5 @@
 // Components labels each node of a graph with the least node that it is connected to.
-// Try: go run ./examples/learn/components components edges.tsv
+// Try: go run ./examples/components components edges.tsv
 package main
 
 import (

@@ -10,7 +10,7 @@ import (
 	"strconv"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/examples/kmeans/internal/kernel"
+	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/examples/kmeans/internal/kernel"
+	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
 type state uint8

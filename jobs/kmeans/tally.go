@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/whorl-mr/whorl/examples/kmeans/internal/kernel"
+	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
 // tally sums rows by their nearest centre. It has a slot for each cluster that has rows.

@@ -1,6 +1,6 @@
-module github.com/whorl-mr/whorl/examples/kmeans/internal/kernel/gen
+module github.com/whorl-mr/whorl/jobs/mds/gen
 
-go 1.26.0
+go 1.26.8
 
 require github.com/mmcloughlin/avo v0.6.0
 

@@ -1,5 +1,5 @@
 // Join adds up each customer's orders, from two CSV inputs with headers.
-// Try: go run ./examples/learn/join spending customers=customers.csv orders=orders.csv
+// Try: go run ./examples/join spending customers=customers.csv orders=orders.csv
 package main
 
 import (

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/whorl-mr/whorl"
-	"github.com/whorl-mr/whorl/examples/kmeans/internal/kernel"
+	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
 // Seeding is k-means|| (Bahmani et al., "Scalable K-Means++", 2012). Each pass
