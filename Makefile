@@ -6,6 +6,8 @@ LINT_VERSION := v2.15.0
 LINT := $(WHORL_TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 AZURITE := $(WHORL_TOOLS)/azurite
 NODE_LINT := $(WHORL_TOOLS)/lint
+PYTHON_LINT := $(WHORL_TOOLS)/python
+PYTHON_PACKAGES := python=3.12 ruff=0.16.9 mypy=1.20.0 numpy=2.5.4
 TSC := $(NODE_LINT)/node_modules/.bin/tsc
 
 .PHONY: build test lint dist azurite install-azurite install-lint install-golangci
@@ -23,10 +25,15 @@ test: install-azurite
 test-arm64:
 	GOARCH=arm64 go test -exec qemu-aarch64 $(TESTFLAGS) ./jobs/kmeans/internal/kernel ./internal/shuffle
 
-lint: install-golangci install-lint
+lint: install-golangci install-lint lint-python
 	"$(TSC)" -p internal/ui
 	"$(LINT)" run ./...
 	cd integration && "$(LINT)" run ./...
+
+.PHONY: lint-python install-python
+lint-python: install-python
+	cd integration/bench/peers && "$(PYTHON_LINT)/bin/ruff" check --no-cache . && \
+		"$(PYTHON_LINT)/bin/mypy" --cache-dir "$(PYTHON_LINT)/mypy-cache" src
 
 # Static binaries and their checksums, in dist/. PLATFORMS narrows them.
 dist:
@@ -48,6 +55,15 @@ install-azurite install-lint: install-%:
 		echo "Installing tools/$* in $(WHORL_TOOLS)" && mkdir -p "$(WHORL_TOOLS)/$*" && \
 		cp tools/$*/package.json tools/$*/package-lock.json "$(WHORL_TOOLS)/$*" && cd "$(WHORL_TOOLS)/$*" && \
 		npm ci --ignore-scripts --no-audit --no-fund --loglevel=error && cp package-lock.json installed; }
+
+install-python:
+	@$(call conda-install,$(PYTHON_LINT),$(PYTHON_PACKAGES))
+
+# $(call conda-install,FOLDER,PACKAGES) installs from conda-forge, unless the folder has those packages.
+conda-install = grep -qsx '$(2)' "$(1)/installed" || { \
+	echo "Installing $(2) in $(1)" && rm -rf "$(1)" && \
+	micromamba create --quiet --yes --prefix "$(1)" --channel conda-forge $(2) && \
+	echo '$(2)' > "$(1)/installed"; }
 
 install-golangci: $(LINT)
 

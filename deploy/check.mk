@@ -43,10 +43,7 @@ check-workflows: install-conda
 	"$(CONDA)/bin/actionlint" .github/workflows/*.yml
 
 install-conda:
-	@grep -qsx '$(CONDA_PACKAGES)' "$(CONDA)/installed" || { \
-		echo "Installing $(CONDA_PACKAGES) in $(CONDA)" && rm -rf "$(CONDA)" && \
-		micromamba create --quiet --yes --prefix "$(CONDA)" --channel conda-forge $(CONDA_PACKAGES) && \
-		echo '$(CONDA_PACKAGES)' > "$(CONDA)/installed"; }
+	@$(call conda-install,$(CONDA),$(CONDA_PACKAGES))
 
 install-cloud-init:
 	@command -v cloud-init > /dev/null || [ -e "$(UNPACKED)/installed" ] || { \

@@ -12,7 +12,7 @@ import (
 
 func testLab(t *testing.T) *lab {
 	t.Setenv("PEERS_HOME", t.TempDir())
-	l, err := newLab(t.Context(), t.TempDir(), 1)
+	l, err := newLab(t.Context(), 1)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ import (
 func (l *lab) fromKit(kind, file string, flags ...any) string {
 	args := strings.Fields(kind + " " + fmt.Sprintln(flags...))
 	return l.input(strings.ReplaceAll(strings.Join(args, "-"), "--", ""), file, func(dir string) error {
-		return l.do(append(append([]string{filepath.Join(l.kit, "gen")}, args...), "--dir", dir)...)
+		return l.do(append(append([]string{filepath.Join(kit, "gen")}, args...), "--dir", dir)...)
 	})
 }
 

@@ -23,7 +23,6 @@ import (
 // lab makes the programs and inputs that entrants name, when they are first needed.
 type lab struct {
 	ctx context.Context
-	kit string
 	// commit is the one from which the programs are built.
 	commit string
 	scale  float64
@@ -33,12 +32,12 @@ type lab struct {
 	makers map[string]func() error
 }
 
-func newLab(ctx context.Context, kit string, scale float64) (*lab, error) {
+func newLab(ctx context.Context, scale float64) (*lab, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return nil, err
 	}
-	l := &lab{ctx: ctx, kit: kit, scale: scale, makers: map[string]func() error{}}
+	l := &lab{ctx: ctx, scale: scale, makers: map[string]func() error{}}
 	if l.home, err = filepath.Abs(cmp.Or(os.Getenv("PEERS_HOME"), filepath.Join(cache, "whorl-peers"))); err != nil {
 		return nil, err
 	}

@@ -24,7 +24,6 @@ type options struct {
 	Rows    string  `placeholder:"REGEXP" help:"Take only the rows whose ids match."`
 	Rounds  int     `default:"3" help:"Runs of each program. Slow ones run once."`
 	Scale   float64 `default:"1" help:"Shrink the inputs, to try the rows out. Nothing is saved."`
-	Kit     string  `default:"../shared/peers" env:"PEERS_KIT" help:"Folder of the peers' gen and run."`
 	Results string  `default:"integration/bench/results.json" help:"File into which the rows are merged."`
 	Page    string  `default:"docs/performance.md" help:"Page to redraw."`
 }
@@ -46,7 +45,7 @@ func (o options) act(ctx context.Context) error {
 	if o.Rounds < 1 || !(o.Scale > 0) {
 		return errors.New("--rounds and --scale must be above 0")
 	}
-	l, err := newLab(ctx, o.Kit, o.Scale)
+	l, err := newLab(ctx, o.Scale)
 	if err != nil {
 		return err
 	}
@@ -71,7 +70,7 @@ func (o options) act(ctx context.Context) error {
 		return nil
 	}
 	if !o.Breadth {
-		if err := l.findKit(); err != nil {
+		if err := l.installPeers(); err != nil {
 			return err
 		}
 	}

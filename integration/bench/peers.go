@@ -1,7 +1,6 @@
 package main
 
 import (
-	_ "embed"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,10 +11,8 @@ import (
 	"strings"
 )
 
-// pythonPeers holds the peers that the kit lacks.
-//
-//go:embed peers.py
-var pythonPeers string
+// kit is the folder of the peers' programs and of the generator of their inputs.
+const kit = "integration/bench/peers"
 
 // kitPeers gives each of the kit's peers its name in the table, and that of its software.
 var kitPeers = map[string][2]string{
@@ -30,19 +27,23 @@ var kitPeers = map[string][2]string{
 	"hadoop":       {"Hadoop", "Hadoop"},
 }
 
-func (l *lab) findKit() error {
-	if _, err := os.Stat(filepath.Join(l.kit, "run")); err != nil {
-		return fmt.Errorf("the peers' kit is not in %s: name its folder with --kit or PEERS_KIT. `make bench-breadth` needs no kit", l.kit)
-	}
-	if _, err := os.Stat(l.python()[0]); err != nil {
-		return fmt.Errorf("the peers are not installed in %s: run %s", l.home, filepath.Join(l.kit, "setup"))
+// installPeers does nothing if they are installed.
+func (l *lab) installPeers() error {
+	setup := exec.CommandContext(l.ctx, filepath.Join(kit, "setup"))
+	setup.Stdout, setup.Stderr = os.Stdout, os.Stderr
+	if err := setup.Run(); err != nil {
+		return fmt.Errorf("installing the peers: %w. `make bench-breadth` needs no peers", err)
 	}
 	return nil
 }
 
-func (l *lab) python(args ...string) []string {
-	return append([]string{filepath.Join(l.home, "env", "bin", "python"), "-c", pythonPeers}, args...)
+// script returns the command that runs one of the kit's Python files.
+func (l *lab) script(file string, args ...string) []string {
+	return append([]string{filepath.Join(l.home, "env", "bin", "python"), "-B", filepath.Join(kit, "src", file)}, args...)
 }
+
+// python returns the command that calls a function of more_peers.py.
+func (l *lab) python(args ...string) []string { return l.script("more_peers.py", args...) }
 
 // kitLine is what the kit's run prints.
 type kitLine struct {
@@ -54,7 +55,7 @@ type kitLine struct {
 }
 
 func (l *lab) runKit(args ...string) (line kitLine, err error) {
-	text, err := l.output(append([]string{filepath.Join(l.kit, "run")}, args...)...)
+	text, err := l.output(append([]string{filepath.Join(kit, "run")}, args...)...)
 	if err != nil {
 		return line, err
 	}

@@ -1,4 +1,4 @@
-"""The peers that the kit lacks. The first argument names a function, and the rest are its own.
+"""The peers that the benchmark times itself. The first argument names a function, and the rest are its own.
 
 A peer prints its version once its result is written, which stops the clock.
 Imports are local, so that each pays only for its own.
