@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/submit"
@@ -40,32 +39,18 @@ func Connect(ctx context.Context, storage string) (*Client, error) {
 // Close releases the storage. No call may be in progress.
 func (c *Client) Close() error { return c.ledger.Store.Close() }
 
-// Submission holds what a job's command line would. Its fields are named after the flags.
-type Submission struct {
-	// Inputs are paths, globs or addresses, NAME=PATH for a named input, or "-" for Stdin.
-	Inputs []string
-	Stdin  io.Reader
-	// Flags is the job's flags struct, which is taken as it is: a field left out
-	// is zero, whatever its default. So start from [DefaultFlags], or use Args.
-	Flags any
-	// Args are the job's own flags as on its command line, in place of Flags.
-	Args []string
-
-	// ID is made up if empty. Submitting the same job under one ID again does nothing, and so is safe to retry.
-	ID string
-	// Output is a folder or an az:// prefix. Without one, the output stays in the storage until gc.
-	Output    string
-	Overwrite bool
-	SplitSize int64
-	Reducers  int
-	// Binary is an executable to ship with the job. Its main must hand the job to Main.
-	Binary string
-
-	Pool                  string
-	Priority              int
-	Deadline, TaskTimeout time.Duration
-	Budget                float64
-}
+// Submission holds what a job's command line would. Every field may be left out.
+//
+//	Inputs []string    paths, globs or addresses, NAME=PATH for a named input, or "-" for Stdin
+//	Stdin  io.Reader
+//	Flags  any         the job's flags struct, taken as it is, so start from DefaultFlags
+//	Args   []string    the job's own flags as on its command line, in place of Flags
+//
+// The other fields are the flags that every job's command has, under their names:
+// Output, Overwrite, ID, SplitSize, Reducers, TaskTimeout, Ship, Binary, Pool,
+// Priority, Deadline and Budget. Without Output, the output stays in the storage
+// until gc. Submitting the same job under one ID again does nothing, and so is safe to retry.
+type Submission = submit.Options
 
 // DefaultFlags returns a flags struct with the defaults that its tags give. It panics if a tag is malformed.
 func DefaultFlags[F any]() F {
@@ -78,15 +63,7 @@ func DefaultFlags[F any]() F {
 
 // Submit stores a job for the workers, uploading what they cannot reach, and returns its id.
 func (c *Client) Submit(ctx context.Context, job *Job, s Submission) (id string, err error) {
-	request := submit.Request{
-		Job: job.definition(), Inputs: s.Inputs, Stdin: s.Stdin,
-		ID: s.ID, Output: s.Output, Overwrite: s.Overwrite, SplitSize: s.SplitSize, Reducers: s.Reducers,
-		Pool: s.Pool, Priority: s.Priority, Deadline: s.Deadline, TaskTimeout: s.TaskTimeout, Budget: s.Budget, Binary: s.Binary,
-	}
-	if request.Flags, err = request.Job.Flags(s.Flags, s.Args); err != nil {
-		return "", err
-	}
-	draft, err := submit.NewDraft(request)
+	draft, err := submit.NewDraft(job.definition(), s)
 	if err != nil {
 		return "", err
 	}

@@ -20,7 +20,11 @@ import (
 )
 
 // Program is what a job's plan compiles to. Every worker builds the same one.
-type Program struct{ Body []*Node }
+type Program struct {
+	Body []*Node
+	// Inputs lists the named inputs that the job reads; the main one is "".
+	Inputs []string
+}
 
 // Node is a step, or else a body that runs up to Times times.
 type Node struct {

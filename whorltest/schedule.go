@@ -43,7 +43,7 @@ var schedules = []schedule{
 	{name: "on two workers that cache nothing", workers: 2, slots: 2, cache: 1},
 }
 
-func (s schedule) run(t *testing.T, request submit.Request) (result *Result, err error) {
+func (s schedule) run(t *testing.T, request *request) (result *Result, err error) {
 	t.Helper()
 	scratch := t.TempDir()
 	var stack string
@@ -60,7 +60,7 @@ func (s schedule) run(t *testing.T, request submit.Request) (result *Result, err
 		if job, err = submitTo(ctx, ledger, request); err != nil {
 			return
 		}
-		if job, err = s.work(ctx, ledger, job, request.Job, scratch); err != nil {
+		if job, err = s.work(ctx, ledger, job, &request.job, scratch); err != nil {
 			return
 		}
 		if result, err = collect(ctx, ledger, job); err != nil {
@@ -76,16 +76,17 @@ func (s schedule) run(t *testing.T, request submit.Request) (result *Result, err
 	return result, err
 }
 
-func submitTo(ctx context.Context, ledger *runtime.Ledger, request submit.Request) (*runtime.Job, error) {
-	draft, err := submit.NewDraft(request)
+func submitTo(ctx context.Context, ledger *runtime.Ledger, request *request) (*runtime.Job, error) {
+	draft, err := submit.NewDraft(&request.job, request.options)
 	if err != nil {
 		return nil, err
 	}
 	defer draft.Close()
+	draft.Aliases = request.paths
 	if err := draft.Find(ctx, ledger.Store); err != nil {
 		return nil, err
 	}
-	if request.SplitSize == 0 {
+	if request.options.SplitSize == 0 {
 		draft.Spec.SplitSize = draft.Spec.InputBytes/defaultSplits + 1
 	}
 	job, _, err := draft.Submit(ctx, ledger)
@@ -104,7 +105,7 @@ func (s schedule) work(ctx context.Context, ledger *runtime.Ledger, job *runtime
 			Store: ledger.Store, ID: fmt.Sprint("worker-", i), Only: job.ID,
 			Slots: s.slots, Cache: s.cache, Disk: -1, Scratch: filepath.Join(scratch, fmt.Sprint(i)),
 			Jobs: map[string]worker.Code{code.Name: {Version: code.Version, Build: func(spec *runtime.Spec) (*runtime.Program, error) {
-				program, _, err := code.Build(spec)
+				program, err := code.Build(spec)
 				if err == nil {
 					watch.wrap(program.Body, lose)
 				}

@@ -109,27 +109,36 @@ func Try(t *testing.T, job *whorl.Job, c Case) (*Result, error) {
 	return first, nil
 }
 
-func newRequest(job *whorl.Job, c Case, dir string) (request submit.Request, err error) {
-	definition := submit.DefinitionOf(job)
-	definition.Version = "test" // spares hashing the executable
-	request = submit.Request{
-		Job: definition, Inputs: c.Inputs, Aliases: map[string]string{},
-		ID: "test", SplitSize: c.SplitSize, Reducers: c.Reducers,
+// request is a case as it is submitted.
+type request struct {
+	job     submit.Definition
+	options submit.Options
+	// paths says where each of the case's files was written.
+	paths map[string]string
+}
+
+func newRequest(job *whorl.Job, c Case, dir string) (*request, error) {
+	r := &request{
+		job:     *(*submit.Handle)(job).Definition(),
+		options: submit.Options{ID: "test", Inputs: c.Inputs, Flags: c.Flags, Args: c.Args, SplitSize: c.SplitSize, Reducers: c.Reducers},
+		paths:   map[string]string{},
 	}
-	if request.Flags, err = definition.Flags(c.Flags, c.Args); err != nil {
-		return request, err
+	r.job.Version = "test" // spares hashing the executable
+	flags, err := r.job.Flags(c.Flags, c.Args)
+	if err != nil {
+		return nil, err
 	}
-	side := definition.SideFiles(request.Flags)
+	side := r.job.SideFiles(flags)
 	for i, name := range slices.Sorted(maps.Keys(c.Files)) {
-		request.Aliases[name] = filepath.Join(dir, strconv.Itoa(i))
-		if err := os.WriteFile(request.Aliases[name], []byte(c.Files[name]), 0o600); err != nil {
-			return request, err
+		r.paths[name] = filepath.Join(dir, strconv.Itoa(i))
+		if err := os.WriteFile(r.paths[name], []byte(c.Files[name]), 0o600); err != nil {
+			return nil, err
 		}
 		if c.Inputs == nil && !slices.Contains(side, name) {
-			request.Inputs = append(request.Inputs, name)
+			r.options.Inputs = append(r.options.Inputs, name)
 		}
 	}
-	return request, nil
+	return r, nil
 }
 
 // difference names the first thing in which two results differ, and shows it on each side.

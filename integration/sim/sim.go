@@ -49,7 +49,7 @@ type Options struct {
 func Jobs(jobs ...*whorl.Job) map[string]worker.Code {
 	definitions := make([]*submit.Definition, len(jobs))
 	for i, job := range jobs {
-		definitions[i] = submit.DefinitionOf(job)
+		definitions[i] = (*submit.Handle)(job).Definition()
 	}
 	codes, err := submit.Codes(definitions...)
 	if err != nil {

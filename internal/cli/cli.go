@@ -121,11 +121,13 @@ func (a *app) newParser() (*kong.Kong, error) {
 			{Key: "share", Title: "Sharing and cost:"}, {Key: "global", Title: "On every command:"},
 		}),
 		kong.HelpOptions{Compact: true, FlagsLast: true, NoExpandSubcommands: true, WrapUpperBound: 120},
+		kong.NamedMapper("whorl-size", parsedAs[byteSize]()),
+		kong.NamedMapper("whorl-duration", parsedAs[duration]()),
 		kong.Help(a.printHelp),
 		kong.PostBuild(a.finishModel),
 	}
 	for _, job := range a.jobs {
-		options = append(options, kong.DynamicCommand(job.Name, job.Help, "run", &jobCommand{Flags: job.NewFlags(), job: job}))
+		options = append(options, kong.DynamicCommand(job.Name, job.Help, "run", &jobCommand{Options: submit.Options{Flags: job.NewFlags()}, job: job}))
 	}
 	return kong.New(&grammar{Globals: &a.globals}, options...)
 }

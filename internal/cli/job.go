@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
-	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
@@ -13,27 +15,10 @@ import (
 
 // jobCommand submits one of the program's jobs.
 type jobCommand struct {
-	Inputs []string `arg:"" optional:"" name:"input" help:"A file, folder or glob; - for standard input; az://container/prefix; or an https:// or abfss:// address. NAME=PATH gives a named input."`
-	// Flags points to the job's own flags.
-	Flags any `embed:""`
-
-	Output      string   `group:"job" short:"o" placeholder:"DEST" help:"Folder or az:// prefix for the result's parts. By default the result goes to standard output."`
-	Overwrite   bool     `group:"job" help:"Replace the result that DEST holds."`
-	Detach      bool     `group:"job" help:"Print the job's id and return."`
-	ID          string   `group:"job" placeholder:"NAME" help:"The job's id. Submitting the same job under it again attaches to the first."`
-	SplitSize   byteSize `group:"job" placeholder:"SIZE" help:"Input per task, such as 64MiB. By default the input's size decides."`
-	Reducers    int      `group:"job" placeholder:"N" help:"Number of reduce tasks. By default the input's size decides."`
-	TaskTimeout duration `group:"job" placeholder:"DURATION" help:"Fail an attempt at a task that runs longer."`
-	Ship        bool     `group:"job" xor:"ship" help:"Store this executable with the job, for workers started with --allow-shipped to run."`
-	Binary      string   `group:"job" xor:"ship" placeholder:"PATH" help:"Ship this build of the program instead, such as one for the workers' platform."`
-
-	Local localWorker `embed:"" group:"local"`
-
-	Pool     string    `group:"share" placeholder:"NAME" help:"The pool whose share of the workers the job uses."`
-	Priority int       `group:"share" placeholder:"N" help:"Within a pool, jobs of higher priority go first."`
-	Deadline *duration `group:"share" placeholder:"DURATION" help:"How soon after its submission the job should end. It then runs on the cheapest workers that will do."`
-	Budget   *float64  `group:"share" placeholder:"COST" help:"The most that the job may cost. It runs as fast as that allows, and stops before it costs more."`
-	DryRun   bool      `group:"share" help:"Show the plan and an estimate of time and cost, and submit nothing."`
+	submit.Options
+	Detach bool        `group:"job" help:"Print the job's id and return."`
+	DryRun bool        `group:"share" help:"Show the plan and an estimate of time and cost, and submit nothing."`
+	Local  localWorker `embed:"" group:"local"`
 
 	job *submit.Definition
 }
@@ -46,25 +31,15 @@ func (c *jobCommand) Help() string {
 }
 
 func (c *jobCommand) Run(a *app) error {
-	// A request takes zero for no limit, which is the opposite of what a user who writes it means.
-	var deadline duration
-	var budget float64
-	if c.Deadline != nil {
-		if deadline = *c.Deadline; deadline == 0 {
-			return submit.Usagef("--deadline must be longer than 0; leave it out to have none")
-		}
+	// The options take zero for no limit, which is the opposite of what a user who writes it means.
+	switch {
+	case c.Deadline == 0 && a.given("deadline"):
+		return submit.Usagef("--deadline must be longer than 0; leave it out to have none")
+	case c.Budget == 0 && a.given("budget"):
+		return submit.Usagef("--budget must be a positive amount; leave it out to have none")
 	}
-	if c.Budget != nil {
-		if budget = *c.Budget; budget == 0 {
-			return submit.Usagef("--budget must be a positive amount; leave it out to have none")
-		}
-	}
-	draft, err := submit.NewDraft(submit.Request{
-		Job: c.job, Flags: c.Flags, Inputs: c.Inputs, Stdin: os.Stdin,
-		ID: c.ID, Output: c.Output, Overwrite: c.Overwrite, Ship: c.Ship, Binary: c.Binary,
-		SplitSize: int64(c.SplitSize), Reducers: c.Reducers, TaskTimeout: time.Duration(c.TaskTimeout),
-		Pool: c.Pool, Priority: c.Priority, Deadline: time.Duration(deadline), Budget: budget,
-	})
+	c.Stdin = os.Stdin
+	draft, err := submit.NewDraft(c.job, c.Options)
 	if err != nil {
 		return err
 	}
@@ -99,6 +74,11 @@ func (c *jobCommand) Run(a *app) error {
 	}
 	// Nobody is expected to come back for the result of a job that was neither named nor detached.
 	return a.attend(ledger, job, &c.Local, delivery{spec: draft.Spec, last: c.ID == "" && !attached})
+}
+
+// given reports whether the command line has a flag.
+func (a *app) given(name string) bool {
+	return slices.ContainsFunc(a.command.Flags, func(flag *kong.Flag) bool { return flag.Name == name && flag.Set })
 }
 
 // notSubmitted adds to an error of submitting what the user can do.

@@ -3,10 +3,12 @@ package cli
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 )
 
@@ -50,6 +52,17 @@ func (d *duration) UnmarshalText(text []byte) error {
 	}
 	*d = duration(parsed)
 	return nil
+}
+
+// parsedAs reads a flag whose field is a plain number as if it were a T.
+func parsedAs[T ~int64]() kong.MapperFunc {
+	return func(ctx *kong.DecodeContext, target reflect.Value) error {
+		var value T
+		parsed := reflect.ValueOf(&value).Elem()
+		err := kong.NewRegistry().ForValue(parsed).Decode(ctx, parsed)
+		target.SetInt(int64(value))
+		return err
+	}
 }
 
 func bytesText(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }

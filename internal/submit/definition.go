@@ -17,22 +17,23 @@ import (
 	"github.com/whorl-mr/whorl/worker"
 )
 
-// Definition is a job that this program holds, untyped.
+// Definition is a job that this program holds: what a worker needs to run it, and what a submitter needs beside.
 type Definition struct {
-	Name, Version, Help, Examples string
-	// Commands marks a job that runs programs of its submitter's choice.
-	Commands bool
+	// Its Version is the declared one, which may be empty. See Code.
+	runtime.Definition
+	Help, Examples string
 	// NewFlags returns a pointer to a zero flags struct.
 	NewFlags func() any
 	// FileType is the type of the flags that name side files.
 	FileType reflect.Type
-	// Build runs the job's plan, and also returns the names of the inputs that it reads.
-	Build func(*runtime.Spec) (*runtime.Program, []string, error)
 }
 
-// DefinitionOf returns the definition of a *whorl.Job. Package whorl sets it,
-// so that whorltest reaches what a job does not export.
-var DefinitionOf func(job any) *Definition
+// Handle is the underlying type of whorl.Job. It hides the definition from
+// users, while Whorl's own packages reach it by converting the pointer.
+type Handle struct{ definition Definition }
+
+// Definition returns the definition itself, not a copy.
+func (h *Handle) Definition() *Definition { return &h.definition }
 
 // Code returns what pins a submission to this job's code.
 func (d *Definition) Code() (string, error) {
@@ -63,10 +64,7 @@ func Codes(jobs ...*Definition) (map[string]worker.Code, error) {
 		if err != nil {
 			return nil, err
 		}
-		codes[d.Name] = worker.Code{Version: version, Commands: d.Commands, Build: func(spec *runtime.Spec) (*runtime.Program, error) {
-			program, _, err := d.Build(spec)
-			return program, err
-		}}
+		codes[d.Name] = worker.Code{Version: version, Commands: d.Commands, Build: d.Build}
 	}
 	return codes, nil
 }

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -21,33 +17,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
-	"github.com/whorl-mr/whorl/runtime/policy"
 )
-
-// Request is a job as its user asks for it.
-type Request struct {
-	Job *Definition
-	// Flags points to the job's flags struct.
-	Flags any
-	// Inputs are paths, globs, addresses or "-". NAME=PATH goes to the named input, if the job has that one.
-	Inputs []string
-	// Stdin is what "-" reads.
-	Stdin io.Reader
-	// Aliases gives, by name, the paths of files that go by another name.
-	Aliases map[string]string
-	// Ship stores this executable with the job, and Binary the one at that path.
-	Ship   bool
-	Binary string
-
-	ID, Output            string
-	Overwrite             bool
-	SplitSize             int64
-	Reducers              int
-	Pool                  string
-	Priority              int
-	Deadline, TaskTimeout time.Duration
-	Budget                float64
-}
 
 // Draft is a job on its way to the store. NewDraft checks the arguments, Find
 // pins the input, and Submit stores the job. Close must follow.
@@ -57,8 +27,11 @@ type Draft struct {
 	Program *runtime.Program
 	// OnUpload, if set, is told how many bytes have been copied to the store. Calls may overlap.
 	OnUpload func(done, total int64)
+	// Aliases gives, by name, the paths of files that go by another name. Set it before Find.
+	Aliases map[string]string
 
-	request Request
+	job     *Definition
+	options Options
 	// inputs holds each named input's arguments, and files each side file's.
 	inputs map[string][]string
 	files  map[string]string
@@ -70,54 +43,32 @@ type Draft struct {
 	binary    *os.File
 }
 
-func (r *Request) check() error {
-	switch {
-	case r.SplitSize < 0:
-		return errors.New("--split-size cannot be negative")
-	case r.Reducers < 0 || r.Reducers > runtime.MaxTasks:
-		return fmt.Errorf("--reducers must be from 1 to %d", runtime.MaxTasks)
-	case r.Deadline < 0:
-		return errors.New("--deadline cannot be negative")
-	case r.TaskTimeout < 0:
-		return errors.New("--task-timeout cannot be negative")
-	case r.Budget < 0 || math.IsNaN(r.Budget) || math.IsInf(r.Budget, 0):
-		return errors.New("--budget must be a positive amount")
-	case r.Pool != "" && policy.CheckPoolName(r.Pool) != nil:
-		return policy.CheckPoolName(r.Pool)
-	case r.Overwrite && r.Output == "":
-		return errors.New("--overwrite needs -o")
-	case r.Output == "-":
-		return errors.New("-o takes a folder; without -o the result goes to standard output")
-	case r.ID != "":
-		return runtime.CheckID(r.ID)
+// NewDraft checks the options and builds the job's plan, without looking at any file or store.
+func NewDraft(job *Definition, o Options) (*Draft, error) {
+	flags, err := job.Flags(o.Flags, o.Args)
+	if err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-// NewDraft checks a request and builds its plan, without looking at any file or store.
-func NewDraft(r Request) (*Draft, error) {
-	if err := r.check(); err != nil {
+	if err := o.check(); err != nil {
 		return nil, &UsageError{err}
 	}
-	d := &Draft{request: r, inputs: map[string][]string{}, spools: map[string]string{}}
-	d.Spec = &runtime.Spec{Overwrite: r.Overwrite, SplitSize: r.SplitSize, Reducers: r.Reducers, TaskTimeout: r.TaskTimeout}
+	d := &Draft{job: job, options: o, inputs: map[string][]string{}, spools: map[string]string{}}
+	d.Spec = &runtime.Spec{Overwrite: o.Overwrite, SplitSize: o.SplitSize, Reducers: o.Reducers, TaskTimeout: o.TaskTimeout}
 	d.Spec.Header = runtime.Header{
-		ID: cmp.Or(r.ID, newID(r.Job.Name)), Name: r.Job.Name, Commands: r.Job.Commands,
+		ID: cmp.Or(o.ID, newID(job.Name)), Name: job.Name, Commands: job.Commands,
 		User: cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), os.Getenv("LOGNAME")),
-		Pool: r.Pool, Priority: r.Priority, Deadline: r.Deadline, Budget: r.Budget,
+		Pool: o.Pool, Priority: o.Priority, Deadline: o.Deadline, Budget: o.Budget,
 	}
-	var err error
-	if d.Spec.Output, err = Destination(r.Output); err != nil {
+	if d.Spec.Output, err = Destination(o.Output); err != nil {
 		return nil, err
 	}
-	if d.Spec.Flags, d.files, err = r.Job.encodeFlags(r.Flags); err != nil {
+	if d.Spec.Flags, d.files, err = job.encodeFlags(flags); err != nil {
 		return nil, err
 	}
-	var names []string
-	if d.Program, names, err = r.Job.Build(d.Spec); err != nil {
+	if d.Program, err = job.Build(d.Spec); err != nil {
 		return nil, &UsageError{err}
 	}
-	return d, d.sortInputs(names)
+	return d, d.sortInputs(d.Program.Inputs)
 }
 
 // Destination returns -o's argument as workers need it, wherever they run.
@@ -138,7 +89,7 @@ func newID(name string) string {
 }
 
 func (d *Draft) sortInputs(names []string) error {
-	for _, arg := range d.request.Inputs {
+	for _, arg := range d.options.Inputs {
 		name, path, named := strings.Cut(arg, "=")
 		if !named || name == "" || !slices.Contains(names, name) {
 			name, path = "", arg
@@ -168,7 +119,7 @@ func (d *Draft) sortInputs(names []string) error {
 // Find pins the input and the side files to their present versions, and reads standard input. It changes nothing in the store.
 func (d *Draft) Find(ctx context.Context, store *storage.Store) (err error) {
 	spec := d.Spec
-	if spec.Code, err = d.request.Job.Code(); err != nil {
+	if spec.Code, err = d.job.Code(); err != nil {
 		return err
 	}
 	if err := d.findBinary(); err != nil {
@@ -214,12 +165,12 @@ func (d *Draft) find(ctx context.Context, store *storage.Store, arg string) ([]i
 	if info, err := os.Stat(arg); arg == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return d.spool(ctx, store, arg)
 	}
-	files, err := input.Find(ctx, store, []string{cmp.Or(d.request.Aliases[arg], arg)})
-	if err == nil && d.request.Aliases[arg] != "" {
+	files, err := input.Find(ctx, store, []string{cmp.Or(d.Aliases[arg], arg)})
+	if err == nil && d.Aliases[arg] != "" {
 		files[0].Name = arg
 	}
 	if err == nil && output.Overlap(cmp.Or(d.Spec.Output, d.Spec.Download), arg) {
-		err = overlapError(d.request.Output, withoutToken(arg))
+		err = overlapError(d.options.Output, withoutToken(arg))
 	}
 	return files, err
 }

@@ -19,9 +19,9 @@ const Module = "github.com/whorl-mr/whorl"
 // findBinary pins the job to the executable that it ships, if any. The file stays open, so that a new build cannot take its place.
 func (d *Draft) findBinary() (err error) {
 	switch {
-	case d.request.Binary != "":
-		d.binary, err = os.Open(d.request.Binary)
-	case d.request.Ship:
+	case d.options.Binary != "":
+		d.binary, err = os.Open(d.options.Binary)
+	case d.options.Ship:
 		d.binary, err = worker.OpenSelf()
 	default:
 		return nil

@@ -48,7 +48,7 @@ func (d *Draft) Sent() bool { return d.sent }
 
 // Check says why the job cannot be submitted, or else whether it already has been. It changes nothing in the store.
 func (d *Draft) Check(ctx context.Context, ledger *runtime.Ledger) (exists bool, err error) {
-	if d.request.ID != "" {
+	if d.options.ID != "" {
 		switch old, err := ledger.Spec(ctx, d.Spec.ID); {
 		case errors.Is(err, runtime.ErrNoJob):
 		case err != nil:
@@ -64,7 +64,7 @@ func (d *Draft) Check(ctx context.Context, ledger *runtime.Ledger) (exists bool,
 		return false, nil
 	}
 	err = checkFree(ctx, ledger, dest, d.Spec.ID)
-	if busy, ok := errors.AsType[*BusyError](err); ok && d.request.ID == "" {
+	if busy, ok := errors.AsType[*BusyError](err); ok && d.options.ID == "" {
 		if old, err := ledger.Spec(ctx, busy.Job); err == nil && old.Fingerprint == d.Spec.Fingerprint {
 			d.Spec.ID = old.ID
 			return true, nil

@@ -29,11 +29,11 @@ const (
 func (d *Draft) spool(ctx context.Context, store *storage.Store, arg string) (files []input.File, err error) {
 	name, open := arg, func() (io.ReadCloser, error) { return os.Open(arg) }
 	if arg == "-" {
-		if d.stdinUsed || d.request.Stdin == nil {
+		if d.stdinUsed || d.options.Stdin == nil {
 			return nil, Usagef("- reads standard input, which can be read only once")
 		}
 		d.stdinUsed = true
-		name, open = "stdin", func() (io.ReadCloser, error) { return io.NopCloser(d.request.Stdin), nil }
+		name, open = "stdin", func() (io.ReadCloser, error) { return io.NopCloser(d.options.Stdin), nil }
 	}
 	if d.spoolDir == "" {
 		if d.spoolDir, err = os.MkdirTemp("", "whorl-input-"); err != nil {
