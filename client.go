@@ -12,19 +12,20 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
 // Errors of a Client; test them with errors.Is.
 var (
-	ErrNoJob     = runtime.ErrNoJob
+	ErrNoJob     = ledger.ErrNoJob
 	ErrCancelled = submit.ErrCancelled
 )
 
 // Client submits and follows jobs from a Go program, as the command line does.
 // It is safe for concurrent use. A job outlives its client, and the context of any call.
-type Client struct{ ledger *runtime.Ledger }
+type Client struct{ db *ledger.Ledger }
 
 // Connect opens a storage, named as in --storage: a folder, an Azure connection
 // string or an account's URL. The empty name is the command line's default folder.
@@ -33,11 +34,11 @@ func Connect(ctx context.Context, storage string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{runtime.NewLedger(store)}, nil
+	return &Client{ledger.New(store)}, nil
 }
 
 // Close releases the storage. No call may be in progress.
-func (c *Client) Close() error { return c.ledger.Store.Close() }
+func (c *Client) Close() error { return c.db.Store.Close() }
 
 // Submission holds what a job's command line would. Every field may be left out.
 //
@@ -68,10 +69,10 @@ func (c *Client) Submit(ctx context.Context, job *Job, s Submission) (id string,
 		return "", err
 	}
 	defer draft.Close()
-	if err := draft.Find(ctx, c.ledger.Store); err != nil {
+	if err := draft.Find(ctx, c.db.Store); err != nil {
 		return "", err
 	}
-	row, _, err := draft.Submit(ctx, c.ledger)
+	row, _, err := draft.Submit(ctx, c.db)
 	if err != nil {
 		return "", err
 	}
@@ -112,15 +113,15 @@ func newStatus(seen submit.Progress) Status {
 
 // Status reads where a job stands.
 func (c *Client) Status(ctx context.Context, id string) (Status, error) {
-	job, err := c.ledger.Job(ctx, id)
+	job, err := c.db.Job(ctx, id)
 	if err != nil {
 		return Status{}, err
 	}
-	fleet, err := c.ledger.Fleet(ctx)
+	view, err := fleet.Read(ctx, c.db)
 	if err != nil {
 		return Status{}, err
 	}
-	return newStatus(submit.Progress{Job: job, Fleet: fleet, Done: fleet.Done(job)}), nil
+	return newStatus(submit.Progress{Job: job, Fleet: view, Done: view.Done(job)}), nil
 }
 
 // Wait returns when a job has ended: nil if it succeeded, and else its error or
@@ -134,52 +135,52 @@ func (c *Client) Watch(ctx context.Context, id string, update func(Status)) erro
 }
 
 func (c *Client) follow(ctx context.Context, id string, local *worker.Config, update func(submit.Progress)) error {
-	job, err := c.ledger.Job(ctx, id)
+	job, err := c.db.Job(ctx, id)
 	if err == nil {
-		job, err = submit.Follow(ctx, c.ledger, job, local, update)
+		job, err = submit.Follow(ctx, c.db, job, local, update)
 	}
 	if err != nil {
 		return err
 	}
-	if err := submit.Failure(job); err != nil || c.ledger.Store.Local || job.Delivered {
+	if err := submit.Failure(job); err != nil || c.db.Store.Local || job.Delivered {
 		return err
 	}
-	spec, err := c.ledger.Spec(ctx, id)
+	spec, err := c.db.Spec(ctx, id)
 	if err != nil || spec.Download == "" {
 		return err
 	}
 	if submit.CheckDownload(spec) != nil { // it is the submitter's to download
 		return nil
 	}
-	files, err := submit.FilesOf(ctx, c.ledger, job)
+	files, err := submit.FilesOf(ctx, c.db, job)
 	if err != nil {
 		return err
 	}
-	return files.Publish(ctx, c.ledger, id, spec.Download, spec.Overwrite)
+	return files.Publish(ctx, c.db, id, spec.Download, spec.Overwrite)
 }
 
 // Cancel stops a job, unless it has ended.
 func (c *Client) Cancel(ctx context.Context, id string) error {
-	_, err := c.ledger.Cancel(ctx, id)
+	_, err := c.db.Cancel(ctx, id)
 	return err
 }
 
 // Resume lets the workers continue a failed or cancelled job from its last finished step.
 func (c *Client) Resume(ctx context.Context, id string) error {
-	_, err := submit.Resume(ctx, c.ledger, id)
+	_, err := submit.Resume(ctx, c.db, id)
 	return err
 }
 
 // Result decodes into *value the variable that a job, which has succeeded, gave to Return.
 func (c *Client) Result(ctx context.Context, id string, value any) error {
-	job, err := c.ledger.Job(ctx, id)
+	job, err := c.db.Job(ctx, id)
 	if err == nil {
 		err = submit.Failure(job)
 	}
 	if err != nil {
 		return err
 	}
-	text, err := c.ledger.Output(ctx, job, runtime.ResultVar)
+	text, err := c.db.Output(ctx, job, ledger.ResultVar)
 	switch {
 	case err != nil:
 		return err
@@ -192,15 +193,15 @@ func (c *Client) Result(ctx context.Context, id string, value any) error {
 // Output copies to w an output of a job that has succeeded: the main one if name
 // is empty, and else the one given that name by Into or WriteFile.
 func (c *Client) Output(ctx context.Context, id, name string, w io.Writer) error {
-	job, err := c.ledger.Job(ctx, id)
+	job, err := c.db.Job(ctx, id)
 	if err != nil {
 		return err
 	}
-	files, err := submit.FilesOf(ctx, c.ledger, job)
+	files, err := submit.FilesOf(ctx, c.db, job)
 	if err != nil {
 		return err
 	}
-	return files.Copy(ctx, c.ledger, w, name)
+	return files.Copy(ctx, c.db, w, name)
 }
 
 // WorkerOptions bound a worker that runs in this process. A task that ends its
@@ -223,7 +224,7 @@ func (c *Client) config(o WorkerOptions, jobs ...*Job) (cfg worker.Config, remov
 	if o.Slots < 0 || o.Slots > submit.MaxSlots || o.Memory < 0 {
 		return cfg, nil, fmt.Errorf("a worker cannot have %d slots and %d bytes", o.Slots, o.Memory)
 	}
-	cfg = worker.Config{Store: c.ledger.Store, Slots: o.Slots, Memory: o.Memory, AllowShipped: o.AllowShipped, Log: o.Log}
+	cfg = worker.Config{Store: c.db.Store, Slots: o.Slots, Memory: o.Memory, AllowShipped: o.AllowShipped, Log: o.Log}
 	if cfg.Memory == 0 {
 		cfg.Memory = worker.DefaultMemory()
 	}

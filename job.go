@@ -7,6 +7,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // NoFlags is the flags struct of a job that has none.
@@ -28,7 +29,7 @@ func NewJob[F any](name string, plan func(*Plan, F) error) *Job {
 	d := job.definition()
 	d.Name, d.FileType = name, reflect.TypeFor[File]()
 	d.NewFlags = func() any { return new(F) }
-	d.Build = func(spec *runtime.Spec) (*runtime.Program, error) { return build(spec, plan) }
+	d.Build = func(spec *ledger.Spec) (*runtime.Program, error) { return build(spec, plan) }
 	return job
 }
 
@@ -55,7 +56,7 @@ func (j *Job) RunsCommands() *Job {
 }
 
 // build runs a job's plan for a submission.
-func build[F any](spec *runtime.Spec, plan func(*Plan, F) error) (*runtime.Program, error) {
+func build[F any](spec *ledger.Spec, plan func(*Plan, F) error) (*runtime.Program, error) {
 	var flags F
 	if len(spec.Flags) > 0 {
 		if err := json.Unmarshal(spec.Flags, &flags); err != nil {

@@ -4,11 +4,12 @@ import (
 	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Plan collects a job's steps, in the order in which they run.
 type Plan struct {
-	spec  *runtime.Spec
+	spec  *ledger.Spec
 	steps *plan.Plan
 	// planners make up stage 0. Each returns an encoded value, and what its merge does with that.
 	planners []planner
@@ -18,7 +19,7 @@ type Plan struct {
 	results results
 }
 
-func newPlan(spec *runtime.Spec) *Plan {
+func newPlan(spec *ledger.Spec) *Plan {
 	p := &Plan{spec: spec, steps: plan.New()}
 	p.addPlanning()
 	return p

@@ -19,6 +19,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // results is what a plan writes and returns.
@@ -189,7 +190,7 @@ func jsonVar(name string) Var[[]byte] {
 // addPublishing ends the program by setting "result" and "files", and by publishing those files.
 func (p *Plan) addPublishing() {
 	r := &p.results
-	result, files := jsonVar(runtime.ResultVar), jsonVar(runtime.FilesVar)
+	result, files := jsonVar(ledger.ResultVar), jsonVar(ledger.FilesVar)
 	conclude := func(m *Merge) error { return r.conclude(m, result, files) }
 	if r.last != nil && p.steps.Last() == r.last {
 		merge := r.last.Step.Merge
@@ -255,7 +256,7 @@ func publish(t *Task, list []byte) error {
 	}
 	err := output.Publish(t.Context(), t.rt.Store, spec.Output, spec.ID, files, spec.Overwrite, t.rt.StillCurrent)
 	if lost, ok := errors.AsType[*output.SourceError](err); ok {
-		return runtime.Lost(lost.Blob, lost.Err)
+		return ledger.Lost(lost.Blob, lost.Err)
 	} else if errors.Is(err, output.ErrOccupied) {
 		return Permanent(err)
 	}

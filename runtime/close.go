@@ -12,20 +12,21 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/whorl-mr/whorl/cache"
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
 	// maxInlineVar and maxInlineVars bound the variables' bytes in the job row, each and together.
 	maxInlineVar  = 48 << 10
 	maxInlineVars = 128 << 10
-	maxNotes      = 50
 	maxMetrics    = 32
 	// MaxCounters is the most distinct counters in one job.
 	MaxCounters = 1000
 	// maxClaims is the most cached datasets on which a job keeps claims.
 	maxClaims = 4
-	// varCopies: a worker holds a variable stored and decoded, and in a merge its successor both ways too.
+	// varCopies: a worker holds a variable stored and decoded, and in a merge its Successor both ways too.
 	varCopies = 4
 	// smallVarMemory is what those copies may take under any budget that holds the variables once.
 	smallVarMemory = 32 << 20
@@ -34,8 +35,8 @@ const (
 // Merged is a stage whose merge has run, and that is yet to be closed.
 type Merged struct {
 	// Next is the row to swap in, and Record the stage's history.
-	Next   *Job
-	Record Record
+	Next   *ledger.Job
+	Record ledger.Record
 
 	tally *Tally
 	set   map[string]bool
@@ -43,16 +44,16 @@ type Merged struct {
 
 // Merge folds a covered stage and runs its merge on t.
 func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
-	began, next := time.Now(), s.Job.successor(time.Time{})
+	began, next := time.Now(), s.Job.Successor(time.Time{})
 	if next.Vars == nil {
-		next.Vars = map[string]Value{}
+		next.Vars = map[string]ledger.Value{}
 	}
 	t.vars, t.own = next.Vars, map[string]any{}
 	m := &Merge{Task: t, set: map[string]bool{}, metrics: map[string]float64{}}
 	if err := Protect(func() error { return s.merge(m, tally, next) }); err != nil {
 		return nil, err
 	}
-	record := Record{
+	record := ledger.Record{
 		Stage: s.Job.Stage, Step: s.Job.Step, Start: s.Job.Changed, Merge: time.Since(began),
 		Tasks: s.Job.Tasks, Bytes: s.Job.Bytes, Reduce: s.Job.Reduce, Metrics: m.metrics, Work: tally.work(),
 	}
@@ -73,7 +74,7 @@ func (s *Stage) Close(ctx context.Context, m *Merged, closer string, members []c
 	if err := s.storeVars(ctx, m.set, next); err != nil {
 		return err
 	}
-	if next.State == Running {
+	if next.State == ledger.Running {
 		if err := s.assign(ctx, next, m.Record.Work, closer, members); err != nil {
 			return err
 		}
@@ -81,19 +82,19 @@ func (s *Stage) Close(ctx context.Context, m *Merged, closer string, members []c
 	next.Totals.Usage.Add(s.Meter.Take())
 	next.Changed = s.Ledger.Now()
 	m.Record.Wall = max(next.Changed.Sub(m.Record.Start), 0)
-	if err := s.Ledger.remember(ctx, next, m.Record); err != nil {
+	if err := s.Ledger.Remember(ctx, next, m.Record); err != nil {
 		return err
 	}
-	if err := s.Ledger.swap(ctx, s.Job, next); err != nil {
+	if err := s.Ledger.Swap(ctx, s.Job, next); err != nil {
 		return err
 	}
-	s.garbage.add(s.Job, m.tally)
-	s.garbage.replaced(s.Job, next)
+	s.discard(m.tally)
+	s.Garbage.AddReplaced(s.Job, next)
 	return nil
 }
 
 // merge runs the job's code for the end of the stage, and moves next to the following one.
-func (s *Stage) merge(m *Merge, tally *Tally, next *Job) error {
+func (s *Stage) merge(m *Merge, tally *Tally, next *ledger.Job) error {
 	root, err := s.fold(m.Ctx, tally)
 	if err != nil {
 		return err
@@ -125,37 +126,31 @@ func (s *Stage) merge(m *Merge, tally *Tally, next *Job) error {
 	if err != nil {
 		return err
 	}
-	next.At, next.State = at, Running
+	next.At, next.State = at, ledger.Running
 	next.Iterations += iterations
 	if at == nil {
-		next.State, next.Claims = Succeeded, nil
-		maps.DeleteFunc(next.Vars, func(name string, _ Value) bool { return name != ResultVar && name != FilesVar })
+		next.State, next.Claims = ledger.Succeeded, nil
+		maps.DeleteFunc(next.Vars, func(name string, _ ledger.Value) bool { return name != ledger.ResultVar && name != ledger.FilesVar })
 		return nil
 	}
 	next.Shape, err = s.shape(t, at)
 	return err
 }
 
-// The variables that outlive a job. Both hold JSON.
-const (
-	ResultVar = "result"
-	FilesVar  = "files"
-)
-
-func (s *Stage) shape(t *Task, at []Frame) (Shape, error) {
+func (s *Stage) shape(t *Task, at []ledger.Frame) (ledger.Shape, error) {
 	nodes := s.Program.path(at)
 	step := nodes[len(nodes)-1].Step
 	t.Round = round(nodes, at)
 	tasks, err := step.Tasks(t)
 	if err != nil {
-		return Shape{}, err
+		return ledger.Shape{}, err
 	}
 	if tasks.N < 1 || tasks.N > MaxTasks {
-		return Shape{}, Permanent(fmt.Errorf("step %q has %d tasks; it needs between 1 and %d (see --split-size)", step.Name, tasks.N, MaxTasks))
+		return ledger.Shape{}, Permanent(fmt.Errorf("step %q has %d tasks; it needs between 1 and %d (see --split-size)", step.Name, tasks.N, MaxTasks))
 	}
-	shape := Shape{Step: step.Name, Tasks: tasks.N, Reduce: step.Reduce}
+	shape := ledger.Shape{Step: step.Name, Tasks: tasks.N, Reduce: step.Reduce}
 	if step.Loader != nil {
-		shape.Data = cmp.Or(tasks.Cache, Token()) // splits that nothing identifies are never reused
+		shape.Data = cmp.Or(tasks.Cache, rows.Token()) // splits that nothing identifies are never reused
 	}
 	if tasks.Size != nil {
 		for i := range tasks.N {
@@ -170,15 +165,8 @@ func (s *Stage) shape(t *Task, at []Frame) (Shape, error) {
 	return shape, nil
 }
 
-// AddNote adds a message for the user to a row that is yet to be swapped in.
-func (j *Job) AddNote(text string) {
-	if text = clip(text, 2048); len(j.Notes) < maxNotes && !slices.Contains(j.Notes, text) {
-		j.Notes = append(slices.Clip(j.Notes), text)
-	}
-}
-
 // VarMemory returns about how much of a worker's memory the job's variables take.
-func (j *Job) VarMemory() (total int64) {
+func VarMemory(j *ledger.Job) (total int64) {
 	for _, v := range j.Vars {
 		total += varCopies * int64(v.Size)
 	}
@@ -186,14 +174,14 @@ func (j *Job) VarMemory() (total int64) {
 }
 
 // storeVars moves the changed variables that are too large for the row to blobs.
-func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *Job) error {
+func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger.Job) error {
 	inline := 0
 	for name, v := range next.Vars {
 		if !set[name] {
 			inline += len(v.Data)
 		}
 	}
-	if need := next.VarMemory(); need > s.Memory && (need > varCopies*s.Memory || need > smallVarMemory) {
+	if need := VarMemory(next); need > s.Memory && (need > varCopies*s.Memory || need > smallVarMemory) {
 		return fmt.Errorf("the job's variables need %s with their working copies, and the worker's memory is %s: raise --memory",
 			humanize.IBytes(uint64(need)), humanize.IBytes(uint64(s.Memory)))
 	}
@@ -207,8 +195,8 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *Job) e
 			continue
 		}
 		s.values.offer(name, v)
-		lasting := name == ResultVar || name == FilesVar
-		if err := v.store(ctx, s.Ledger.Store, stageBlob(next.ID, s.Job.Stage, "v"), lasting); err != nil {
+		lasting := name == ledger.ResultVar || name == ledger.FilesVar
+		if err := v.Store(ctx, s.Ledger.Store, ledger.StageBlob(next.ID, s.Job.Stage, "v"), lasting); err != nil {
 			return err
 		}
 		next.Vars[name] = v
@@ -216,11 +204,8 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *Job) e
 	return nil
 }
 
-// EarlyData is the key under which the cache table lists what workers fetched ahead during this stage.
-func (j *Job) EarlyData() string { return j.Nonce + "-" + stageKey(j.Stage) }
-
 // assign decides which tasks of the next stage skip the queue.
-func (s *Stage) assign(ctx context.Context, next *Job, work []Work, closer string, members []cache.Member) error {
+func (s *Stage) assign(ctx context.Context, next *ledger.Job, work []ledger.Work, closer string, members []cache.Member) error {
 	table := s.Ledger.CacheTable()
 	if claims, ok := next.Claims[s.Job.Data]; ok {
 		samples := make(map[string]cache.Sample, len(work))
@@ -270,12 +255,12 @@ func (s *Stage) assign(ctx context.Context, next *Job, work []Work, closer strin
 
 // Follow does what comes after a swap and may be lost with the closer: it
 // enqueues the next stage's unclaimed tasks, as up to lanes messages.
-func (s *Stage) Follow(ctx context.Context, next *Job, lanes int) error {
-	if next.State != Running {
+func (s *Stage) Follow(ctx context.Context, next *ledger.Job, lanes int) error {
+	if next.State != ledger.Running {
 		return nil
 	}
-	if err := s.Ledger.Enqueue(ctx, next, lanes); err != nil || !next.keeps()[s.Job.Stage] {
+	if err := s.Ledger.Enqueue(ctx, next, lanes); err != nil || !next.Keeps()[s.Job.Stage] {
 		return err
 	}
-	return s.Ledger.mark(ctx, s.Job)
+	return s.Ledger.Mark(ctx, s.Job)
 }

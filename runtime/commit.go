@@ -9,13 +9,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
-	// maxInlineCommit is the most accumulator bytes in a commit's row; more go to its one blob.
-	maxInlineCommit = 192 << 10
 	// fanIn is about how many commits share a partition once a stage has levels.
 	fanIn = 16
 	// bytesPerShare is the input that counts as one more worker in shaping the levels,
@@ -26,7 +26,7 @@ const (
 // commit is a row that holds finished nodes. It is written once and never changed.
 type commit struct {
 	Nodes []storedNode `json:"nodes"`
-	Data  Value        `json:"data"`
+	Data  ledger.Value `json:"data"`
 	// WorkSize is the length of the JSON of the Work, which comes before Data's bytes. Only a closer decodes it.
 	WorkSize int `json:"work_size"`
 
@@ -60,29 +60,29 @@ type group struct {
 }
 
 // groupOf returns the smallest group that is larger than d, or else the whole tree, which is group 0.
-func (j *Job) groupOf(d node) group {
+func (s *Stage) groupOf(d node) group {
 	number := 1
-	for _, size := range j.Levels {
-		if g := block(d.Lo, size, j.Tasks); g != d && g.Hi >= d.Hi && size >= d.size() {
+	for _, size := range s.Job.Levels {
+		if g := block(d.Lo, size, s.Job.Tasks); g != d && g.Hi >= d.Hi && size >= d.size() {
 			return group{g, number + d.Lo/size}
 		}
-		number += (j.Tasks + size - 1) / size
+		number += (s.Job.Tasks + size - 1) / size
 	}
-	return group{node{0, j.Tasks}, 0}
+	return group{node{0, s.Job.Tasks}, 0}
 }
 
 // subgroups returns the groups right below g that hold some of the tasks.
-func (j *Job) subgroups(g group, tasks span.Set) []group {
-	if len(j.Levels) == 0 {
+func (s *Stage) subgroups(g group, tasks span.Set) []group {
+	if len(s.Job.Levels) == 0 {
 		return nil
 	}
 	var groups []group
-	for lo := g.Lo; lo < g.Hi; lo += j.Levels[0] {
-		if tasks.Intersect(block(lo, j.Levels[0], j.Tasks).set()).Empty() {
+	for lo := g.Lo; lo < g.Hi; lo += s.Job.Levels[0] {
+		if tasks.Intersect(block(lo, s.Job.Levels[0], s.Job.Tasks).set()).Empty() {
 			continue
 		}
 		var below group
-		for up := j.groupOf(node{lo, lo + 1}); up != g; up = j.groupOf(up.node) {
+		for up := s.groupOf(node{lo, lo + 1}); up != g; up = s.groupOf(up.node) {
 			below = up
 		}
 		if below.number != 0 && !slices.Contains(groups, below) {
@@ -99,7 +99,7 @@ type Tally struct {
 	// own holds parts still in memory, which spares fetching and decoding them.
 	own map[node]*Part
 	// unsaved is the work of a worker that ran a whole stage alone and so skipped its commit.
-	unsaved []Work
+	unsaved []ledger.Work
 	// Done holds the tasks known to be committed.
 	Done span.Set
 	// whole says that this group's own rows cover it.
@@ -109,32 +109,32 @@ type Tally struct {
 // Covered reports whether the stage can be closed.
 func (t *Tally) Covered() bool { return t.whole && t.group.number == 0 }
 
-func (t *Tally) work() []Work {
+func (t *Tally) work() []ledger.Work {
 	work := slices.Clone(t.unsaved)
 	for _, c := range t.commits {
-		var some []Work
+		var some []ledger.Work
 		if json.Unmarshal(c.work, &some) == nil { // it is only monitoring
 			work = append(work, some...)
 		}
 	}
-	return byWorker(work)
+	return ledger.ByWorker(work)
 }
 
 // Commit stores parts. With look it then reads the commits beside them, and
 // commits each subtree that they complete a level up.
-func (s *Stage) Commit(ctx context.Context, parts []*Part, work Work, look bool) (*Tally, error) {
+func (s *Stage) Commit(ctx context.Context, parts []*Part, work ledger.Work, look bool) (*Tally, error) {
 	all := node{0, s.Job.Tasks}
 	if look && len(parts) == 1 && parts[0].node == all { // the swap will be the commit
 		return &Tally{
 			group: group{node: all}, own: map[node]*Part{all: parts[0]},
-			unsaved: []Work{work}, Done: all.set(), whole: true,
+			unsaved: []ledger.Work{work}, Done: all.set(), whole: true,
 		}, nil
 	}
 	byGroup := map[group][]*Part{}
 	var groups []group
 	slices.SortFunc(parts, func(a, b *Part) int { return a.Lo - b.Lo })
 	for _, p := range parts {
-		g := s.Job.groupOf(p.node)
+		g := s.groupOf(p.node)
 		if byGroup[g] == nil {
 			groups = append(groups, g)
 		}
@@ -143,12 +143,15 @@ func (s *Stage) Commit(ctx context.Context, parts []*Part, work Work, look bool)
 	tallies := make([]*Tally, len(groups))
 	var parallel errgroup.Group
 	for i, g := range groups {
-		var credit []Work
+		var credit []ledger.Work
 		if i == 0 {
-			credit = byWorker([]Work{work})
+			credit = ledger.ByWorker([]ledger.Work{work})
 		}
 		parallel.Go(func() error {
-			return Protect(func() (err error) { tallies[i], err = s.climb(ctx, g, Token(), byGroup[g], credit, look); return err })
+			return Protect(func() (err error) {
+				tallies[i], err = s.climb(ctx, g, rows.Token(), byGroup[g], credit, look)
+				return err
+			})
 		})
 	}
 	if err := parallel.Wait(); err != nil {
@@ -171,12 +174,12 @@ func sum(tallies []*Tally) *Tally {
 
 // climb commits parts to a group, and goes on upwards for as long as that completes one.
 // It stops if the name is taken, since that row's writer goes on.
-func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, work []Work, look bool) (*Tally, error) {
+func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, work []ledger.Work, look bool) (*Tally, error) {
 	text, err := json.Marshal(work)
 	if err != nil {
 		return nil, err
 	}
-	c := &commit{WorkSize: len(text), key: stageKey(s.Job.Stage) + "-" + name}
+	c := &commit{WorkSize: len(text), key: ledger.StageKey(s.Job.Stage) + "-" + name}
 	own := map[node]*Part{}
 	var data []byte
 	var tasks span.Set
@@ -186,18 +189,18 @@ func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, 
 		data = s.Step.Append(data, p.acc)
 		c.Nodes, own[p.node] = append(c.Nodes, storedNode{p.node, len(data) - start, p.counters}), p
 	}
-	if c.Data = valueOf(data); len(data) > maxInlineCommit {
-		if err := c.Data.store(ctx, s.Ledger.Store, stageBlob(s.Job.ID, s.Job.Stage, "c"), false); err != nil {
+	if c.Data = ledger.ValueOf(data); len(data) > ledger.MaxInline {
+		if err := c.Data.Store(ctx, s.Ledger.Store, ledger.StageBlob(s.Job.ID, s.Job.Stage, "c"), false); err != nil {
 			return nil, err
 		}
 	}
-	row, err := encodeRow(c, text, c.Data.Data)
+	row, err := rows.Encode(c, text, c.Data.Data)
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.Ledger.Store.Tables.Put(ctx, s.Job.commitRows(g.number), c.key, row, storage.Condition{Absent: true})
+	_, err = s.Ledger.Store.Tables.Put(ctx, s.Job.CommitRows(g.number), c.key, row, storage.Condition{Absent: true})
 	if half := len(parts) / 2; half > 0 && errors.Is(err, storage.ErrLimit) { // each node lists its counters
-		if _, err := s.climb(ctx, g, Token(), parts[:half], nil, false); err != nil {
+		if _, err := s.climb(ctx, g, rows.Token(), parts[:half], nil, false); err != nil {
 			return nil, err
 		}
 		return s.climb(ctx, g, name, parts[half:], work, look)
@@ -225,21 +228,21 @@ func (s *Stage) raise(ctx context.Context, t *Tally) (*Tally, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.garbage.add(s.Job, t)
+	s.discard(t)
 	// Workers that finish together all see the subtree complete; one name keeps them to one row.
-	return s.climb(ctx, s.Job.groupOf(t.group.node), fmt.Sprint("g", t.group.number), []*Part{root}, t.work(), true)
+	return s.climb(ctx, s.groupOf(t.group.node), fmt.Sprint("g", t.group.number), []*Part{root}, t.work(), true)
 }
 
 func (s *Stage) read(ctx context.Context, g group) (*Tally, error) {
-	rows, err := s.Ledger.Store.Tables.Query(ctx, s.Job.commitRows(g.number), stageKey(s.Job.Stage), stageKey(s.Job.Stage+1))
+	found, err := s.Ledger.Store.Tables.Query(ctx, s.Job.CommitRows(g.number), ledger.StageKey(s.Job.Stage), ledger.StageKey(s.Job.Stage+1))
 	if err != nil {
 		return nil, err
 	}
 	t := &Tally{group: g}
 	var done []span.Set
-	for _, row := range rows {
+	for _, row := range found {
 		c := &commit{key: row.Key}
-		tail, err := decodeRow(row.Value, c)
+		tail, err := rows.Decode(row.Value, c)
 		if err != nil {
 			return nil, err
 		}
@@ -273,7 +276,7 @@ func (s *Stage) survey(ctx context.Context, g group, doubt span.Set) (*Tally, er
 		return s.raise(ctx, t)
 	}
 	tallies := []*Tally{t}
-	for _, below := range s.Job.subgroups(g, doubt.Minus(t.Done)) {
+	for _, below := range s.subgroups(g, doubt.Minus(t.Done)) {
 		if t, err = s.survey(ctx, below, doubt); err != nil {
 			return nil, err
 		}
@@ -341,6 +344,13 @@ func (s *Stage) fold(ctx context.Context, t *Tally) (*Part, error) {
 		return s.Step.join(a, b), nil
 	}
 	return fold(t.group.node)
+}
+
+// discard marks a tally's commits as garbage, to be deleted once the stage has passed.
+func (s *Stage) discard(t *Tally) {
+	for _, c := range t.commits {
+		s.Garbage.AddCommit(s.Job, t.group.number, c.key, c.Data.Blob)
+	}
 }
 
 // Accumulators reads and decodes what has been committed to the top level, for Early.Fetch.

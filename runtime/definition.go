@@ -1,5 +1,7 @@
 package runtime
 
+import "github.com/whorl-mr/whorl/runtime/ledger"
+
 // Definition is a job that this process can run.
 type Definition struct {
 	Name string
@@ -8,5 +10,5 @@ type Definition struct {
 	// Commands marks a job that runs programs of its submitter's choice, whatever a stored job says of itself.
 	Commands bool
 	// Build runs the job's plan for one submission.
-	Build func(*Spec) (*Program, error)
+	Build func(*ledger.Spec) (*Program, error)
 }

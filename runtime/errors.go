@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 type permanentError struct{ error }
@@ -24,30 +26,6 @@ func Permanent(err error) error {
 func IsPermanent(err error) bool {
 	var p interface{ Permanent() bool }
 	return errors.As(err, &p) && p.Permanent()
-}
-
-type lostError struct {
-	error
-	blob string
-}
-
-func (e lostError) Unwrap() error    { return e.error }
-func (e lostError) LostBlob() string { return e.blob }
-
-// Lost reports an intermediate blob as missing or corrupt. The attempt is
-// retried, since the blob may be late, and then its stage is run again.
-func Lost(blob string, err error) error {
-	return lostError{fmt.Errorf("intermediate blob %s is lost: %w", blob, err), blob}
-}
-
-// LostBlob returns the blob that err reports lost, if any. Packages below this
-// one mark their errors by a method of the same name.
-func LostBlob(err error) string {
-	var l interface{ LostBlob() string }
-	if errors.As(err, &l) {
-		return l.LostBlob()
-	}
-	return ""
 }
 
 type abort struct{ err error }
@@ -75,4 +53,12 @@ func Protect(f func() error) (err error) {
 		}
 	}()
 	return f()
+}
+
+// SetError fills in the row of an attempt that failed.
+func SetError(a *ledger.Attempt, err error) {
+	a.Outcome, a.Error, a.Permanent, a.Lost = ledger.Erred, err.Error(), IsPermanent(err), ledger.LostBlob(err)
+	if p, ok := errors.AsType[*PanicError](err); ok {
+		a.Stack = p.Stack
+	}
 }

@@ -17,6 +17,8 @@ package runtime
 import (
 	"io"
 	"slices"
+
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Program is what a job's plan compiles to. Every worker builds the same one.
@@ -101,15 +103,8 @@ type Early struct {
 	Fetch func(t *Task, committed []any) error
 }
 
-// Frame is one level of a position in a program.
-type Frame struct {
-	Node  int  `json:"node"`
-	Round int  `json:"round,omitempty"`
-	Break bool `json:"break,omitempty"`
-}
-
 // path returns the nodes along a position, or nil if the program has no such step.
-func (p *Program) path(at []Frame) []*Node {
+func (p *Program) path(at []ledger.Frame) []*Node {
 	var nodes []*Node
 	body := p.Body
 	for _, f := range at {
@@ -126,7 +121,7 @@ func (p *Program) path(at []Frame) []*Node {
 }
 
 // next returns the position after at, nil at the end, and the iterations completed on the way.
-func (p *Program) next(t *Task, at []Frame, broke bool) ([]Frame, int, error) {
+func (p *Program) next(t *Task, at []ledger.Frame, broke bool) ([]ledger.Frame, int, error) {
 	at = slices.Clone(at)
 	parents := p.path(at)[:len(at)-1]
 	for i := len(parents) - 1; broke && i >= 0; i-- {
@@ -134,7 +129,7 @@ func (p *Program) next(t *Task, at []Frame, broke bool) ([]Frame, int, error) {
 		broke = !parents[i].Loop
 	}
 	iterations := 0
-	at[len(at)-1] = Frame{Node: at[len(at)-1].Node + 1}
+	at[len(at)-1] = ledger.Frame{Node: at[len(at)-1].Node + 1}
 	for {
 		depth := len(parents)
 		body := p.Body
@@ -150,9 +145,9 @@ func (p *Program) next(t *Task, at []Frame, broke bool) ([]Frame, int, error) {
 				iterations++
 			}
 			if frame.Round++; frame.Round < loop.Times && !frame.Break {
-				at[depth] = Frame{}
+				at[depth] = ledger.Frame{}
 			} else {
-				*frame = Frame{Node: frame.Node + 1}
+				*frame = ledger.Frame{Node: frame.Node + 1}
 				at, parents = at[:depth], parents[:depth-1]
 			}
 			continue
@@ -172,13 +167,13 @@ func (p *Program) next(t *Task, at []Frame, broke bool) ([]Frame, int, error) {
 		case node.Step != nil:
 			return at, iterations, nil
 		default:
-			at, parents = append(at, Frame{}), append(parents[:depth:depth], node)
+			at, parents = append(at, ledger.Frame{}), append(parents[:depth:depth], node)
 		}
 	}
 }
 
 // round returns the round of the innermost loop along a position.
-func round(nodes []*Node, at []Frame) int {
+func round(nodes []*Node, at []ledger.Frame) int {
 	for i, node := range slices.Backward(nodes) {
 		if node.Loop {
 			return at[i].Round

@@ -10,6 +10,7 @@ import (
 
 	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // MaxTasks is the most tasks in one stage.
@@ -17,8 +18,8 @@ const MaxTasks = 1 << 20
 
 // Runner is a job as one worker holds it, from stage to stage.
 type Runner struct {
-	Ledger  *Ledger
-	Spec    *Spec
+	Ledger  *ledger.Ledger
+	Spec    *ledger.Spec
 	Program *Program
 	Cache   *cache.Cache
 	// Scratch is the worker's folder for this job, and Memory its whole budget.
@@ -27,14 +28,16 @@ type Runner struct {
 	// Meter counts the requests made for the job.
 	Meter storage.Meter
 
-	values  values
-	garbage garbage
+	// Garbage is what the stages that this worker has closed leave behind.
+	Garbage ledger.Garbage
+
+	values values
 }
 
 // Stage is one stage of a job on one worker.
 type Stage struct {
 	*Runner
-	Job   *Job
+	Job   *ledger.Job
 	Step  *Step
 	Tasks Tasks
 
@@ -42,14 +45,14 @@ type Stage struct {
 }
 
 // Stage prepares the stage that a job row names.
-func (r *Runner) Stage(ctx context.Context, job *Job) (*Stage, error) {
+func (r *Runner) Stage(ctx context.Context, job *ledger.Job) (*Stage, error) {
 	nodes := r.Program.path(job.At)
 	if nodes == nil || nodes[len(nodes)-1].Step.Name != job.Step {
 		return nil, Permanent(fmt.Errorf("this worker's plan has no step %q where the job is: "+
 			"a plan must depend on its flags alone, and a job's version must change with its code", job.Step))
 	}
 	s := &Stage{Runner: r, Job: job, Step: nodes[len(nodes)-1].Step, round: round(nodes, job.At)}
-	t := s.NewTask(ctx, MergeTask, slog.New(slog.DiscardHandler))
+	t := s.NewTask(ctx, ledger.MergeTask, slog.New(slog.DiscardHandler))
 	defer t.Close()
 	err := Protect(func() (err error) { s.Tasks, err = s.Step.Tasks(t); return err })
 	if err == nil && s.Tasks.N != job.Tasks {
@@ -70,7 +73,7 @@ func (s *Stage) NewTask(ctx context.Context, index int, log *slog.Logger) *Task 
 func (s *Stage) stillCurrent(ctx context.Context) error {
 	job, err := s.Ledger.Refresh(ctx, s.Job)
 	if err == nil && job != s.Job {
-		return ErrStale
+		return ledger.ErrStale
 	}
 	return err
 }
@@ -85,14 +88,14 @@ func (s *Stage) Size(task int) int64 {
 
 // Describe names a task's input.
 func (s *Stage) Describe(task int) string {
-	if s.Tasks.Describe == nil || task == MergeTask {
+	if s.Tasks.Describe == nil || task == ledger.MergeTask {
 		return ""
 	}
 	return s.Tasks.Describe(task)
 }
 
 // Execute runs one attempt at a task.
-func (s *Stage) Execute(t *Task) (part *Part, used Totals, err error) {
+func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 	err = Protect(func() error {
 		if s.Tasks.Memory > s.Memory {
 			return s.tooLarge("a task needs", s.Tasks.Memory)
@@ -123,7 +126,7 @@ func (s *Stage) Warm(t *Task) error {
 	return Protect(func() error { _, err := s.load(t); return err })
 }
 
-func (s *Stage) load(t *Task) (Totals, error) {
+func (s *Stage) load(t *Task) (ledger.Totals, error) {
 	loader, start := s.Step.Loader, time.Now()
 	split, tier, err := s.Cache.Get(t.Ctx, cache.Key{Data: s.Job.Data, Split: t.Index}, cache.Source{
 		Write: loader.Write, Read: loader.Read,
@@ -155,19 +158,19 @@ func (s *Stage) load(t *Task) (Totals, error) {
 		},
 	})
 	if err != nil {
-		return Totals{}, err
+		return ledger.Totals{}, err
 	}
 	if split.Size > s.Memory {
-		return Totals{}, s.tooLarge("one parsed split takes", split.Size)
+		return ledger.Totals{}, s.tooLarge("one parsed split takes", split.Size)
 	}
 	t.Split = split.Value
 	switch tier {
 	case cache.Memory:
-		return Totals{Hits: 1}, nil
+		return ledger.Totals{Hits: 1}, nil
 	case cache.Disk:
-		return Totals{DiskHits: 1, Load: time.Since(start)}, nil
+		return ledger.Totals{DiskHits: 1, Load: time.Since(start)}, nil
 	default:
-		return Totals{Misses: 1, Load: time.Since(start)}, nil
+		return ledger.Totals{Misses: 1, Load: time.Since(start)}, nil
 	}
 }
 

@@ -2,8 +2,6 @@ package runtime
 
 import (
 	"context"
-	cryptorand "crypto/rand"
-	"encoding/hex"
 	"fmt"
 	"log/slog"
 	"math"
@@ -17,12 +15,13 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Task is what one attempt at a task, or at a merge, sees of its job.
 type Task struct {
 	Ctx   context.Context
-	Spec  *Spec
+	Spec  *ledger.Spec
 	Store *storage.Store
 	Log   *slog.Logger
 	// Index is the task's number among Count, and -1 outside a task.
@@ -53,8 +52,8 @@ func (t *Task) View(index, count int) *Task {
 // attempt is the state that all views of a task share.
 type attempt struct {
 	stage    int
-	at       []Frame
-	vars     map[string]Value
+	at       []ledger.Frame
+	vars     map[string]ledger.Value
 	values   *values
 	current  func(context.Context) error
 	progress atomic.Uint64
@@ -102,7 +101,7 @@ func (t *Task) StillCurrent(ctx context.Context) error { return t.current(ctx) }
 
 // NewBlob returns a name that no other attempt uses. The blob outlives its
 // stage only while a variable that keeps blobs was set by that stage's merge.
-func (t *Task) NewBlob() string { return stageBlob(t.Spec.ID, t.stage, "t") }
+func (t *Task) NewBlob() string { return ledger.StageBlob(t.Spec.ID, t.stage, "t") }
 
 // TempDir returns a local folder that is removed when the attempt ends.
 func (t *Task) TempDir() (string, error) {
@@ -130,19 +129,4 @@ func (t *Task) Close() {
 	if t.temp != "" {
 		_ = os.RemoveAll(t.temp) // the job's folder goes later in any case
 	}
-}
-
-// JobPrefix is the start of the names of all blobs that belong to a job.
-func JobPrefix(id string) string { return storage.Container + "/jobs/" + id + "/" }
-
-// stageBlob makes a fresh name. Kind is t for a task's blob, c for a commit's and v for a variable's.
-func stageBlob(id string, stage int, kind string) string {
-	return fmt.Sprintf("%s%010d-%s-%s", JobPrefix(id), stage, kind, Token())
-}
-
-// Token returns a string that no other call, in any process, returns.
-func Token() string {
-	var token [8]byte
-	_, _ = cryptorand.Read(token[:]) // never fails
-	return hex.EncodeToString(token[:])
 }

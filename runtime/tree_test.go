@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // bracket spells out the one tree over the tasks from lo up to hi.
@@ -31,11 +31,11 @@ func TestAnyOverlappingCommitsFoldAlongOneTree(t *testing.T) {
 	for seed := range uint64(60) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		n := 1 + r.IntN(150)
-		job := &Job{Nonce: "n", Shape: Shape{Tasks: n}, Levels: [][]int{nil, {4}, {2, 8, 32}}[seed%3]}
+		job := &ledger.Job{Nonce: "n", Shape: ledger.Shape{Tasks: n}, Levels: [][]int{nil, {4}, {2, 8, 32}}[seed%3]}
 		for len(job.Levels) > 0 && job.Levels[len(job.Levels)-1] >= n {
 			job.Levels = job.Levels[:len(job.Levels)-1]
 		}
-		s := &Stage{Runner: &Runner{Ledger: NewLedger(memory.New(memory.Options{}).Store())}, Job: job, Step: step}
+		s := &Stage{Runner: &Runner{Ledger: ledger.New(memory.New(memory.Options{}).Store())}, Job: job, Step: step}
 		var tally *Tally
 		var err error
 		for done := span.Set(nil); done.Len() < n; {
@@ -48,7 +48,7 @@ func TestAnyOverlappingCommitsFoldAlongOneTree(t *testing.T) {
 			}
 			parts, _ := forest.Take()
 			// A committer that does not look stands for one that dies before it can.
-			if tally, err = s.Commit(t.Context(), parts, Work{}, r.IntN(3) > 0); err != nil {
+			if tally, err = s.Commit(t.Context(), parts, ledger.Work{}, r.IntN(3) > 0); err != nil {
 				t.Fatal(err)
 			}
 			if done = done.Union(tasks); tally.Covered() && done.Len() < n {
@@ -65,20 +65,4 @@ func TestAnyOverlappingCommitsFoldAlongOneTree(t *testing.T) {
 			t.Fatalf("seed %d: got %+v, %v", seed, root, err)
 		}
 	}
-}
-
-func FuzzDecodeJob(f *testing.F) {
-	row, _ := encodeJob(&Job{Position: Position{Vars: map[string]Value{"a": valueOf([]byte("xyz"))}}})
-	f.Add(row)
-	f.Fuzz(func(t *testing.T, row []byte) {
-		job, err := decodeJob(storage.Row{Value: row})
-		if err != nil {
-			return
-		}
-		for name, v := range job.Vars {
-			if v.Blob == "" && len(v.Data) != v.Size {
-				t.Fatalf("%s has %d bytes of %d", name, len(v.Data), v.Size)
-			}
-		}
-	})
 }

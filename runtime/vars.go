@@ -3,56 +3,12 @@ package runtime
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 
-	"github.com/zeebo/xxh3"
-
-	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
-
-// Value is a stored byte string: in place when small, else in a blob.
-type Value struct {
-	Sum  uint64 `json:"sum"`
-	Size int    `json:"size"`
-	Data []byte `json:"-"` // follows the JSON of the row that holds the value
-	Blob string `json:"blob,omitempty"`
-	// Keeps lists the stages whose tasks' blobs the value names.
-	Keeps []int `json:"keeps,omitempty"`
-}
-
-func valueOf(data []byte) Value { return Value{Sum: xxh3.Hash(data), Size: len(data), Data: data} }
-
-// store moves the bytes to a blob.
-func (v *Value) store(ctx context.Context, s *storage.Store, blob string, durable bool) error {
-	_, err := s.Blobs.Put(ctx, blob, storage.PutOptions{Durable: durable}, storage.Bytes(v.Data))
-	v.Data, v.Blob = nil, blob
-	return err
-}
-
-// Bytes returns the checked content.
-func (v Value) Bytes(ctx context.Context, s *storage.Store) ([]byte, error) {
-	if v.Blob == "" {
-		return v.Data, nil
-	}
-	r, err := s.Blobs.Get(ctx, v.Blob, "", 0, -1)
-	if errors.Is(err, storage.ErrNotFound) {
-		return nil, Lost(v.Blob, err)
-	} else if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	buf := bytes.NewBuffer(make([]byte, 0, v.Size+bytes.MinRead))
-	if _, err := buf.ReadFrom(r); err != nil {
-		return nil, err
-	}
-	if xxh3.Hash(buf.Bytes()) != v.Sum {
-		return nil, Lost(v.Blob, errors.New("wrong checksum"))
-	}
-	return buf.Bytes(), nil
-}
 
 // Variable describes broadcast data.
 type Variable struct {
@@ -79,7 +35,7 @@ type value struct {
 	ready   atomic.Bool
 }
 
-func (c *values) entry(name string, stored Value) *value {
+func (c *values) entry(name string, stored ledger.Value) *value {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e := c.byName[name]; e != nil && e.sum == stored.Sum {
@@ -93,13 +49,13 @@ func (c *values) entry(name string, stored Value) *value {
 }
 
 // offer spares a closer fetching the value that it is about to store.
-func (c *values) offer(name string, stored Value) { c.entry(name, stored) }
+func (c *values) offer(name string, stored ledger.Value) { c.entry(name, stored) }
 
 // get returns the shared value, or else a private copy.
 func (c *values) get(t *Task, v *Variable, private bool) (any, error) {
 	stored, ok := t.vars[v.Name]
 	if !ok {
-		stored = Value{Data: v.Initial}
+		stored = ledger.Value{Data: v.Initial}
 	}
 	e := c.entry(v.Name, stored)
 	if !private && e.ready.Load() {
@@ -181,7 +137,7 @@ type Merge struct {
 
 // Set gives a variable its value for the following steps.
 func (m *Merge) Set(v *Variable, value any) {
-	stored := valueOf(v.Append(nil, value))
+	stored := ledger.ValueOf(v.Append(nil, value))
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.own, v.Name)

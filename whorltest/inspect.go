@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 )
 
 // These are virtual time.
@@ -17,7 +18,7 @@ const (
 	// taskTime is about how long an attempt waits before it runs, so that no worker gets through a step alone.
 	taskTime = 100 * time.Millisecond
 	// straggleTime is long enough for an idle worker to start a copy.
-	straggleTime = 4 * runtime.Lease
+	straggleTime = 4 * fleet.Lease
 )
 
 // roughRounds is how many rounds of a loop are disturbed; later ones would show nothing new.

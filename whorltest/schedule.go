@@ -3,7 +3,6 @@ package whorltest
 import (
 	"cmp"
 	"context"
-
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage/memory"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -55,16 +55,16 @@ func (s schedule) run(t *testing.T, request *request) (result *Result, err error
 		if s.rough {
 			options.Faults = memory.Faults{Duplicate: 0.3, Redeliver: 0.3}
 		}
-		ledger := runtime.NewLedger(storage.Reliable(memory.New(options).Store()))
-		var job *runtime.Job
-		if job, err = submitTo(ctx, ledger, request); err != nil {
+		db := ledger.New(storage.Reliable(memory.New(options).Store()))
+		var job *ledger.Job
+		if job, err = submitTo(ctx, db, request); err != nil {
 			return
 		}
-		if job, err = s.work(ctx, ledger, job, &request.job, scratch); err != nil {
+		if job, err = s.work(ctx, db, job, &request.job, scratch); err != nil {
 			return
 		}
-		if result, err = collect(ctx, ledger, job); err != nil {
-			attempts, _ := ledger.Attempts(ctx, job) // the error stands without a stack
+		if result, err = collect(ctx, db, job); err != nil {
+			attempts, _ := db.Attempts(ctx, job) // the error stands without a stack
 			for _, attempt := range attempts {
 				stack = attempt.Stack
 			}
@@ -76,25 +76,25 @@ func (s schedule) run(t *testing.T, request *request) (result *Result, err error
 	return result, err
 }
 
-func submitTo(ctx context.Context, ledger *runtime.Ledger, request *request) (*runtime.Job, error) {
+func submitTo(ctx context.Context, db *ledger.Ledger, request *request) (*ledger.Job, error) {
 	draft, err := submit.NewDraft(&request.job, request.options)
 	if err != nil {
 		return nil, err
 	}
 	defer draft.Close()
 	draft.Aliases = request.paths
-	if err := draft.Find(ctx, ledger.Store); err != nil {
+	if err := draft.Find(ctx, db.Store); err != nil {
 		return nil, err
 	}
 	if request.options.SplitSize == 0 {
 		draft.Spec.SplitSize = draft.Spec.InputBytes/defaultSplits + 1
 	}
-	job, _, err := draft.Submit(ctx, ledger)
+	job, _, err := draft.Submit(ctx, db)
 	return job, err
 }
 
 // work runs the schedule's workers until the job ends.
-func (s schedule) work(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job, code *submit.Definition, scratch string) (*runtime.Job, error) {
+func (s schedule) work(ctx context.Context, db *ledger.Ledger, job *ledger.Job, code *submit.Definition, scratch string) (*ledger.Job, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	watch := newInspector(s, stop)
@@ -102,9 +102,9 @@ func (s schedule) work(ctx context.Context, ledger *runtime.Ledger, job *runtime
 	for i := range s.workers {
 		life, lose := context.WithCancel(ctx)
 		cfg := worker.Config{
-			Store: ledger.Store, ID: fmt.Sprint("worker-", i), Only: job.ID,
+			Store: db.Store, ID: fmt.Sprint("worker-", i), Only: job.ID,
 			Slots: s.slots, Cache: s.cache, Disk: -1, Scratch: filepath.Join(scratch, fmt.Sprint(i)),
-			Jobs: map[string]worker.Code{code.Name: {Version: code.Version, Build: func(spec *runtime.Spec) (*runtime.Program, error) {
+			Jobs: map[string]worker.Code{code.Name: {Version: code.Version, Build: func(spec *ledger.Spec) (*runtime.Program, error) {
 				program, err := code.Build(spec)
 				if err == nil {
 					watch.wrap(program.Body, lose)
@@ -124,11 +124,11 @@ func (s schedule) work(ctx context.Context, ledger *runtime.Ledger, job *runtime
 	if err := cmp.Or(context.Cause(ctx), watch.checkSplits()); err != nil {
 		return nil, err
 	}
-	return ledger.Refresh(ctx, job)
+	return db.Refresh(ctx, job)
 }
 
-func collect(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) (*Result, error) {
-	files, err := submit.FilesOf(ctx, ledger, job)
+func collect(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (*Result, error) {
+	files, err := submit.FilesOf(ctx, db, job)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func collect(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) (*Re
 	for _, file := range files {
 		var text strings.Builder
 		name := submit.OutputOf(file)
-		if err := (submit.Files{file}).Copy(ctx, ledger, &text, name); err != nil {
+		if err := (submit.Files{file}).Copy(ctx, db, &text, name); err != nil {
 			return nil, err
 		}
 		r.Files[file.Name], parts[name] = text.String(), append(parts[name], text.String())
@@ -150,6 +150,6 @@ func collect(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) (*Re
 	}
 	r.Output = r.Outputs[""]
 	delete(r.Outputs, "")
-	r.JSON, err = ledger.Output(ctx, job, runtime.ResultVar)
+	r.JSON, err = db.Output(ctx, job, ledger.ResultVar)
 	return r, err
 }

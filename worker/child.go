@@ -14,9 +14,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Order is one task, or one merge, to run apart from the worker, so that its death is seen and harms nothing else.
@@ -35,7 +38,7 @@ type Order struct {
 
 // Isolator has Obey called in another process, and returns its report. If that
 // process dies, the error is a *Death. It ends the process when ctx ends.
-type Isolator func(context.Context, Order) (runtime.Attempt, error)
+type Isolator func(context.Context, Order) (ledger.Attempt, error)
 
 // Death is the end of a child that made no report.
 type Death struct {
@@ -53,44 +56,44 @@ func (s *stage) isolate(ctx context.Context, task int) error {
 	order := Order{
 		Job: s.Job.ID, Stage: s.Job.Stage, Task: task, Worker: cfg.ID, Memory: cfg.Memory,
 		Name: s.job.live.Name, Commands: s.job.live.Commands,
-		Scratch: filepath.Join(s.Scratch, "child-"+runtime.Token()),
+		Scratch: filepath.Join(s.Scratch, "child-"+rows.Token()),
 	}
 	defer os.RemoveAll(order.Scratch) //nolint:errcheck // the job's folder goes later in any case
 	// The child times its own work, so that an outage does not count as a hang.
-	report, err := supervise(ctx, cancel, 0, func(ctx context.Context) (runtime.Attempt, error) { return cfg.Isolate(ctx, order) })
+	report, err := supervise(ctx, cancel, 0, func(ctx context.Context) (ledger.Attempt, error) { return cfg.Isolate(ctx, order) })
 	if death, ok := errors.AsType[*Death](err); ok {
-		return &reported{runtime.Attempt{Outcome: runtime.Died, Error: death.Error(), Stack: death.Output}}
+		return &reported{ledger.Attempt{Outcome: ledger.Died, Error: death.Error(), Stack: death.Output}}
 	}
 	switch {
 	case err != nil:
 		return err
 	case report.Outcome == "":
-		return runtime.ErrStale
-	case report.Outcome != runtime.Logged:
+		return ledger.ErrStale
+	case report.Outcome != ledger.Logged:
 		return &reported{report}
 	}
 	return nil
 }
 
 // Obey carries out an order with the store and jobs of cfg. The report has no outcome if the stage has passed.
-func Obey(ctx context.Context, cfg Config, order Order) runtime.Attempt {
+func Obey(ctx context.Context, cfg Config, order Order) ledger.Attempt {
 	cfg.ID, cfg.Scratch, cfg.Memory, cfg.Slots, cfg.Disk, cfg.Isolate = order.Worker, order.Scratch, order.Memory, 1, -1, nil
 	w, began, log := New(cfg), time.Now(), &taskLog{}
-	j := newJob(w, runtime.Live{Header: runtime.Header{ID: order.Job, Name: order.Name, Commands: order.Commands}})
+	j := newJob(w, ledger.Live{Header: ledger.Header{ID: order.Job, Name: order.Name, Commands: order.Commands}})
 	ctx = storage.WithMeter(ctx, &j.runner.Meter)
-	row, err := w.ledger.Job(ctx, order.Job)
+	row, err := w.db.Job(ctx, order.Job)
 	if err != nil || row.Stage != order.Stage || row.State.Ended() {
-		var report runtime.Attempt
-		if err != nil && !errors.Is(err, runtime.ErrNoJob) {
-			report.SetError(err)
+		var report ledger.Attempt
+		if err != nil && !errors.Is(err, ledger.ErrNoJob) {
+			runtime.SetError(&report, err)
 		}
 		return report
 	}
 	s := newStage(ctx, j, row)
 	defer s.cancel(nil)
-	report := s.report(order.Task, runtime.Recovered, began, log, s.obey(order.Task, log))
-	if report.Outcome == runtime.Logged && report.Log != "" {
-		_ = w.ledger.Note(ctx, row, report) // the work is done even if its log is lost
+	report := s.report(order.Task, ledger.Recovered, began, log, s.obey(order.Task, log))
+	if report.Outcome == ledger.Logged && report.Log != "" {
+		_ = w.db.Note(ctx, row, report) // the work is done even if its log is lost
 	}
 	return report
 }
@@ -104,7 +107,7 @@ func (s *stage) obey(task int, log *taskLog) error {
 		return err
 	}
 	s.Stage = prepared
-	if task == runtime.MergeTask {
+	if task == ledger.MergeTask {
 		return s.obeyMerge(log)
 	}
 	ctx, cancel := context.WithCancelCause(s.ctx)
@@ -112,7 +115,7 @@ func (s *stage) obey(task int, log *taskLog) error {
 	t := s.NewTask(ctx, task, log.logger())
 	defer t.Close()
 	from := s.Ledger.Now().Sub(s.Job.Changed)
-	work := runtime.Work{Worker: s.w.cfg.ID}
+	work := ledger.Work{Worker: s.w.cfg.ID}
 	part, err := supervise(ctx, cancel, s.Spec.TaskTimeout, func(ctx context.Context) (part *runtime.Part, err error) {
 		t.Ctx = ctx
 		part, work.Totals, err = s.Execute(t)
@@ -122,13 +125,13 @@ func (s *stage) obey(task int, log *taskLog) error {
 		return err
 	}
 	work.Usage = s.Meter.Take()
-	work.Spans = []runtime.Span{{Tasks: span.One(task), Kind: runtime.Recovered, From: from, To: from + work.Load + work.Compute}}
+	work.Spans = []ledger.Span{{Tasks: span.One(task), Kind: ledger.Recovered, From: from, To: from + work.Load + work.Compute}}
 	_, err = s.Commit(s.ctx, []*runtime.Part{part}, work, false)
 	return err
 }
 
 func (s *stage) obeyMerge(log *taskLog) error {
-	view, err := s.Ledger.Fleet(s.ctx)
+	view, err := fleet.Read(s.ctx, s.Ledger)
 	if err != nil {
 		return err
 	}
@@ -137,7 +140,7 @@ func (s *stage) obeyMerge(log *taskLog) error {
 		return err
 	}
 	if !tally.Covered() {
-		return runtime.ErrStale
+		return ledger.ErrStale
 	}
 	_, err = s.swap(tally, view, "", log)
 	return err
@@ -157,7 +160,7 @@ func (o Order) reportFile() string { return filepath.Join(o.Scratch, "report.jso
 
 // Exec returns an Isolator that runs this executable again. Its main must call ServeChild when IsChild.
 func Exec(storageSpec string) Isolator {
-	return func(ctx context.Context, order Order) (report runtime.Attempt, err error) {
+	return func(ctx context.Context, order Order) (report ledger.Attempt, err error) {
 		self, err := os.Executable()
 		if err != nil {
 			return report, err
@@ -204,10 +207,10 @@ func ServeChild(jobs map[string]Code, open func(ctx context.Context, storageSpec
 		os.Exit(1)
 	}()
 	LimitMemory(brief.Memory)
-	var report runtime.Attempt
+	var report ledger.Attempt
 	store, err := open(context.Background(), brief.Storage)
 	if err != nil {
-		report.SetError(err)
+		runtime.SetError(&report, err)
 	} else {
 		defer store.Close()
 		report = Obey(context.Background(), Config{Store: store, Jobs: jobs}, brief.Order)

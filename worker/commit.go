@@ -8,12 +8,14 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
 // commit stores the finished tasks when the worker's share is done, or they
 // have waited long enough, and closes the stage if that covers it.
-func (s *stage) commit() (*runtime.Job, error) {
+func (s *stage) commit() (*ledger.Job, error) {
 	w, st := s.w, s.state()
 	// A worker that has yet to find the queue empty is not done.
 	over := st.quiet && (s.offers != nil || !st.hungry || !s.mayBeQueued(st))
@@ -24,7 +26,7 @@ func (s *stage) commit() (*runtime.Job, error) {
 	w.mu.Lock()
 	work, look := s.work, s.pending.Empty()
 	work.Worker, work.Slots, work.Leaving, work.Warmed = w.cfg.ID, w.self.Slots, w.self.Draining, s.job.warmed
-	s.work, s.since, s.isolated, s.job.warmed = runtime.Work{}, time.Time{}, false, 0
+	s.work, s.since, s.isolated, s.job.warmed = ledger.Work{}, time.Time{}, false, 0
 	w.mu.Unlock()
 
 	parts, tasks := s.forest.Take()
@@ -96,16 +98,16 @@ func (s *stage) read(tally *runtime.Tally) {
 	s.pending = s.pending.Minus(s.committed)
 	for task, a := range s.running {
 		if s.committed.Has(task) {
-			a.cancel(runtime.ErrStale)
+			a.cancel(ledger.ErrStale)
 		}
 	}
 }
 
 // mergeFailed books a failure of committing or closing, which may have used up
 // the results of some tasks, and then sees what is left to do.
-func (s *stage) mergeFailed(cause error, tasks span.Set) (*runtime.Job, error) {
+func (s *stage) mergeFailed(cause error, tasks span.Set) (*ledger.Job, error) {
 	for {
-		if errors.Is(cause, runtime.ErrStale) || s.ctx.Err() != nil {
+		if errors.Is(cause, ledger.ErrStale) || s.ctx.Err() != nil {
 			return nil, cause
 		}
 		if next, err := s.failMerge(cause); next != nil || err != nil {
@@ -120,10 +122,10 @@ func (s *stage) mergeFailed(cause error, tasks span.Set) (*runtime.Job, error) {
 			s.w.mu.Lock()
 			s.done = s.done.Minus(tasks.Minus(tally.Done))
 			s.w.mu.Unlock()
-			s.add(tasks, runtime.Retry)
+			s.add(tasks, ledger.Retry)
 			return nil, nil
 		}
-		var next *runtime.Job
+		var next *ledger.Job
 		if next, cause = s.close(tally); cause == nil {
 			return next, nil
 		}
@@ -131,10 +133,10 @@ func (s *stage) mergeFailed(cause error, tasks span.Set) (*runtime.Job, error) {
 }
 
 // close ends a covered stage, here or in a child.
-func (s *stage) close(tally *runtime.Tally) (*runtime.Job, error) {
+func (s *stage) close(tally *runtime.Tally) (*ledger.Job, error) {
 	w := s.w
 	if s.repairs.suspect {
-		return nil, cmp.Or(s.isolate(s.ctx, runtime.MergeTask), runtime.ErrStale)
+		return nil, cmp.Or(s.isolate(s.ctx, ledger.MergeTask), ledger.ErrStale)
 	}
 	w.mu.Lock()
 	view, closer := w.view, w.cfg.ID
@@ -150,7 +152,7 @@ func (s *stage) close(tally *runtime.Tally) (*runtime.Job, error) {
 	}
 	s.job.ended, s.wait = next.State.Ended(), nil
 	if log.used() {
-		report := s.report(runtime.MergeTask, "", began, log, nil)
+		report := s.report(ledger.MergeTask, "", began, log, nil)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		s.keepLog(report)
@@ -159,13 +161,13 @@ func (s *stage) close(tally *runtime.Tally) (*runtime.Job, error) {
 }
 
 // swap runs the merge, swaps the job row and enqueues the next stage.
-func (s *stage) swap(tally *runtime.Tally, view *runtime.View, closer string, log *taskLog) (*runtime.Job, error) {
+func (s *stage) swap(tally *runtime.Tally, view *fleet.View, closer string, log *taskLog) (*ledger.Job, error) {
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	defer cancel(nil)
-	watch := time.AfterFunc(runtime.BeatEvery, func() { s.watch(ctx, cancel) })
+	watch := time.AfterFunc(fleet.BeatEvery, func() { s.watch(ctx, cancel) })
 	defer watch.Stop()
 	merged, err := supervise(ctx, cancel, s.Spec.TaskTimeout, func(ctx context.Context) (*runtime.Merged, error) {
-		t := s.NewTask(ctx, runtime.MergeTask, log.logger())
+		t := s.NewTask(ctx, ledger.MergeTask, log.logger())
 		defer t.Close()
 		return s.Merge(t, tally)
 	})
@@ -185,10 +187,10 @@ func (s *stage) swap(tally *runtime.Tally, view *runtime.View, closer string, lo
 
 // watch ends a long merge once the job row has changed. Until then this worker would sit on its claims in the next stage.
 func (s *stage) watch(ctx context.Context, cancel context.CancelCauseFunc) {
-	for ; ctx.Err() == nil; pause(ctx, runtime.BeatEvery, nil) {
+	for ; ctx.Err() == nil; pause(ctx, fleet.BeatEvery, nil) {
 		s.w.polls.Allow()
-		if next, err := s.Ledger.Refresh(ctx, s.Job); err == nil && next != s.Job || errors.Is(err, runtime.ErrNoJob) {
-			cancel(runtime.ErrStale)
+		if next, err := s.Ledger.Refresh(ctx, s.Job); err == nil && next != s.Job || errors.Is(err, ledger.ErrNoJob) {
+			cancel(ledger.ErrStale)
 		}
 	}
 }

@@ -9,8 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -33,27 +36,27 @@ func retryDelay(failures int) time.Duration { return 50 * time.Millisecond << mi
 
 // failure is an attempt that failed, and the other tasks whose results went with it.
 type failure struct {
-	runtime.Attempt
+	ledger.Attempt
 	lost span.Set
 }
 
 // reported is the error of an attempt in a child process.
-type reported struct{ runtime.Attempt }
+type reported struct{ ledger.Attempt }
 
 func (r *reported) Error() string { return r.Attempt.Error }
 
 // report makes the row of an attempt.
-func (s *stage) report(task int, kind runtime.Kind, began time.Time, log *taskLog, err error) runtime.Attempt {
-	a := runtime.Attempt{Outcome: runtime.Logged}
+func (s *stage) report(task int, kind ledger.Kind, began time.Time, log *taskLog, err error) ledger.Attempt {
+	a := ledger.Attempt{Outcome: ledger.Logged}
 	if child, ok := errors.AsType[*reported](err); ok {
 		a = child.Attempt
 	} else if err != nil {
-		a.SetError(err)
+		runtime.SetError(&a, err)
 	}
 	switch {
 	case errors.Is(err, errTimeout):
-		a.Outcome = runtime.TimedOut
-	case errors.Is(err, runtime.ErrStale):
+		a.Outcome = ledger.TimedOut
+	case errors.Is(err, ledger.ErrStale):
 		a.Outcome = ""
 	}
 	a.Stage, a.Step, a.Task, a.Input, a.Kind = s.Job.Stage, s.Job.Step, task, s.Describe(task), kind
@@ -67,8 +70,8 @@ func (s *stage) report(task int, kind runtime.Kind, began time.Time, log *taskLo
 
 // announce records that recovered work begins, so that a second death on it is remembered.
 func (s *stage) announce(task int) error {
-	a := s.report(task, runtime.Recovered, time.Now(), nil, nil)
-	a.Outcome = runtime.Began
+	a := s.report(task, ledger.Recovered, time.Now(), nil, nil)
+	a.Outcome = ledger.Began
 	return s.Ledger.Note(s.ctx, s.Job, a)
 }
 
@@ -82,7 +85,7 @@ func (s *stage) retract(task int) {
 }
 
 // vet reads the attempts at tasks about to be recovered, and marks those that must run in a child.
-func (s *stage) vet(lo, hi int) (*runtime.Job, error) {
+func (s *stage) vet(lo, hi int) (*ledger.Job, error) {
 	attempts, err := s.Ledger.AttemptsAt(s.ctx, s.Job, lo, hi)
 	if err != nil {
 		return nil, err
@@ -90,11 +93,11 @@ func (s *stage) vet(lo, hi int) (*runtime.Job, error) {
 	view, deaths := s.w.View(), map[int]int{}
 	for _, a := range attempts {
 		by := view.Worker(a.Worker)
-		if a.Outcome == runtime.Began && (by == nil || by.Dead) || a.Outcome == runtime.Died || a.Outcome == runtime.TimedOut {
+		if a.Outcome == ledger.Began && (by == nil || by.Dead) || a.Outcome == ledger.Died || a.Outcome == ledger.TimedOut {
 			s.distrust(a.Task)
 			if deaths[a.Task]++; s.w.cfg.Isolate == nil && deaths[a.Task] >= maxBlindDeaths {
 				a.Error = "every worker that ran it died"
-				return s.end(runtime.Failed, a.Failure(maxBlindDeaths+1))
+				return s.end(ledger.Failed, a.Failure(maxBlindDeaths+1))
 			}
 		}
 	}
@@ -107,7 +110,7 @@ func (s *stage) distrust(task int) {
 		return
 	}
 	s.repairs.suspect = true
-	if task != runtime.MergeTask {
+	if task != ledger.MergeTask {
 		s.w.mu.Lock()
 		defer s.w.mu.Unlock()
 		s.suspect = s.suspect.Union(span.One(task))
@@ -115,7 +118,7 @@ func (s *stage) distrust(task int) {
 }
 
 // judge deals with the attempts that have failed.
-func (s *stage) judge() (*runtime.Job, error) {
+func (s *stage) judge() (*ledger.Job, error) {
 	w := s.w
 	for {
 		w.mu.Lock()
@@ -150,17 +153,17 @@ func (s *stage) retry(tasks span.Set, delay time.Duration) {
 	tasks = tasks.Intersect(s.delayed)
 	s.delayed, s.pending = s.delayed.Minus(tasks), s.pending.Union(tasks)
 	for task := range tasks.All() {
-		s.kinds[task] = runtime.Retry
+		s.kinds[task] = ledger.Retry
 	}
 	s.w.dispatch()
 }
 
 // failMerge deals with a failure outside any task, and waits before the next try.
-func (s *stage) failMerge(cause error) (*runtime.Job, error) {
+func (s *stage) failMerge(cause error) (*ledger.Job, error) {
 	if s.ctx.Err() != nil {
 		return nil, context.Cause(s.ctx)
 	}
-	v, err := s.weigh(s.report(runtime.MergeTask, "", time.Now(), s.repairs.mergeLog, cause))
+	v, err := s.weigh(s.report(ledger.MergeTask, "", time.Now(), s.repairs.mergeLog, cause))
 	s.repairs.mergeLog = nil
 	switch {
 	case v.next != nil || err != nil:
@@ -175,13 +178,13 @@ func (s *stage) failMerge(cause error) (*runtime.Job, error) {
 var errAside = errors.New("the stage is left to other workers")
 
 // standAside drops the stage from the heartbeat, so that others take it over, and returns the row to go on from.
-func (s *stage) standAside() (*runtime.Job, error) {
+func (s *stage) standAside() (*ledger.Job, error) {
 	w := s.w
 	s.leave()
 	s.job.vanish()
 	signal(w.nudge)
 	for until := time.Now().Add(shunFor); !w.Status().Draining; {
-		pause(s.outer, runtime.BeatEvery, nil)
+		pause(s.outer, fleet.BeatEvery, nil)
 		next, err := s.Ledger.Refresh(s.outer, s.Job)
 		if err == nil && next.Totals.Tasks > s.Job.Totals.Tasks {
 			w.blame(1)
@@ -195,12 +198,12 @@ func (s *stage) standAside() (*runtime.Job, error) {
 
 // verdict is what follows from a failed attempt: a new job row, or another try here or elsewhere.
 type verdict struct {
-	next     *runtime.Job
+	next     *ledger.Job
 	delay    time.Duration
 	handOver bool
 }
 
-func (s *stage) weigh(a runtime.Attempt) (verdict, error) {
+func (s *stage) weigh(a ledger.Attempt) (verdict, error) {
 	w := s.w
 	// A stage that has passed explains most failures: its blobs are deleted.
 	if next, err := s.refresh(); next != nil || err != nil || a.Outcome == "" {
@@ -209,7 +212,7 @@ func (s *stage) weigh(a runtime.Attempt) (verdict, error) {
 	s.job.log.Warn("attempt failed", "step", a.Step, "task", a.Task, "error", a.Error)
 	others := s.othersIn(w.View())
 	if !others && !a.Permanent && w.cfg.Only == "" { // they may have come since the last look
-		view, err := s.Ledger.Fleet(s.ctx)
+		view, err := fleet.Read(s.ctx, s.Ledger)
 		others = err == nil && s.othersIn(view)
 	}
 	if w.cfg.Only == "" || others {
@@ -245,8 +248,8 @@ func (s *stage) weigh(a runtime.Attempt) (verdict, error) {
 	failed, own, deaths := 0, 0, 0
 	for _, b := range attempts {
 		switch {
-		case b.Outcome == runtime.Began || b.Outcome == runtime.Logged || b.Lost != "":
-		case b.Outcome == runtime.Died:
+		case b.Outcome == ledger.Began || b.Outcome == ledger.Logged || b.Lost != "":
+		case b.Outcome == ledger.Died:
 			deaths++
 		case b.Worker == w.cfg.ID:
 			own++
@@ -256,18 +259,18 @@ func (s *stage) weigh(a runtime.Attempt) (verdict, error) {
 		}
 	}
 	if a.Permanent || failed >= maxErrors || deaths >= maxDeaths {
-		next, err := s.end(runtime.Failed, a.Failure(failed+deaths))
+		next, err := s.end(ledger.Failed, a.Failure(failed+deaths))
 		return verdict{next: next}, err
 	}
-	if a.Outcome == runtime.TimedOut { // only a process can be stopped for certain
+	if a.Outcome == ledger.TimedOut { // only a process can be stopped for certain
 		s.distrust(a.Task)
 	}
 	return verdict{delay: retryDelay(failed + deaths), handOver: others && own >= ownErrors && own == failed}, nil
 }
 
 // othersIn reports whether another worker could try what fails here.
-func (s *stage) othersIn(view *runtime.View) bool {
-	return slices.ContainsFunc(view.Able(&s.Job.Header), func(w *runtime.Worker) bool { return w.ID != s.w.cfg.ID })
+func (s *stage) othersIn(view *fleet.View) bool {
+	return slices.ContainsFunc(view.Able(&s.Job.Header), func(w *fleet.Worker) bool { return w.ID != s.w.cfg.ID })
 }
 
 // checkDisk tries the scratch folder, so that a broken disk is not blamed on a job.
@@ -275,7 +278,7 @@ func (w *Worker) checkDisk() error {
 	if err := os.MkdirAll(w.cfg.Scratch, 0o700); err != nil {
 		return err
 	}
-	probe := filepath.Join(w.cfg.Scratch, "probe-"+runtime.Token())
+	probe := filepath.Join(w.cfg.Scratch, "probe-"+rows.Token())
 	return errors.Join(os.WriteFile(probe, make([]byte, 4096), 0o600), os.Remove(probe))
 }
 

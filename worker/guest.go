@@ -17,8 +17,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -38,7 +40,7 @@ const (
 // guest is a shipped binary on this machine, with the child that runs it.
 type guest struct {
 	host   *host
-	binary *runtime.Binary
+	binary *ledger.Binary
 	dir    string
 	log    *slog.Logger
 	// welcome ends when the child should drain for good.
@@ -53,9 +55,9 @@ type guest struct {
 	neededAt time.Time
 }
 
-func newGuest(ctx context.Context, h *host, binary *runtime.Binary) *guest {
+func newGuest(ctx context.Context, h *host, binary *ledger.Binary) *guest {
 	g := &guest{
-		host: h, binary: binary, dir: filepath.Join(h.w.cfg.Scratch, "shipped-"+runtime.Token()),
+		host: h, binary: binary, dir: filepath.Join(h.w.cfg.Scratch, "shipped-"+rows.Token()),
 		log: h.w.cfg.Log.With("binary", binary.Short()), wake: make(chan struct{}, 1),
 	}
 	g.welcome, g.dismiss = context.WithCancel(ctx)
@@ -65,9 +67,9 @@ func newGuest(ctx context.Context, h *host, binary *runtime.Binary) *guest {
 // program has the ending that Windows needs, and no other system minds.
 func (g *guest) program() string { return filepath.Join(g.dir, "shipped.exe") }
 
-func (g *guest) jobs() []runtime.Live {
+func (g *guest) jobs() []ledger.Live {
 	jobs, _ := g.host.w.hosted()
-	return slices.DeleteFunc(jobs, func(job runtime.Live) bool { return job.Binary.SHA256 != g.binary.SHA256 })
+	return slices.DeleteFunc(jobs, func(job ledger.Live) bool { return job.Binary.SHA256 != g.binary.SHA256 })
 }
 
 // keep runs one child after another until no job needs the binary.
@@ -75,7 +77,7 @@ func (g *guest) keep(ctx context.Context) {
 	defer os.RemoveAll(g.dir) //nolint:errcheck // the worker's own folder goes in any case
 	defer g.dismiss()
 	for failures := 0; g.welcome.Err() == nil && len(g.jobs()) > 0; pause(g.welcome, retryDelay(failures), nil) {
-		c := &child{guest: g, id: g.host.w.cfg.ID + "-" + runtime.Token()[:6], ready: make(chan struct{})}
+		c := &child{guest: g, id: g.host.w.cfg.ID + "-" + rows.Token()[:6], ready: make(chan struct{})}
 		began, err := time.Now(), g.fetch()
 		if err == nil {
 			err = c.run(ctx)
@@ -108,7 +110,7 @@ func (g *guest) fetch() error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(g.host.w.ledger.FetchBinary(g.welcome, g.binary, file), file.Close()); err == nil {
+	if err = errors.Join(g.host.w.db.FetchBinary(g.welcome, g.binary, file), file.Close()); err == nil {
 		err = os.Chmod(g.program(), 0o700)
 	}
 	g.fetched = err == nil
@@ -117,41 +119,41 @@ func (g *guest) fetch() error {
 
 // giveUp fails the binary's jobs, unless the fault may lie with this machine and another can run them.
 func (g *guest) giveUp(cause error, failures int) {
-	w, damaged := g.host.w, errors.Is(cause, runtime.ErrBadBinary)
+	w, damaged := g.host.w, errors.Is(cause, ledger.ErrBadBinary)
 	view := w.View()
 	if damaged {
 		cause = fmt.Errorf("%w; submit the job again, which stores it anew", cause)
 	}
 	for _, job := range g.jobs() {
-		elsewhere := slices.ContainsFunc(view.Able(&job.Header), func(o *runtime.Worker) bool { return o.Parent != w.cfg.ID })
-		hope := slices.ContainsFunc(view.Workers, func(o *runtime.Worker) bool { return o.ID != w.cfg.ID && !o.Dead && o.CanHost(&job.Header) })
+		elsewhere := slices.ContainsFunc(view.Able(&job.Header), func(o *fleet.Worker) bool { return o.Parent != w.cfg.ID })
+		hope := slices.ContainsFunc(view.Workers, func(o *fleet.Worker) bool { return o.ID != w.cfg.ID && !o.Dead && o.CanHost(&job.Header) })
 		if !elsewhere && (damaged || !hope || failures >= patientStarts) {
 			g.fail(job, cause)
 		}
 	}
 	if damaged {
-		if err := w.ledger.DropBadBinary(g.welcome, g.binary); err != nil {
+		if err := w.db.DropBadBinary(g.welcome, g.binary); err != nil {
 			g.log.Warn("cannot delete the damaged binary", "error", err)
 		}
 	}
 }
 
 // fail ends a job that its binary cannot run. Should that not succeed, the job stays listed and is failed again.
-func (g *guest) fail(live runtime.Live, cause error) {
-	ctx, ledger := g.welcome, g.host.w.ledger
-	job, err := ledger.Job(ctx, live.ID)
-	if errors.Is(err, runtime.ErrNoJob) {
-		job, err = ledger.Complete(ctx, live)
+func (g *guest) fail(live ledger.Live, cause error) {
+	ctx, db := g.welcome, g.host.w.db
+	job, err := db.Job(ctx, live.ID)
+	if errors.Is(err, ledger.ErrNoJob) {
+		job, err = db.Complete(ctx, live)
 	}
 	if err == nil && (job.Nonce != live.Nonce || job.Epoch != live.Epoch) {
 		return
 	}
 	if err == nil && !job.State.Ended() {
 		message := storage.Redact(fmt.Sprintf("the shipped binary %s %v", g.binary.Short(), cause))
-		job, err = ledger.End(ctx, job, runtime.Failed, &runtime.Failure{Message: message, Step: job.Step, Task: runtime.MergeTask})
+		job, err = db.End(ctx, job, ledger.Failed, &ledger.Failure{Message: message, Step: job.Step, Task: ledger.MergeTask})
 	}
 	if err == nil {
-		err = ledger.Retire(ctx, job)
+		err = db.Retire(ctx, job)
 	}
 	if err != nil && ctx.Err() == nil {
 		g.log.Warn("cannot fail the job", "job", live.ID, "error", err)
@@ -235,7 +237,7 @@ func (c *child) instruct(ctx context.Context, stdin *json.Encoder, brief welcome
 			_ = stdin.Encode(instruction{Loan: &l})
 		case <-dismissed:
 			_ = stdin.Encode(instruction{Drain: true})
-			dismissed, overdue = nil, time.After(drainLimit+runtime.BeatEvery)
+			dismissed, overdue = nil, time.After(drainLimit+fleet.BeatEvery)
 		case <-overdue:
 			return errors.New("it did not drain in time")
 		case <-c.wake:
@@ -297,11 +299,11 @@ func (c *child) bury() {
 	if c.names == nil {
 		return
 	}
-	ledger := c.host.w.ledger
+	db := c.host.w.db
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.welcome), abandonAfter)
 	defer cancel()
 	// Should these fail, other workers remove the rows.
-	if ledger.CacheTable().Sweep(ctx, func(id string) bool { return id == c.id }) == nil {
-		_ = ledger.Join(c.id).Leave(ctx)
+	if db.CacheTable().Sweep(ctx, func(id string) bool { return id == c.id }) == nil {
+		_ = fleet.Join(db, c.id).Leave(ctx)
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // lingerFor is how long a shipped program stays, for the sake of its cache, after its last job.
@@ -34,7 +35,7 @@ var OwnBinary = sync.OnceValue(func() string {
 		return ""
 	}
 	defer file.Close()
-	hash, err := runtime.HashBinary(file)
+	hash, err := ledger.HashBinary(file)
 	if err != nil {
 		return ""
 	}
@@ -42,8 +43,8 @@ var OwnBinary = sync.OnceValue(func() string {
 })
 
 // identify has the worker learn which binary it is, once a job asks for one.
-func (w *Worker) identify(view *runtime.View) {
-	if !slices.ContainsFunc(view.Jobs, func(job runtime.Live) bool { return job.Binary != nil }) {
+func (w *Worker) identify(view *fleet.View) {
+	if !slices.ContainsFunc(view.Jobs, func(job ledger.Live) bool { return job.Binary != nil }) {
 		return
 	}
 	hash := OwnBinary()
@@ -56,7 +57,7 @@ func (w *Worker) identify(view *runtime.View) {
 }
 
 // hosted returns the jobs that the worker's children should run, and whether it has a job of its own.
-func (w *Worker) hosted() (jobs []runtime.Live, own bool) {
+func (w *Worker) hosted() (jobs []ledger.Live, own bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, job := range w.view.Jobs {
@@ -72,14 +73,14 @@ func (w *Worker) hosted() (jobs []runtime.Live, own bool) {
 }
 
 // hosting tells the host of a new view, and reports whether a child's job needs this machine.
-func (w *Worker) hosting(view *runtime.View) bool {
+func (w *Worker) hosting(view *fleet.View) bool {
 	if !w.cfg.AllowShipped {
 		return false
 	}
 	signal(w.seen)
 	jobs, _ := w.hosted()
-	return slices.ContainsFunc(jobs, func(job runtime.Live) bool {
-		return !slices.ContainsFunc(view.Workers, func(child *runtime.Worker) bool {
+	return slices.ContainsFunc(jobs, func(job ledger.Live) bool {
+		return !slices.ContainsFunc(view.Workers, func(child *fleet.Worker) bool {
 			a := child.Activity(job.ID)
 			return child.Parent == w.cfg.ID && a != nil && a.Resting && len(a.Running) == 0
 		})
@@ -112,7 +113,7 @@ func (w *Worker) Host(ctx context.Context, storageSpec string) error {
 
 	ended := make(chan error, 1)
 	go func() { ended <- w.Run(ctx) }()
-	ticker := time.NewTicker(runtime.BeatEvery) // in an outage there are no new views
+	ticker := time.NewTicker(fleet.BeatEvery) // in an outage there are no new views
 	defer ticker.Stop()
 	for {
 		select {
@@ -170,7 +171,7 @@ func (h *host) arrange(ctx context.Context, leaving bool) {
 	}
 	if !leaving {
 		// By the store's clock, all machines give the same program its turn, as its iterations need.
-		turn := int(h.w.ledger.Now().UnixNano() / int64(turnLength))
+		turn := int(h.w.db.Now().UnixNano() / int64(turnLength))
 		lend(h.whole, all, turn, h.w.cfg.Cost/float64(h.whole.Slots))
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 	"github.com/whorl-mr/whorl/taskqueue"
 )
@@ -30,7 +32,7 @@ const (
 // job is one live job on this worker. Its goroutine makes all the job's requests but those of tasks.
 type job struct {
 	w      *Worker
-	live   runtime.Live
+	live   ledger.Live
 	log    *slog.Logger
 	wake   chan struct{}
 	runner *runtime.Runner
@@ -61,14 +63,14 @@ type job struct {
 	logs             int
 }
 
-func newJob(w *Worker, live runtime.Live) *job {
+func newJob(w *Worker, live ledger.Live) *job {
 	j := &job{
 		w: w, live: live, log: w.cfg.Log.With("job", live.ID), wake: make(chan struct{}, 1),
 		waits: map[string]*taskqueue.Poller{}, paces: map[string]float64{}, loadPaces: map[string]float64{},
 	}
 	j.resting = live.Planned() // until there is a plan
 	j.runner = &runtime.Runner{
-		Ledger: w.ledger, Cache: w.cache, Memory: w.cfg.Memory,
+		Ledger: w.db, Cache: w.cache, Memory: w.cfg.Memory,
 		Scratch: filepath.Join(w.cfg.Scratch, fmt.Sprintf("job-%x", xxh3.HashString128(live.Nonce).Bytes())), // stored text is no path
 	}
 	return j
@@ -113,11 +115,11 @@ func (w *Worker) reads(data string) bool {
 
 var errLeft = errors.New("the worker has left the job")
 
-func (j *job) follow(ctx context.Context) (*runtime.Job, error) {
-	ledger, metered := j.w.ledger, storage.WithMeter(ctx, &j.runner.Meter)
-	var row *runtime.Job
+func (j *job) follow(ctx context.Context) (*ledger.Job, error) {
+	db, metered := j.w.db, storage.WithMeter(ctx, &j.runner.Meter)
+	var row *ledger.Job
 	for failures := 0; ctx.Err() == nil; {
-		var next *runtime.Job
+		var next *ledger.Job
 		var err error
 		switch {
 		case row == nil || failures > 0:
@@ -137,19 +139,19 @@ func (j *job) follow(ctx context.Context) (*runtime.Job, error) {
 		case err == nil && next.Nonce == j.live.Nonce:
 			row, failures = next, 0
 			continue
-		case err == nil, errors.Is(err, runtime.ErrNoJob), errors.Is(err, errLeft), ctx.Err() != nil:
+		case err == nil, errors.Is(err, ledger.ErrNoJob), errors.Is(err, errLeft), ctx.Err() != nil:
 			return row, nil
 		}
 		j.log.Warn("cannot go on with the job", "error", err)
 		if failures++; row != nil && !row.State.Ended() && (runtime.IsPermanent(err) || failures >= storageTries && !j.deniedAlone(ctx, err)) {
-			failure := &runtime.Failure{Message: storage.Redact(err.Error()), Step: row.Step, Task: runtime.MergeTask}
-			if _, err := ledger.End(ctx, row, runtime.Failed, failure); err == nil {
+			failure := &ledger.Failure{Message: storage.Redact(err.Error()), Step: row.Step, Task: ledger.MergeTask}
+			if _, err := db.End(ctx, row, ledger.Failed, failure); err == nil {
 				j.ended = true
 				continue
 			}
 		}
 		if failures >= storageTries {
-			pause(ctx, runtime.BeatEvery, nil)
+			pause(ctx, fleet.BeatEvery, nil)
 			return row, err
 		}
 		pause(ctx, retryDelay(failures), nil)
@@ -163,22 +165,22 @@ func (j *job) deniedAlone(ctx context.Context, err error) bool {
 		return false
 	}
 	j.vanish()
-	pause(ctx, runtime.Lease, nil) // for their heartbeats to show it
-	return slices.ContainsFunc(j.w.View().Able(&j.live.Header), func(other *runtime.Worker) bool {
+	pause(ctx, fleet.Lease, nil) // for their heartbeats to show it
+	return slices.ContainsFunc(j.w.View().Able(&j.live.Header), func(other *fleet.Worker) bool {
 		a := other.Activity(j.live.ID)
 		return a != nil && !a.Taken.Empty()
 	})
 }
 
 // find reads the job row, writing it if the submitter died before that.
-func (j *job) find(ctx context.Context) (*runtime.Job, error) {
-	ledger := j.w.ledger
-	row, err := ledger.Job(ctx, j.live.ID)
-	if errors.Is(err, runtime.ErrNoJob) {
-		row, err = ledger.Complete(ctx, j.live)
+func (j *job) find(ctx context.Context) (*ledger.Job, error) {
+	db := j.w.db
+	row, err := db.Job(ctx, j.live.ID)
+	if errors.Is(err, ledger.ErrNoJob) {
+		row, err = db.Complete(ctx, j.live)
 	}
 	if err == nil && row.Nonce != j.live.Nonce {
-		return nil, runtime.ErrNoJob
+		return nil, ledger.ErrNoJob
 	}
 	return row, err
 }
@@ -188,7 +190,7 @@ func (j *job) prepare(ctx context.Context) error {
 	if j.runner.Program != nil {
 		return nil
 	}
-	spec, err := j.w.ledger.Spec(ctx, j.live.ID)
+	spec, err := j.w.db.Spec(ctx, j.live.ID)
 	if err != nil {
 		return err
 	}
@@ -206,7 +208,7 @@ func (j *job) prepare(ctx context.Context) error {
 }
 
 // work takes part in one stage and returns the row that follows it.
-func (j *job) work(ctx context.Context, row *runtime.Job) (*runtime.Job, error) {
+func (j *job) work(ctx context.Context, row *ledger.Job) (*ledger.Job, error) {
 	if err := j.prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -214,8 +216,8 @@ func (j *job) work(ctx context.Context, row *runtime.Job) (*runtime.Job, error) 
 	defer s.leave()
 	next, err := s.run()
 	switch {
-	case errors.Is(err, runtime.ErrStale):
-		next, err = j.w.ledger.Refresh(ctx, row)
+	case errors.Is(err, ledger.ErrStale):
+		next, err = j.w.db.Refresh(ctx, row)
 	case errors.Is(err, errAside):
 		next, err = s.standAside()
 	}
@@ -226,8 +228,8 @@ func (j *job) work(ctx context.Context, row *runtime.Job) (*runtime.Job, error) 
 }
 
 // collect deletes, in the background, what the stages before row have left.
-func (j *job) collect(ctx context.Context, row *runtime.Job) {
-	if row.State.Ended() || !j.runner.Littered() {
+func (j *job) collect(ctx context.Context, row *ledger.Job) {
+	if row.State.Ended() || !j.runner.Garbage.Due() {
 		return
 	}
 	w := j.w
@@ -238,7 +240,7 @@ func (j *job) collect(ctx context.Context, row *runtime.Job) {
 	}
 	j.collecting = true
 	j.background.Go(func() {
-		if err := j.runner.Collect(ctx, row); err != nil && ctx.Err() == nil {
+		if err := j.runner.Garbage.Collect(ctx, w.db, row); err != nil && ctx.Err() == nil {
 			j.log.Warn("cannot delete intermediates", "error", err)
 		}
 		w.mu.Lock()
@@ -257,23 +259,23 @@ func (j *job) vanish() {
 
 // retire clears up after an ended job, or stays to see that whoever ended it
 // does. It returns a row only if the job has been resumed meanwhile.
-func (j *job) retire(ctx context.Context, row *runtime.Job) (*runtime.Job, error) {
+func (j *job) retire(ctx context.Context, row *ledger.Job) (*ledger.Job, error) {
 	w := j.w
 	j.vanish()
 	for _, data := range j.fetched {
 		w.withdraw(ctx, data)
 	}
 	j.fetched = nil
-	for began := time.Now(); !j.ended && w.cfg.Only == ""; pause(ctx, runtime.BeatEvery, j.wake) {
+	for began := time.Now(); !j.ended && w.cfg.Only == ""; pause(ctx, fleet.BeatEvery, j.wake) {
 		view := w.View()
 		live := view.Job(row.ID)
 		if live == nil || ctx.Err() != nil || w.Status().Draining {
 			return nil, nil
 		}
 		// In a large fleet one worker is enough, unless it cannot run this job.
-		overdue := time.Since(began) > 3*runtime.Lease || time.Since(began) > runtime.Lease && sched.Keeper(view, w.cfg.ID)
+		overdue := time.Since(began) > 3*fleet.Lease || time.Since(began) > fleet.Lease && sched.Keeper(view, w.cfg.ID)
 		if overdue || live.Epoch > row.Epoch && w.polls.Allow() {
-			if next, err := w.ledger.Refresh(ctx, row); err != nil || next != row {
+			if next, err := w.db.Refresh(ctx, row); err != nil || next != row {
 				return next, err
 			}
 		}
@@ -282,7 +284,7 @@ func (j *job) retire(ctx context.Context, row *runtime.Job) (*runtime.Job, error
 		}
 	}
 	j.ended = false
-	if err := w.ledger.Retire(ctx, row); err != nil {
+	if err := w.db.Retire(ctx, row); err != nil {
 		return nil, err
 	}
 	signal(w.nudge)

@@ -5,7 +5,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
@@ -15,7 +16,7 @@ const pastFor = time.Minute
 
 // past is the ended jobs, from which the work of new ones is estimated.
 type past struct {
-	jobs []runtime.Summary
+	jobs []ledger.Summary
 	read time.Time
 }
 
@@ -27,9 +28,9 @@ type forecast struct {
 
 	// Worker.mu guards the rest.
 	// plannedOn is the view that the rest follows from, or nil to plan again now.
-	plannedOn *runtime.View
+	plannedOn *fleet.View
 	// steps holds the paces measured here, and is replaced, never changed.
-	steps map[string]runtime.StepPace
+	steps map[string]fleet.StepPace
 	left  *policy.Job
 	// resting says that the job does without this worker, and pressed that it wants more than there are.
 	resting, pressed bool
@@ -40,7 +41,7 @@ type forecast struct {
 func (s *stage) forecasting() bool { return s.Job.Planned() || s.w.division.ByWork(s.Job.ID) }
 
 // measure books a successful attempt's pace. The caller holds w.mu.
-func (s *stage) measure(task int, used runtime.Totals) {
+func (s *stage) measure(task int, used ledger.Totals) {
 	j := s.job
 	if s.Step.Single || !s.forecasting() {
 		return
@@ -52,14 +53,14 @@ func (s *stage) measure(task int, used runtime.Totals) {
 		signal(j.wake)
 	}
 	seconds := used.Compute.Seconds() * max(float64(s.Job.Bytes)/float64(s.Job.Tasks), 1) / float64(s.Size(task))
-	steps := map[string]runtime.StepPace{}
+	steps := map[string]fleet.StepPace{}
 	maps.Copy(steps, j.steps)
-	steps[s.Job.Step] = runtime.StepPace{Tasks: s.Job.Tasks, Seconds: sched.Smooth(steps[s.Job.Step].Seconds, max(seconds, 1e-6))}
+	steps[s.Job.Step] = fleet.StepPace{Tasks: s.Job.Tasks, Seconds: sched.Smooth(steps[s.Job.Step].Seconds, max(seconds, 1e-6))}
 	j.steps = steps
 }
 
 // describe adds to a heartbeat what the other workers' forecasts need. The caller holds w.mu.
-func (s *stage) describe(a *runtime.Activity) {
+func (s *stage) describe(a *fleet.Activity) {
 	j := s.job
 	a.Resting, a.Pressed, a.Late, a.Steps, a.Used = j.resting, j.pressed, j.late, j.steps, s.used
 	for _, r := range a.Running {
@@ -68,7 +69,7 @@ func (s *stage) describe(a *runtime.Activity) {
 }
 
 // replan decides, on each new view, whether the job needs this worker, and at any time whether it is out of money.
-func (s *stage) replan() (*runtime.Job, error) {
+func (s *stage) replan() (*ledger.Job, error) {
 	w, j := s.w, s.job
 	w.mu.Lock()
 	forecasting, ordered, rates := s.forecasting(), w.division.ByWork(s.Job.ID), w.config.Rates
@@ -85,7 +86,7 @@ func (s *stage) replan() (*runtime.Job, error) {
 	if failure := outlook.Overrun(); failure != nil {
 		row := *s.Job
 		row.Totals = outlook.Used
-		next, err := s.Ledger.End(s.ctx, &row, runtime.Failed, failure)
+		next, err := s.Ledger.End(s.ctx, &row, ledger.Failed, failure)
 		if j.ended = err == nil; err != nil {
 			return nil, err
 		}
@@ -115,14 +116,14 @@ func (s *stage) replan() (*runtime.Job, error) {
 }
 
 // warn tells the user, in a row about to be swapped in, of a deadline that is lost.
-func (j *job) warn(next *runtime.Job) {
-	if j.late || next.Deadline > 0 && j.w.ledger.Now().Sub(next.Submitted) > next.Deadline {
+func (j *job) warn(next *ledger.Job) {
+	if j.late || next.Deadline > 0 && j.w.db.Now().Sub(next.Submitted) > next.Deadline {
 		next.AddNote(sched.LateNote(next.Deadline))
 	}
 }
 
 // ended returns the jobs that have ended, as last read.
-func (w *Worker) ended(ctx context.Context) []runtime.Summary {
+func (w *Worker) ended(ctx context.Context) []ledger.Summary {
 	w.mu.Lock()
 	known := w.past
 	fresh := time.Since(known.read) < pastFor
@@ -131,7 +132,7 @@ func (w *Worker) ended(ctx context.Context) []runtime.Summary {
 		return known.jobs
 	}
 	w.polls.Allow()
-	jobs, _ := w.ledger.Ended(ctx) // without them, the estimate goes by the input's size
+	jobs, _ := w.db.Ended(ctx) // without them, the estimate goes by the input's size
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.past = past{jobs, time.Now()}

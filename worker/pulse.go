@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/sched"
 	"github.com/whorl-mr/whorl/taskqueue"
 )
@@ -14,14 +14,14 @@ import (
 const demandRefresh = 30 * time.Second
 
 // pulse beats and looks at the fleet until the worker is to end, and returns why.
-func (w *Worker) pulse(ctx context.Context, presence *runtime.Presence) error {
+func (w *Worker) pulse(ctx context.Context, presence *fleet.Presence) error {
 	// An outage can hold this loop in a request, and a drain must end all the same.
 	w.tasks.Go(func() { w.watchDrain(ctx) })
 	demand := make(chan int, 1)
 	if !w.cfg.Store.Local {
 		w.tasks.Go(func() { w.keepDemand(ctx, demand) })
 	}
-	views := make(chan *runtime.View, 1)
+	views := make(chan *fleet.View, 1)
 	w.tasks.Go(func() { w.retireOrphans(ctx, views) })
 	busyAt, started := time.Now(), false
 	for beat := true; ctx.Err() == nil; {
@@ -30,7 +30,7 @@ func (w *Worker) pulse(ctx context.Context, presence *runtime.Presence) error {
 		if beat {
 			err = presence.Beat(ctx, w.Status())
 		}
-		var view *runtime.View
+		var view *fleet.View
 		if err == nil {
 			view, err = presence.Look(ctx)
 		}
@@ -41,7 +41,7 @@ func (w *Worker) pulse(ctx context.Context, presence *runtime.Presence) error {
 			return err
 		case err != nil:
 			w.cfg.Log.Warn("cannot reach the fleet's table", "error", err)
-			pause(ctx, runtime.BeatEvery, nil)
+			pause(ctx, fleet.BeatEvery, nil)
 			continue
 		}
 		started = true
@@ -74,7 +74,7 @@ func (w *Worker) pulse(ctx context.Context, presence *runtime.Presence) error {
 }
 
 // see takes in a view, starts on the jobs that are new in it, and reports whether there is any, and any that needs the worker.
-func (w *Worker) see(ctx context.Context, view *runtime.View) (busy, needed bool) {
+func (w *Worker) see(ctx context.Context, view *fleet.View) (busy, needed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.view = view
@@ -96,7 +96,7 @@ func (w *Worker) see(ctx context.Context, view *runtime.View) (busy, needed bool
 
 func (w *Worker) watchDrain(ctx context.Context) {
 	for ctx.Err() == nil {
-		pause(ctx, runtime.BeatEvery/4, nil)
+		pause(ctx, fleet.BeatEvery/4, nil)
 		w.mu.Lock()
 		if w.self.Draining && (len(w.jobs) == 0 || time.Now().After(w.drainEnds)) {
 			w.stop(errFinished)
@@ -132,5 +132,5 @@ func (w *Worker) setDemand(ctx context.Context, n int) error {
 	// The view may have outlived its last job, and this may be the last worker.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit/2)
 	defer cancel()
-	return errors.Join(err, w.ledger.DropDemand(ctx, ""))
+	return errors.Join(err, w.db.DropDemand(ctx, ""))
 }

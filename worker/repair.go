@@ -6,6 +6,8 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
@@ -37,7 +39,7 @@ type repairs struct {
 }
 
 // observe acts on a new view of the fleet.
-func (s *stage) observe() (*runtime.Job, error) {
+func (s *stage) observe() (*ledger.Job, error) {
 	w := s.w
 	view := w.View()
 	if view == s.seen {
@@ -47,12 +49,12 @@ func (s *stage) observe() (*runtime.Job, error) {
 	s.seen = view
 	live := view.Job(s.Job.ID)
 	if live != nil && live.Cancel && live.Epoch == s.Job.Epoch && live.Nonce == s.Job.Nonce {
-		return s.end(runtime.Cancelled, nil)
+		return s.end(ledger.Cancelled, nil)
 	}
 	if first {
 		s.repairs.surveyed = time.Now()
 		// Most stages end before the next view. One that is older than this view may be in trouble already.
-		if view.Now.Sub(s.Job.Changed) < runtime.BeatEvery {
+		if view.Now.Sub(s.Job.Changed) < fleet.BeatEvery {
 			return nil, nil
 		}
 	}
@@ -76,7 +78,7 @@ func (s *stage) observe() (*runtime.Job, error) {
 }
 
 // repair finds the tasks that nobody has, and a covered stage that nobody closes.
-func (s *stage) repair(snap *sched.Stage) (*runtime.Job, error) {
+func (s *stage) repair(snap *sched.Stage) (*ledger.Job, error) {
 	r, st := &s.repairs, s.state()
 	abandoned, unknown := snap.Missing()
 	r.elsewhere = span.Of(0, s.Job.Tasks).Minus(abandoned).Minus(unknown).Minus(snap.Own.Taken)
@@ -113,7 +115,7 @@ func (s *stage) repair(snap *sched.Stage) (*runtime.Job, error) {
 
 // recover reads the commits, closes the stage if they cover it, and else adopts
 // those of the tasks in mine that are not among them.
-func (s *stage) recover(doubt, mine span.Set) (*runtime.Job, error) {
+func (s *stage) recover(doubt, mine span.Set) (*ledger.Job, error) {
 	s.repairs.surveyed = time.Now()
 	if !mine.Empty() { // the commits of a stage that has passed may be gone
 		if next, err := s.refresh(); next != nil || err != nil {
@@ -144,25 +146,25 @@ func (s *stage) recover(doubt, mine span.Set) (*runtime.Job, error) {
 		return next, err
 	}
 	s.job.log.Info("recovering tasks", "step", s.Job.Step, "tasks", mine.Len())
-	s.add(mine, runtime.Recovered)
+	s.add(mine, ledger.Recovered)
 	return nil, nil
 }
 
 // rescue closes a stage whose last committer has not.
-func (s *stage) rescue(tally *runtime.Tally) (*runtime.Job, error) {
+func (s *stage) rescue(tally *runtime.Tally) (*ledger.Job, error) {
 	if next, err := s.refresh(); next != nil || err != nil {
 		return next, err
 	}
-	if next, err := s.vet(runtime.MergeTask, 0); next != nil || err != nil {
+	if next, err := s.vet(ledger.MergeTask, 0); next != nil || err != nil {
 		return next, err
 	}
 	if !s.repairs.suspect {
-		if err := s.announce(runtime.MergeTask); err != nil {
+		if err := s.announce(ledger.MergeTask); err != nil {
 			return nil, err
 		}
 	}
 	next, err := s.close(tally)
-	if err != nil && !errors.Is(err, runtime.ErrStale) {
+	if err != nil && !errors.Is(err, ledger.ErrStale) {
 		return s.mergeFailed(err, nil)
 	}
 	return next, err
@@ -173,11 +175,11 @@ func (s *stage) help(snap *sched.Stage) {
 	shunned := s.repairs.handedOver
 	if tasks := snap.Steal().Minus(shunned); !tasks.Empty() {
 		s.job.log.Info("taking over waiting tasks", "step", s.Job.Step, "tasks", tasks.Len())
-		s.add(tasks, runtime.Stolen)
+		s.add(tasks, ledger.Stolen)
 		signal(s.w.nudge)
 	} else if task, ok := snap.Straggler(); ok && !shunned.Has(task) {
 		s.job.log.Info("duplicating a straggler", "step", s.Job.Step, "task", task)
-		s.add(span.One(task), runtime.Duplicate)
+		s.add(span.One(task), ledger.Duplicate)
 		signal(s.w.nudge)
 	} else {
 		s.fetchEarly(snap)
@@ -185,7 +187,7 @@ func (s *stage) help(snap *sched.Stage) {
 }
 
 // end stops the job at this stage.
-func (s *stage) end(state runtime.State, failure *runtime.Failure) (*runtime.Job, error) {
+func (s *stage) end(state ledger.State, failure *ledger.Failure) (*ledger.Job, error) {
 	next, err := s.Ledger.End(s.ctx, s.Job, state, failure)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"
 	"github.com/whorl-mr/whorl/taskqueue"
@@ -48,12 +49,12 @@ type turns struct {
 }
 
 // divide applies the pools to a new view. The caller holds w.mu.
-func (w *Worker) divide(view *runtime.View) {
+func (w *Worker) divide(view *fleet.View) {
 	if setting := view.Settings[sched.ConfigSetting]; w.config == nil || !bytes.Equal(setting, w.setting) {
 		w.setting, w.config = setting, sched.ConfigOf(view)
 	}
 	w.division = sched.NewDivision(view, w.config)
-	w.arbiter.Update(w.division, func(h *runtime.Header) policy.Job {
+	w.arbiter.Update(w.division, func(h *ledger.Header) policy.Job {
 		if j := w.jobs[h.ID]; j != nil && j.left != nil {
 			return *j.left
 		}
@@ -198,7 +199,7 @@ func (w *Worker) passOn(run taskqueue.Run) bool {
 }
 
 // receive acts on what other jobs have found in the queue for this one.
-func (s *stage) receive() (*runtime.Job, error) {
+func (s *stage) receive() (*ledger.Job, error) {
 	s.w.mu.Lock()
 	run, outrun := s.offered, s.outrun
 	s.offered, s.outrun = nil, false

@@ -10,6 +10,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
@@ -23,7 +24,7 @@ const (
 // attempt is a task in a slot.
 type attempt struct {
 	task    *runtime.Task
-	kind    runtime.Kind
+	kind    ledger.Kind
 	suspect bool
 	began   time.Time
 	log     *taskLog
@@ -96,12 +97,12 @@ func (s *stage) attempt(a *attempt) {
 	w, index := s.w, a.task.Index
 	// Splits make room for the task, and for large variables.
 	memory := w.memory()
-	if need := a.task.Memory + min(s.Job.VarMemory(), memory/4*3); w.cache.Used()+need > memory {
+	if need := a.task.Memory + min(runtime.VarMemory(s.Job), memory/4*3); w.cache.Used()+need > memory {
 		w.cache.Shrink(max(memory-need, 0))
 	}
 	from := s.Ledger.Now().Sub(s.Job.Changed)
 	used, lost, err := s.execute(a)
-	report := runtime.Attempt{}
+	report := ledger.Attempt{}
 	if err != nil || a.log.used() {
 		report = s.report(index, a.kind, a.began, a.log, err)
 	}
@@ -131,9 +132,9 @@ func (s *stage) attempt(a *attempt) {
 	w.dispatch()
 }
 
-func (s *stage) execute(a *attempt) (used runtime.Totals, lost span.Set, err error) {
+func (s *stage) execute(a *attempt) (used ledger.Totals, lost span.Set, err error) {
 	index := a.task.Index
-	if a.kind == runtime.Recovered && !a.suspect {
+	if a.kind == ledger.Recovered && !a.suspect {
 		if err := s.announce(index); err != nil {
 			return used, nil, err
 		}
@@ -144,7 +145,7 @@ func (s *stage) execute(a *attempt) (used runtime.Totals, lost span.Set, err err
 	}
 	type result struct {
 		part *runtime.Part
-		used runtime.Totals
+		used ledger.Totals
 	}
 	r, err := supervise(a.task.Ctx, a.cancel, s.Spec.TaskTimeout, func(ctx context.Context) (r result, err error) {
 		defer a.task.Close()
@@ -159,7 +160,7 @@ func (s *stage) execute(a *attempt) (used runtime.Totals, lost span.Set, err err
 }
 
 // finished books a successful attempt. The caller holds w.mu.
-func (s *stage) finished(a *attempt, used runtime.Totals, from time.Duration) {
+func (s *stage) finished(a *attempt, used ledger.Totals, from time.Duration) {
 	w, j, index := s.w, s.job, a.task.Index
 	s.done = s.done.Union(span.One(index))
 	w.self.Completed++
@@ -168,7 +169,7 @@ func (s *stage) finished(a *attempt, used runtime.Totals, from time.Duration) {
 		s.isolated = true
 		return
 	}
-	s.work.Add(runtime.Work{Totals: w.self.Charged(used, s.Job.Reduce), Spans: []runtime.Span{{Tasks: span.One(index), Kind: a.kind, From: from, To: from + time.Since(a.began)}}})
+	s.work.Add(ledger.Work{Totals: w.self.Charged(used, s.Job.Reduce), Spans: []ledger.Span{{Tasks: span.One(index), Kind: a.kind, From: from, To: from + time.Since(a.began)}}})
 	s.since = cmp.Or(s.since, time.Now())
 	s.measure(index, used)
 	size := float64(s.Size(index))
@@ -179,7 +180,7 @@ func (s *stage) finished(a *attempt, used runtime.Totals, from time.Duration) {
 }
 
 // keepLog stores what a successful attempt logged. The caller holds w.mu.
-func (s *stage) keepLog(report runtime.Attempt) {
+func (s *stage) keepLog(report ledger.Attempt) {
 	if s.job.logs++; s.job.logs <= maxLogRows {
 		s.job.background.Go(func() {
 			// The job may end in the meantime, and its last words are wanted too.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 	"github.com/whorl-mr/whorl/taskqueue"
 )
@@ -37,7 +39,7 @@ type stage struct {
 	// emptyAt is since when, by the store's clock, the queue has had nothing for this stage.
 	emptyAt time.Time
 	// seen is the last view acted on.
-	seen    *runtime.View
+	seen    *fleet.View
 	repairs repairs
 	// committed holds the tasks that readings of the commits have shown.
 	committed span.Set
@@ -50,11 +52,11 @@ type stage struct {
 	// delayed holds failed tasks that wait for their next try.
 	delayed span.Set
 	// kinds and suspect mark pending tasks.
-	kinds   map[int]runtime.Kind
+	kinds   map[int]ledger.Kind
 	suspect span.Set
 	running map[int]*attempt
 	// work is what the uncommitted results used, and since when the first has waited.
-	work  runtime.Work
+	work  ledger.Work
 	since time.Time
 	// isolated says that a child has committed a task.
 	isolated bool
@@ -67,10 +69,10 @@ type stage struct {
 	used time.Duration
 }
 
-func newStage(ctx context.Context, j *job, row *runtime.Job) *stage {
+func newStage(ctx context.Context, j *job, row *ledger.Job) *stage {
 	s := &stage{
 		Stage: &runtime.Stage{Runner: j.runner, Job: row}, w: j.w, job: j, outer: ctx,
-		queued: row.Queued(), kinds: map[int]runtime.Kind{}, running: map[int]*attempt{},
+		queued: row.Queued(), kinds: map[int]ledger.Kind{}, running: map[int]*attempt{},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	return s
@@ -102,7 +104,7 @@ func (s *stage) enter() error {
 
 // leave ends the attempts that are no longer needed.
 func (s *stage) leave() {
-	s.cancel(runtime.ErrStale)
+	s.cancel(ledger.ErrStale)
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	s.pending, s.delayed = nil, nil
@@ -110,7 +112,7 @@ func (s *stage) leave() {
 
 // run returns the row that follows the stage, or ErrStale if that has still to be read.
 // So do the methods that it calls in turn; they return nil and nil while the stage goes on.
-func (s *stage) run() (*runtime.Job, error) {
+func (s *stage) run() (*ledger.Job, error) {
 	for {
 		err := s.enter()
 		if err == nil {
@@ -121,7 +123,7 @@ func (s *stage) run() (*runtime.Job, error) {
 		}
 	}
 	for s.ctx.Err() == nil {
-		for _, act := range []func() (*runtime.Job, error){s.judge, s.replan, s.observe, s.receive, s.take, s.commit, s.poll} {
+		for _, act := range []func() (*ledger.Job, error){s.judge, s.replan, s.observe, s.receive, s.take, s.commit, s.poll} {
 			if next, err := act(); next != nil || err != nil {
 				s.passed(next)
 				return next, err
@@ -186,15 +188,15 @@ func (s *stage) taken() span.Set {
 	return span.Union(sets)
 }
 
-func (s *stage) activity() runtime.Activity {
-	a := runtime.Activity{
+func (s *stage) activity() fleet.Activity {
+	a := fleet.Activity{
 		Job: s.Job.ID, Stage: s.Job.Stage, Width: s.job.width, Hungry: s.hungry(),
 		Taken: s.taken(), Pending: s.pending.Union(s.delayed), Stolen: s.stolen,
 		Pace: s.job.paces[s.Job.Step], LoadPace: s.job.loadPaces[s.Job.Data],
 	}
 	for _, task := range slices.Sorted(maps.Keys(s.running)) {
 		r := s.running[task]
-		a.Running = append(a.Running, runtime.RunningTask{Task: task, Kind: r.kind, Elapsed: time.Since(r.began), Progress: r.task.Progress()})
+		a.Running = append(a.Running, fleet.RunningTask{Task: task, Kind: r.kind, Elapsed: time.Since(r.began), Progress: r.task.Progress()})
 	}
 	s.describe(&a)
 	return a
@@ -217,7 +219,7 @@ func (s *stage) snapshot() *sched.Stage {
 }
 
 // add makes tasks pending. The kind says why they run here, unless it is their first attempt.
-func (s *stage) add(tasks span.Set, kind runtime.Kind) {
+func (s *stage) add(tasks span.Set, kind ledger.Kind) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	tasks = tasks.Minus(s.taken()).Minus(s.committed)
@@ -227,7 +229,7 @@ func (s *stage) add(tasks span.Set, kind runtime.Kind) {
 			s.kinds[task] = kind
 		}
 	}
-	if kind == runtime.Stolen {
+	if kind == ledger.Stolen {
 		s.stolen = s.stolen.Union(tasks)
 	}
 	s.wait = nil
@@ -238,7 +240,7 @@ func (s *stage) add(tasks span.Set, kind runtime.Kind) {
 // due returns when the stage next needs attention, if nothing wakes it before.
 func (s *stage) due() time.Time {
 	st := s.state()
-	due := time.Now().Add(runtime.Lease)
+	due := time.Now().Add(fleet.Lease)
 	sooner := func(t time.Time, _ bool) {
 		if t.Before(due) {
 			due = t
@@ -262,7 +264,7 @@ func (s *stage) due() time.Time {
 }
 
 // poll reads the job row while the worker waits for others.
-func (s *stage) poll() (*runtime.Job, error) {
+func (s *stage) poll() (*ledger.Job, error) {
 	if st := s.state(); !st.quiet || st.unsaved || s.unread {
 		return nil, nil
 	}
@@ -311,7 +313,7 @@ func (s *stage) allowed(p *taskqueue.Poller) bool {
 }
 
 // refresh returns the job row if it has changed, and else nil.
-func (s *stage) refresh() (*runtime.Job, error) {
+func (s *stage) refresh() (*ledger.Job, error) {
 	next, err := s.Ledger.Refresh(s.ctx, s.Job)
 	if next == s.Job {
 		return nil, nil
@@ -320,7 +322,7 @@ func (s *stage) refresh() (*runtime.Job, error) {
 }
 
 // passed draws the lessons from a stage that is over.
-func (s *stage) passed(next *runtime.Job) {
+func (s *stage) passed(next *ledger.Job) {
 	switch s.wait {
 	case nil:
 	case s.job.bystander:

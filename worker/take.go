@@ -8,7 +8,8 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/taskqueue"
 )
 
@@ -29,7 +30,7 @@ func (s *stage) mayBeQueued(st state) bool {
 }
 
 // take pulls a run of tasks from the global queue.
-func (s *stage) take() (*runtime.Job, error) {
+func (s *stage) take() (*ledger.Job, error) {
 	if st := s.state(); !st.hungry || !s.mayBeQueued(st) || s.offers != nil && !s.allowed(s.offers) {
 		return nil, nil
 	}
@@ -98,7 +99,7 @@ func (s *stage) accept(run taskqueue.Run) error {
 }
 
 // stale reports whether another job's message is of no use to anyone.
-func (w *Worker) stale(ctx context.Context, view *runtime.View, r taskqueue.Run) bool {
+func (w *Worker) stale(ctx context.Context, view *fleet.View, r taskqueue.Run) bool {
 	if live := view.Job(r.Job); live != nil && live.Nonce == r.Nonce {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -106,6 +107,6 @@ func (w *Worker) stale(ctx context.Context, view *runtime.View, r taskqueue.Run)
 		return j != nil && j.stage != nil && j.stage.Job.Nonce == r.Nonce && r.Stage < j.stage.Job.Stage
 	}
 	// The job may be newer than the view.
-	row, err := w.ledger.Job(ctx, r.Job)
-	return errors.Is(err, runtime.ErrNoJob) || err == nil && (row.Nonce != r.Nonce || row.State.Ended() || r.Stage < row.Stage)
+	row, err := w.db.Job(ctx, r.Job)
+	return errors.Is(err, ledger.ErrNoJob) || err == nil && (row.Nonce != r.Nonce || row.State.Ended() || r.Stage < row.Stage)
 }

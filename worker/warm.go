@@ -13,6 +13,8 @@ import (
 	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
@@ -44,7 +46,7 @@ func (w *Worker) publish(ctx context.Context, data string, held cache.Holding, u
 		w.prune(ctx)
 	}
 	w.published[data] = publication{held, time.Now()}
-	return w.ledger.CacheTable().Publish(ctx, data, w.cfg.ID, held)
+	return w.db.CacheTable().Publish(ctx, data, w.cfg.ID, held)
 }
 
 // prune removes the rows of data that has left the cache. The caller holds w.publishing.
@@ -62,7 +64,7 @@ func (w *Worker) prune(ctx context.Context) {
 }
 
 func (w *Worker) unpublish(ctx context.Context, data ...string) {
-	if w.ledger.CacheTable().Withdraw(ctx, w.cfg.ID, data) == nil {
+	if w.db.CacheTable().Withdraw(ctx, w.cfg.ID, data) == nil {
 		for _, d := range data {
 			delete(w.published, d)
 		}
@@ -106,7 +108,7 @@ func (s *stage) warm() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		// The claims take a stage or two to follow the cache table.
-		j.warming, j.warmAgain = nil, time.Now().Add(runtime.BeatEvery)
+		j.warming, j.warmAgain = nil, time.Now().Add(fleet.BeatEvery)
 	})
 }
 
@@ -161,7 +163,7 @@ func (s *stage) fetchEarly(snap *sched.Stage) {
 		s.job.fetched = append(s.job.fetched, s.Job.EarlyData())
 	}
 	able := snap.View.Able(&s.Job.Header)
-	place := slices.IndexFunc(able, func(w *runtime.Worker) bool { return w.ID == snap.Self.ID })
+	place := slices.IndexFunc(able, func(w *fleet.Worker) bool { return w.ID == snap.Self.ID })
 	s.job.background.Go(func() {
 		defer s.early.busy.Store(false)
 		err := runtime.Protect(func() error { return s.fetch(max(place, 0), max(len(able), 1), snap.Self.Slots) })
@@ -172,7 +174,7 @@ func (s *stage) fetchEarly(snap *sched.Stage) {
 }
 
 func (s *stage) fetch(place, workers, slots int) error {
-	t := s.NewTask(s.ctx, runtime.MergeTask, slog.New(slog.DiscardHandler))
+	t := s.NewTask(s.ctx, ledger.MergeTask, slog.New(slog.DiscardHandler))
 	defer t.Close()
 	n, err := s.Step.Early.Tasks(t)
 	if err != nil {

@@ -23,8 +23,11 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/whorl-mr/whorl/cache"
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Code is a job that this process can run.
@@ -33,7 +36,7 @@ type Code struct {
 	Version string
 	// Commands marks code that runs its submitter's commands, whatever a stored job says of itself.
 	Commands bool
-	Build    func(*runtime.Spec) (*runtime.Program, error)
+	Build    func(*ledger.Spec) (*runtime.Program, error)
 }
 
 // Config sets up a worker.
@@ -62,7 +65,7 @@ type Config struct {
 	// Only restricts the worker to the job with this id, and ends it with that job.
 	Only string
 	// Suspect, if set, is a row of a job whose last worker died: that stage runs in child processes.
-	Suspect *runtime.Job
+	Suspect *ledger.Job
 	// Isolate runs suspect work in a child process; see Exec. Without it, work
 	// that keeps ending its worker cannot be told from evictions, and gets more tries.
 	Isolate Isolator
@@ -82,9 +85,9 @@ const (
 
 // Worker pulls tasks from a store and runs them.
 type Worker struct {
-	cfg    Config
-	ledger *runtime.Ledger
-	cache  *cache.Cache
+	cfg   Config
+	db    *ledger.Ledger
+	cache *cache.Cache
 	// polls paces long waits. With a heartbeat and a look at the fleet, that is three requests a second.
 	polls *rate.Limiter
 	// nudge asks for a heartbeat now.
@@ -99,8 +102,8 @@ type Worker struct {
 
 	mu   sync.Mutex
 	stop context.CancelCauseFunc
-	self runtime.Worker
-	view *runtime.View
+	self fleet.Worker
+	view *fleet.View
 	jobs map[string]*job
 	sharing
 	// portion is what this process may use now.
@@ -116,17 +119,17 @@ type Worker struct {
 // New returns a worker that has not started.
 func New(cfg Config) *Worker {
 	host, _ := os.Hostname() // only a label
-	cfg.ID = cmp.Or(cfg.ID, label(host)+"-"+runtime.Token()[:8])
+	cfg.ID = cmp.Or(cfg.ID, label(host)+"-"+rows.Token()[:8])
 	cfg.Slots = cmp.Or(cfg.Slots, goruntime.GOMAXPROCS(0))
 	cfg.Memory = cmp.Or(cfg.Memory, 1<<30)
 	cfg.Cache = min(cmp.Or(cfg.Cache, cfg.Memory/3*2), cfg.Memory)
-	cfg.Scratch = cmp.Or(cfg.Scratch, filepath.Join(os.TempDir(), "whorl-"+runtime.Token()))
+	cfg.Scratch = cmp.Or(cfg.Scratch, filepath.Join(os.TempDir(), "whorl-"+rows.Token()))
 	cfg.Disk = cmp.Or(cfg.Disk, 8*cfg.Memory)
 	root := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	cfg.Log = root.With("worker", cfg.ID)
 	w := &Worker{
 		cfg:        cfg,
-		ledger:     runtime.NewLedger(cfg.Store),
+		db:         ledger.New(cfg.Store),
 		cache:      cache.New(cfg.Cache, filepath.Join(cfg.Scratch, "cache"), cfg.Disk),
 		polls:      rate.NewLimiter(1, pollBurst),
 		nudge:      make(chan struct{}, 1),
@@ -135,11 +138,11 @@ func New(cfg Config) *Worker {
 		portion:    portion{cfg.Slots, cfg.Memory, cfg.Cache, cfg.Disk},
 		publishing: make(chan struct{}, 1),
 		published:  map[string]publication{},
-		view:       &runtime.View{},
+		view:       &fleet.View{},
 		jobs:       map[string]*job{},
 	}
-	w.self = runtime.Worker{
-		ID: cfg.ID, Host: host, Platform: goruntime.GOOS + "/" + goruntime.GOARCH, Started: w.ledger.Now(),
+	w.self = fleet.Worker{
+		ID: cfg.ID, Host: host, Platform: goruntime.GOOS + "/" + goruntime.GOARCH, Started: w.db.Now(),
 		Slots: cfg.Slots, Cost: cfg.Cost, Memory: cfg.Memory, Only: cfg.Only, AllowShipped: cfg.AllowShipped,
 		Codes: map[string]string{},
 	}
@@ -173,14 +176,14 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.mu.Lock()
 	w.stop = stop
 	w.mu.Unlock()
-	presence := w.ledger.Join(w.cfg.ID)
+	presence := fleet.Join(w.db, w.cfg.ID)
 	stop(w.pulse(ctx, presence))
 	w.tasks.Wait()
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
 	defer cancel()
 	// Should these fail, the heartbeat's lease runs out and other workers remove the rows.
-	if w.ledger.CacheTable().Withdraw(last, w.cfg.ID, slices.Collect(maps.Keys(w.published))) == nil {
+	if w.db.CacheTable().Withdraw(last, w.cfg.ID, slices.Collect(maps.Keys(w.published))) == nil {
 		_ = presence.Leave(last)
 	}
 	if err := context.Cause(ctx); !errors.Is(err, errFinished) {
@@ -206,20 +209,20 @@ func (w *Worker) drain(cause error) {
 }
 
 // Status returns what the worker's next heartbeat would say.
-func (w *Worker) Status() *runtime.Worker {
+func (w *Worker) Status() *fleet.Worker {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.status()
 }
 
 // View returns the worker's latest snapshot of the fleet.
-func (w *Worker) View() *runtime.View {
+func (w *Worker) View() *fleet.View {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.view
 }
 
-func (w *Worker) status() *runtime.Worker {
+func (w *Worker) status() *fleet.Worker {
 	self := w.self
 	self.Cached = w.cache.Used()
 	if w.portion.Slots == 0 && len(w.jobs) == 0 { // all are lent

@@ -19,7 +19,8 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/testenv"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -168,8 +169,8 @@ func (s *site) withWorkers(program string, flags []string, measure func() (sampl
 		}()
 	}
 	defer stop()
-	for ledger := runtime.NewLedger(s.store); ; time.Sleep(50 * time.Millisecond) {
-		view, err := ledger.Fleet(ctx)
+	for db := ledger.New(s.store); ; time.Sleep(50 * time.Millisecond) {
+		view, err := fleet.Read(ctx, db)
 		if err != nil {
 			return got, fmt.Errorf("waiting for the workers: %w", err)
 		}

@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 func (l *lab) whorl(args ...string) []string {
@@ -86,21 +86,21 @@ func onAzurite(name string, args []string) *entrant {
 
 // sharedLaps returns those of the later half of the laps in which, by the job's history, every worker committed a task.
 func (s *site) sharedLaps(id string, laps []float64) (shared []float64, err error) {
-	ledger := runtime.NewLedger(s.store)
-	job, err := ledger.Job(s.ctx, id)
+	db := ledger.New(s.store)
+	job, err := db.Job(s.ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	records, err := ledger.History(s.ctx, job, 0)
+	records, err := db.History(s.ctx, job, 0)
 	for i := len(laps) - len(laterHalf(laps)); i < len(laps); i++ {
-		if slices.ContainsFunc(records, func(r runtime.Record) bool { return r.Iteration == i+1 && busy(r.Work) == fleetSize }) {
+		if slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Iteration == i+1 && busy(r.Work) == fleetSize }) {
 			shared = append(shared, laps[i])
 		}
 	}
 	return shared, err
 }
 
-func busy(work []runtime.Work) (workers int) {
+func busy(work []ledger.Work) (workers int) {
 	for _, w := range work {
 		if w.Tasks > 0 {
 			workers++

@@ -10,7 +10,7 @@ import (
 
 	"github.com/whorl-mr/whorl/integration/rig"
 	"github.com/whorl-mr/whorl/internal/testenv"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -35,11 +35,11 @@ func words(lines int) string {
 }
 
 // reach waits for a job that must still be running at some iteration.
-func reach(t *testing.T, ledger *runtime.Ledger, id string, iteration int) (job *runtime.Job) {
+func reach(t *testing.T, db *ledger.Ledger, id string, iteration int) (job *ledger.Job) {
 	t.Helper()
 	rig.Until(t, fmt.Sprint("iteration ", iteration), func() bool {
 		var err error
-		job, err = ledger.Job(t.Context(), id)
+		job, err = db.Job(t.Context(), id)
 		return err == nil && (job.Iterations >= iteration || job.State.Ended())
 	})
 	if job.State.Ended() {
@@ -55,23 +55,23 @@ func TestThreeWorkersOnAzuriteGiveTheEmbeddedBytes(t *testing.T) {
 	if got := local.Run(append(args, "--slots", "8")...); got != want {
 		t.Error("8 slots give other bytes than 1")
 	}
-	workers, ledger := cloud.Workers(3), cloud.Ledger()
+	workers, db := cloud.Workers(3), cloud.Ledger()
 
 	id := cloud.Detach(args...)
 	if got := cloud.Run("wait", id); got != want {
 		t.Error("Azurite gives other bytes")
 	}
-	job, err := ledger.Job(t.Context(), id)
+	job, err := db.Job(t.Context(), id)
 	if err != nil {
 		t.Fatal(err)
 	}
-	records, err := ledger.History(t.Context(), job, 0)
+	records, err := db.History(t.Context(), job, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	records = slices.DeleteFunc(records, func(r runtime.Record) bool { return r.Iteration < 2 })
-	var sum runtime.Totals
-	for _, w := range runtime.WorkerTotals(records) {
+	records = slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Iteration < 2 })
+	var sum ledger.Totals
+	for _, w := range ledger.WorkerTotals(records) {
 		sum.Add(w.Totals)
 	}
 	requests := float64(sum.Usage.Blob+sum.Usage.Table+sum.Usage.Queue) / float64(len(records)) / 3
@@ -81,7 +81,7 @@ func TestThreeWorkersOnAzuriteGiveTheEmbeddedBytes(t *testing.T) {
 	}
 
 	id = cloud.Detach(args...)
-	reach(t, ledger, id, 3)
+	reach(t, db, id, 3)
 	if err := workers[0].Kill(); err != nil {
 		t.Fatal(err)
 	}
@@ -93,14 +93,14 @@ func TestThreeWorkersOnAzuriteGiveTheEmbeddedBytes(t *testing.T) {
 func TestAnEmbeddedJobOutlivesItsProcess(t *testing.T) {
 	site := rig.New(t, "")
 	args := []string{"kmeans", site.Write("points.csv", points(200_000)), "-k", "200", "--tol", "0", "--max-iter", "150"}
-	want, ledger := site.Run(args...), site.Ledger()
+	want, db := site.Run(args...), site.Ledger()
 	first := site.Start(append(args, "--id", "job")...)
-	reach(t, ledger, "job", 1)
+	reach(t, db, "job", 1)
 	if err := first.Kill(); err != nil {
 		t.Fatal(err)
 	}
 	first.Wait()
-	reach(t, ledger, "job", 1)
+	reach(t, db, "job", 1)
 	if got := site.Run("wait", "job"); got != want {
 		t.Error("other bytes after a crash")
 	}

@@ -101,9 +101,9 @@ func TestSIGTERMNeverCountsAsAFailure(t *testing.T) {
 	t.Parallel()
 	local, site := rig.New(t, ""), rig.New(t, testenv.Azurite(t))
 	args := []string{"kmeans", local.Write("points.csv", points(200_000)), "-k", "200", "--tol", "0", "--max-iter", "250"}
-	id, ledger := site.Detach(args...), site.Ledger()
+	id, db := site.Detach(args...), site.Ledger()
 	demand := func() int {
-		n, err := ledger.Store.Queues.Length(t.Context(), "demand")
+		n, err := db.Store.Queues.Length(t.Context(), "demand")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -112,14 +112,14 @@ func TestSIGTERMNeverCountsAsAFailure(t *testing.T) {
 	at := 0
 	for range 10 {
 		worker := site.Workers(1)[0]
-		at = reach(t, ledger, id, at+1).Iterations
+		at = reach(t, db, id, at+1).Iterations
 		if err := worker.Signal(syscall.SIGTERM); err != nil {
 			t.Fatal(err)
 		}
 		if r := worker.Wait(); r.Code != 0 || demand() < 1 {
 			t.Fatalf("demand is %d after %+v", demand(), r)
 		}
-		at = reach(t, ledger, id, at).Iterations
+		at = reach(t, db, id, at).Iterations
 	}
 	site.Run("worker", "--idle-exit", "1s")
 	if got := site.Run("wait", id); got != local.Run(args...) || demand() != 0 {

@@ -17,7 +17,8 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage/connect"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Whorl is the package of the built-in binary.
@@ -150,23 +151,23 @@ func (s *Site) Workers(n int, args ...string) []*Process {
 	for i := range workers {
 		workers[i] = s.Start(append([]string{"worker", "--slots", "1"}, args...)...)
 	}
-	ledger := s.Ledger()
+	db := s.Ledger()
 	Until(s.T, "the workers' heartbeats", func() bool {
-		view, err := ledger.Fleet(s.T.Context())
+		view, err := fleet.Read(s.T.Context(), db)
 		return err == nil && len(view.Workers) >= n
 	})
 	return workers
 }
 
 // Ledger opens the site's store in this process.
-func (s *Site) Ledger() *runtime.Ledger {
+func (s *Site) Ledger() *ledger.Ledger {
 	s.T.Helper()
 	store, err := connect.Open(s.T.Context(), s.Storage)
 	if err != nil {
 		s.T.Fatal(err)
 	}
 	s.T.Cleanup(func() { _ = store.Close() })
-	return runtime.NewLedger(store)
+	return ledger.New(store)
 }
 
 // Until waits for something that only a store can show, and so has to be polled.

@@ -10,7 +10,8 @@ import (
 
 	"github.com/whorl-mr/whorl/integration/rig"
 	"github.com/whorl-mr/whorl/internal/testenv"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -22,8 +23,8 @@ func naps(s *rig.Site, tasks int, each time.Duration, more ...string) []string {
 	return append([]string{"stream", input, "--split-size", fmt.Sprint(split), "--mapper", fmt.Sprint("sleep ", each.Seconds())}, more...)
 }
 
-func row(s *rig.Site, ledger *runtime.Ledger, id string) *runtime.Job {
-	job, err := ledger.Job(s.T.Context(), id)
+func row(s *rig.Site, db *ledger.Ledger, id string) *ledger.Job {
+	job, err := db.Job(s.T.Context(), id)
 	if err != nil {
 		s.T.Fatal(err)
 	}
@@ -31,13 +32,13 @@ func row(s *rig.Site, ledger *runtime.Ledger, id string) *runtime.Job {
 }
 
 // slotSeconds waits until two jobs have each had some slot time, and together more than total, and returns what they have had.
-func slotSeconds(s *rig.Site, ledger *runtime.Ledger, a, b string, total float64) (ofA, ofB float64) {
+func slotSeconds(s *rig.Site, db *ledger.Ledger, a, b string, total float64) (ofA, ofB float64) {
 	rig.Until(s.T, "slot time", func() bool {
-		view, err := ledger.Fleet(s.T.Context())
+		view, err := fleet.Read(s.T.Context(), db)
 		if err != nil {
 			return false
 		}
-		ofA, ofB = view.Used(row(s, ledger, a)).SlotTime().Seconds(), view.Used(row(s, ledger, b)).SlotTime().Seconds()
+		ofA, ofB = view.Used(row(s, db, a)).SlotTime().Seconds(), view.Used(row(s, db, b)).SlotTime().Seconds()
 		return min(ofA, ofB) > 2 && ofA+ofB > total
 	})
 	return ofA, ofB
@@ -50,9 +51,9 @@ func TestWeightedPoolsShareSlotTime(t *testing.T) {
 	heavy := s.Detach(naps(s, 2000, 100*time.Millisecond, "--pool", "heavy")...)
 	light := s.Detach(naps(s, 1000, 200*time.Millisecond, "--pool", "light")...)
 	s.Workers(2, "--slots", "3", "--allow-shipped")
-	ledger := s.Ledger()
-	heavyBefore, lightBefore := slotSeconds(s, ledger, heavy, light, 0)
-	heavyAfter, lightAfter := slotSeconds(s, ledger, heavy, light, heavyBefore+lightBefore+60)
+	db := s.Ledger()
+	heavyBefore, lightBefore := slotSeconds(s, db, heavy, light, 0)
+	heavyAfter, lightAfter := slotSeconds(s, db, heavy, light, heavyBefore+lightBefore+60)
 	ratio := (heavyAfter - heavyBefore) / (lightAfter - lightBefore)
 	if t.Logf("slot time is shared %.2f to 1", ratio); math.Abs(ratio/3-1) > 0.1 {
 		t.Fail()
@@ -64,9 +65,9 @@ func TestADeadlineChoosesCheapWorkers(t *testing.T) {
 	s := rig.New(t, testenv.Azurite(t))
 	s.Workers(2, "--cost", "100", "--allow-shipped")
 	s.Workers(2, "--cost", "1", "--allow-shipped")
-	ledger, prices := s.Ledger(), map[string]float64{}
+	db, prices := s.Ledger(), map[string]float64{}
 	rig.Until(t, "all four workers", func() bool {
-		if view, err := ledger.Fleet(t.Context()); err == nil {
+		if view, err := fleet.Read(t.Context(), db); err == nil {
 			for _, w := range view.Workers {
 				prices[w.ID] = w.Cost
 			}
@@ -79,7 +80,7 @@ func TestADeadlineChoosesCheapWorkers(t *testing.T) {
 			t.Errorf("a worker at %g an hour ran %d tasks", prices[w.ID], w.Tasks)
 		}
 	}
-	if job := row(s, ledger, report.Job); len(report.Workers) == 0 || job.Changed.Sub(job.Submitted) > job.Deadline {
+	if job := row(s, db, report.Job); len(report.Workers) == 0 || job.Changed.Sub(job.Submitted) > job.Deadline {
 		t.Errorf("%d workers took %s", len(report.Workers), job.Changed.Sub(job.Submitted))
 	}
 }
@@ -90,16 +91,16 @@ func BenchmarkSmallJobBehindALargeOne(b *testing.B) {
 	const tasks, each = 16, 500 * time.Millisecond
 	s := rig.New(b, testenv.Azurite(b))
 	s.Workers(2, "--slots", "2", "--allow-shipped")
-	ledger := s.Ledger()
+	db := s.Ledger()
 	small := func() float64 {
-		job := row(s, ledger, s.JSON(naps(s, tasks, each)...).Job)
+		job := row(s, db, s.JSON(naps(s, tasks, each)...).Job)
 		return job.Changed.Sub(job.Submitted).Seconds()
 	}
 	var alone, behind float64
 	for b.Loop() {
 		alone += small()
 		large := s.Detach(naps(s, 100*tasks, each)...)
-		slotSeconds(s, ledger, large, large, 0)
+		slotSeconds(s, db, large, large, 0)
 		behind += small()
 		s.Run("cancel", large)
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/whorl-mr/whorl/integration/rig"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/testenv"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -29,19 +30,19 @@ const (
 )
 
 // fleet is a store with the built-in binary for its workers, and a user's program.
-type fleet struct {
+type machines struct {
 	*rig.Site
-	user   *rig.Site
-	ledger *runtime.Ledger
+	user *rig.Site
+	db   *ledger.Ledger
 }
 
-func newFleet(t *testing.T) *fleet {
+func newFleet(t *testing.T) *machines {
 	t.Parallel()
 	site := rig.New(t, testenv.Azurite(t))
 	site.Write("lines", strings.Repeat("line\n", 800))
 	user := *site
 	user.Bin = rig.Build(t, guest)
-	return &fleet{site, &user, site.Ledger()}
+	return &machines{site, &user, site.Ledger()}
 }
 
 func count(args ...string) []string {
@@ -49,7 +50,7 @@ func count(args ...string) []string {
 }
 
 // endless is a job that runs until the file "stop" is written.
-func (f *fleet) endless(args ...string) string {
+func (f *machines) endless(args ...string) string {
 	return f.user.Detach(count(append(args, "--rounds", "1000000", "--until", filepath.Join(f.Dir, "stop"))...)...)
 }
 
@@ -78,11 +79,11 @@ func result(t *testing.T, report rig.Report) (s seen) {
 }
 
 // advance waits for a job to run three more iterations.
-func (f *fleet) advance(id string) {
+func (f *machines) advance(id string) {
 	f.T.Helper()
 	goal := -1
 	rig.Until(f.T, "iterations of "+id, func() bool {
-		job, err := f.ledger.Job(f.T.Context(), id)
+		job, err := f.db.Job(f.T.Context(), id)
 		if err != nil || job.State.Ended() {
 			f.T.Fatalf("job %s has ended: %v %+v", id, err, job)
 		}
@@ -93,17 +94,17 @@ func (f *fleet) advance(id string) {
 	})
 }
 
-func (f *fleet) until(what string, holds func(*runtime.View) bool) {
+func (f *machines) until(what string, holds func(*fleet.View) bool) {
 	f.T.Helper()
 	rig.Until(f.T, what, func() bool {
-		view, err := f.ledger.Fleet(f.T.Context())
+		view, err := fleet.Read(f.T.Context(), f.db)
 		return err == nil && holds(view)
 	})
 }
 
-func (f *fleet) binaries() []storage.Blob {
+func (f *machines) binaries() []storage.Blob {
 	f.T.Helper()
-	blobs, err := f.ledger.Store.Blobs.List(f.T.Context(), storage.Container+"/binaries/")
+	blobs, err := f.db.Store.Blobs.List(f.T.Context(), storage.Container+"/binaries/")
 	if err != nil {
 		f.T.Fatal(err)
 	}
@@ -122,14 +123,14 @@ func contains(t *testing.T, text string, wanted ...string) {
 func TestAShippedBinaryKeepsItsCacheAndIsStoredOnce(t *testing.T) {
 	f := newFleet(t)
 	// Input that is in the store already has the same version in both jobs.
-	if _, err := f.ledger.Store.Blobs.Put(t.Context(), "data/lines", storage.PutOptions{}, storage.Bytes(bytes.Repeat([]byte("line\n"), 800))); err != nil {
+	if _, err := f.db.Store.Blobs.Put(t.Context(), "data/lines", storage.PutOptions{}, storage.Bytes(bytes.Repeat([]byte("line\n"), 800))); err != nil {
 		t.Fatal(err)
 	}
 	worker := f.Workers(1, "--allow-shipped", "--log-format", "json", "--cost", "3600")[0]
 	args := []string{"count", "az://data/lines", "--split-size", "1000", "--ship"}
 	first := f.user.JSON(args...)
 	stored := f.binaries()
-	f.until("the slot's return", func(v *runtime.View) bool {
+	f.until("the slot's return", func(v *fleet.View) bool {
 		return len(v.Workers) == 2 && v.Workers[0].Slots == 1 && v.Workers[1].Slots == 0
 	})
 	f.Run("wordcount", "lines")
@@ -143,7 +144,7 @@ func TestAShippedBinaryKeepsItsCacheAndIsStoredOnce(t *testing.T) {
 	if now := f.binaries(); len(stored) != 1 || len(now) != 1 || now[0].ETag != stored[0].ETag {
 		t.Errorf("stored %v, then %v", stored, now)
 	}
-	if job, err := f.ledger.Job(t.Context(), first.Job); err != nil || job.Totals.Cost == 0 {
+	if job, err := f.db.Job(t.Context(), first.Job); err != nil || job.Totals.Cost == 0 {
 		t.Errorf("--cost did not reach the child: %v", err)
 	}
 
@@ -155,7 +156,7 @@ func TestAShippedBinaryKeepsItsCacheAndIsStoredOnce(t *testing.T) {
 	if drains := strings.Count(r.Stderr, `"msg":"draining"`); r.Code != 0 || drains != 2 {
 		t.Errorf("exit status %d after %d drains:\n%s", r.Code, drains, r.Stderr)
 	}
-	if view, err := f.ledger.Fleet(t.Context()); err != nil || len(view.Workers) != 0 {
+	if view, err := fleet.Read(t.Context(), f.db); err != nil || len(view.Workers) != 0 {
 		t.Errorf("heartbeats are left: %v", err)
 	}
 }
@@ -173,7 +174,7 @@ func TestVersionsRunSideBySideWithinTheBudget(t *testing.T) {
 			b := f.endless("--binary", second, "--room", room)
 			f.advance(b)
 			f.advance(a)
-			f.until("even shares", func(v *runtime.View) bool {
+			f.until("even shares", func(v *fleet.View) bool {
 				return len(v.Workers) == 3 && v.Workers[0].Memory == 0 && v.Workers[1].Memory == memory/2 && v.Workers[2].Memory == memory/2
 			})
 			f.Write("stop", "")
@@ -233,7 +234,7 @@ func TestABinaryThatCannotRunFailsItsJob(t *testing.T) {
 	id := f.user.Detach(count("--ship")...)
 	stored := f.binaries()[0]
 	damage := storage.Bytes(make([]byte, stored.Size))
-	if _, err := f.ledger.Store.Blobs.Put(t.Context(), stored.Name, storage.PutOptions{Tag: stored.Tag}, damage); err != nil {
+	if _, err := f.db.Store.Blobs.Put(t.Context(), stored.Name, storage.PutOptions{Tag: stored.Tag}, damage); err != nil {
 		t.Fatal(err)
 	}
 	f.Workers(1, "--allow-shipped")
@@ -254,7 +255,7 @@ func TestAChildIsRestartedAndEndsWithItsParent(t *testing.T) {
 	id := f.endless("--ship")
 	parent := f.Start("worker", "--allow-shipped", "--idle-exit", "1ms")
 	f.advance(id)
-	if n, err := f.ledger.Store.Queues.Length(t.Context(), "demand"); n == 0 {
+	if n, err := f.db.Store.Queues.Length(t.Context(), "demand"); n == 0 {
 		t.Errorf("the demand queue is empty: %v", err)
 	}
 	pid, _ := strconv.Atoi(regexp.MustCompile(`pid=(\d+)`).FindStringSubmatch(parent.Stderr())[1])
@@ -271,7 +272,7 @@ func TestAChildIsRestartedAndEndsWithItsParent(t *testing.T) {
 	if err := parent.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	f.until("the child to leave", func(v *runtime.View) bool { return len(v.Workers) == 1 && v.Workers[0].Parent == "" })
+	f.until("the child to leave", func(v *fleet.View) bool { return len(v.Workers) == 1 && v.Workers[0].Parent == "" })
 
 	drained := f.Start("worker", "--allow-shipped")
 	f.advance(id)

@@ -15,7 +15,8 @@ import (
 
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 // workload is a submission, and what it gives on one worker with no faults.
 type workload struct {
 	name   string
-	submit func(*sim.Fleet) *runtime.Spec
+	submit func(*sim.Fleet) *ledger.Spec
 	want   string
 }
 
@@ -54,14 +55,14 @@ func (w *workload) check(f *sim.Fleet, want string) {
 	}
 }
 
-func loop(flags loopFlags) func(*sim.Fleet) *runtime.Spec {
-	return func(f *sim.Fleet) *runtime.Spec { return f.Spec("job", "loop", flags) }
+func loop(flags loopFlags) func(*sim.Fleet) *ledger.Spec {
+	return func(f *sim.Fleet) *ledger.Spec { return f.Spec("job", "loop", flags) }
 }
 
 // onText runs a job on so many splits, and has it publish its result.
-func onText(name string, splits, lines, width int, work time.Duration) func(*sim.Fleet) *runtime.Spec {
+func onText(name string, splits, lines, width int, work time.Duration) func(*sim.Fleet) *ledger.Spec {
 	input := text(splits*lines, width)
-	return func(f *sim.Fleet) *runtime.Spec {
+	return func(f *sim.Fleet) *ledger.Spec {
 		spec := f.Spec("job", name, textFlags{work}, input)
 		spec.SplitSize, spec.Reducers, spec.Output = int64(lines*width), 3, "az://out/result"
 		return spec
@@ -139,7 +140,7 @@ func strike(f *sim.Fleet, r *rand.Rand, start func()) {
 		}
 		start()
 	case 3, 4:
-		victim.Freeze(time.Duration(r.Float64() * float64(5*runtime.Lease)))
+		victim.Freeze(time.Duration(r.Float64() * float64(5*fleet.Lease)))
 	case 5:
 		victim.Worker.Drain()
 	case 6:
@@ -155,7 +156,7 @@ func strike(f *sim.Fleet, r *rand.Rand, start func()) {
 
 // damage drops or corrupts an intermediate blob.
 func damage(f *sim.Fleet, r *rand.Rand) {
-	blobs := f.Account.BlobNames(runtime.JobPrefix("job"))
+	blobs := f.Account.BlobNames(ledger.JobPrefix("job"))
 	if len(blobs) == 0 {
 		return
 	}
@@ -212,9 +213,9 @@ func failCall(t *testing.T, w *workload, want string, n int64, mode string) (rea
 			}
 		}()
 		spec, submitter := w.submit(f), f.Process()
-		if _, _, err := runtime.NewLedger(submitter.Store).Submit(submitter.Ctx(), spec); err != nil {
+		if _, _, err := ledger.New(submitter.Store).Submit(submitter.Ctx(), spec); err != nil {
 			// Nothing was promised, but whatever shows as a job must run.
-			if view, err := f.Ledger.Fleet(f.Ctx); err != nil || len(view.Jobs) == 0 {
+			if view, err := fleet.Read(f.Ctx, f.Ledger); err != nil || len(view.Jobs) == 0 {
 				f.Submit(spec)
 			}
 		}
@@ -231,7 +232,7 @@ func failCall(t *testing.T, w *workload, want string, n int64, mode string) (rea
 func retired(f *sim.Fleet) {
 	f.T.Helper()
 	for {
-		view, err := f.Ledger.Fleet(f.Ctx)
+		view, err := fleet.Read(f.Ctx, f.Ledger)
 		f.Must(err)
 		if len(view.Jobs) == 0 && demand(f) == 0 {
 			return

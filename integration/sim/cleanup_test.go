@@ -8,7 +8,7 @@ import (
 
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -16,9 +16,9 @@ func TestALongLoopStoresLittleMoreThanItsHistory(t *testing.T) {
 	sim.Run(t, azure(1), func(f *sim.Fleet) {
 		f.StartN(2, worker.Config{})
 		f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 4, Rounds: 1000, Work: 10 * time.Millisecond, Wide: 1000, Broadcast: 7000}))
-		f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= 100 })
+		f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 100 })
 		early := f.Account.Stats()
-		f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= 990 })
+		f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 990 })
 		late := f.Account.Stats()
 		f.Result("job")
 		retired(f)
@@ -46,10 +46,10 @@ func TestGCTouchesOnlyWhatIsOursAndOver(t *testing.T) {
 		p := f.Start(worker.Config{})
 		f.Result("job")
 		f.Wait("failed")
-		f.Until("live", func(j *runtime.Job) bool { return j.Iterations > 10 })
+		f.Until("live", func(j *ledger.Job) bool { return j.Iterations > 10 })
 		p.Kill()
-		put(runtime.UploadPrefix("never-submitted") + "a")
-		put(runtime.UploadPrefix("live") + "a")
+		put(ledger.UploadPrefix("never-submitted") + "a")
+		put(ledger.UploadPrefix("live") + "a")
 		put("whorl/jobs/failed/notes.txt")
 		put("whorl/notes.txt")
 		gc := func(retention time.Duration, dry bool, want ...string) {
@@ -65,19 +65,19 @@ func TestGCTouchesOnlyWhatIsOursAndOver(t *testing.T) {
 		}
 		gc(time.Hour, false)
 		f.Sleep(25 * time.Hour)
-		put(runtime.UploadPrefix("being-submitted") + "a")
-		before, kept := f.Account.Stats(), slices.Concat(f.Account.BlobNames("out/"), f.Account.BlobNames(runtime.JobPrefix("live")))
+		put(ledger.UploadPrefix("being-submitted") + "a")
+		before, kept := f.Account.Stats(), slices.Concat(f.Account.BlobNames("out/"), f.Account.BlobNames(ledger.JobPrefix("live")))
 		gc(time.Hour, true, "failed", "job", "never-submitted")
 		if after := f.Account.Stats(); after.Bytes != before.Bytes {
 			f.T.Fatal("a dry run deleted something")
 		}
 		gc(time.Hour, false, "failed", "job", "never-submitted")
 		kept = slices.Concat(kept, f.Account.BlobNames("input/"),
-			[]string{"whorl/notes.txt", "whorl/jobs/failed/notes.txt", runtime.UploadPrefix("being-submitted") + "a"})
+			[]string{"whorl/notes.txt", "whorl/jobs/failed/notes.txt", ledger.UploadPrefix("being-submitted") + "a"})
 		if slices.Sort(kept); !slices.Equal(f.Account.BlobNames(""), kept) {
 			f.T.Fatalf("left %v, want %v", f.Account.BlobNames(""), kept)
 		}
-		if _, err := f.Ledger.Resume(f.Ctx, "failed"); !errors.Is(err, runtime.ErrNoJob) {
+		if _, err := f.Ledger.Resume(f.Ctx, "failed"); !errors.Is(err, ledger.ErrNoJob) {
 			f.T.Fatalf("resuming a removed job: %v", err)
 		}
 

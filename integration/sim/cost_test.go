@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/integration/sim"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 	"github.com/whorl-mr/whorl/worker"
 )
@@ -30,7 +30,7 @@ var thousand = loopFlags{Tasks: 1000, Work: time.Second, Silent: true}
 const shortest = 1000 * time.Second / 32
 
 // outcome runs a job on the market, and returns its time and its cost in slot time.
-func outcome(t *testing.T, h runtime.Header, flags loopFlags, during func(*sim.Fleet, []*sim.Process)) (seconds, cost float64, notes []string) {
+func outcome(t *testing.T, h ledger.Header, flags loopFlags, during func(*sim.Fleet, []*sim.Process)) (seconds, cost float64, notes []string) {
 	sim.Run(t, azure(1), func(f *sim.Fleet) {
 		workers := market(f, 0)
 		h.ID = "job"
@@ -46,9 +46,9 @@ func outcome(t *testing.T, h runtime.Header, flags loopFlags, during func(*sim.F
 }
 
 func TestADeadlineSavesMoney(t *testing.T) {
-	_, full, _ := outcome(t, runtime.Header{}, thousand, nil)
+	_, full, _ := outcome(t, ledger.Header{}, thousand, nil)
 	deadline := shortest * 5 / 2
-	seconds, cost, notes := outcome(t, runtime.Header{Deadline: deadline}, thousand, nil)
+	seconds, cost, notes := outcome(t, ledger.Header{Deadline: deadline}, thousand, nil)
 	t.Logf("%.1f%% less", 100*(1-cost/full))
 	if seconds > deadline.Seconds() || cost > 0.6*full || len(notes) > 0 {
 		t.Fail()
@@ -58,13 +58,13 @@ func TestADeadlineSavesMoney(t *testing.T) {
 func TestADeadlineHoldsOverIterations(t *testing.T) {
 	flags := loopFlags{Tasks: 96, Rounds: 40, Work: 250 * time.Millisecond, Load: 100 * time.Millisecond}
 	// The work costs 960 on the cheapest workers, which cannot do it in time, and about 2,000 on all.
-	if seconds, cost, _ := outcome(t, runtime.Header{Deadline: 100 * time.Second}, flags, nil); seconds > 100 || cost > 1250 {
+	if seconds, cost, _ := outcome(t, ledger.Header{Deadline: 100 * time.Second}, flags, nil); seconds > 100 || cost > 1250 {
 		t.Fail()
 	}
 }
 
 func TestADeadlineIsReplannedWhenWorkersLeave(t *testing.T) {
-	seconds, _, _ := outcome(t, runtime.Header{Deadline: 80 * time.Second}, thousand, func(f *sim.Fleet, workers []*sim.Process) {
+	seconds, _, _ := outcome(t, ledger.Header{Deadline: 80 * time.Second}, thousand, func(f *sim.Fleet, workers []*sim.Process) {
 		f.Sleep(30 * time.Second)
 		for _, p := range workers[4:11] {
 			p.Kill()
@@ -76,7 +76,7 @@ func TestADeadlineIsReplannedWhenWorkersLeave(t *testing.T) {
 }
 
 func TestALostDeadlineGivesTheFastestFinish(t *testing.T) {
-	seconds, _, notes := outcome(t, runtime.Header{Deadline: 20 * time.Second}, thousand, func(f *sim.Fleet, workers []*sim.Process) {
+	seconds, _, notes := outcome(t, ledger.Header{Deadline: 20 * time.Second}, thousand, func(f *sim.Fleet, workers []*sim.Process) {
 		f.Sleep(10 * time.Second)
 		if job, _ := f.History("job"); len(sched.Notes(workers[0].Worker.View(), job)) == 0 {
 			f.T.Error("the user is not told while there is time to act")
@@ -90,7 +90,7 @@ func TestALostDeadlineGivesTheFastestFinish(t *testing.T) {
 func TestWorkersThatAreNotNeededGoIdle(t *testing.T) {
 	sim.Run(t, azure(1), func(f *sim.Fleet) {
 		workers := market(f, 15*time.Second)
-		offer(f, runtime.Header{ID: "job", Deadline: 300 * time.Second}, thousand)
+		offer(f, ledger.Header{ID: "job", Deadline: 300 * time.Second}, thousand)
 		f.Sleep(10 * time.Second)
 		demand := sched.Demand(workers[4].Worker.View())
 		f.Sleep(30 * time.Second)
@@ -106,7 +106,7 @@ func TestWorkersThatAreNotNeededGoIdle(t *testing.T) {
 func TestABudgetBuysSpeed(t *testing.T) {
 	slower := 200.0
 	for _, budget := range []float64{1020, 1400, 5000} {
-		seconds, cost, _ := outcome(t, runtime.Header{Budget: budget}, thousand, nil)
+		seconds, cost, _ := outcome(t, ledger.Header{Budget: budget}, thousand, nil)
 		if cost > budget || seconds >= slower {
 			t.Fail()
 		}
@@ -121,12 +121,12 @@ func TestAJobStopsAtItsBudgetAndResumes(t *testing.T) {
 	for _, flags := range []loopFlags{{Tasks: 100, Work: time.Second}, {Tasks: 16, Rounds: 20, Work: 250 * time.Millisecond}} {
 		sim.Run(t, azure(1), func(f *sim.Fleet) {
 			market(f, 0)
-			offer(f, runtime.Header{ID: "free"}, flags)
+			offer(f, ledger.Header{ID: "free"}, flags)
 			want := f.Result("free")
-			offer(f, runtime.Header{ID: "job", Budget: 50}, flags)
+			offer(f, ledger.Header{ID: "job", Budget: 50}, flags)
 			job := f.Wait("job")
 			f.T.Logf("after %d iterations: %v", job.Iterations, job.Error)
-			if job.State != runtime.Failed || !strings.Contains(job.Error.Message, "budget of 50:") || job.Totals.Cost > 50 || job.Totals.Cost == 0 {
+			if job.State != ledger.Failed || !strings.Contains(job.Error.Message, "budget of 50:") || job.Totals.Cost > 50 || job.Totals.Cost == 0 {
 				f.T.Fatalf("the job is %s at a cost of %g", job.State, job.Totals.Cost)
 			}
 			f.Must(f.Ledger.Rebudget(f.Ctx, "job", 200))

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/whorl-mr/whorl/integration/sim"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -17,7 +17,7 @@ func TestARemoteStoreCannotMakeWorkersWriteTheirOwnFolders(t *testing.T) {
 		spec := f.Spec("job", "loop", loopFlags{Tasks: 1, Rounds: 1})
 		spec.Output, spec.Overwrite = dir, true
 		f.Submit(spec)
-		if job := f.Wait("job"); job.State != runtime.Failed || !strings.Contains(job.Error.Message, "workers write only blobs") {
+		if job := f.Wait("job"); job.State != ledger.Failed || !strings.Contains(job.Error.Message, "workers write only blobs") {
 			f.T.Errorf("the job is %s: %v", job.State, job.Error)
 		}
 	})

@@ -9,20 +9,21 @@ import (
 
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
 // iterations returns the records of a finished job's loop.
-func iterations(f *sim.Fleet, id string) []runtime.Record {
+func iterations(f *sim.Fleet, id string) []ledger.Record {
 	f.T.Helper()
 	f.Result(id)
 	_, records := f.History(id)
-	return slices.DeleteFunc(records, func(r runtime.Record) bool { return r.Iteration == 0 })
+	return slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Iteration == 0 })
 }
 
-func totals(records []runtime.Record) (sum runtime.Totals) {
-	for _, w := range runtime.WorkerTotals(records) {
+func totals(records []ledger.Record) (sum ledger.Totals) {
+	for _, w := range ledger.WorkerTotals(records) {
 		sum.Add(w.Totals)
 	}
 	return sum
@@ -42,9 +43,9 @@ func TestASteadyIterationCostsAFewRequestsPerWorker(t *testing.T) {
 			f.StartN(3, worker.Config{})
 			f.Sleep(time.Second)
 			f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 600, Rounds: 90, Load: 10 * time.Millisecond, Work: work}))
-			from := f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= 20 }).Iterations
+			from := f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 20 }).Iterations
 			before := calls.Load()
-			to := f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= 85 }).Iterations
+			to := f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 85 }).Iterations
 			each := float64(calls.Load()-before) / float64(to-from) / 3
 			later := totals(iterations(f, "job")[1:])
 			f.T.Logf("tasks of %s: %.1f requests per worker and iteration; %d hits of %d", work, each, later.Hits, later.Tasks)
@@ -115,7 +116,7 @@ func TestASlowWorkerShedsItsShare(t *testing.T) {
 		slow := f.StartN(4, worker.Config{})[0]
 		f.Sleep(time.Second)
 		f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 64, Rounds: 60, Load: 500 * time.Millisecond, Work: 20 * time.Millisecond}))
-		f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= 5 })
+		f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 5 })
 		slow.SetSpeed(0.2)
 		last := iterations(f, "job")[59]
 		// At their speeds, 64 tasks take 400 ms; with even shares they take 1.6 s.
@@ -131,7 +132,7 @@ func TestJoinersWarmUpInTheBackground(t *testing.T) {
 			f.StartN(4, worker.Config{})
 			f.Sleep(time.Second)
 			f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 64, Rounds: 150, Load: 100 * work, Work: work}))
-			f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= 20 })
+			f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 20 })
 			f.StartN(4, worker.Config{})
 			records := iterations(f, "job")
 			var before, worst time.Duration
@@ -143,7 +144,7 @@ func TestJoinersWarmUpInTheBackground(t *testing.T) {
 			}
 			last := records[len(records)-1]
 			f.T.Logf("tasks of %s: %s before, at worst %.2fx that, %s in the end", work, before, worst.Seconds()/before.Seconds(), last.Wall)
-			if worst > before*3/2 || len(last.Work) != 8 || slices.ContainsFunc(last.Work, func(w runtime.Work) bool { return w.Tasks != 8 }) {
+			if worst > before*3/2 || len(last.Work) != 8 || slices.ContainsFunc(last.Work, func(w ledger.Work) bool { return w.Tasks != 8 }) {
 				f.T.Fatalf("the last iteration: %+v", last.Work)
 			}
 		})
@@ -155,12 +156,12 @@ func TestADrainHandsClaimsBack(t *testing.T) {
 		leaver := f.StartN(3, worker.Config{})[1]
 		f.Sleep(time.Second)
 		f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 30, Rounds: 20, Work: 50 * time.Millisecond}))
-		f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= 5 })
+		f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 5 })
 		f.Sleep(200 * time.Millisecond)
 		leaver.Worker.Drain()
 		f.Must(leaver.Err())
 		for _, r := range iterations(f, "job") {
-			if r.Wall >= runtime.Lease {
+			if r.Wall >= fleet.Lease {
 				f.T.Fatalf("iteration %d waited for a lease: %s", r.Iteration, r.Wall)
 			}
 		}
@@ -171,8 +172,8 @@ func TestIdleWorkersExit(t *testing.T) {
 	sim.Run(t, azure(1), func(f *sim.Fleet) {
 		f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 1, Rounds: 1, Work: time.Minute}))
 		f.Must(f.Start(worker.Config{IdleExit: 5 * time.Second}).Err())
-		view, err := f.Ledger.Fleet(f.Ctx)
-		if f.Must(err); f.Wait("job").State != runtime.Succeeded || len(view.Workers) > 0 || demand(f) > 0 {
+		view, err := fleet.Read(f.Ctx, f.Ledger)
+		if f.Must(err); f.Wait("job").State != ledger.Succeeded || len(view.Workers) > 0 || demand(f) > 0 {
 			f.T.Fatalf("left behind: %+v", view)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -62,7 +62,7 @@ func TestPoisonFailsItsJobAndNoOther(t *testing.T) {
 				job := f.Wait("bad")
 				// Workers that fail at the same moment may add an attempt.
 				oneMore := strings.NewReplacer("after 3", "after 4", "after 4", "after 5").Replace(c.says)
-				if job.State != runtime.Failed || !strings.HasPrefix(job.Error.Message, c.says) && !strings.HasPrefix(job.Error.Message, oneMore) {
+				if job.State != ledger.Failed || !strings.HasPrefix(job.Error.Message, c.says) && !strings.HasPrefix(job.Error.Message, oneMore) {
 					f.T.Fatalf("%+v on %d workers: %s, %v", c, workers, job.State, job.Error)
 				}
 				attempts, err := f.Ledger.Attempts(f.Ctx, job)
@@ -141,9 +141,9 @@ func TestResumeGoesOnFromTheLastStage(t *testing.T) {
 			at    int
 			pause time.Duration
 		}{{5, 0}, {12, time.Minute}} {
-			f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= c.at })
+			f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= c.at })
 			job, err := f.Ledger.Cancel(f.Ctx, "job")
-			if f.Must(err); job.State != runtime.Cancelled {
+			if f.Must(err); job.State != ledger.Cancelled {
 				f.T.Fatalf("the job is %s", job.State)
 			}
 			f.Sleep(c.pause)
@@ -168,9 +168,9 @@ func TestADistantClientCancelsAQuickLoop(t *testing.T) {
 	sim.Run(t, opt, func(f *sim.Fleet) {
 		f.Start(worker.Config{})
 		f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 1, Rounds: 2000}))
-		f.Until("job", func(j *runtime.Job) bool { return j.Iterations > 0 })
-		job, err := runtime.NewLedger(f.Process().Store).Cancel(f.Ctx, "job")
-		if f.Must(err); job.State != runtime.Cancelled {
+		f.Until("job", func(j *ledger.Job) bool { return j.Iterations > 0 })
+		job, err := ledger.New(f.Process().Store).Cancel(f.Ctx, "job")
+		if f.Must(err); job.State != ledger.Cancelled {
 			f.T.Fatalf("the job is %s", job.State)
 		}
 	})
@@ -190,7 +190,7 @@ func TestABlobThatIsAlwaysLostFailsTheJob(t *testing.T) {
 		fleet.Store(f)
 		f.StartN(2, worker.Config{})
 		f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 4, Rounds: 5, Work: time.Second, Wide: 30_000}))
-		if job := f.Wait("job"); job.State != runtime.Failed || !strings.Contains(job.Error.Message, "cannot be recomputed") {
+		if job := f.Wait("job"); job.State != ledger.Failed || !strings.Contains(job.Error.Message, "cannot be recomputed") {
 			f.T.Fatalf("the job is %s: %v", job.State, job.Error)
 		}
 	})
@@ -232,7 +232,7 @@ func TestOutageStopsNoWorker(t *testing.T) {
 	sim.Run(t, azure(1), func(f *sim.Fleet) {
 		f.StartN(3, worker.Config{})
 		f.Submit(w.submit(f))
-		f.Until("job", func(j *runtime.Job) bool { return j.Iterations > 2 })
+		f.Until("job", func(j *ledger.Job) bool { return j.Iterations > 2 })
 		f.Account.Outage(10 * time.Minute)
 		w.check(f, want)
 		if job := f.Wait("job"); len(f.Alive()) != 3 || job.Totals.Misses > 13+3 {

@@ -17,6 +17,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -149,7 +150,7 @@ func staggered(code worker.Code) worker.Code {
 			}
 		}
 	}
-	return worker.Code{Version: code.Version, Commands: code.Commands, Build: func(spec *runtime.Spec) (*runtime.Program, error) {
+	return worker.Code{Version: code.Version, Commands: code.Commands, Build: func(spec *ledger.Spec) (*runtime.Program, error) {
 		program, err := code.Build(spec)
 		if err == nil {
 			wrap(program.Body)
@@ -194,14 +195,14 @@ func (p *Process) hook(_ context.Context, call memory.Call, do func() error) err
 }
 
 // isolate stands in for worker.Exec.
-func (p *Process) isolate(ctx context.Context, cfg worker.Config, order worker.Order) (runtime.Attempt, error) {
+func (p *Process) isolate(ctx context.Context, cfg worker.Config, order worker.Order) (ledger.Attempt, error) {
 	child := p.fleet.newProcess(ctx, p.ID+"-child")
 	child.parent = p
 	defer child.Kill()
 	cfg.Store = child.Store
 	report := worker.Obey(child.ctx, cfg, order)
 	if child.ctx.Err() != nil {
-		return runtime.Attempt{}, &worker.Death{Status: "exit status 1"}
+		return ledger.Attempt{}, &worker.Death{Status: "exit status 1"}
 	}
 	return report, nil
 }

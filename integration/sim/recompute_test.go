@@ -8,7 +8,7 @@ import (
 
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -22,8 +22,8 @@ func TestALostMapOutputIsMadeAgain(t *testing.T) {
 		sim.Run(t, azure(1), func(f *sim.Fleet) {
 			f.Start(worker.Config{})
 			f.Submit(w.submit(f))
-			f.Until("job", func(j *runtime.Job) bool { return j.Reduce })
-			names := f.Account.BlobNames(runtime.JobPrefix("job"))
+			f.Until("job", func(j *ledger.Job) bool { return j.Reduce })
+			names := f.Account.BlobNames(ledger.JobPrefix("job"))
 			harm(f.Account, names[slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "-t-") })])
 			w.check(f, want)
 			if job := f.Wait("job"); job.Rewinds != 1 || strings.Contains(strings.Join(job.Notes, ""), `"plan"`) {
@@ -41,7 +41,7 @@ func TestASlowWorkerTakesFewerReduceTasks(t *testing.T) {
 		f.Submit(spec)
 		f.Result("job")
 		_, records := f.History("job")
-		reduce := records[slices.IndexFunc(records, func(r runtime.Record) bool { return r.Reduce && r.Tasks == 44 })]
+		reduce := records[slices.IndexFunc(records, func(r ledger.Record) bool { return r.Reduce && r.Tasks == 44 })]
 		// At their speeds the three would share 44 tasks as 4, 20 and 20, in 40 s.
 		if reduce.Work[0].Tasks > 6 || reduce.Wall > 50*time.Second {
 			f.T.Fatalf("the stage took %s; the slow worker ran %d tasks", reduce.Wall, reduce.Work[0].Tasks)

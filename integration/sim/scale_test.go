@@ -14,7 +14,7 @@ import (
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -57,7 +57,7 @@ func TestScale(t *testing.T) {
 				}
 				f.Sleep(6 * time.Second)
 				f.Submit(f.Spec("job", "loop", loopFlags{Tasks: each * n, Rounds: 25, Load: time.Second, Work: task, Wide: 2000, Broadcast: 2000}))
-				from := f.Until("job", func(j *runtime.Job) bool { return j.Iterations >= 10 }).Iterations
+				from := f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 10 }).Iterations
 				calls := f.Calls()
 				records := iterations(f, "job")
 				var overheads []time.Duration

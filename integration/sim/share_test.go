@@ -12,7 +12,8 @@ import (
 
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"
 	"github.com/whorl-mr/whorl/worker"
@@ -26,11 +27,11 @@ func configure(f *sim.Fleet, change func(*policy.Config)) {
 	f.Must(config.Check())
 	data, err := json.Marshal(config)
 	f.Must(err)
-	f.Must(f.Ledger.PutSetting(f.Ctx, sched.ConfigSetting, data, storage.Condition{}))
+	f.Must(fleet.PutSetting(f.Ctx, f.Ledger, sched.ConfigSetting, data, storage.Condition{}))
 }
 
 // offer submits a loop, of one round unless the flags say otherwise, on data of its own.
-func offer(f *sim.Fleet, h runtime.Header, flags loopFlags) {
+func offer(f *sim.Fleet, h ledger.Header, flags loopFlags) {
 	jobs, err := f.Ledger.List(f.Ctx)
 	f.Must(err)
 	flags.Rounds, flags.Split = max(flags.Rounds, 1), flags.Split+len(jobs)+1
@@ -66,26 +67,26 @@ func occupancy(f *sim.Fleet, d time.Duration) map[string]float64 {
 func TestSlotTimeFollowsThePools(t *testing.T) {
 	type pools = map[string]policy.Pool
 	fair := func(weight float64) policy.Pool { return policy.Pool{Weight: weight, Policy: policy.Fair} }
-	a, b, c := runtime.Header{ID: "a", Pool: "p"}, runtime.Header{ID: "b", Pool: "q"}, runtime.Header{ID: "c", Pool: "q"}
+	a, b, c := ledger.Header{ID: "a", Pool: "p"}, ledger.Header{ID: "b", Pool: "q"}, ledger.Header{ID: "c", Pool: "q"}
 	for name, test := range map[string]struct {
 		pools pools
-		jobs  []runtime.Header
+		jobs  []ledger.Header
 		want  []float64
 	}{
-		"nothing set": {nil, []runtime.Header{{ID: "a"}, {ID: "b"}, {ID: "c"}}, []float64{4, 4, 4}},
-		"weights":     {pools{"p": fair(3), "q": fair(1)}, []runtime.Header{a, b}, []float64{9, 3}},
-		"two in one":  {pools{"p": fair(1), "q": fair(1)}, []runtime.Header{a, b, c}, []float64{6, 3, 3}},
-		"min share":   {pools{"p": {Weight: 1, MinShare: 10, Policy: policy.Fair}}, []runtime.Header{a, b}, []float64{10, 2}},
-		"capacity":    {pools{"q": {Weight: 1, Capacity: 75, Policy: policy.Fair}}, []runtime.Header{a, b}, []float64{3, 9}},
-		"lent":        {pools{"q": {Weight: 1, Capacity: 75, Policy: policy.Fair}}, []runtime.Header{a}, []float64{12}},
-		"priority":    {nil, []runtime.Header{{ID: "a"}, {ID: "b", Priority: 1}}, []float64{4, 8}},
-		"fifo":        {pools{"q": {Weight: 1, Policy: policy.FIFO}}, []runtime.Header{b, c}, []float64{12, 0}},
+		"nothing set": {nil, []ledger.Header{{ID: "a"}, {ID: "b"}, {ID: "c"}}, []float64{4, 4, 4}},
+		"weights":     {pools{"p": fair(3), "q": fair(1)}, []ledger.Header{a, b}, []float64{9, 3}},
+		"two in one":  {pools{"p": fair(1), "q": fair(1)}, []ledger.Header{a, b, c}, []float64{6, 3, 3}},
+		"min share":   {pools{"p": {Weight: 1, MinShare: 10, Policy: policy.Fair}}, []ledger.Header{a, b}, []float64{10, 2}},
+		"capacity":    {pools{"q": {Weight: 1, Capacity: 75, Policy: policy.Fair}}, []ledger.Header{a, b}, []float64{3, 9}},
+		"lent":        {pools{"q": {Weight: 1, Capacity: 75, Policy: policy.Fair}}, []ledger.Header{a}, []float64{12}},
+		"priority":    {nil, []ledger.Header{{ID: "a"}, {ID: "b", Priority: 1}}, []float64{4, 8}},
+		"fifo":        {pools{"q": {Weight: 1, Policy: policy.FIFO}}, []ledger.Header{b, c}, []float64{12, 0}},
 		"fifo by priority": {
-			pools{"q": {Weight: 1, Policy: policy.FIFO}}, []runtime.Header{b, {ID: "c", Pool: "q", Priority: 1}}, []float64{1.2, 10.8},
+			pools{"q": {Weight: 1, Policy: policy.FIFO}}, []ledger.Header{b, {ID: "c", Pool: "q", Priority: 1}}, []float64{1.2, 10.8},
 		},
 		"user share": {
 			pools{"default": {Weight: 1, UserShare: 50, Policy: policy.FIFO}},
-			[]runtime.Header{{ID: "a", User: "x"}, {ID: "b", User: "x"}, {ID: "c", User: "y"}, {ID: "d", User: "z"}}, []float64{6, 0, 6, 0},
+			[]ledger.Header{{ID: "a", User: "x"}, {ID: "b", User: "x"}, {ID: "c", User: "y"}, {ID: "d", User: "z"}}, []float64{6, 0, 6, 0},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -115,11 +116,11 @@ func TestASmallJobPassesALargeOne(t *testing.T) {
 	} {
 		sim.Run(t, azure(1), func(f *sim.Fleet) {
 			f.StartN(2, worker.Config{Slots: 2})
-			offer(f, runtime.Header{ID: "alone"}, test.small)
+			offer(f, ledger.Header{ID: "alone"}, test.small)
 			alone := took(f, "alone")
-			offer(f, runtime.Header{ID: "large"}, test.large)
+			offer(f, ledger.Header{ID: "large"}, test.large)
 			f.Sleep(10 * time.Second)
-			offer(f, runtime.Header{ID: "small"}, test.small)
+			offer(f, ledger.Header{ID: "small"}, test.small)
 			behind := took(f, "small")
 			f.T.Logf("%s: %.1f s alone, %.1f s behind a job 100 times larger", name, alone, behind)
 			if behind > 2.5*alone+2*test.large.Work.Seconds() {
@@ -140,9 +141,9 @@ func TestLimitsOnRunningJobs(t *testing.T) {
 			// More jobs wait than one look at the queue can see past.
 			const waiting = 40
 			for i := range waiting {
-				offer(f, runtime.Header{ID: fmt.Sprint("job", i), Pool: "p", User: "x"}, loopFlags{Tasks: 4, Work: time.Second})
+				offer(f, ledger.Header{ID: fmt.Sprint("job", i), Pool: "p", User: "x"}, loopFlags{Tasks: 4, Work: time.Second})
 			}
-			offer(f, runtime.Header{ID: "other", User: "y"}, loopFlags{Tasks: 4, Work: time.Second})
+			offer(f, ledger.Header{ID: "other", User: "y"}, loopFlags{Tasks: 4, Work: time.Second})
 			if seconds := took(f, "other"); seconds > 10 {
 				f.T.Errorf("%s: a job under no limit took %.1f s", name, seconds)
 			}
@@ -163,7 +164,7 @@ func TestAWorkerOfOneJobWaitsForItsTurn(t *testing.T) {
 	sim.Run(t, azure(1), func(f *sim.Fleet) {
 		configure(f, func(c *policy.Config) { c.Users[policy.AnyUser] = 1 })
 		for _, id := range []string{"first", "second"} {
-			offer(f, runtime.Header{ID: id}, loopFlags{Tasks: 8, Work: time.Second})
+			offer(f, ledger.Header{ID: id}, loopFlags{Tasks: 8, Work: time.Second})
 		}
 		f.Start(worker.Config{Only: "second"})
 		f.Sleep(time.Second)
@@ -189,9 +190,9 @@ func TestPreemption(t *testing.T) {
 			test.pool.Policy = policy.Fair
 			configure(f, func(c *policy.Config) { c.Pools["p"] = test.pool })
 			f.StartN(4, worker.Config{Slots: 2})
-			offer(f, runtime.Header{ID: "hog"}, loopFlags{Tasks: 16, Work: 3 * time.Minute})
+			offer(f, ledger.Header{ID: "hog"}, loopFlags{Tasks: 16, Work: 3 * time.Minute})
 			f.Sleep(10 * time.Second)
-			offer(f, runtime.Header{ID: "owed", Pool: "p"}, loopFlags{Tasks: 64, Work: 30 * time.Second})
+			offer(f, ledger.Header{ID: "owed", Pool: "p"}, loopFlags{Tasks: 64, Work: 30 * time.Second})
 			before := occupancy(f, test.after)["owed"]
 			f.Sleep(test.after + 15*time.Second) // planning needs a slot first
 			after := occupancy(f, 10*time.Second)["owed"]
@@ -200,7 +201,7 @@ func TestPreemption(t *testing.T) {
 			}
 			f.Result("owed")
 			f.Result("hog")
-			if attempts, err := f.Ledger.AttemptsAt(f.Ctx, &runtime.Job{Nonce: f.Wait("hog").Nonce, Stage: 1}, 0, 16); err != nil || len(attempts) > 0 {
+			if attempts, err := f.Ledger.AttemptsAt(f.Ctx, &ledger.Job{Nonce: f.Wait("hog").Nonce, Stage: 1}, 0, 16); err != nil || len(attempts) > 0 {
 				f.T.Errorf("%s: preemption left %+v, %v", name, attempts, err)
 			}
 		})
@@ -215,7 +216,7 @@ func TestOrderingsRunSmallJobsFirst(t *testing.T) {
 			f.StartN(2, worker.Config{Slots: 2})
 			sizes := []int{400, 120, 80, 100, 60, 40}
 			for _, tasks := range sizes {
-				offer(f, runtime.Header{ID: fmt.Sprint("of", tasks)}, loopFlags{Tasks: tasks, Work: 500 * time.Millisecond})
+				offer(f, ledger.Header{ID: fmt.Sprint("of", tasks)}, loopFlags{Tasks: tasks, Work: 500 * time.Millisecond})
 			}
 			f.Sleep(10 * time.Second)
 			if oldest := occupancy(f, 20*time.Second)["of400"]; oldest < 0.3 {
@@ -241,19 +242,19 @@ func TestLocalityAmongManyJobs(t *testing.T) {
 			var ids []string
 			for i := range 20 {
 				ids = append(ids, fmt.Sprint("job", i))
-				offer(f, runtime.Header{ID: ids[i]}, loopFlags{
+				offer(f, ledger.Header{ID: ids[i]}, loopFlags{
 					Tasks: []int{4, 8, 16, 24, 48}[i%5], Rounds: 10 + i%3*3, Split: 4096,
 					Load: time.Duration(2+i%3) * time.Second / 2, Work: time.Duration(50+25*(i%4)) * time.Millisecond,
 				})
 			}
 			if locality == 0 && !*figures { // it is enough to see that twice the time will not do
 				f.Sleep(time.Duration(2 * seconds[98] * float64(time.Second)))
-				if view, err := f.Ledger.Fleet(f.Ctx); err != nil || len(view.Jobs) == 0 {
+				if view, err := fleet.Read(f.Ctx, f.Ledger); err != nil || len(view.Jobs) == 0 {
 					f.T.Errorf("waiting for locality does not double the throughput: %v", err)
 				}
 				return
 			}
-			var later []runtime.Record
+			var later []ledger.Record
 			for _, id := range ids {
 				seconds[locality], later = max(seconds[locality], took(f, id)), slices.Concat(later, iterations(f, id)[1:])
 			}
@@ -273,7 +274,7 @@ func TestWaitingOnManyJobsCostsThreeRequestsASecond(t *testing.T) {
 			c.Pools[policy.DefaultPool] = policy.Pool{Weight: 1, MaxJobs: 4, Policy: policy.Refine}
 		})
 		workers := append(f.StartN(3, worker.Config{Slots: 2, Cost: 1}), f.Start(worker.Config{Cost: 50}))
-		for i, h := range []runtime.Header{{}, {}, {Deadline: time.Hour}, {Budget: 100}, {}, {}} {
+		for i, h := range []ledger.Header{{}, {}, {Deadline: time.Hour}, {Budget: 100}, {}, {}} {
 			h.ID = fmt.Sprint("job", i)
 			offer(f, h, loopFlags{Tasks: 1, Work: 10 * time.Minute})
 		}
@@ -293,7 +294,7 @@ func TestWaitingOnManyJobsCostsThreeRequestsASecond(t *testing.T) {
 
 func TestSharingSurvivesDeaths(t *testing.T) {
 	flags := loopFlags{Tasks: 24, Rounds: 4, Load: 200 * time.Millisecond, Work: 700 * time.Millisecond}
-	headers := []runtime.Header{
+	headers := []ledger.Header{
 		{ID: "plain"}, {ID: "deadline", Deadline: 2 * time.Minute}, {ID: "budget", Budget: 1000, Pool: "p"},
 		{ID: "both", Deadline: time.Minute, Budget: 1000, Pool: "p"}, {ID: "third", Pool: "p"},
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -62,7 +62,7 @@ func spread(t *testing.T, maps, each, reducers int, want string) (early, late in
 		f.StartN(4, worker.Config{})
 		f.Submit(f.Spec("job", "spread", whorl.NoFlags{}))
 		job := f.Wait("job")
-		if got, err := f.Ledger.Output(f.Ctx, job, runtime.ResultVar); err != nil || string(got) != want {
+		if got, err := f.Ledger.Output(f.Ctx, job, ledger.ResultVar); err != nil || string(got) != want {
 			f.T.Errorf("counted %s, want %s: %v %v", got, want, err, job.Error)
 		}
 		_, records := f.History("job")

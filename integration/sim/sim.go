@@ -29,7 +29,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -72,7 +72,7 @@ type Fleet struct {
 	T       *testing.T
 	Account *memory.Account
 	// Ledger is an onlooker's: its calls meet the account's faults, but no hook.
-	Ledger *runtime.Ledger
+	Ledger *ledger.Ledger
 	// Ctx ends with the simulation.
 	Ctx context.Context
 
@@ -99,7 +99,7 @@ func Run(t *testing.T, opt Options, f func(*Fleet)) {
 		ctx, fail := context.WithCancelCause(context.Background())
 		ctx, cancel := context.WithTimeoutCause(ctx, opt.MaxTime, fmt.Errorf("no end after %s", opt.MaxTime))
 		fleet := &Fleet{T: t, Account: memory.New(opt.Options), Ctx: ctx, opt: opt, scratch: scratch, fail: fail, swapped: make(chan struct{})}
-		fleet.Ledger = runtime.NewLedger(storage.Reliable(fleet.Account.Store(func(_ context.Context, call memory.Call, do func() error) error {
+		fleet.Ledger = ledger.New(storage.Reliable(fleet.Account.Store(func(_ context.Context, call memory.Call, do func() error) error {
 			(&Process{fleet: fleet}).stagger(call.Op, call.Name)
 			return do()
 		})))
@@ -160,7 +160,7 @@ func (f *Fleet) Start(cfg worker.Config) *Process {
 	if cfg.Jobs == nil {
 		cfg.Jobs = f.opt.Jobs
 	}
-	cfg.Isolate = func(ctx context.Context, order worker.Order) (runtime.Attempt, error) {
+	cfg.Isolate = func(ctx context.Context, order worker.Order) (ledger.Attempt, error) {
 		return p.isolate(ctx, cfg, order)
 	}
 	if os.Getenv("WHORL_SIM_LOG") != "" {
@@ -188,8 +188,8 @@ func (f *Fleet) StartN(n int, cfg worker.Config) []*Process {
 }
 
 // Spec returns a submission of one of the fleet's jobs. Each text becomes an input file.
-func (f *Fleet) Spec(id, name string, flags any, texts ...string) *runtime.Spec {
-	spec := &runtime.Spec{Header: runtime.Header{ID: id, Name: name, Code: f.opt.Jobs[name].Version}}
+func (f *Fleet) Spec(id, name string, flags any, texts ...string) *ledger.Spec {
+	spec := &ledger.Spec{Header: ledger.Header{ID: id, Name: name, Code: f.opt.Jobs[name].Version}}
 	var err error
 	spec.Flags, err = json.Marshal(flags)
 	f.Must(err)
@@ -205,7 +205,7 @@ func (f *Fleet) Spec(id, name string, flags any, texts ...string) *runtime.Spec 
 }
 
 // Submit submits a job.
-func (f *Fleet) Submit(spec *runtime.Spec) {
+func (f *Fleet) Submit(spec *ledger.Spec) {
 	_, _, err := f.Ledger.Submit(f.Ctx, spec)
 	f.Must(err)
 }
@@ -219,14 +219,14 @@ func (f *Fleet) Must(err error) {
 }
 
 // Until waits for a job's row to pass a test, or for the job to end.
-func (f *Fleet) Until(id string, ok func(*runtime.Job) bool) *runtime.Job {
+func (f *Fleet) Until(id string, ok func(*ledger.Job) bool) *ledger.Job {
 	f.T.Helper()
 	for {
 		f.mu.Lock()
 		swapped := f.swapped
 		f.mu.Unlock()
 		job, err := f.Ledger.Job(f.Ctx, id)
-		if !errors.Is(err, runtime.ErrNoJob) {
+		if !errors.Is(err, ledger.ErrNoJob) {
 			if f.Must(err); job.State.Ended() || ok(job) {
 				return job
 			}
@@ -240,19 +240,19 @@ func (f *Fleet) Until(id string, ok func(*runtime.Job) bool) *runtime.Job {
 }
 
 // Wait waits for a job to end.
-func (f *Fleet) Wait(id string) *runtime.Job {
+func (f *Fleet) Wait(id string) *ledger.Job {
 	f.T.Helper()
-	return f.Until(id, func(*runtime.Job) bool { return false })
+	return f.Until(id, func(*ledger.Job) bool { return false })
 }
 
 // Result waits for a job to succeed, and returns its result, counters and files as one text.
 func (f *Fleet) Result(id string) string {
 	f.T.Helper()
 	job := f.Wait(id)
-	if job.State != runtime.Succeeded {
+	if job.State != ledger.Succeeded {
 		f.T.Fatalf("seed %d: job %s is %s: %v", f.opt.Seed, id, job.State, job.Error)
 	}
-	result, err := f.Ledger.Output(f.Ctx, job, runtime.ResultVar)
+	result, err := f.Ledger.Output(f.Ctx, job, ledger.ResultVar)
 	f.Must(err)
 	text := bytes.NewBufferString(fmt.Sprintf("%s\n%d %v\n", result, job.Iterations, job.Counters))
 	spec, err := f.Ledger.Spec(f.Ctx, id)
@@ -269,7 +269,7 @@ func (f *Fleet) Result(id string) string {
 		}
 		return text.String()
 	}
-	list, err := f.Ledger.Output(f.Ctx, job, runtime.FilesVar)
+	list, err := f.Ledger.Output(f.Ctx, job, ledger.FilesVar)
 	if f.Must(err); len(list) > 0 {
 		var files []output.File
 		f.Must(json.Unmarshal(list, &files))
@@ -279,7 +279,7 @@ func (f *Fleet) Result(id string) string {
 }
 
 // History returns the records of a job so far.
-func (f *Fleet) History(id string) (*runtime.Job, []runtime.Record) {
+func (f *Fleet) History(id string) (*ledger.Job, []ledger.Record) {
 	f.T.Helper()
 	job, err := f.Ledger.Job(f.Ctx, id)
 	f.Must(err)

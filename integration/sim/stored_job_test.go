@@ -16,7 +16,8 @@ import (
 	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/jobs/wordcount"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -38,7 +39,7 @@ func TestARemoteStoreCannotMakeWorkersReadTheirOwnFilesOrNetwork(t *testing.T) {
 			spec := f.Spec(id, "wordcount", json.RawMessage("{}"))
 			spec.Inputs[""] = files
 			f.Submit(spec)
-			if job := f.Wait(id); job.State != runtime.Failed || !strings.Contains(job.Error.Message, "workers read only blobs") {
+			if job := f.Wait(id); job.State != ledger.Failed || !strings.Contains(job.Error.Message, "workers read only blobs") {
 				f.T.Errorf("%s is %s: %v", id, job.State, job.Error)
 			}
 		}
@@ -54,7 +55,7 @@ func TestAStoredJobCannotHideThatItRunsCommands(t *testing.T) {
 	sim.Run(t, opt, func(f *sim.Fleet) {
 		f.Start(worker.Config{})
 		f.Submit(f.Spec("job", "shell", whorl.NoFlags{}))
-		if job := f.Wait("job"); job.State != runtime.Failed || !strings.Contains(job.Error.Message, "does not match") {
+		if job := f.Wait("job"); job.State != ledger.Failed || !strings.Contains(job.Error.Message, "does not match") {
 			f.T.Errorf("the job is %s: %v", job.State, job.Error)
 		}
 	})
@@ -70,14 +71,14 @@ func TestAStoredNonceIsNoPath(t *testing.T) {
 		f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 1, Rounds: 1}))
 		job, err := f.Ledger.Job(f.Ctx, "job")
 		f.Must(err)
-		tables, fleet := f.Ledger.Store.Tables, storage.Partition{Table: "fleet", Key: "live"}
-		row, err := tables.Get(f.Ctx, fleet, "job-job")
+		tables, live := f.Ledger.Store.Tables, storage.Partition{Table: "fleet", Key: "live"}
+		row, err := tables.Get(f.Ctx, live, "job-job")
 		f.Must(err)
 		changed := bytes.Replace(row.Value, []byte(job.Nonce), []byte(strings.Repeat("/", len(job.Nonce)-len("../../kept"))+"../../kept"), 1)
 		if bytes.Equal(changed, row.Value) {
 			f.T.Fatal("the live row does not show its nonce")
 		}
-		_, err = tables.Put(f.Ctx, fleet, "job-job", changed, storage.Condition{})
+		_, err = tables.Put(f.Ctx, live, "job-job", changed, storage.Condition{})
 		f.Must(err)
 		f.Start(worker.Config{Scratch: filepath.Join(dir, "scratch")})
 		f.Sleep(5 * time.Second)
@@ -95,12 +96,12 @@ func TestAnyWorkerRetiresAnEndedJob(t *testing.T) {
 		end := func(id string) {
 			job, err := f.Ledger.Job(f.Ctx, id)
 			f.Must(err)
-			_, err = f.Ledger.End(f.Ctx, job, runtime.Cancelled, nil)
+			_, err = f.Ledger.End(f.Ctx, job, ledger.Cancelled, nil)
 			f.Must(err)
 		}
 		check := func(want int) {
 			f.Sleep(15 * time.Second)
-			view, err := f.Ledger.Fleet(f.Ctx)
+			view, err := fleet.Read(f.Ctx, f.Ledger)
 			f.Must(err)
 			demand, err := f.Ledger.Store.Queues.Length(f.Ctx, "demand")
 			if f.Must(err); len(view.Jobs) != want || demand != want {

@@ -15,7 +15,7 @@ import (
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -61,7 +61,7 @@ func TestWhatEarlierReleasesStoredOpensWhole(t *testing.T) {
 			list, err := f.Ledger.List(f.Ctx)
 			f.Must(err)
 			job, records := f.History("loop")
-			if seconds := runtime.IterationSeconds(job, records); len(list) != 2 || len(seconds) != 14 || slices.Contains(seconds, 0) {
+			if seconds := ledger.IterationSeconds(job, records); len(list) != 2 || len(seconds) != 14 || slices.Contains(seconds, 0) {
 				f.T.Fatalf("%s: %d jobs, and iterations of %v", file, len(list), seconds)
 			}
 			// The sum's last bits belong to the architecture that recorded it.
@@ -98,7 +98,7 @@ func record(t *testing.T, file string) {
 		f.Submit(spec)
 		f.Result("loop")
 		f.Submit(storedShuffle.submit(f))
-		f.Until("job", func(j *runtime.Job) bool { return j.Iterations > 0 && !j.Reduce })
+		f.Until("job", func(j *ledger.Job) bool { return j.Iterations > 0 && !j.Reduce })
 		_, err := f.Ledger.Cancel(f.Ctx, "job")
 		f.Must(err)
 		p.Worker.Drain()

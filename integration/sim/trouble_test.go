@@ -14,6 +14,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -156,7 +157,7 @@ func TestACombineThatHangsIsTimedOut(t *testing.T) {
 			f.Submit(spec)
 			if !always {
 				f.Result("job")
-			} else if job := f.Wait("job"); job.State != runtime.Failed || !strings.Contains(job.Error.Message, "--task-timeout") {
+			} else if job := f.Wait("job"); job.State != ledger.Failed || !strings.Contains(job.Error.Message, "--task-timeout") {
 				f.T.Fatalf("the job is %s: %v", job.State, job.Error)
 			}
 		})
@@ -186,9 +187,9 @@ func TestADrainDoesNotWaitForAWarmUp(t *testing.T) {
 		defer time.Sleep(time.Minute) // for the parser to end
 		f.Start(worker.Config{})
 		submitScript(f, "job")
-		f.Until("job", func(j *runtime.Job) bool { return j.Iterations > 2 })
+		f.Until("job", func(j *ledger.Job) bool { return j.Iterations > 2 })
 		joiner := f.Start(worker.Config{})
-		f.Until("job", func(*runtime.Job) bool { return warming.Load() })
+		f.Until("job", func(*ledger.Job) bool { return warming.Load() })
 		asked := time.Now()
 		joiner.Worker.Drain()
 		if f.Must(joiner.Err()); time.Since(asked) > 25*time.Second {
@@ -288,7 +289,7 @@ func largeInput(t *testing.T, workers int) {
 		return 1, sim.Work(t.Ctx, 2100*time.Millisecond, nil)
 	}
 	opt := azure(1)
-	opt.Jobs = map[string]worker.Code{"large": {Build: func(*runtime.Spec) (*runtime.Program, error) {
+	opt.Jobs = map[string]worker.Code{"large": {Build: func(*ledger.Spec) (*runtime.Program, error) {
 		return &runtime.Program{Body: []*runtime.Node{step("plan", 1, 1), pass}}, nil
 	}}}
 	var mu sync.Mutex

@@ -20,7 +20,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // exitWithin is how long a command may take to wind up after a signal.
@@ -97,26 +97,26 @@ func (a *app) logger(level slog.Level) *slog.Logger {
 }
 
 // open opens the storage, which stays open until the command has run.
-func (a *app) open(options ...connect.Option) (*runtime.Ledger, error) {
+func (a *app) open(options ...connect.Option) (*ledger.Ledger, error) {
 	store, err := connect.Open(a.ctx, a.Storage, options...)
 	if err != nil {
 		return nil, err
 	}
 	a.store = store
-	return runtime.NewLedger(store), nil
+	return ledger.New(store), nil
 }
 
 // openJob opens the storage and reads a job's row.
-func (a *app) openJob(id string) (*runtime.Ledger, *runtime.Job, error) {
-	ledger, err := a.open()
+func (a *app) openJob(id string) (*ledger.Ledger, *ledger.Job, error) {
+	db, err := a.open()
 	if err != nil {
 		return nil, nil, err
 	}
-	job, err := ledger.Job(a.ctx, id)
-	if errors.Is(err, runtime.ErrNoJob) {
-		err = advise(err, "'%s' lists the jobs in %s.", a.line("jobs"), ledger.Store.Name)
+	job, err := db.Job(a.ctx, id)
+	if errors.Is(err, ledger.ErrNoJob) {
+		err = advise(err, "'%s' lists the jobs in %s.", a.line("jobs"), db.Store.Name)
 	}
-	return ledger, job, err
+	return db, job, err
 }
 
 // line returns a command to suggest, on the same storage. It leaves a connection string or an address for the user to fill in.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -37,12 +37,12 @@ func (l *localWorker) Validate() error {
 }
 
 // prepare returns the worker to run beside a job, or nil for none.
-func (l *localWorker) prepare(a *app, ledger *runtime.Ledger, job *runtime.Job) (cfg *worker.Config, remove func(), err error) {
+func (l *localWorker) prepare(a *app, db *ledger.Ledger, job *ledger.Job) (cfg *worker.Config, remove func(), err error) {
 	none := func() {}
 	if job.State.Ended() {
 		return nil, none, nil
 	}
-	if l.Slots != nil && *l.Slots == 0 || l.Slots == nil && !ledger.Store.Local {
+	if l.Slots != nil && *l.Slots == 0 || l.Slots == nil && !db.Store.Local {
 		if l.resources != (resources{}) {
 			a.console.sayf("this process runs no tasks without --slots; the workers' own --memory and --cache apply")
 		}
@@ -69,7 +69,7 @@ func (l *localWorker) prepare(a *app, ledger *runtime.Ledger, job *runtime.Job) 
 
 // delivery says where a job's result goes.
 type delivery struct {
-	spec *runtime.Spec
+	spec *ledger.Spec
 	// dest, if set, stands in for the spec's destination.
 	dest      string
 	overwrite bool
@@ -80,46 +80,46 @@ type delivery struct {
 }
 
 // attend follows a job to its end and delivers its result.
-func (a *app) attend(ledger *runtime.Ledger, job *runtime.Job, local *localWorker, to delivery) error {
-	cfg, remove, err := local.prepare(a, ledger, job)
+func (a *app) attend(db *ledger.Ledger, job *ledger.Job, local *localWorker, to delivery) error {
+	cfg, remove, err := local.prepare(a, db, job)
 	if err == nil {
 		if !to.last && cfg != nil {
-			a.afterCrash(ledger, job, cfg)
+			a.afterCrash(db, job, cfg)
 		}
-		job, err = submit.Follow(a.ctx, ledger, job, cfg, a.newProgress().update)
+		job, err = submit.Follow(a.ctx, db, job, cfg, a.newProgress().update)
 		remove()
 	}
 	a.console.status("")
 	switch {
 	case err != nil:
-	case job.State != runtime.Succeeded:
-		return a.conclude(ledger, job, a.failure(job))
+	case job.State != ledger.Succeeded:
+		return a.conclude(db, job, a.failure(job))
 	default:
-		if err = a.deliver(ledger, job, to); err == nil || errors.Is(err, errClosedPipe) {
+		if err = a.deliver(db, job, to); err == nil || errors.Is(err, errClosedPipe) {
 			a.summarise(job)
-			return a.conclude(ledger, job, nil)
+			return a.conclude(db, job, nil)
 		}
 	}
-	if errors.Is(err, submit.ErrDelivered) || errors.Is(err, runtime.ErrNoJob) {
-		return a.conclude(ledger, job, err)
+	if errors.Is(err, submit.ErrDelivered) || errors.Is(err, ledger.ErrNoJob) {
+		return a.conclude(db, job, err)
 	}
-	job, err = a.left(ledger, job, cfg != nil, err)
-	return a.conclude(ledger, job, err)
+	job, err = a.left(db, job, cfg != nil, err)
+	return a.conclude(db, job, err)
 }
 
 // left says what became of a job that this process follows no further, and how to pick it up.
-func (a *app) left(ledger *runtime.Ledger, job *runtime.Job, ranHere bool, cause error) (*runtime.Job, error) {
+func (a *app) left(db *ledger.Ledger, job *ledger.Job, ranHere bool, cause error) (*ledger.Job, error) {
 	if a.ctx.Err() != nil {
 		cause = errInterrupted
 	}
 	ctx, cancel := context.WithTimeout(a.forced, lastLook)
 	defer cancel()
-	if now, err := ledger.Refresh(ctx, job); err == nil {
+	if now, err := db.Refresh(ctx, job); err == nil {
 		job = now
 	}
 	wait := a.line("wait", job.ID)
 	switch {
-	case job.State == runtime.Succeeded:
+	case job.State == ledger.Succeeded:
 		return job, advise(cause, "Job %s has succeeded, and its result is kept: '%s' delivers it, with -o to another place.", job.ID, wait)
 	case job.State.Ended():
 		return job, a.failure(job)
@@ -132,9 +132,9 @@ func (a *app) left(ledger *runtime.Ledger, job *runtime.Job, ranHere bool, cause
 }
 
 // failure is the error of a job that has failed or was cancelled.
-func (a *app) failure(job *runtime.Job) error {
+func (a *app) failure(job *ledger.Job) error {
 	resume := a.line("resume", job.ID)
-	if job.State == runtime.Cancelled {
+	if job.State == ledger.Cancelled {
 		return advise(submit.Failure(job), "'%s' continues it.", resume)
 	}
 	if job.Error != nil && job.Error.OverBudget {
@@ -147,7 +147,7 @@ func (a *app) failure(job *runtime.Job) error {
 }
 
 // conclude prints a job's --json, and returns the error that the command ends with.
-func (a *app) conclude(ledger *runtime.Ledger, job *runtime.Job, failure error) error {
+func (a *app) conclude(db *ledger.Ledger, job *ledger.Job, failure error) error {
 	if !a.JSON {
 		return failure
 	}
@@ -157,19 +157,19 @@ func (a *app) conclude(ledger *runtime.Ledger, job *runtime.Job, failure error) 
 		ctx, cancel = context.WithTimeout(a.forced, lastLook)
 		defer cancel()
 	}
-	r, err := newReport(ctx, ledger, job)
+	r, err := newReport(ctx, db, job)
 	if failure = cmp.Or(failure, err); failure != nil {
 		r.Error = storage.Redact(failure.Error())
 	}
 	return cmp.Or(failure, a.printJSON(r))
 }
 
-func (a *app) deliver(ledger *runtime.Ledger, job *runtime.Job, to delivery) error {
+func (a *app) deliver(db *ledger.Ledger, job *ledger.Job, to delivery) error {
 	dest, overwrite := to.spec.Download, to.spec.Overwrite || to.overwrite
 	if to.dest != "" {
 		dest, overwrite = to.dest, to.overwrite
 	}
-	files, err := submit.FilesOf(a.ctx, ledger, job)
+	files, err := submit.FilesOf(a.ctx, db, job)
 	place := cmp.Or(dest, to.spec.Output)
 	switch {
 	case errors.Is(err, submit.ErrDelivered) && to.dest == "" && (place != "" || a.JSON):
@@ -178,7 +178,7 @@ func (a *app) deliver(ledger *runtime.Ledger, job *runtime.Job, to delivery) err
 		return cmp.Or(err, to.refusal)
 	case dest != "":
 		a.console.status("writing " + dest)
-		err = files.Publish(a.ctx, ledger, job.ID, dest, overwrite)
+		err = files.Publish(a.ctx, db, job.ID, dest, overwrite)
 		a.console.status("")
 	case place == "" && a.JSON:
 		if to.last && files.Large() {
@@ -186,7 +186,7 @@ func (a *app) deliver(ledger *runtime.Ledger, job *runtime.Job, to delivery) err
 		}
 		to.last = false
 	case place == "":
-		err = files.Copy(a.ctx, ledger, a.stdout, "")
+		err = files.Copy(a.ctx, db, a.stdout, "")
 		// A file beside the parts is an extra, but a named output may be the very result.
 		if named := files.Named(); len(named) > 0 {
 			a.console.sayf("the job also wrote %s, which '%s' delivers", strings.Join(named, " and "), a.line("wait", job.ID, "-o", "DEST"))
@@ -200,14 +200,14 @@ func (a *app) deliver(ledger *runtime.Ledger, job *runtime.Job, to delivery) err
 		a.console.sayf("the result was written to %s", place)
 	}
 	if to.last {
-		if err := files.Drop(a.ctx, ledger, job); err != nil {
+		if err := files.Drop(a.ctx, db, job); err != nil {
 			a.console.sayf("the stored result stays until gc removes it: %v", err)
 		}
 	}
 	return nil
 }
 
-func (a *app) summarise(job *runtime.Job) {
+func (a *app) summarise(job *ledger.Job) {
 	for _, name := range slices.Sorted(maps.Keys(job.Counters)) {
 		a.console.sayf("%s: %s", oneLine(name), humanize.Comma(job.Counters[name]))
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/testenv"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // keepsSecret fails if a process has written any of the secrets.
@@ -109,7 +109,7 @@ func TestOnAzurite(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer store.Close()
-	if spec, err := runtime.NewLedger(store).Spec(t.Context(), "signed"); err != nil || strings.Contains(fmt.Sprintf("%+v %s", spec, spec.Flags), "sig=") {
+	if spec, err := ledger.New(store).Spec(t.Context(), "signed"); err != nil || strings.Contains(fmt.Sprintf("%+v %s", spec, spec.Flags), "sig=") {
 		t.Errorf("the stored spec is %+v: %v", spec, err)
 	}
 	keepsSecret(worker.signal(os.Interrupt).exits(0), token.Signature(), server.Key)

@@ -130,11 +130,11 @@ func (a *app) jobIDs(args []string) (ids []string) {
 	var cancel context.CancelFunc
 	a.ctx, cancel = context.WithTimeout(a.ctx, completeWithin)
 	defer cancel()
-	ledger, err := a.open()
+	db, err := a.open()
 	if err != nil {
 		return nil
 	}
-	jobs, _ := ledger.List(a.ctx) // nothing is offered then
+	jobs, _ := db.List(a.ctx) // nothing is offered then
 	for _, job := range jobs {
 		ids = append(ids, job.ID)
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // jobArgument is the argument of the commands that act on one job.
@@ -28,28 +28,28 @@ func (*waitCommand) Help() string {
 }
 
 func (c *waitCommand) Run(a *app) error {
-	ledger, job, err := a.openJob(c.Job)
+	db, job, err := a.openJob(c.Job)
 	if err != nil {
 		return err
 	}
-	return c.attend(a, ledger, job)
+	return c.attend(a, db, job)
 }
 
-func (c *waitCommand) attend(a *app, ledger *runtime.Ledger, job *runtime.Job) (err error) {
+func (c *waitCommand) attend(a *app, db *ledger.Ledger, job *ledger.Job) (err error) {
 	to := delivery{overwrite: c.Overwrite}
 	if to.dest, err = submit.Destination(c.Output); err != nil {
 		return err
 	}
-	if to.spec, err = ledger.Spec(a.ctx, job.ID); err != nil {
+	if to.spec, err = db.Spec(a.ctx, job.ID); err != nil {
 		return err
 	}
 	if to.dest == "" {
 		to.refusal = submit.CheckDownload(to.spec)
 	}
-	if err := errors.Join(submit.CheckInputs(to.spec, to.dest), ledger.Revive(a.ctx, job)); err != nil {
+	if err := errors.Join(submit.CheckInputs(to.spec, to.dest), db.Revive(a.ctx, job)); err != nil {
 		return err
 	}
-	return a.attend(ledger, job, &c.Local, to)
+	return a.attend(db, job, &c.Local, to)
 }
 
 type resumeCommand struct {
@@ -63,7 +63,7 @@ func (*resumeCommand) Help() string {
 }
 
 func (c *resumeCommand) Run(a *app) error {
-	ledger, before, err := a.openJob(c.Job)
+	db, before, err := a.openJob(c.Job)
 	if err != nil {
 		return err
 	}
@@ -71,11 +71,11 @@ func (c *resumeCommand) Run(a *app) error {
 		if !(*c.Budget > 0) || math.IsInf(*c.Budget, 0) {
 			return submit.Usagef("--budget must be a positive amount")
 		}
-		if err := ledger.Rebudget(a.ctx, c.Job, *c.Budget); err != nil {
+		if err := db.Rebudget(a.ctx, c.Job, *c.Budget); err != nil {
 			return err
 		}
 	}
-	job, err := submit.Resume(a.ctx, ledger, c.Job)
+	job, err := submit.Resume(a.ctx, db, c.Job)
 	if err != nil {
 		return a.adviseBusy(err)
 	}
@@ -85,9 +85,9 @@ func (c *resumeCommand) Run(a *app) error {
 		a.console.sayf("job %s: nothing to resume, its state is %s", job.ID, job.State)
 	}
 	if c.Detach {
-		return a.detach(ledger, job)
+		return a.detach(db, job)
 	}
-	return c.attend(a, ledger, job)
+	return c.attend(a, db, job)
 }
 
 type cancelCommand struct{ jobArgument }
@@ -97,20 +97,20 @@ func (*cancelCommand) Help() string {
 }
 
 func (c *cancelCommand) Run(a *app) error {
-	ledger, _, err := a.openJob(c.Job)
+	db, _, err := a.openJob(c.Job)
 	if err != nil {
 		return err
 	}
-	job, err := ledger.Cancel(a.ctx, c.Job)
+	job, err := db.Cancel(a.ctx, c.Job)
 	if err != nil {
 		return err
 	}
-	if job.State == runtime.Cancelled {
+	if job.State == ledger.Cancelled {
 		a.console.sayf("job %s is cancelled; '%s' continues it", job.ID, a.line("resume", job.ID))
 	} else {
 		a.console.sayf("job %s had already %s", job.ID, job.State)
 	}
-	return a.conclude(ledger, job, nil)
+	return a.conclude(db, job, nil)
 }
 
 type gcCommand struct {
@@ -124,14 +124,14 @@ func (*gcCommand) Help() string {
 }
 
 func (c *gcCommand) Run(a *app) error {
-	ledger, err := a.open()
+	db, err := a.open()
 	if err != nil {
 		return err
 	}
-	removed, err := ledger.GC(a.ctx, time.Duration(c.Retention), c.DryRun)
-	var binaries []runtime.StoredBinary
+	removed, err := db.GC(a.ctx, time.Duration(c.Retention), c.DryRun)
+	var binaries []ledger.StoredBinary
 	if err == nil {
-		binaries, err = ledger.GCBinaries(a.ctx, removed, c.DryRun)
+		binaries, err = db.GCBinaries(a.ctx, removed, c.DryRun)
 	}
 	var bytes int64
 	t := a.newTable("JOB", "STATE", "STORED")
@@ -147,8 +147,8 @@ func (c *gcCommand) Run(a *app) error {
 		if err != nil {
 			return fmt.Errorf("after %s: %w", count(len(removed), "job"), err)
 		}
-		return a.printJSON(map[string]any{"dry_run": c.DryRun, "removed": append([]runtime.Removal{}, removed...),
-			"binaries": append([]runtime.StoredBinary{}, binaries...), "bytes": bytes})
+		return a.printJSON(map[string]any{"dry_run": c.DryRun, "removed": append([]ledger.Removal{}, removed...),
+			"binaries": append([]ledger.StoredBinary{}, binaries...), "bytes": bytes})
 	}
 	err = errors.Join(err, t.print())
 	verb := "removed"

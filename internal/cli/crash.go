@@ -3,7 +3,8 @@ package cli
 import (
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -15,8 +16,8 @@ const (
 
 // afterCrash looks for an earlier command that died while it ran a job's tasks.
 // Nothing restarts a command, so this one does not risk the same step in its own process.
-func (a *app) afterCrash(ledger *runtime.Ledger, job *runtime.Job, cfg *worker.Config) {
-	if !a.crashed(ledger, job) {
+func (a *app) afterCrash(db *ledger.Ledger, job *ledger.Job, cfg *worker.Config) {
+	if !a.crashed(db, job) {
 		return
 	}
 	next := "If this command ends the same way, repeat '" + a.line("wait", job.ID) + "' until the job fails and names the task."
@@ -28,27 +29,27 @@ func (a *app) afterCrash(ledger *runtime.Ledger, job *runtime.Job, cfg *worker.C
 }
 
 // crashed watches the other commands that run the job until each has beaten again, or one has lost its lease.
-func (a *app) crashed(ledger *runtime.Ledger, job *runtime.Job) bool {
+func (a *app) crashed(db *ledger.Ledger, job *ledger.Job) bool {
 	for began := time.Now(); ; {
 		watched := time.Since(began)
-		view, err := ledger.Fleet(a.ctx)
+		view, err := fleet.Read(a.ctx, db)
 		if err != nil {
 			return false // following the job meets it again
 		}
 		unsure := false
 		for _, w := range view.Workers {
-			if w.Only == job.ID && w.Age > runtime.Lease {
+			if w.Only == job.ID && w.Age > fleet.Lease {
 				return true
 			}
 			unsure = unsure || w.Only == job.ID && w.Age >= watched
 		}
-		if !unsure || watched > runtime.Lease {
+		if !unsure || watched > fleet.Lease {
 			return false
 		}
 		select {
 		case <-a.ctx.Done():
 			return false
-		case <-time.After(runtime.BeatEvery / 10):
+		case <-time.After(fleet.BeatEvery / 10):
 		}
 	}
 }

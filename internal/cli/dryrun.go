@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
@@ -40,13 +41,13 @@ type estimate struct {
 	Workers int    `json:"workers"`
 	Slots   int    `json:"slots"`
 	// Seconds is for all those slots, or for one if there is none yet.
-	Seconds float64      `json:"seconds"`
-	Cost    runtime.Bill `json:"cost"`
+	Seconds float64     `json:"seconds"`
+	Cost    ledger.Bill `json:"cost"`
 }
 
 // dryRun makes a submission's checks, and says what would be submitted.
-func (a *app) dryRun(ledger *runtime.Ledger, draft *submit.Draft, local *localWorker) error {
-	exists, err := draft.Check(a.ctx, ledger)
+func (a *app) dryRun(db *ledger.Ledger, draft *submit.Draft, local *localWorker) error {
+	exists, err := draft.Check(a.ctx, db)
 	if err != nil {
 		return a.notSubmitted(draft, err)
 	}
@@ -61,7 +62,7 @@ func (a *app) dryRun(ledger *runtime.Ledger, draft *submit.Draft, local *localWo
 		}
 		p.Plan = append(p.Plan, step)
 	}
-	if p.Estimate, err = a.estimate(ledger, job, local); err != nil {
+	if p.Estimate, err = a.estimate(db, job, local); err != nil {
 		return err
 	}
 	if exists {
@@ -79,17 +80,17 @@ func (a *app) dryRun(ledger *runtime.Ledger, draft *submit.Draft, local *localWo
 	return a.printPreview(job, p)
 }
 
-func (a *app) estimate(ledger *runtime.Ledger, job *runtime.Header, local *localWorker) (estimate, error) {
-	view, err := ledger.Fleet(a.ctx)
+func (a *app) estimate(db *ledger.Ledger, job *ledger.Header, local *localWorker) (estimate, error) {
+	view, err := fleet.Read(a.ctx, db)
 	if err != nil {
 		return estimate{}, err
 	}
-	ended, err := ledger.Ended(a.ctx)
+	ended, err := db.Ended(a.ctx)
 	if err != nil {
 		return estimate{}, err
 	}
-	workers, own := view.Able(job), &runtime.Worker{}
-	if ledger.Store.Local {
+	workers, own := view.Able(job), &fleet.Worker{}
+	if db.Store.Local {
 		own.Slots = goruntime.GOMAXPROCS(0)
 	}
 	if assign(&own.Slots, local.Slots); own.Slots > 0 {
@@ -111,7 +112,7 @@ func (a *app) estimate(ledger *runtime.Ledger, job *runtime.Header, local *local
 	return e, nil
 }
 
-func (a *app) printPreview(job *runtime.Header, p preview) error {
+func (a *app) printPreview(job *ledger.Header, p preview) error {
 	fmt.Fprintf(a.stdout, "would run %s in pool %s\n\n", describe(job), p.Pool)
 	steps := a.newTable("STEP", "KIND", "RUNS", "INPUT")
 	for _, s := range p.Plan {
@@ -131,16 +132,16 @@ func (a *app) printPreview(job *runtime.Header, p preview) error {
 		return err
 	}
 	e := p.Estimate
-	basis, fleet := "rough: one plain pass over the input, as no earlier "+job.Name+" job tells more", "on one slot; no worker can run it yet"
+	basis, where := "rough: one plain pass over the input, as no earlier "+job.Name+" job tells more", "on one slot; no worker can run it yet"
 	if e.BasedOn != "" {
 		basis = "from job " + e.BasedOn + ", scaled by the input's size"
 	}
 	if e.Slots > 0 {
-		fleet = fmt.Sprintf("if it keeps %s on %s busy", count(e.Slots, "slot"), count(e.Workers, "worker"))
+		where = fmt.Sprintf("if it keeps %s on %s busy", count(e.Slots, "slot"), count(e.Workers, "worker"))
 	}
 	t := a.newTable()
 	t.lines("Estimate", basis)
-	t.lines("Time", secondsText(e.Seconds)+" "+fleet)
+	t.lines("Time", secondsText(e.Seconds)+" "+where)
 	t.lines("Cost", billText(e.Cost, job.Budget)...)
 	t.lines("Notes", p.Notes...)
 	fmt.Fprintln(a.stdout)

@@ -10,7 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // jobCommand submits one of the program's jobs.
@@ -44,18 +44,18 @@ func (c *jobCommand) Run(a *app) error {
 		return err
 	}
 	defer draft.Close()
-	ledger, err := a.open()
+	db, err := a.open()
 	if err != nil {
 		return err
 	}
-	if err := draft.Find(a.ctx, ledger.Store); err != nil {
+	if err := draft.Find(a.ctx, db.Store); err != nil {
 		return a.notSubmitted(draft, err)
 	}
 	if c.DryRun {
-		return a.dryRun(ledger, draft, &c.Local)
+		return a.dryRun(db, draft, &c.Local)
 	}
 	draft.OnUpload = a.newProgress().upload
-	job, attached, err := draft.Submit(a.ctx, ledger)
+	job, attached, err := draft.Submit(a.ctx, db)
 	a.console.status("")
 	if err != nil {
 		return a.notSubmitted(draft, err)
@@ -70,10 +70,10 @@ func (c *jobCommand) Run(a *app) error {
 		if c.Local != (localWorker{}) {
 			a.console.sayf("a detached command runs no tasks: give --slots, --memory and the like to wait, or to the workers")
 		}
-		return a.detach(ledger, job)
+		return a.detach(db, job)
 	}
 	// Nobody is expected to come back for the result of a job that was neither named nor detached.
-	return a.attend(ledger, job, &c.Local, delivery{spec: draft.Spec, last: c.ID == "" && !attached})
+	return a.attend(db, job, &c.Local, delivery{spec: draft.Spec, last: c.ID == "" && !attached})
 }
 
 // given reports whether the command line has a flag.
@@ -88,7 +88,7 @@ func (a *app) notSubmitted(draft *submit.Draft, err error) error {
 		return advise(errInterrupted, "The job may have been submitted: see '%s'.", a.line("status", draft.Spec.ID))
 	case a.ctx.Err() != nil:
 		return advise(errInterrupted, "No job was submitted.")
-	case errors.Is(err, runtime.ErrOtherJob):
+	case errors.Is(err, ledger.ErrOtherJob):
 		return advise(err, "Choose another --id, or see '%s'.", a.line("status", draft.Spec.ID))
 	}
 	return a.adviseBusy(err)
@@ -102,11 +102,11 @@ func (a *app) adviseBusy(err error) error {
 }
 
 // detach leaves a job to the workers.
-func (a *app) detach(ledger *runtime.Ledger, job *runtime.Job) error {
-	if job.State.Ended() && job.State != runtime.Succeeded {
-		return a.conclude(ledger, job, a.failure(job))
+func (a *app) detach(db *ledger.Ledger, job *ledger.Job) error {
+	if job.State.Ended() && job.State != ledger.Succeeded {
+		return a.conclude(db, job, a.failure(job))
 	}
-	r, err := newReport(a.ctx, ledger, job)
+	r, err := newReport(a.ctx, db, job)
 	if err != nil {
 		return advise(err, "The job was submitted as %s.", job.ID)
 	}
@@ -122,7 +122,7 @@ func (a *app) detach(ledger *runtime.Ledger, job *runtime.Job) error {
 }
 
 // describe names a job's program and input.
-func describe(job *runtime.Header) string {
+func describe(job *ledger.Header) string {
 	switch job.Title {
 	case "":
 		return job.Name

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 type jobsCommand struct {
@@ -21,19 +22,19 @@ func (*jobsCommand) Help() string {
 }
 
 func (c *jobsCommand) Run(a *app) error {
-	ledger, err := a.open()
+	db, err := a.open()
 	if err != nil {
 		return err
 	}
-	all, err := ledger.List(a.ctx)
+	all, err := db.List(a.ctx)
 	if err != nil {
 		return err
 	}
 	jobs := []brief{}
-	var listed []runtime.Summary
+	var listed []ledger.Summary
 	for _, job := range all {
 		if (c.State == "" || c.State == string(job.State)) && (c.Limit == 0 || uint(len(jobs)) < c.Limit) {
-			jobs, listed = append(jobs, newBrief(&job, ledger.Now())), append(listed, job)
+			jobs, listed = append(jobs, newBrief(&job, db.Now())), append(listed, job)
 		}
 	}
 	if c.Trace {
@@ -43,7 +44,7 @@ func (c *jobsCommand) Run(a *app) error {
 		return a.printJSON(map[string]any{"jobs": jobs})
 	}
 	if len(jobs) == 0 {
-		a.console.sayf("no jobs to list in %s", ledger.Store.Name)
+		a.console.sayf("no jobs to list in %s", db.Store.Name)
 	}
 	t := a.newTable("JOB", "NAME", "STATE", "SUBMITTED", "TIME", "ITERATIONS", "INPUT")
 	for _, j := range jobs {
@@ -79,7 +80,7 @@ type workerInfo struct {
 	Codes        map[string]string `json:"codes"`
 }
 
-func newWorkerInfo(w *runtime.Worker) workerInfo {
+func newWorkerInfo(w *fleet.Worker) workerInfo {
 	info := workerInfo{
 		ID: w.ID, State: "idle", Host: w.Host, Platform: w.Platform, Started: w.Started,
 		Slots: w.Slots, Busy: w.Busy, Tasks: w.Completed, Memory: w.Memory, Cached: w.Cached,
@@ -102,11 +103,11 @@ func newWorkerInfo(w *runtime.Worker) workerInfo {
 }
 
 func (*workersCommand) Run(a *app) error {
-	ledger, err := a.open()
+	db, err := a.open()
 	if err != nil {
 		return err
 	}
-	view, err := ledger.Fleet(a.ctx)
+	view, err := fleet.Read(a.ctx, db)
 	if err != nil {
 		return err
 	}
@@ -122,7 +123,7 @@ func (*workersCommand) Run(a *app) error {
 		return a.printJSON(map[string]any{"workers": workers})
 	}
 	if len(workers) == 0 {
-		a.console.sayf("no workers on %s; start one with '%s'", ledger.Store.Name, a.line("worker"))
+		a.console.sayf("no workers on %s; start one with '%s'", db.Store.Name, a.line("worker"))
 	}
 	return t.print()
 }

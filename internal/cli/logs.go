@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 type logsCommand struct {
@@ -23,26 +23,26 @@ func (*logsCommand) Help() string {
 
 // attemptInfo is what logs says of one attempt.
 type attemptInfo struct {
-	Stage   int             `json:"stage"`
-	Step    string          `json:"step"`
-	Task    int             `json:"task"`
-	Input   string          `json:"input,omitempty"`
-	Worker  string          `json:"worker"`
-	Kind    runtime.Kind    `json:"kind,omitempty"`
-	Outcome runtime.Outcome `json:"outcome"`
-	Start   time.Time       `json:"start"`
-	Seconds float64         `json:"seconds"`
-	Error   string          `json:"error,omitempty"`
-	Log     string          `json:"log,omitempty"`
-	Stack   string          `json:"stack,omitempty"`
+	Stage   int            `json:"stage"`
+	Step    string         `json:"step"`
+	Task    int            `json:"task"`
+	Input   string         `json:"input,omitempty"`
+	Worker  string         `json:"worker"`
+	Kind    ledger.Kind    `json:"kind,omitempty"`
+	Outcome ledger.Outcome `json:"outcome"`
+	Start   time.Time      `json:"start"`
+	Seconds float64        `json:"seconds"`
+	Error   string         `json:"error,omitempty"`
+	Log     string         `json:"log,omitempty"`
+	Stack   string         `json:"stack,omitempty"`
 }
 
 func (c *logsCommand) Run(a *app) error {
-	ledger, job, err := a.openJob(c.Job)
+	db, job, err := a.openJob(c.Job)
 	if err != nil {
 		return err
 	}
-	rows, err := ledger.Attempts(a.ctx, job)
+	rows, err := db.Attempts(a.ctx, job)
 	if err != nil {
 		return err
 	}
@@ -77,14 +77,14 @@ func (c *logsCommand) Run(a *app) error {
 
 func (i *attemptInfo) heading() string {
 	what := fmt.Sprintf("task %d", i.Task)
-	if i.Task == runtime.MergeTask {
+	if i.Task == ledger.MergeTask {
 		what = "merge"
 	}
 	if i.Input != "" {
 		what += " (" + i.Input + ")"
 	}
 	outcome := string(i.Outcome)
-	if i.Outcome != runtime.Began {
+	if i.Outcome != ledger.Began {
 		outcome += " after " + secondsText(i.Seconds)
 	}
 	if i.Kind != "" {

@@ -12,7 +12,8 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
@@ -31,40 +32,40 @@ func (*poolsCommand) Help() string {
 }
 
 // configure changes the fleet's pools and rates, unless the result makes no sense. A nil change only reads them.
-func (a *app) configure(change func(*policy.Config) error) (*runtime.Ledger, *policy.Config, error) {
-	ledger, err := a.open()
+func (a *app) configure(change func(*policy.Config) error) (*ledger.Ledger, *policy.Config, error) {
+	db, err := a.open()
 	if err != nil {
 		return nil, nil, err
 	}
 	for {
-		row, err := ledger.Setting(a.ctx, sched.ConfigSetting)
+		row, err := fleet.Setting(a.ctx, db, sched.ConfigSetting)
 		if err != nil && !errors.Is(err, storage.ErrNotFound) {
 			return nil, nil, err
 		}
 		config, err := policy.ParseConfig(row.Value)
 		if err != nil || change == nil {
-			return ledger, config, err
+			return db, config, err
 		}
 		if err := cmp.Or(change(config), config.Check()); err != nil {
 			return nil, nil, submit.Usagef("%w; nothing was changed", err)
 		}
 		data, err := json.Marshal(config)
 		if err == nil {
-			err = ledger.PutSetting(a.ctx, sched.ConfigSetting, data, storage.Condition{Absent: row.ETag == "", ETag: row.ETag})
+			err = fleet.PutSetting(a.ctx, db, sched.ConfigSetting, data, storage.Condition{Absent: row.ETag == "", ETag: row.ETag})
 		}
 		if !errors.Is(err, storage.ErrConflict) {
-			return ledger, config, err
+			return db, config, err
 		}
 	}
 }
 
 // showPools makes a change, which may be nil, and lists the pools.
 func (a *app) showPools(change func(*policy.Config) error) error {
-	ledger, config, err := a.configure(change)
+	db, config, err := a.configure(change)
 	if err != nil {
 		return err
 	}
-	view, err := ledger.Fleet(a.ctx)
+	view, err := fleet.Read(a.ctx, db)
 	if err != nil {
 		return err
 	}

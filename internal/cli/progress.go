@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
@@ -96,7 +96,7 @@ func (p *progress) update(seen submit.Progress) {
 }
 
 // figures words a job's latest metrics and its cache hits.
-func figures(job *runtime.Job) (facts []string) {
+func figures(job *ledger.Job) (facts []string) {
 	for _, name := range slices.Sorted(maps.Keys(job.Metrics)) {
 		facts = append(facts, fmt.Sprintf("%s %.7g", oneLine(name), job.Metrics[name]))
 	}
@@ -106,18 +106,18 @@ func figures(job *runtime.Job) (facts []string) {
 	return facts
 }
 
-func (a *app) sayWaiting(job *runtime.Job, why string) {
+func (a *app) sayWaiting(job *ledger.Job, why string) {
 	a.console.sayf("job %s is waiting for a worker: %s.\n%s", job.ID, why, a.startAdvice(job))
 }
 
-func (a *app) sayHeldBack(job *runtime.Job, why string) {
+func (a *app) sayHeldBack(job *ledger.Job, why string) {
 	if why != "" {
 		a.console.sayf("job %s waits for its turn: %s.", job.ID, oneLine(why))
 	}
 }
 
 // startAdvice says how to give a job a worker.
-func (a *app) startAdvice(job *runtime.Job) string {
+func (a *app) startAdvice(job *ledger.Job) string {
 	worker, wait := []string{"worker"}, []string{"wait", job.ID}
 	if job.Binary != nil {
 		return a.shippedAdvice(job)

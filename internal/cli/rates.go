@@ -3,7 +3,7 @@ package cli
 import (
 	"fmt"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
@@ -57,7 +57,7 @@ func (c *ratesCommand) Run(a *app) error {
 }
 
 // billText lays out a bill, beside the budget if there is one.
-func billText(b runtime.Bill, budget float64) []string {
+func billText(b ledger.Bill, budget float64) []string {
 	total := moneyText(b.Total)
 	if budget > 0 {
 		total += " of a budget of " + numberText(budget)

@@ -9,29 +9,30 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
 // brief is what every --json says of a job.
 type brief struct {
-	Job        string        `json:"job"`
-	Name       string        `json:"name"`
-	State      runtime.State `json:"state"`
-	Input      string        `json:"input"`
-	InputBytes int64         `json:"input_bytes"`
-	User       string        `json:"user,omitempty"`
-	Pool       string        `json:"pool,omitempty"`
-	Priority   int           `json:"priority,omitempty"`
-	Submitted  time.Time     `json:"submitted"`
+	Job        string       `json:"job"`
+	Name       string       `json:"name"`
+	State      ledger.State `json:"state"`
+	Input      string       `json:"input"`
+	InputBytes int64        `json:"input_bytes"`
+	User       string       `json:"user,omitempty"`
+	Pool       string       `json:"pool,omitempty"`
+	Priority   int          `json:"priority,omitempty"`
+	Submitted  time.Time    `json:"submitted"`
 	// Seconds runs from the submission to the job's end, or to now.
 	Seconds    float64 `json:"seconds"`
 	Iterations int     `json:"iterations"`
 	Error      string  `json:"error,omitempty"`
 }
 
-func newBrief(job *runtime.Summary, now time.Time) brief {
+func newBrief(job *ledger.Summary, now time.Time) brief {
 	if job.State.Ended() {
 		now = job.Changed
 	}
@@ -53,7 +54,7 @@ type report struct {
 	Progress         *stepProgress      `json:"progress,omitempty"`
 	Waiting          string             `json:"waiting,omitempty"`
 	HeldBack         string             `json:"held_back,omitempty"`
-	Cost             runtime.Bill       `json:"cost"`
+	Cost             ledger.Bill        `json:"cost"`
 	IterationSeconds []float64          `json:"iteration_seconds"`
 	Requests         requestCounts      `json:"requests"`
 	Cache            cacheCounts        `json:"cache"`
@@ -101,12 +102,12 @@ type stepTimes struct {
 }
 
 // newReport returns as much as it could read, also beside an error.
-func newReport(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) (*report, error) {
-	records, err := ledger.History(ctx, job, 0)
+func newReport(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (*report, error) {
+	records, err := db.History(ctx, job, 0)
 	used := job.Totals
 	r := &report{
-		brief:            newBrief(&job.Summary, ledger.Now()),
-		IterationSeconds: runtime.IterationSeconds(job, records),
+		brief:            newBrief(&job.Summary, db.Now()),
+		IterationSeconds: ledger.IterationSeconds(job, records),
 		Requests:         requestCounts{used.Usage.Blob, used.Usage.Table, used.Usage.Queue},
 		Cache:            cacheCounts{used.Hits, used.DiskHits, used.Misses},
 		Workers:          []workerTasks{}, Steps: sumSteps(records),
@@ -115,25 +116,25 @@ func newReport(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) (*
 	for _, note := range job.Notes {
 		r.Notes = append(r.Notes, storage.Redact(note))
 	}
-	for _, w := range runtime.WorkerTotals(records) {
+	for _, w := range ledger.WorkerTotals(records) {
 		r.Workers = append(r.Workers, workerTasks{w.Worker, w.Tasks})
 	}
 	if err != nil {
 		return r, err
 	}
 	switch {
-	case job.State == runtime.Succeeded:
-		if r.Result, err = ledger.Output(ctx, job, runtime.ResultVar); len(r.Result) == 0 {
+	case job.State == ledger.Succeeded:
+		if r.Result, err = db.Output(ctx, job, ledger.ResultVar); len(r.Result) == 0 {
 			r.Result = nil
 		}
 	case !job.State.Ended():
-		var view *runtime.View
-		if view, err = ledger.Fleet(ctx); err == nil {
+		var view *fleet.View
+		if view, err = fleet.Read(ctx, db); err == nil {
 			r.Progress, r.Waiting = &stepProgress{job.Step, view.Done(job), job.Tasks}, submit.Waiting(job, view)
 			r.HeldBack, used = submit.HeldBack(job, view), view.Used(job)
 		}
 	}
-	setting, unread := ledger.Setting(ctx, sched.ConfigSetting)
+	setting, unread := fleet.Setting(ctx, db, sched.ConfigSetting)
 	if !errors.Is(unread, storage.ErrNotFound) {
 		err = cmp.Or(err, unread)
 	}
@@ -142,7 +143,7 @@ func newReport(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) (*
 	return r, err
 }
 
-func sumSteps(records []runtime.Record) []stepTimes {
+func sumSteps(records []ledger.Record) []stepTimes {
 	steps, index := []stepTimes{}, map[string]int{}
 	for _, record := range records {
 		if _, seen := index[record.Step]; !seen {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 func decoded[T any](r *process) (value T) {
@@ -66,7 +66,7 @@ func TestCostsAndBudgets(t *testing.T) {
 	p.start(words("resume dear --budget -1")...).exits(2)
 	report := decoded[struct {
 		State    string
-		Cost     runtime.Bill
+		Cost     ledger.Bill
 		Requests struct{ Table float64 }
 	}](p.ok(words("resume dear --budget 1000 --json")...))
 	if c := report.Cost; report.State != "succeeded" || c.SlotSeconds <= 0 || math.Abs(c.Total-c.SlotSeconds-report.Requests.Table) > 1e-6 {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
@@ -95,13 +95,13 @@ func (a *app) comparePolicies(jobs []policy.Job, groups int, bound float64) erro
 }
 
 // printTrace writes the slot-seconds of the succeeded among jobs, which are newest first, in the order of their submission.
-func (a *app) printTrace(jobs []runtime.Summary) error {
+func (a *app) printTrace(jobs []ledger.Summary) error {
 	if a.JSON {
 		return submit.Usagef("--trace writes CSV, and cannot go with --json")
 	}
 	var trace policy.Trace
 	for _, job := range slices.Backward(jobs) {
-		if job.State == runtime.Succeeded {
+		if job.State == ledger.Succeeded {
 			trace.IDs, trace.Jobs = append(trace.IDs, job.ID), append(trace.Jobs, job.Totals.Phases())
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // listedWorkers is how many workers the text of status names.
@@ -22,11 +22,11 @@ func (*statusCommand) Help() string {
 }
 
 func (c *statusCommand) Run(a *app) error {
-	ledger, job, err := a.openJob(c.Job)
+	db, job, err := a.openJob(c.Job)
 	if err != nil {
 		return err
 	}
-	r, err := newReport(a.ctx, ledger, job)
+	r, err := newReport(a.ctx, db, job)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (c *statusCommand) Run(a *app) error {
 	return t.print()
 }
 
-func (a *app) statusTable(job *runtime.Job, r *report) *table {
+func (a *app) statusTable(job *ledger.Job, r *report) *table {
 	t := a.newTable()
 	add := t.lines
 	add("Job", r.Job+": "+describe(&job.Header))
@@ -59,7 +59,7 @@ func (a *app) statusTable(job *runtime.Job, r *report) *table {
 	if r.HeldBack != "" {
 		add("Waiting", "for its turn: "+r.HeldBack+".")
 	}
-	if r.State == runtime.Failed {
+	if r.State == ledger.Failed {
 		add("Error", r.Error, fmt.Sprintf("'%s' shows the attempts.", a.line("logs", r.Job)))
 	}
 	add("Submitted", timeText(r.Submitted))

@@ -35,11 +35,11 @@ func (c *uiCommand) Validate() error {
 }
 
 func (c *uiCommand) Run(a *app) error {
-	ledger, err := a.open()
+	db, err := a.open()
 	if err != nil {
 		return err
 	}
-	server, err := ui.Listen(ui.Config{Store: ledger.Store, Listen: c.Listen, Token: c.Token, Hosts: c.AllowHost})
+	server, err := ui.Listen(ui.Config{Store: db.Store, Listen: c.Listen, Token: c.Token, Hosts: c.AllowHost})
 	if err != nil {
 		return err
 	}
@@ -51,6 +51,6 @@ func (c *uiCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	a.console.sayf("Showing %s at that address. Ctrl-C stops.", ledger.Store.Name)
+	a.console.sayf("Showing %s at that address. Ctrl-C stops.", db.Store.Name)
 	return server.Serve(a.ctx)
 }

@@ -77,14 +77,14 @@ func (c *workerCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	ledger, err := a.open(connect.Wait())
+	db, err := a.open(connect.Wait())
 	if a.ctx.Err() != nil { // there is nothing to drain yet
 		return nil
 	} else if err != nil {
 		return err
 	}
 	cfg := worker.Config{
-		Store: ledger.Store, Jobs: codes, Slots: *cmp.Or(c.Slots, new(int)), Log: log,
+		Store: db.Store, Jobs: codes, Slots: *cmp.Or(c.Slots, new(int)), Log: log,
 		IdleExit: time.Duration(c.IdleExit), Cost: c.Cost, AllowShipped: c.AllowShipped,
 	}
 	remove, err := c.apply(a, &cfg)
@@ -102,7 +102,7 @@ func (c *workerCommand) Run(a *app) error {
 		defer stop()
 		log.Info("serving metrics", "address", address)
 	}
-	log.Info("started", "storage", ledger.Store.Name, "slots", w.Status().Slots, "memory", bytesText(cfg.Memory))
+	log.Info("started", "storage", db.Store.Name, "slots", w.Status().Slots, "memory", bytesText(cfg.Memory))
 
 	a.drains.Store(true)
 	if c.Spot {

@@ -3,19 +3,20 @@ package metrics
 import (
 	"slices"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
 // Fleet describes a store. Only live jobs get series of their own, so that history does not add to a scrape.
-func Fleet(view *runtime.View, jobs []runtime.Summary, live []*runtime.Job) *Page {
+func Fleet(view *fleet.View, jobs []ledger.Summary, live []*ledger.Job) *Page {
 	p := &Page{}
-	states := map[runtime.State]float64{}
+	states := map[ledger.State]float64{}
 	for _, j := range jobs {
 		states[j.State]++
 	}
 	byState := p.gauge("jobs", "Jobs in the store, by state.")
-	for _, state := range []runtime.State{runtime.Pending, runtime.Running, runtime.Succeeded, runtime.Failed, runtime.Cancelled} {
+	for _, state := range []ledger.State{ledger.Pending, ledger.Running, ledger.Succeeded, ledger.Failed, ledger.Cancelled} {
 		byState.add(states[state], "state", string(state))
 	}
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 )
 
 // staleAfter is how long a worker may go without a new view of the fleet and still be healthy.
@@ -16,8 +16,8 @@ const staleAfter = 30 * time.Second
 
 // Worker is what a running worker tells of itself.
 type Worker interface {
-	Status() *runtime.Worker
-	View() *runtime.View
+	Status() *fleet.Worker
+	View() *fleet.View
 }
 
 // ServeWorker serves a worker's /metrics and /healthz until stop is called. It returns the address that it took.
@@ -35,7 +35,7 @@ func workerHandler(worker Worker) http.Handler {
 	mux := http.NewServeMux()
 	var (
 		mu    sync.Mutex
-		last  *runtime.View
+		last  *fleet.View
 		since time.Time
 	)
 	completed := map[string]int{}
@@ -68,7 +68,7 @@ func workerHandler(worker Worker) http.Handler {
 
 // withChildren adds to a worker the shipped programs that it runs. Their
 // tasks are kept in completed, by id, so that the count never falls when one exits.
-func withChildren(w runtime.Worker, view *runtime.View, completed map[string]int) *runtime.Worker {
+func withChildren(w fleet.Worker, view *fleet.View, completed map[string]int) *fleet.Worker {
 	for _, child := range view.Workers {
 		if child.Parent == "" || child.Parent != w.ID {
 			continue
@@ -84,7 +84,7 @@ func withChildren(w runtime.Worker, view *runtime.View, completed map[string]int
 	return &w
 }
 
-func workerPage(w *runtime.Worker) *Page {
+func workerPage(w *fleet.Worker) *Page {
 	p := &Page{}
 	draining := 0.0
 	if w.Draining {

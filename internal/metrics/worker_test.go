@@ -8,20 +8,20 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 )
 
 type fakeWorker struct {
-	self runtime.Worker
-	view *runtime.View
+	self fleet.Worker
+	view *fleet.View
 }
 
-func (w *fakeWorker) Status() *runtime.Worker { return &w.self }
-func (w *fakeWorker) View() *runtime.View     { return w.view }
+func (w *fakeWorker) Status() *fleet.Worker { return &w.self }
+func (w *fakeWorker) View() *fleet.View     { return w.view }
 
 func TestWorkerIsHealthyWhileItSeesTheFleet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		worker := &fakeWorker{self: runtime.Worker{Completed: 7}, view: &runtime.View{}}
+		worker := &fakeWorker{self: fleet.Worker{Completed: 7}, view: &fleet.View{}}
 		handler := workerHandler(worker)
 		check := func(when, path string, status int, text string) {
 			w := httptest.NewRecorder()
@@ -31,11 +31,11 @@ func TestWorkerIsHealthyWhileItSeesTheFleet(t *testing.T) {
 			}
 		}
 		check("before it has joined", "/healthz", http.StatusServiceUnavailable, "does not answer")
-		worker.view = &runtime.View{Now: time.Now().Add(-time.Hour)}
+		worker.view = &fleet.View{Now: time.Now().Add(-time.Hour)}
 		check("with a clock an hour off", "/healthz", http.StatusOK, "ok")
 		time.Sleep(time.Minute)
 		check("in an outage", "/healthz", http.StatusServiceUnavailable, "does not answer")
-		worker.view = &runtime.View{Now: time.Now()}
+		worker.view = &fleet.View{Now: time.Now()}
 		check("after it", "/healthz", http.StatusOK, "ok")
 		worker.self.Draining = true
 		check("leaving", "/healthz", http.StatusServiceUnavailable, "draining")
@@ -44,7 +44,7 @@ func TestWorkerIsHealthyWhileItSeesTheFleet(t *testing.T) {
 }
 
 func TestWorkerCountsItsShippedChildren(t *testing.T) {
-	worker := &fakeWorker{self: runtime.Worker{ID: "a", Slots: 1, Completed: 7}, view: &runtime.View{Workers: []*runtime.Worker{
+	worker := &fakeWorker{self: fleet.Worker{ID: "a", Slots: 1, Completed: 7}, view: &fleet.View{Workers: []*fleet.Worker{
 		{ID: "a-1", Parent: "a", Slots: 3, Busy: 2, Completed: 5}, {ID: "b-1", Parent: "b", Slots: 8, Completed: 100},
 	}}}
 	handler := workerHandler(worker)
@@ -58,6 +58,6 @@ func TestWorkerCountsItsShippedChildren(t *testing.T) {
 		}
 	}
 	check("slots 4", "slots_busy 2", "tasks_total 12")
-	worker.view = &runtime.View{}
+	worker.view = &fleet.View{}
 	check("slots 1", "slots_busy 0", "tasks_total 12")
 }

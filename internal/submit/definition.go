@@ -14,6 +14,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -70,9 +72,9 @@ func Codes(jobs ...*Definition) (map[string]worker.Code, error) {
 }
 
 // CodeFor returns the code that runs a submitted job, or else why jobs do not hold it.
-func CodeFor(job *runtime.Job, jobs []*Definition) (codes map[string]worker.Code, refusal string, err error) {
+func CodeFor(job *ledger.Job, jobs []*Definition) (codes map[string]worker.Code, refusal string, err error) {
 	codes, err = Codes(slices.DeleteFunc(slices.Clone(jobs), func(d *Definition) bool { return d.Name != job.Name })...)
-	self := runtime.Worker{Only: job.ID, Codes: map[string]string{job.Name: codes[job.Name].Version}}
+	self := fleet.Worker{Only: job.ID, Codes: map[string]string{job.Name: codes[job.Name].Version}}
 	if len(codes) == 0 {
 		self.Codes = nil
 	}

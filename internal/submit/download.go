@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage/connect"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // keepRequests is how long this machine remembers that a download was asked for.
@@ -16,14 +16,14 @@ const keepRequests = 90 * 24 * time.Hour
 
 // requestFile names the empty file that says that this user asked for a job's
 // download. The spec is no proof of it, since anyone who can write to the store can write one.
-func requestFile(spec *runtime.Spec) (string, error) {
+func requestFile(spec *ledger.Spec) (string, error) {
 	dir, err := connect.DefaultFolder()
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t", spec.ID, spec.Download, spec.Overwrite))
 	return filepath.Join(dir, "downloads", fmt.Sprintf("%x", sum)), err
 }
 
 // noteDownload remembers the request. Where it cannot, a later wait asks for -o.
-func noteDownload(spec *runtime.Spec) {
+func noteDownload(spec *ledger.Spec) {
 	if spec.Download == "" {
 		return
 	}
@@ -41,7 +41,7 @@ func noteDownload(spec *runtime.Spec) {
 }
 
 // CheckDownload refuses a stored spec's local destination, unless this user submitted it from this machine.
-func CheckDownload(spec *runtime.Spec) error {
+func CheckDownload(spec *ledger.Spec) error {
 	if spec.Download == "" {
 		return nil
 	}

@@ -15,14 +15,16 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/output"
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Draft is a job on its way to the store. NewDraft checks the arguments, Find
 // pins the input, and Submit stores the job. Close must follow.
 type Draft struct {
-	Spec *runtime.Spec
+	Spec *ledger.Spec
 	// Program is what the job's plan compiles to.
 	Program *runtime.Program
 	// OnUpload, if set, is told how many bytes have been copied to the store. Calls may overlap.
@@ -53,8 +55,8 @@ func NewDraft(job *Definition, o Options) (*Draft, error) {
 		return nil, &UsageError{err}
 	}
 	d := &Draft{job: job, options: o, inputs: map[string][]string{}, spools: map[string]string{}}
-	d.Spec = &runtime.Spec{Overwrite: o.Overwrite, SplitSize: o.SplitSize, Reducers: o.Reducers, TaskTimeout: o.TaskTimeout}
-	d.Spec.Header = runtime.Header{
+	d.Spec = &ledger.Spec{Overwrite: o.Overwrite, SplitSize: o.SplitSize, Reducers: o.Reducers, TaskTimeout: o.TaskTimeout}
+	d.Spec.Header = ledger.Header{
 		ID: cmp.Or(o.ID, newID(job.Name)), Name: job.Name, Commands: job.Commands,
 		User: cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), os.Getenv("LOGNAME")),
 		Pool: o.Pool, Priority: o.Priority, Deadline: o.Deadline, Budget: o.Budget,
@@ -81,8 +83,8 @@ func Destination(arg string) (string, error) {
 
 // newID makes an id such as kmeans-4f1c9a20.
 func newID(name string) string {
-	id := name + "-" + runtime.Token()[:8]
-	if runtime.CheckID(id) != nil {
+	id := name + "-" + rows.Token()[:8]
+	if ledger.CheckID(id) != nil {
 		return newID("job")
 	}
 	return id
@@ -180,7 +182,7 @@ func overlapError(dest, input string) error {
 }
 
 // CheckInputs refuses a destination that holds one of a job's files, which a link may have led to.
-func CheckInputs(spec *runtime.Spec, dest string) (err error) {
+func CheckInputs(spec *ledger.Spec, dest string) (err error) {
 	if dest == "" {
 		return nil
 	}
@@ -231,7 +233,7 @@ func (d *Draft) fingerprint() (string, error) {
 }
 
 // eachFile lets visit change the input and side files of a spec, in a fixed order.
-func eachFile(spec *runtime.Spec, visit func(*input.File)) {
+func eachFile(spec *ledger.Spec, visit func(*input.File)) {
 	for _, name := range slices.Sorted(maps.Keys(spec.Inputs)) {
 		for i := range spec.Inputs[name] {
 			visit(&spec.Inputs[name][i])

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -27,9 +28,9 @@ const MaxSlots = 4096
 
 // Progress is a job as a watcher last saw it.
 type Progress struct {
-	Job *runtime.Job
+	Job *ledger.Job
 	// Fleet is nil until the first look at it.
-	Fleet *runtime.View
+	Fleet *fleet.View
 	// Done counts the finished tasks of the current step.
 	Done int
 }
@@ -37,8 +38,8 @@ type Progress struct {
 // Follow waits for a job to end and returns its last row, also beside an error.
 // If local is not nil, a worker with that configuration runs the job's tasks
 // meanwhile. Update, if not nil, is called after every look at the job.
-func Follow(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job, local *worker.Config, update func(Progress)) (*runtime.Job, error) {
-	f := &follower{ledger: ledger, update: update, began: time.Now(), Progress: Progress{Job: job}}
+func Follow(ctx context.Context, db *ledger.Ledger, job *ledger.Job, local *worker.Config, update func(Progress)) (*ledger.Job, error) {
+	f := &follower{db: db, update: update, began: time.Now(), Progress: Progress{Job: job}}
 	var err error
 	for f.report(); err == nil && !f.Job.State.Ended(); {
 		if local != nil {
@@ -57,7 +58,7 @@ func Follow(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job, local
 
 type follower struct {
 	Progress
-	ledger *runtime.Ledger
+	db     *ledger.Ledger
 	update func(Progress)
 	worker *worker.Worker
 	// began is when the watch began, and looked when the fleet was last read.
@@ -72,7 +73,7 @@ func (f *follower) pause(least time.Duration) time.Duration {
 func (f *follower) work(ctx context.Context, cfg worker.Config) error {
 	working, stop := context.WithCancel(ctx)
 	defer stop()
-	cfg.Store, cfg.Only = f.ledger.Store, f.Job.ID
+	cfg.Store, cfg.Only = f.db.Store, f.Job.ID
 	w, returned := worker.New(cfg), make(chan error, 1)
 	f.worker = w
 	defer func() { f.worker = nil }()
@@ -84,7 +85,7 @@ func (f *follower) work(ctx context.Context, cfg worker.Config) error {
 				err = f.look(ctx)
 			}
 			if err == nil { // a worker also returns if it finds the job unlisted
-				err = f.ledger.Revive(ctx, f.Job)
+				err = f.db.Revive(ctx, f.Job)
 			}
 			return err
 		case <-time.After(min(f.pause(localPoll), maxPoll/4)):
@@ -100,27 +101,27 @@ func (f *follower) look(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	job, err := f.ledger.Refresh(ctx, f.Job)
+	job, err := f.db.Refresh(ctx, f.Job)
 	switch {
 	case err != nil:
 		return err
 	case job.Nonce != f.Job.Nonce:
-		return runtime.ErrNoJob
+		return ledger.ErrNoJob
 	}
 	f.Job = job
 	switch {
 	case job.State.Ended():
 	case f.worker != nil: // its own status is fresher than its heartbeat
 		self, view := f.worker.Status(), *f.worker.View()
-		view.Workers = append(slices.DeleteFunc(slices.Clone(view.Workers), func(w *runtime.Worker) bool { return w.ID == self.ID }), self)
-		slices.SortFunc(view.Workers, func(a, b *runtime.Worker) int { return strings.Compare(a.ID, b.ID) })
+		view.Workers = append(slices.DeleteFunc(slices.Clone(view.Workers), func(w *fleet.Worker) bool { return w.ID == self.ID }), self)
+		slices.SortFunc(view.Workers, func(a, b *fleet.Worker) int { return strings.Compare(a.ID, b.ID) })
 		f.Fleet = &view
-	case time.Since(f.began) >= firstLook && time.Since(f.looked) >= runtime.BeatEvery:
-		if f.Fleet, err = f.ledger.Fleet(ctx); err != nil {
+	case time.Since(f.began) >= firstLook && time.Since(f.looked) >= fleet.BeatEvery:
+		if f.Fleet, err = fleet.Read(ctx, f.db); err != nil {
 			return err
 		}
 		if f.looked = time.Now(); f.Fleet.Job(job.ID) == nil {
-			err = f.ledger.Revive(ctx, job)
+			err = f.db.Revive(ctx, job)
 		}
 	}
 	f.report()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
@@ -61,7 +62,7 @@ func (o *Options) check() error {
 	case o.Output == "-":
 		return errors.New("-o takes a folder; without -o the result goes to standard output")
 	case o.ID != "":
-		return runtime.CheckID(o.ID)
+		return ledger.CheckID(o.ID)
 	}
 	return nil
 }

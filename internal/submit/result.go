@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/whorl-mr/whorl/internal/output"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Errors of a job that has no result to give.
@@ -21,11 +21,11 @@ var (
 )
 
 // Failure says why a job has no result, and is nil if it has succeeded.
-func Failure(job *runtime.Job) error {
+func Failure(job *ledger.Job) error {
 	switch {
-	case job.State == runtime.Succeeded:
+	case job.State == ledger.Succeeded:
 		return nil
-	case job.State == runtime.Cancelled:
+	case job.State == ledger.Cancelled:
 		return ErrCancelled
 	case job.Error != nil:
 		return job.Error
@@ -37,14 +37,14 @@ func Failure(job *runtime.Job) error {
 type Files []output.File
 
 // FilesOf lists a job's output.
-func FilesOf(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) (Files, error) {
+func FilesOf(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (Files, error) {
 	if err := Failure(job); err != nil {
 		return nil, err
 	}
 	if job.Delivered {
 		return nil, ErrDelivered
 	}
-	text, err := ledger.Output(ctx, job, runtime.FilesVar)
+	text, err := db.Output(ctx, job, ledger.FilesVar)
 	if err != nil || len(text) == 0 {
 		return nil, err
 	}
@@ -79,20 +79,20 @@ func (files Files) Named() []string {
 }
 
 // Copy writes the parts of one output to w, in order.
-func (files Files) Copy(ctx context.Context, ledger *runtime.Ledger, w io.Writer, name string) error {
+func (files Files) Copy(ctx context.Context, db *ledger.Ledger, w io.Writer, name string) error {
 	parts := slices.DeleteFunc(slices.Clone(files), func(f output.File) bool { return OutputOf(f) != name })
 	if len(parts) == 0 && name != "" {
 		return fmt.Errorf("the job has no output %q", name)
 	}
-	return output.Copy(ctx, ledger.Store, w, parts)
+	return output.Copy(ctx, db.Store, w, parts)
 }
 
 // Publish makes the files the content of dest, unless a live job has that destination.
-func (files Files) Publish(ctx context.Context, ledger *runtime.Ledger, id, dest string, overwrite bool) error {
-	if err := checkFree(ctx, ledger, dest, id); err != nil {
+func (files Files) Publish(ctx context.Context, db *ledger.Ledger, id, dest string, overwrite bool) error {
+	if err := checkFree(ctx, db, dest, id); err != nil {
 		return err
 	}
-	return output.Publish(ctx, ledger.Store, dest, id, files, overwrite, nil)
+	return output.Publish(ctx, db.Store, dest, id, files, overwrite, nil)
 }
 
 // Large reports whether the files take blobs, being too large for the job's row.
@@ -101,9 +101,9 @@ func (files Files) Large() bool {
 }
 
 // Drop deletes the files from the store if they are Large.
-func (files Files) Drop(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) error {
+func (files Files) Drop(ctx context.Context, db *ledger.Ledger, job *ledger.Job) error {
 	if !files.Large() {
 		return nil
 	}
-	return ledger.DropResult(ctx, job)
+	return db.DropResult(ctx, job)
 }

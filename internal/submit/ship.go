@@ -9,7 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
@@ -40,21 +40,21 @@ func (d *Draft) findBinary() (err error) {
 	for _, s := range info.Settings {
 		settings[s.Key] = s.Value
 	}
-	binary := &runtime.Binary{Platform: settings["GOOS"] + "/" + settings["GOARCH"]}
-	if binary.SHA256, err = runtime.HashBinary(d.binary); err != nil {
+	binary := &ledger.Binary{Platform: settings["GOOS"] + "/" + settings["GOARCH"]}
+	if binary.SHA256, err = ledger.HashBinary(d.binary); err != nil {
 		return fmt.Errorf("the binary to ship: %w", err)
 	}
 	d.Spec.Binary, d.Spec.Code = binary, "sha256-"+binary.SHA256[:32]
 	return nil
 }
 
-func (d *Draft) storeBinary(ctx context.Context, ledger *runtime.Ledger) error {
+func (d *Draft) storeBinary(ctx context.Context, db *ledger.Ledger) error {
 	if d.binary == nil {
 		return nil
 	}
 	info, err := d.binary.Stat()
 	if err == nil {
-		err = ledger.StoreBinary(ctx, &d.Spec.Header, io.NewSectionReader(d.binary, 0, info.Size()))
+		err = db.StoreBinary(ctx, &d.Spec.Header, io.NewSectionReader(d.binary, 0, info.Size()))
 	}
 	if err != nil {
 		return fmt.Errorf("shipping the binary: %w", err)

@@ -13,8 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/input"
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -88,7 +89,7 @@ func (d *Draft) upload(ctx context.Context, store *storage.Store) (undo func(), 
 		}
 	})
 	// The token keeps two submissions of one id apart.
-	prefix, blobs := runtime.UploadPrefix(d.Spec.ID)+runtime.Token(), make([]storage.Blob, len(files))
+	prefix, blobs := ledger.UploadPrefix(d.Spec.ID)+rows.Token(), make([]storage.Blob, len(files))
 	undo = func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 		defer cancel()

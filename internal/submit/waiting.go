@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
 // HeldBack says which limit of its pool or user keeps a job from starting, if any does.
-func HeldBack(job *runtime.Job, view *runtime.View) string {
+func HeldBack(job *ledger.Job, view *fleet.View) string {
 	if view == nil || job.State.Ended() {
 		return ""
 	}
@@ -19,7 +20,7 @@ func HeldBack(job *runtime.Job, view *runtime.View) string {
 }
 
 // Waiting says why no worker runs a job. It is empty if one can, if the job has ended, or without a view.
-func Waiting(job *runtime.Job, view *runtime.View) string {
+func Waiting(job *ledger.Job, view *fleet.View) string {
 	if view == nil || job.State.Ended() || len(view.Able(&job.Header)) > 0 {
 		return ""
 	}

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
@@ -15,7 +15,7 @@ const (
 )
 
 type fleetPage struct {
-	Fleet   runtime.Census    `json:"fleet"`
+	Fleet   fleet.Census      `json:"fleet"`
 	Wanted  int               `json:"wanted"`
 	Pools   []sched.PoolState `json:"pools"`
 	Workers page[workerRow]   `json:"workers"`
@@ -37,7 +37,7 @@ type workerRow struct {
 	Jobs      []string `json:"jobs"`
 }
 
-func stateOf(w *runtime.Worker) string {
+func stateOf(w *fleet.Worker) string {
 	switch {
 	case w.Dead:
 		return "lost"
@@ -55,20 +55,20 @@ func (s *source) fleetPage(r *http.Request) (*fleetPage, error) {
 		return nil, err
 	}
 	query := r.URL.Query()
-	found := slices.DeleteFunc(slices.Clone(view.Workers), func(w *runtime.Worker) bool {
+	found := slices.DeleteFunc(slices.Clone(view.Workers), func(w *fleet.Worker) bool {
 		return !contains(query.Get("q"), w.ID, w.Host, w.Platform, stateOf(w))
 	})
 	p := &fleetPage{Fleet: view.Census(), Wanted: sched.Demand(view), Pools: divisionOf(view).Pools}
-	p.Workers = pageOf(found, number(query, "offset", 0), workersPerPage, func(w *runtime.Worker) workerRow {
+	p.Workers = pageOf(found, number(query, "offset", 0), workersPerPage, func(w *fleet.Worker) workerRow {
 		return workerRow{
 			ID: w.ID, Host: w.Host, Parent: w.Parent, Platform: w.Platform, State: stateOf(w), Seconds: max(view.Now.Sub(w.Started)-w.Age, 0).Seconds(),
 			Slots: w.Slots, Busy: w.Busy, Memory: w.Memory, Cached: w.Cached, Cost: w.Cost, Completed: w.Completed,
-			Jobs: pageOf(w.Jobs, 0, jobsPerWorker, func(a runtime.Activity) string { return a.Job }).Rows,
+			Jobs: pageOf(w.Jobs, 0, jobsPerWorker, func(a fleet.Activity) string { return a.Job }).Rows,
 		}
 	})
 	return p, nil
 }
 
-func divisionOf(view *runtime.View) *sched.Division {
+func divisionOf(view *fleet.View) *sched.Division {
 	return sched.NewDivision(view, sched.ConfigOf(view))
 }

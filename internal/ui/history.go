@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -30,7 +30,7 @@ type history struct {
 	widest     int
 	iterations []point
 	steps      []stepRow
-	workers    map[string]*runtime.Totals
+	workers    map[string]*ledger.Totals
 }
 
 // phases divides wall time.
@@ -48,7 +48,7 @@ func (p *phases) add(o phases, weight float64) {
 
 // phasesOf divides a stage's wall time as its busiest worker spent it, with the
 // merge as computing. The rest is coordination: queues, commits, polls and waiting for slots.
-func phasesOf(r *runtime.Record) phases {
+func phasesOf(r *ledger.Record) phases {
 	var p phases
 	for _, w := range r.Work {
 		lanes := float64(max(min(w.Slots, w.Tasks), 1))
@@ -87,8 +87,8 @@ type stepRow struct {
 	phases
 }
 
-func (s *source) historyOf(job *runtime.Job) *history {
-	fresh := &history{attempts: newReading[[]attemptRow](), turn: make(turn, 1), workers: map[string]*runtime.Totals{}}
+func (s *source) historyOf(job *ledger.Job) *history {
+	fresh := &history{attempts: newReading[[]attemptRow](), turn: make(turn, 1), workers: map[string]*ledger.Totals{}}
 	s.histories.ContainsOrAdd(job.Nonce, fresh)
 	if h, ok := s.histories.Get(job.Nonce); ok {
 		return h
@@ -100,7 +100,7 @@ func (s *source) historyOf(job *runtime.Job) *history {
 const recordsPerRow = 24
 
 // records returns the stages from the given one on that lie in rows before the stage upTo.
-func records(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job, from, upTo int) ([]runtime.Record, error) {
+func records(ctx context.Context, db *ledger.Ledger, job *ledger.Job, from, upTo int) ([]ledger.Record, error) {
 	if upTo < job.Stage {
 		earlier := *job
 		earlier.Stage, earlier.Recent = upTo, nil
@@ -109,18 +109,18 @@ func records(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job, from
 	if from >= job.Stage {
 		return nil, nil
 	}
-	return ledger.History(ctx, job, from)
+	return db.History(ctx, job, from)
 }
 
 // catchUp digests the stages that have closed since the last call. The caller has the turn.
-func (h *history) catchUp(ctx context.Context, ledger *runtime.Ledger, job *runtime.Job) error {
+func (h *history) catchUp(ctx context.Context, db *ledger.Ledger, job *ledger.Job) error {
 	for began := time.Now(); h.asked < job.Stage && time.Since(began) < catchUpFor; {
 		stride := recordsPerRow
 		if h.widest > 0 {
 			stride = max(min(readWork/h.widest, 2*h.asked), 1)
 		}
 		upTo := min(h.asked+stride, job.Stage)
-		read, err := records(ctx, ledger, job, h.next, upTo)
+		read, err := records(ctx, db, job, h.next, upTo)
 		if err != nil {
 			return err
 		}
@@ -132,12 +132,12 @@ func (h *history) catchUp(ctx context.Context, ledger *runtime.Ledger, job *runt
 	return nil
 }
 
-func (h *history) digest(r *runtime.Record) {
+func (h *history) digest(r *ledger.Record) {
 	h.next, h.widest = r.Stage+1, max(h.widest, len(r.Work))
-	var sum runtime.Totals
+	var sum ledger.Totals
 	for _, w := range r.Work {
 		if h.workers[w.Worker] == nil {
-			h.workers[w.Worker] = &runtime.Totals{}
+			h.workers[w.Worker] = &ledger.Totals{}
 		}
 		h.workers[w.Worker].Add(w.Totals)
 		sum.Add(w.Totals)

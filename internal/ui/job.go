@@ -14,6 +14,8 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // rowsPerCard is the page size of a job's lists.
@@ -56,31 +58,31 @@ type workerPart struct {
 // attemptRow is an attempt. Lists leave out its Stack and Log, and cut its Error short.
 type attemptRow struct {
 	taskRef
-	Step    string          `json:"step"`
-	Input   string          `json:"input"`
-	Worker  string          `json:"worker"`
-	Kind    runtime.Kind    `json:"kind"`
-	Outcome runtime.Outcome `json:"outcome"`
-	Failed  bool            `json:"failed"`
-	Start   time.Time       `json:"start"`
-	Seconds float64         `json:"seconds"`
-	Error   string          `json:"error"`
-	Stack   string          `json:"stack,omitempty"`
-	Log     string          `json:"log,omitempty"`
+	Step    string         `json:"step"`
+	Input   string         `json:"input"`
+	Worker  string         `json:"worker"`
+	Kind    ledger.Kind    `json:"kind"`
+	Outcome ledger.Outcome `json:"outcome"`
+	Failed  bool           `json:"failed"`
+	Start   time.Time      `json:"start"`
+	Seconds float64        `json:"seconds"`
+	Error   string         `json:"error"`
+	Stack   string         `json:"stack,omitempty"`
+	Log     string         `json:"log,omitempty"`
 }
 
 // attemptOf redacts only the input: the ledger has redacted the other texts before storing them.
-func attemptOf(a runtime.Attempt) attemptRow {
+func attemptOf(a ledger.Attempt) attemptRow {
 	return attemptRow{
 		taskRef: taskRef{a.Stage, a.Task}, Step: a.Step, Input: storage.Redact(a.Input), Worker: a.Worker, Kind: a.Kind,
-		Outcome: a.Outcome, Failed: a.Outcome != runtime.Began && a.Outcome != runtime.Logged,
+		Outcome: a.Outcome, Failed: a.Outcome != ledger.Began && a.Outcome != ledger.Logged,
 		Start: a.Start, Seconds: a.Elapsed.Seconds(), Error: a.Error, Stack: a.Stack, Log: a.Log,
 	}
 }
 
 // readAttempts lists a job's attempts: failures first, then the newest.
-func (s *source) readAttempts(ctx context.Context, job *runtime.Job) ([]attemptRow, error) {
-	attempts, err := s.ledger.Attempts(ctx, job)
+func (s *source) readAttempts(ctx context.Context, job *ledger.Job) ([]attemptRow, error) {
+	attempts, err := s.db.Attempts(ctx, job)
 	rows := make([]attemptRow, len(attempts))
 	for i, a := range attempts {
 		line, _, _ := strings.Cut(cmp.Or(a.Error, a.Log), "\n")
@@ -93,7 +95,7 @@ func (s *source) readAttempts(ctx context.Context, job *runtime.Job) ([]attemptR
 
 func (s *source) jobPage(r *http.Request) (*jobPage, error) {
 	ctx, query := r.Context(), r.URL.Query()
-	job, err := s.ledger.Job(ctx, r.PathValue("id"))
+	job, err := s.db.Job(ctx, r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +126,7 @@ func (s *source) jobPage(r *http.Request) (*jobPage, error) {
 		return nil, err
 	}
 	defer h.turn.release()
-	if err := h.catchUp(ctx, s.ledger, job); err != nil {
+	if err := h.catchUp(ctx, s.db, job); err != nil {
 		return nil, err
 	}
 	p.Partial, p.Points, p.Steps = h.asked < job.Stage, h.chart(), append([]stepRow{}, h.steps...)
@@ -139,7 +141,7 @@ func (s *source) jobPage(r *http.Request) (*jobPage, error) {
 }
 
 // waiting says why no worker runs a live job, or nothing if one may.
-func waiting(job *runtime.Job, view *runtime.View) string {
+func waiting(job *ledger.Job, view *fleet.View) string {
 	if why := submit.Waiting(job, view); why != "" {
 		return "Waiting for a worker: " + why + "."
 	}
@@ -153,16 +155,16 @@ func waiting(job *runtime.Job, view *runtime.View) string {
 func (s *source) taskPage(r *http.Request) ([]attemptRow, error) {
 	stage, badStage := strconv.Atoi(r.PathValue("stage"))
 	task, badTask := strconv.Atoi(r.PathValue("task"))
-	if badStage != nil || badTask != nil || stage < 0 || task < runtime.MergeTask || task >= runtime.MaxTasks {
+	if badStage != nil || badTask != nil || stage < 0 || task < ledger.MergeTask || task >= runtime.MaxTasks {
 		return nil, fmt.Errorf("%w: that is not a stage's and a task's number", errBadRequest)
 	}
-	job, err := s.ledger.Job(r.Context(), r.PathValue("id"))
+	job, err := s.db.Job(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
 	then := *job
 	then.Stage = stage
-	attempts, err := s.ledger.AttemptsAt(r.Context(), &then, task, task+1)
-	slices.SortFunc(attempts, func(a, b runtime.Attempt) int { return b.Start.Compare(a.Start) })
+	attempts, err := s.db.AttemptsAt(r.Context(), &then, task, task+1)
+	slices.SortFunc(attempts, func(a, b ledger.Attempt) int { return b.Start.Compare(a.Start) })
 	return pageOf(attempts, 0, rowsPerCard, attemptOf).Rows, err
 }

@@ -8,34 +8,35 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
 const jobsPerPage = 50
 
 type jobsPage struct {
-	States map[runtime.State]int `json:"states"`
-	Fleet  runtime.Census        `json:"fleet"`
-	Jobs   page[jobRow]          `json:"jobs"`
+	States map[ledger.State]int `json:"states"`
+	Fleet  fleet.Census         `json:"fleet"`
+	Jobs   page[jobRow]         `json:"jobs"`
 }
 
 // jobRow is a job's line in the list, and the head of its own page. Like all times sent, Seconds is in seconds.
 type jobRow struct {
-	ID         string        `json:"id"`
-	Name       string        `json:"name"`
-	Title      string        `json:"title"`
-	User       string        `json:"user"`
-	Pool       string        `json:"pool"`
-	State      runtime.State `json:"state"`
-	Submitted  time.Time     `json:"submitted"`
-	Seconds    float64       `json:"seconds"`
-	InputBytes int64         `json:"inputBytes"`
-	Iterations int           `json:"iterations"`
-	Totals     totals        `json:"totals"`
-	Cost       runtime.Bill  `json:"cost"`
-	Error      string        `json:"error,omitempty"`
-	Progress   *progress     `json:"progress,omitempty"`
+	ID         string       `json:"id"`
+	Name       string       `json:"name"`
+	Title      string       `json:"title"`
+	User       string       `json:"user"`
+	Pool       string       `json:"pool"`
+	State      ledger.State `json:"state"`
+	Submitted  time.Time    `json:"submitted"`
+	Seconds    float64      `json:"seconds"`
+	InputBytes int64        `json:"inputBytes"`
+	Iterations int          `json:"iterations"`
+	Totals     totals       `json:"totals"`
+	Cost       ledger.Bill  `json:"cost"`
+	Error      string       `json:"error,omitempty"`
+	Progress   *progress    `json:"progress,omitempty"`
 }
 
 // progress is where a live job stands.
@@ -60,7 +61,7 @@ type totals struct {
 	Written  int64   `json:"written"`
 }
 
-func totalsOf(t runtime.Totals) totals {
+func totalsOf(t ledger.Totals) totals {
 	return totals{
 		Tasks: t.Tasks, Hits: t.Hits, DiskHits: t.DiskHits, Misses: t.Misses, Load: t.Load.Seconds(), Compute: t.Compute.Seconds(),
 		Blob: t.Usage.Blob, Table: t.Usage.Table, Queue: t.Usage.Queue, Read: t.Usage.BytesRead, Written: t.Usage.BytesWritten,
@@ -68,7 +69,7 @@ func totalsOf(t runtime.Totals) totals {
 }
 
 // rowOf describes a job; live is its row if that has been read.
-func rowOf(j runtime.Summary, live *runtime.Job, view *runtime.View) jobRow {
+func rowOf(j ledger.Summary, live *ledger.Job, view *fleet.View) jobRow {
 	row := jobRow{
 		ID: j.ID, Name: j.Name, Title: storage.Redact(j.Title), User: j.User, Pool: j.Pool, State: j.State, Submitted: j.Submitted,
 		InputBytes: j.InputBytes, Iterations: j.Iterations, Totals: totalsOf(j.Totals), Cost: j.Totals.Bill(sched.ConfigOf(view).Rates),
@@ -104,18 +105,18 @@ func (s *source) jobsPage(r *http.Request) (*jobsPage, error) {
 		return nil, err
 	}
 	query := r.URL.Query()
-	p := &jobsPage{States: map[runtime.State]int{}, Fleet: now.view.Census()}
-	state := runtime.State(query.Get("state"))
-	var found []runtime.Summary
+	p := &jobsPage{States: map[ledger.State]int{}, Fleet: now.view.Census()}
+	state := ledger.State(query.Get("state"))
+	var found []ledger.Summary
 	for _, j := range now.jobs {
 		p.States[j.State]++
 		if cmp.Or(state, j.State) == j.State && contains(query.Get("q"), j.ID, j.Name, j.Title, j.User, j.Pool) {
 			found = append(found, j)
 		}
 	}
-	p.Jobs = pageOf(found, number(query, "offset", 0), jobsPerPage, func(j runtime.Summary) jobRow {
-		var live *runtime.Job
-		if i := slices.IndexFunc(now.live, func(live *runtime.Job) bool { return live.ID == j.ID }); i >= 0 {
+	p.Jobs = pageOf(found, number(query, "offset", 0), jobsPerPage, func(j ledger.Summary) jobRow {
+		var live *ledger.Job
+		if i := slices.IndexFunc(now.live, func(live *ledger.Job) bool { return live.ID == j.ID }); i >= 0 {
 			live = now.live[i]
 		}
 		return rowOf(j, live, now.view)

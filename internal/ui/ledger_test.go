@@ -13,7 +13,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // fake is a store whose rows a test writes itself, and a dashboard over it. In
@@ -21,7 +21,7 @@ import (
 type fake struct {
 	t       *testing.T
 	account *memory.Account
-	ledger  *runtime.Ledger
+	db      *ledger.Ledger
 	meter   storage.Meter
 	handler http.Handler
 }
@@ -29,7 +29,7 @@ type fake struct {
 func newFake(t *testing.T) *fake {
 	account := memory.New(memory.Options{})
 	store := storage.Reliable(account.Store())
-	return &fake{t: t, account: account, ledger: runtime.NewLedger(store), handler: routes(newSource(store))}
+	return &fake{t: t, account: account, db: ledger.New(store), handler: routes(newSource(store))}
 }
 
 func (f *fake) must(err error) {
@@ -43,41 +43,41 @@ func (f *fake) put(table, partition, key string, v any) {
 	text, err := json.Marshal(v)
 	f.must(err)
 	row := append(binary.BigEndian.AppendUint32([]byte{1}, uint32(len(text))), text...)
-	_, err = f.ledger.Store.Tables.Put(f.t.Context(), storage.Partition{Table: table, Key: partition}, key, row, storage.Condition{})
+	_, err = f.db.Store.Tables.Put(f.t.Context(), storage.Partition{Table: table, Key: partition}, key, row, storage.Condition{})
 	f.must(err)
 }
 
 var epoch = time.Date(1999, 12, 31, 0, 0, 0, 0, time.UTC)
 
-func newJob(id string, state runtime.State) *runtime.Job {
-	job := &runtime.Job{Nonce: "n" + id, Shape: runtime.Shape{Step: "assign", Tasks: 8}}
-	job.Summary = runtime.Summary{Header: runtime.Header{ID: id, Name: "kmeans", Code: "1"}, State: state, Submitted: epoch, Changed: epoch}
+func newJob(id string, state ledger.State) *ledger.Job {
+	job := &ledger.Job{Nonce: "n" + id, Shape: ledger.Shape{Step: "assign", Tasks: 8}}
+	job.Summary = ledger.Summary{Header: ledger.Header{ID: id, Name: "kmeans", Code: "1"}, State: state, Submitted: epoch, Changed: epoch}
 	return job
 }
 
-func (f *fake) store(job *runtime.Job) {
+func (f *fake) store(job *ledger.Job) {
 	f.put("jobs", job.ID, "job", job)
 	if job.State.Ended() {
 		f.put("index", "jobs", job.ID, job.Summary)
 	} else {
-		f.put("fleet", "live", "job-"+job.ID, runtime.Live{Header: job.Header, Nonce: job.Nonce})
+		f.put("fleet", "live", "job-"+job.ID, ledger.Live{Header: job.Header, Nonce: job.Nonce})
 	}
 }
 
 func workerID(i int) string { return fmt.Sprintf("w%04d", i) }
 
 // iterate adds iterations of a second each. In each, every worker loads for 0.1 s and computes for 0.6 s.
-func (f *fake) iterate(job *runtime.Job, iterations, workers int) {
+func (f *fake) iterate(job *ledger.Job, iterations, workers int) {
 	for range iterations {
 		job.Iterations++
-		r := runtime.Record{
+		r := ledger.Record{
 			Stage: job.Stage, Step: job.Step, Iteration: job.Iterations, Start: job.Changed, Wall: time.Second, Tasks: 2 * workers,
 			Metrics: map[string]float64{"shift": 1 / float64(job.Iterations)},
 		}
 		for i := range workers {
-			r.Work = append(r.Work, runtime.Work{
-				Worker: workerID(i), Slots: 2, Spans: []runtime.Span{{Tasks: span.Of(2*i, 2*i+2), To: 700 * time.Millisecond}},
-				Totals: runtime.Totals{Tasks: 2, Hits: 2, Load: 200 * time.Millisecond, Compute: 1200 * time.Millisecond},
+			r.Work = append(r.Work, ledger.Work{
+				Worker: workerID(i), Slots: 2, Spans: []ledger.Span{{Tasks: span.Of(2*i, 2*i+2), To: 700 * time.Millisecond}},
+				Totals: ledger.Totals{Tasks: 2, Hits: 2, Load: 200 * time.Millisecond, Compute: 1200 * time.Millisecond},
 			})
 		}
 		if job.Recent = append(job.Recent, r); len(job.Recent)*workers >= recordsPerRow {

@@ -14,7 +14,8 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 func withFake(t *testing.T, test func(t *testing.T, f *fake)) {
@@ -28,11 +29,11 @@ func near(a, b phases) bool {
 func TestThousandJobs(t *testing.T) {
 	withFake(t, func(t *testing.T, f *fake) {
 		for i := range 1000 {
-			job := newJob(fmt.Sprintf("job-%03d", i), runtime.Succeeded)
+			job := newJob(fmt.Sprintf("job-%03d", i), ledger.Succeeded)
 			if job.Submitted = epoch.Add(time.Duration(i) * time.Second); i == 7 {
-				job.State = runtime.Failed
+				job.State = ledger.Failed
 				f.store(job)
-				job.State = runtime.Running // resumed
+				job.State = ledger.Running // resumed
 			}
 			f.store(job)
 		}
@@ -40,7 +41,7 @@ func TestThousandJobs(t *testing.T) {
 		if rows := p.Jobs.Rows; p.Jobs.Total != 1000 || rows[0].ID != "job-007" || rows[0].Progress == nil || rows[1].ID != "job-999" {
 			t.Errorf("%d jobs, starting with %+v; want the live one, then the newest", p.Jobs.Total, rows[:2])
 		}
-		if p.States[runtime.Succeeded] != 999 || p.States[runtime.Failed] != 0 {
+		if p.States[ledger.Succeeded] != 999 || p.States[ledger.Failed] != 0 {
 			t.Errorf("states are %v", p.States)
 		}
 		for query, want := range map[string]int{"q=JOB-12": 10, "state=running": 1, "q=nothing": 0, "q=job-12&offset=50": 10, "offset=99999": 50, "offset=-1": 50} {
@@ -56,7 +57,7 @@ func TestThousandJobs(t *testing.T) {
 
 func TestTenThousandIterations(t *testing.T) {
 	withFake(t, func(t *testing.T, f *fake) {
-		job := newJob("long", runtime.Running)
+		job := newJob("long", ledger.Running)
 		f.iterate(job, 10_000, 5)
 		p := get[jobPage](f, "/api/jobs/long")
 		if n := len(p.Points); n > maxPoints || p.Points[0].Last != 1 || p.Points[n-1].Last != 10_000 || p.Points[n-1].Metrics["shift"] != 1e-4 {
@@ -89,31 +90,31 @@ func TestTenThousandIterations(t *testing.T) {
 
 func TestThousandWorkers(t *testing.T) {
 	withFake(t, func(t *testing.T, f *fake) {
-		job := newJob("wide", runtime.Running)
+		job := newJob("wide", ledger.Running)
 		job.Tasks = 2000
 		f.iterate(job, 30, 1000)
 		for i := range 1000 {
-			running := runtime.RunningTask{Task: 2 * i, Elapsed: time.Second}
+			running := fleet.RunningTask{Task: 2 * i, Elapsed: time.Second}
 			if i == 876 {
-				running.Kind = runtime.Duplicate
+				running.Kind = ledger.Duplicate
 			}
-			f.must(f.ledger.Join(workerID(i)).Beat(t.Context(), &runtime.Worker{
+			f.must(fleet.Join(f.db, workerID(i)).Beat(t.Context(), &fleet.Worker{
 				ID: workerID(i), Slots: 2, Busy: 1, Cost: 0.5, Codes: map[string]string{"kmeans": "1"},
-				Jobs: []runtime.Activity{{Job: "wide", Stage: job.Stage, Taken: span.Of(2*i, 2*i+2), Running: []runtime.RunningTask{running}}},
+				Jobs: []fleet.Activity{{Job: "wide", Stage: job.Stage, Taken: span.Of(2*i, 2*i+2), Running: []fleet.RunningTask{running}}},
 			}))
 		}
-		f.must(f.ledger.Join("child").Beat(t.Context(), &runtime.Worker{ID: "child", Parent: workerID(0), Slots: 1}))
+		f.must(fleet.Join(f.db, "child").Beat(t.Context(), &fleet.Worker{ID: "child", Parent: workerID(0), Slots: 1}))
 		p := get[jobPage](f, "/api/jobs/wide")
 		if p.Workers.Total != 1000 || p.Progress.Done != 1000 || p.Waiting != "" || len(p.Points) != 30 {
 			t.Errorf("%d workers, %+v, %d points, waiting %q", p.Workers.Total, p.Progress, len(p.Points), p.Waiting)
 		}
 		first := p.Timeline.Lanes.Rows[0]
-		if last := first.Bars[len(first.Bars)-1]; first.Worker != "w0876" || last.Kind != runtime.Duplicate || !last.Running || last.Tasks != "task 1752" {
+		if last := first.Bars[len(first.Bars)-1]; first.Worker != "w0876" || last.Kind != ledger.Duplicate || !last.Running || last.Tasks != "task 1752" {
 			t.Errorf("the first lane is %+v, want the one with the duplicate", first)
 		}
-		fleet := get[fleetPage](f, "/api/fleet?q=w099")
-		if fleet.Workers.Total != 10 || fleet.Fleet != (runtime.Census{Active: 1000, Slots: 2001, Busy: 1000, Cost: 500}) || fleet.Pools[0].Jobs != 1 {
-			t.Errorf("%d workers found in %+v with pools %+v", fleet.Workers.Total, fleet.Fleet, fleet.Pools)
+		page := get[fleetPage](f, "/api/fleet?q=w099")
+		if page.Workers.Total != 10 || page.Fleet != (fleet.Census{Active: 1000, Slots: 2001, Busy: 1000, Cost: 500}) || page.Pools[0].Jobs != 1 {
+			t.Errorf("%d workers found in %+v with pools %+v", page.Workers.Total, page.Fleet, page.Pools)
 		}
 
 		parser := expfmt.NewTextParser(model.LegacyValidation)
@@ -133,19 +134,19 @@ func TestThousandWorkers(t *testing.T) {
 }
 
 func TestPhasesAddUpToTheWallTime(t *testing.T) {
-	work := func(slots, tasks int, load, compute int) runtime.Work {
-		return runtime.Work{Slots: slots, Totals: runtime.Totals{Tasks: tasks, Load: time.Duration(load) * time.Second, Compute: time.Duration(compute) * time.Second}}
+	work := func(slots, tasks int, load, compute int) ledger.Work {
+		return ledger.Work{Slots: slots, Totals: ledger.Totals{Tasks: tasks, Load: time.Duration(load) * time.Second, Compute: time.Duration(compute) * time.Second}}
 	}
 	for name, c := range map[string]struct {
-		work []runtime.Work
+		work []ledger.Work
 		want phases
 	}{
 		"only a merge":           {nil, phases{0, 1, 9}},
-		"the busiest worker":     {[]runtime.Work{work(4, 8, 8, 8), work(1, 2, 1, 5)}, phases{1, 6, 3}},
-		"fewer tasks than slots": {[]runtime.Work{work(8, 2, 4, 4)}, phases{2, 3, 5}},
-		"clocks that disagree":   {[]runtime.Work{work(1, 1, 10, 9)}, phases{5, 5, 0}},
+		"the busiest worker":     {[]ledger.Work{work(4, 8, 8, 8), work(1, 2, 1, 5)}, phases{1, 6, 3}},
+		"fewer tasks than slots": {[]ledger.Work{work(8, 2, 4, 4)}, phases{2, 3, 5}},
+		"clocks that disagree":   {[]ledger.Work{work(1, 1, 10, 9)}, phases{5, 5, 0}},
 	} {
-		if got := phasesOf(&runtime.Record{Wall: 10 * time.Second, Merge: time.Second, Work: c.work}); !near(got, c.want) {
+		if got := phasesOf(&ledger.Record{Wall: 10 * time.Second, Merge: time.Second, Work: c.work}); !near(got, c.want) {
 			t.Errorf("%s: %+v, want %+v", name, got, c.want)
 		}
 	}
@@ -156,7 +157,7 @@ func TestCrowdedLaneKeepsItsKinds(t *testing.T) {
 	for i := range 5000 {
 		bars = append(bars, bar{From: float64(i), To: float64(i + 9), set: span.One(i)})
 	}
-	bars[2500].Kind = runtime.Retry
+	bars[2500].Kind = ledger.Retry
 	l := laneOf("w", bars, maxRows)
 	i := slices.IndexFunc(l.Bars, bar.unusual)
 	if len(l.Bars) > maxBars || l.Rows > maxRows || i < 0 || l.Bars[i].Tasks != "task 2500" {
@@ -167,16 +168,16 @@ func TestCrowdedLaneKeepsItsKinds(t *testing.T) {
 func TestNoPageShowsASecret(t *testing.T) {
 	withFake(t, func(t *testing.T, f *fake) {
 		const text = "https://a.blob.core.windows.net/c/x?sv=1&sig=hunter2"
-		job := newJob("leaky", runtime.Failed)
-		job.Title, job.Error, job.Counters = text, &runtime.Failure{Message: text, Task: runtime.MergeTask}, map[string]int64{text: 1}
+		job := newJob("leaky", ledger.Failed)
+		job.Title, job.Error, job.Counters = text, &ledger.Failure{Message: text, Task: ledger.MergeTask}, map[string]int64{text: 1}
 		f.store(job)
-		f.must(f.ledger.Note(t.Context(), job, runtime.Attempt{Task: runtime.MergeTask, Outcome: runtime.Erred, Input: text, Error: text, Log: text}))
+		f.must(f.db.Note(t.Context(), job, ledger.Attempt{Task: ledger.MergeTask, Outcome: ledger.Erred, Input: text, Error: text, Log: text}))
 		for _, path := range []string{"/api/jobs", "/api/jobs/leaky", "/api/jobs/leaky/tasks/0/-1"} {
 			if body := f.request(path).Body.String(); strings.Contains(body, "hunter2") || !strings.Contains(body, "sig=REDACTED") {
 				t.Errorf("%s: %s", path, body)
 			}
 		}
-		if p := get[jobPage](f, "/api/jobs/leaky"); p.Culprit == nil || p.Culprit.Task != runtime.MergeTask {
+		if p := get[jobPage](f, "/api/jobs/leaky"); p.Culprit == nil || p.Culprit.Task != ledger.MergeTask {
 			t.Errorf("the culprit is %v, want the merge", p.Culprit)
 		}
 	})
@@ -184,12 +185,12 @@ func TestNoPageShowsASecret(t *testing.T) {
 
 func TestFailedJobShowsTheStageInWhichItStopped(t *testing.T) {
 	withFake(t, func(t *testing.T, f *fake) {
-		job := newJob("a", runtime.Running)
+		job := newJob("a", ledger.Running)
 		f.iterate(job, 2, 1)
 		began := job.Changed
-		job.State, job.Step, job.Changed = runtime.Failed, "write", began.Add(time.Minute)
+		job.State, job.Step, job.Changed = ledger.Failed, "write", began.Add(time.Minute)
 		f.store(job)
-		f.must(f.ledger.Note(t.Context(), job, runtime.Attempt{Stage: 2, Task: 5, Worker: "w0000", Outcome: runtime.Died, Start: began, Elapsed: time.Second}))
+		f.must(f.db.Note(t.Context(), job, ledger.Attempt{Stage: 2, Task: 5, Worker: "w0000", Outcome: ledger.Died, Start: began, Elapsed: time.Second}))
 		line := get[jobPage](f, "/api/jobs/a").Timeline
 		if got := line.Marks[len(line.Marks)-1]; got != (mark{Stage: 2, Step: "write", At: 2}) {
 			t.Errorf("the last mark is %+v", got)
@@ -202,7 +203,7 @@ func TestFailedJobShowsTheStageInWhichItStopped(t *testing.T) {
 
 func TestStatuses(t *testing.T) {
 	withFake(t, func(t *testing.T, f *fake) {
-		f.store(newJob("a", runtime.Pending))
+		f.store(newJob("a", ledger.Pending))
 		check := func(want int, paths ...string) {
 			for _, path := range paths {
 				if w := f.request(path); w.Code != want {

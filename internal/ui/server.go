@@ -19,7 +19,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/metrics"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 //go:embed web/*.html web/*.css web/*.js web/*.svg
@@ -117,7 +117,7 @@ func limited(limit time.Duration, handle func(http.ResponseWriter, *http.Request
 		switch {
 		case err == nil:
 			return
-		case errors.Is(err, runtime.ErrNoJob):
+		case errors.Is(err, ledger.ErrNoJob):
 			status = http.StatusNotFound
 		case errors.Is(err, errBadRequest):
 			status = http.StatusBadRequest

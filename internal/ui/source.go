@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -64,32 +65,32 @@ func (r *reading[T]) get(ctx context.Context, ttl time.Duration, read func(conte
 
 // source reads a store for the pages.
 type source struct {
-	ledger    *runtime.Ledger
-	view      *reading[*runtime.View]
+	db        *ledger.Ledger
+	view      *reading[*fleet.View]
 	now       *reading[*snapshot]
 	histories *lru.Cache[string, *history]
 
 	// The turn of now guards these: the ended jobs, when they were read, and which were live then.
-	ended     []runtime.Summary
+	ended     []ledger.Summary
 	endedAt   time.Time
-	endedLive []runtime.Live
+	endedLive []ledger.Live
 }
 
 func newSource(store *storage.Store) *source {
 	histories, _ := lru.New[string, *history](keptHistories) // the size is positive
-	return &source{ledger: runtime.NewLedger(store), view: newReading[*runtime.View](), now: newReading[*snapshot](), histories: histories}
+	return &source{db: ledger.New(store), view: newReading[*fleet.View](), now: newReading[*snapshot](), histories: histories}
 }
 
 // snapshot is the store at about one moment. Nobody changes it.
 type snapshot struct {
-	view *runtime.View
+	view *fleet.View
 	// jobs holds the live jobs and then the ended ones, each newest first.
-	jobs []runtime.Summary
-	live []*runtime.Job
+	jobs []ledger.Summary
+	live []*ledger.Job
 }
 
-func (s *source) fleet(ctx context.Context) (*runtime.View, error) {
-	return s.view.get(ctx, freshFor, s.ledger.Fleet)
+func (s *source) fleet(ctx context.Context) (*fleet.View, error) {
+	return s.view.get(ctx, freshFor, func(ctx context.Context) (*fleet.View, error) { return fleet.Read(ctx, s.db) })
 }
 
 func (s *source) snapshot(ctx context.Context) (*snapshot, error) {
@@ -106,9 +107,9 @@ func (s *source) readSnapshot(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	// A job enters the index before it leaves the live rows, so this order misses none.
-	unchanged := slices.EqualFunc(view.Jobs, s.endedLive, func(a, b runtime.Live) bool { return a.Nonce == b.Nonce })
+	unchanged := slices.EqualFunc(view.Jobs, s.endedLive, func(a, b ledger.Live) bool { return a.Nonce == b.Nonce })
 	if !unchanged || time.Since(s.endedAt) >= endedFreshFor {
-		ended, err := s.ledger.Ended(ctx)
+		ended, err := s.db.Ended(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -126,27 +127,27 @@ func (s *source) readSnapshot(ctx context.Context) (*snapshot, error) {
 			now.jobs = append(now.jobs, job)
 		}
 	}
-	slices.SortFunc(now.jobs, func(a, b runtime.Summary) int {
+	slices.SortFunc(now.jobs, func(a, b ledger.Summary) int {
 		return cmp.Or(trueFirst(!a.State.Ended(), !b.State.Ended()), b.Submitted.Compare(a.Submitted), cmp.Compare(a.ID, b.ID))
 	})
 	return now, nil
 }
 
 // readLive returns the rows of the view's jobs, by id.
-func (s *source) readLive(ctx context.Context, view *runtime.View) ([]*runtime.Job, error) {
-	rows := make([]*runtime.Job, len(view.Jobs))
+func (s *source) readLive(ctx context.Context, view *fleet.View) ([]*ledger.Job, error) {
+	rows := make([]*ledger.Job, len(view.Jobs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(32)
 	for i, live := range view.Jobs {
 		group.Go(func() (err error) {
-			if rows[i], err = s.ledger.Job(ctx, live.ID); errors.Is(err, runtime.ErrNoJob) {
+			if rows[i], err = s.db.Job(ctx, live.ID); errors.Is(err, ledger.ErrNoJob) {
 				return nil // it is being submitted, or removed
 			}
 			return err
 		})
 	}
 	err := group.Wait()
-	return slices.DeleteFunc(rows, func(j *runtime.Job) bool { return j == nil }), err
+	return slices.DeleteFunc(rows, func(j *ledger.Job) bool { return j == nil }), err
 }
 
 func trueFirst(a, b bool) int {

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -26,8 +27,8 @@ const (
 
 // The kinds of bar beside those of an attempt.
 const (
-	loading runtime.Kind = "loading" // a first attempt that mostly loaded its split
-	failed  runtime.Kind = "failed"
+	loading ledger.Kind = "loading" // a first attempt that mostly loaded its split
+	failed  ledger.Kind = "failed"
 )
 
 // window is the part of a timeline that was asked for.
@@ -42,9 +43,9 @@ type window struct {
 }
 
 // windowOf reads the query. By default the window is as wide as may be, and follows the job.
-func windowOf(query url.Values, job *runtime.Job, workers int) window {
+func windowOf(query url.Values, job *ledger.Job, workers int) window {
 	w := window{Total: job.Stage + 1, lane: number(query, "lanes", 0)}
-	if job.State == runtime.Succeeded {
+	if job.State == ledger.Succeeded {
 		w.Total = max(job.Stage, 1)
 	}
 	w.Most = min(max(windowWork/max(workers, 1), 1), maxWindow, w.Total)
@@ -81,13 +82,13 @@ type lane struct {
 type bar struct {
 	Stage int `json:"stage"`
 	// Task is the first of the tasks, and Tasks names them all.
-	Task    int          `json:"task"`
-	Tasks   string       `json:"tasks"`
-	Kind    runtime.Kind `json:"kind,omitempty"`
-	Running bool         `json:"running,omitempty"`
-	Row     int          `json:"row"`
-	From    float64      `json:"from"`
-	To      float64      `json:"to"`
+	Task    int         `json:"task"`
+	Tasks   string      `json:"tasks"`
+	Kind    ledger.Kind `json:"kind,omitempty"`
+	Running bool        `json:"running,omitempty"`
+	Row     int         `json:"row"`
+	From    float64     `json:"from"`
+	To      float64     `json:"to"`
 
 	set span.Set
 }
@@ -106,7 +107,7 @@ func (s sketch) draw(worker string, b bar, from, to time.Time) {
 	s.bars[worker] = append(s.bars[worker], b)
 }
 
-func (s sketch) drawClosed(r *runtime.Record) {
+func (s sketch) drawClosed(r *ledger.Record) {
 	for _, w := range r.Work {
 		s.slots[w.Worker] = max(s.slots[w.Worker], w.Slots)
 		for _, stretch := range w.Spans {
@@ -121,7 +122,7 @@ func (s sketch) drawClosed(r *runtime.Record) {
 }
 
 // drawOpen draws the current stage from heartbeats. They do not say when finished tasks ran, so those share one bar.
-func (s sketch) drawOpen(job *runtime.Job, view *runtime.View) {
+func (s sketch) drawOpen(job *ledger.Job, view *fleet.View) {
 	for _, w := range view.Workers {
 		a := w.Activity(job.ID)
 		if a == nil || a.Stage != job.Stage {
@@ -144,7 +145,7 @@ func (s sketch) drawOpen(job *runtime.Job, view *runtime.View) {
 }
 
 // openMark marks the stage that is in progress, or in which the job stopped.
-func openMark(job *runtime.Job, closed []runtime.Record) mark {
+func openMark(job *ledger.Job, closed []ledger.Record) mark {
 	m := mark{Stage: job.Stage, Step: job.Step}
 	if job.Rounds > 0 {
 		m.Iteration = job.Iterations + 1
@@ -158,8 +159,8 @@ func openMark(job *runtime.Job, closed []runtime.Record) mark {
 	return m
 }
 
-func (s *source) timelineOf(ctx context.Context, job *runtime.Job, view *runtime.View, attempts []attemptRow, w window) (*timeline, error) {
-	closed, err := records(ctx, s.ledger, job, w.First, w.First+w.Stages+recordsPerRow)
+func (s *source) timelineOf(ctx context.Context, job *ledger.Job, view *fleet.View, attempts []attemptRow, w window) (*timeline, error) {
+	closed, err := records(ctx, s.db, job, w.First, w.First+w.Stages+recordsPerRow)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +172,7 @@ func (s *source) timelineOf(ctx context.Context, job *runtime.Job, view *runtime
 			drawn.drawClosed(&r)
 		}
 	}
-	if w.has(job.Stage) && job.State != runtime.Succeeded {
+	if w.has(job.Stage) && job.State != ledger.Succeeded {
 		t.Marks = append(t.Marks, openMark(job, closed))
 	}
 	if w.has(job.Stage) && !job.State.Ended() {
@@ -248,7 +249,7 @@ func describe(tasks span.Set) (int, string) {
 	switch {
 	case tasks.Empty():
 		return 0, "no task"
-	case tasks[0] == runtime.MergeTask:
+	case tasks[0] == ledger.MergeTask:
 		return tasks[0], "merge"
 	case tasks.Len() == 1:
 		return tasks[0], fmt.Sprintf("task %d", tasks[0])

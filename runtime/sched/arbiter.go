@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
@@ -61,7 +61,7 @@ type Arbiter struct {
 }
 
 // Update takes in a new division. Left estimates the work that a job has left.
-func (a *Arbiter) Update(d *Division, left func(*runtime.Header) policy.Job) {
+func (a *Arbiter) Update(d *Division, left func(*ledger.Header) policy.Job) {
 	old, root := a.accounts, &account{}
 	a.accounts, a.seats = map[[3]string]*account{}, map[string]seat{}
 	open := func(parent *account, key [3]string, weight float64) *account {

@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
@@ -17,7 +18,7 @@ const (
 	caution = 0.95
 	// reserve is kept before a deadline for heartbeats, commits and publishing, unless that is over a quarter of it.
 	// A little of it is given up towards the end, lest a small slip call in the dearest workers.
-	reserve = float64(2*runtime.Lease) / float64(time.Second)
+	reserve = float64(2*fleet.Lease) / float64(time.Second)
 	// loyalty discounts the workers in the crew, so that noise in their pace does not swap them for others.
 	loyalty = 0.9
 	// noise is the ratio of two paces that still counts as the same.
@@ -137,7 +138,7 @@ func (o *Outlook) inTime(left float64) (chosen []int, cost float64, crew Crew) {
 		}
 		// Close to the end, whoever is at work will finish as soon as any.
 		crew.Late = plan.Time*known/all > left
-		crew.Pressed = crew.Late || plan.Time > runtime.BeatEvery.Seconds()
+		crew.Pressed = crew.Late || plan.Time > fleet.BeatEvery.Seconds()
 		chosen = o.those(func(h hand) bool { return crew.Pressed || !h.Resting })
 	}
 	return chosen, plan.Cost / loyalty, crew
@@ -205,7 +206,7 @@ func (o *Outlook) inBudget() (chosen []int, all bool) {
 }
 
 // Overrun returns why the job must stop, if the current stage would take it past its budget even on the cheapest worker.
-func (o *Outlook) Overrun() *runtime.Failure {
+func (o *Outlook) Overrun() *ledger.Failure {
 	spent, rest := o.Used.Bill(o.rates).Total, 0.0
 	if o.stage.tasks > 0 {
 		rest = math.Inf(1)
@@ -220,9 +221,9 @@ func (o *Outlook) Overrun() *runtime.Failure {
 	if rest > 0 {
 		why += fmt.Sprintf(", and the rest of step %s would cost at least %s", o.job.Step, amount(rest, 4))
 	}
-	return &runtime.Failure{
+	return &ledger.Failure{
 		Message: fmt.Sprintf("stopped at its budget of %s: %s; resume it with a higher --budget", amount(o.job.Budget, -1), why),
-		Step:    o.job.Step, Task: runtime.MergeTask, OverBudget: true,
+		Step:    o.job.Step, Task: ledger.MergeTask, OverBudget: true,
 	}
 }
 
@@ -238,8 +239,8 @@ func LateNote(deadline time.Duration) string {
 }
 
 // Notes returns a job's notes, with that of a lost deadline as soon as a heartbeat tells of it. The view may be nil.
-func Notes(view *runtime.View, job *runtime.Job) []string {
-	if view == nil || slices.Contains(job.Notes, LateNote(job.Deadline)) || !slices.ContainsFunc(view.Workers, func(w *runtime.Worker) bool {
+func Notes(view *fleet.View, job *ledger.Job) []string {
+	if view == nil || slices.Contains(job.Notes, LateNote(job.Deadline)) || !slices.ContainsFunc(view.Workers, func(w *fleet.Worker) bool {
 		a := w.Activity(job.ID)
 		return a != nil && a.Late
 	}) {

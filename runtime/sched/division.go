@@ -6,7 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
@@ -14,7 +15,7 @@ import (
 const ConfigSetting = "sharing"
 
 // ConfigOf returns the fleet's pools and rates, or the defaults if it has none that this version can read.
-func ConfigOf(view *runtime.View) *policy.Config {
+func ConfigOf(view *fleet.View) *policy.Config {
 	config, _ := policy.ParseConfig(view.Settings[ConfigSetting]) // the pools command reports the error
 	return config
 }
@@ -40,7 +41,7 @@ type PoolState struct {
 
 // standing is a live job as the heartbeats show it.
 type standing struct {
-	*runtime.Live
+	*ledger.Live
 	pool int
 	// waiting says why the job may not start, if so.
 	waiting string
@@ -55,15 +56,15 @@ type Division struct {
 	// Pools holds those that are set or have a job, and the default one, sorted by name.
 	Pools []PoolState
 
-	view  *runtime.View
+	view  *fleet.View
 	jobs  map[string]*standing
 	slots int
 }
 
-func poolName(job *runtime.Header) string { return cmp.Or(job.Pool, policy.DefaultPool) }
+func poolName(job *ledger.Header) string { return cmp.Or(job.Pool, policy.DefaultPool) }
 
 // NewDivision applies a configuration to a view.
-func NewDivision(view *runtime.View, config *policy.Config) *Division {
+func NewDivision(view *fleet.View, config *policy.Config) *Division {
 	d := &Division{view: view, jobs: map[string]*standing{}}
 	names := append(slices.Collect(maps.Keys(config.Pools)), policy.DefaultPool)
 	for i := range view.Jobs {
@@ -129,7 +130,7 @@ func (d *Division) admit(config *policy.Config) {
 			j.waiting = fmt.Sprintf("pool %s is at its limit of running jobs, %d", p.Name, p.MaxJobs)
 		case limit > 0 && byUser[j.User] >= limit:
 			j.waiting = fmt.Sprintf("user %s is at the limit of running jobs, %d", j.User, limit)
-		case d.view.Now.Sub(j.Submitted) > runtime.Lease && len(d.view.Able(&j.Header)) == 0:
+		case d.view.Now.Sub(j.Submitted) > fleet.Lease && len(d.view.Able(&j.Header)) == 0:
 			continue // a job that nobody can run keeps no other from running
 		default:
 			p.Jobs++
@@ -162,8 +163,8 @@ func (d *Division) Waiting(id string) string {
 }
 
 // Full reports whether other jobs leave a job no free slot on any worker that can run it.
-func (d *Division) Full(job *runtime.Header) bool {
-	return len(d.jobs) > 1 && !slices.ContainsFunc(d.view.Able(job), func(w *runtime.Worker) bool { return w.Busy < w.Slots })
+func (d *Division) Full(job *ledger.Header) bool {
+	return len(d.jobs) > 1 && !slices.ContainsFunc(d.view.Able(job), func(w *fleet.Worker) bool { return w.Busy < w.Slots })
 }
 
 // ByWork reports whether a job's pool has several jobs, and orders them by their work.
@@ -176,7 +177,7 @@ func (d *Division) ByWork(id string) bool {
 const orderedJobs = 32
 
 // ranked returns the pool's jobs by priority, and then in the order of its policy, given the work that each has left.
-func (p *PoolState) ranked(left func(*runtime.Header) policy.Job) []*standing {
+func (p *PoolState) ranked(left func(*ledger.Header) policy.Job) []*standing {
 	jobs := slices.Clone(p.admitted)
 	reorder := func(jobs []*standing, by policy.Name) {
 		was, work := slices.Clone(jobs), make([]policy.Job, len(jobs))

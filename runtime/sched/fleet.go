@@ -6,13 +6,14 @@ import (
 
 	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Members returns the workers that may be given claims on a job's next stage,
 // sorted by id. Those who have just worked count even if the view is too old to show them,
 // and the others only if their heartbeat is on time, lest an old view hand splits to the dead.
-func Members(view *runtime.View, job *runtime.Job, work []runtime.Work) []cache.Member {
+func Members(view *fleet.View, job *ledger.Job, work []ledger.Work) []cache.Member {
 	if job.Data != "" && ConfigOf(view).Locality == 0 {
 		return nil
 	}
@@ -36,7 +37,7 @@ func Members(view *runtime.View, job *runtime.Job, work []runtime.Work) []cache.
 
 // Lanes returns how many messages a stage begins with. Jobs that share the queue together keep it
 // shallow enough for one look to show all of them, so that a huge job cannot hide a small one.
-func Lanes(view *runtime.View, job *runtime.Job, members int) int {
+func Lanes(view *fleet.View, job *ledger.Job, members int) int {
 	lanes := max(members, len(view.Able(&job.Header)))
 	if len(view.Jobs) > 1 {
 		return min(lanes, max(storage.MaxReceive*3/4/len(view.Jobs), 1))
@@ -58,7 +59,7 @@ const maxDemand = 1000
 // Demand returns how many workers the live jobs could keep busy: at least one
 // while there is a job. It grows to at most four times the present fleet at a
 // step, so that a short job does not call up machines that it will never use.
-func Demand(view *runtime.View) int {
+func Demand(view *fleet.View) int {
 	if len(view.Jobs) == 0 {
 		return 0
 	}
@@ -86,7 +87,7 @@ func Demand(view *runtime.View) int {
 }
 
 // Keeper reports whether a worker is the one that keeps the demand queue: the first live one.
-func Keeper(view *runtime.View, id string) bool {
-	i := slices.IndexFunc(view.Workers, func(w *runtime.Worker) bool { return !w.Dead && !w.Draining })
+func Keeper(view *fleet.View, id string) bool {
+	i := slices.IndexFunc(view.Workers, func(w *fleet.Worker) bool { return !w.Dead && !w.Draining })
 	return i >= 0 && view.Workers[i].ID == id
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
@@ -16,13 +18,13 @@ import (
 type Tracker struct {
 	stage int
 	done  span.Set
-	used  map[string]runtime.Totals
+	used  map[string]ledger.Totals
 }
 
 // hand is a worker that can run the job.
 type hand struct {
-	*runtime.Worker
-	runtime.Activity
+	*fleet.Worker
+	fleet.Activity
 	// price is that of a slot-second.
 	price float64
 	// slowness is its time for a task relative to the usual, and 0 until it has finished one.
@@ -45,10 +47,10 @@ type chunk struct {
 // Outlook is an estimate of the work that a job has left, and of what it has spent.
 type Outlook struct {
 	// Used is the job's totals with the current stage's so far.
-	Used runtime.Totals
+	Used ledger.Totals
 
-	view     *runtime.View
-	job      *runtime.Job
+	view     *fleet.View
+	job      *ledger.Job
 	expected policy.Job
 	rates    policy.Rates
 	hands    []hand
@@ -64,21 +66,21 @@ type Outlook struct {
 // has, unless it is a reduce and the work that was expected of the whole job says how reduces compare with maps.
 func (t *Tracker) Outlook(s *Stage, step *runtime.Step, ahead []runtime.Coming, expected policy.Job, rates policy.Rates) *Outlook {
 	if t.used == nil || t.stage != s.Job.Stage {
-		*t = Tracker{stage: s.Job.Stage, used: map[string]runtime.Totals{}}
+		*t = Tracker{stage: s.Job.Stage, used: map[string]ledger.Totals{}}
 	}
 	o := &Outlook{Used: s.Job.Totals, view: s.View, job: s.Job, expected: expected, rates: rates}
 	o.enlist(s)
 	t.done = t.done.Union(s.Committed)
 	for _, h := range o.hands {
 		if h.Stage == s.Job.Stage {
-			t.done, t.used[h.ID] = t.done.Union(h.Done()), h.Charged(runtime.Totals{Compute: h.Used}, s.Job.Reduce)
+			t.done, t.used[h.ID] = t.done.Union(h.Done()), h.Charged(ledger.Totals{Compute: h.Used}, s.Job.Reduce)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(t.used)) {
 		o.Used.Add(t.used[id])
 	}
 	usual := o.calibrate()
-	var longest runtime.StepPace
+	var longest fleet.StepPace
 	for _, name := range slices.Sorted(maps.Keys(usual)) {
 		if u := usual[name]; u.Total() > longest.Total() {
 			longest = u
@@ -88,7 +90,7 @@ func (t *Tracker) Outlook(s *Stage, step *runtime.Step, ahead []runtime.Coming, 
 	if !step.Single {
 		now := o.current(s, t.done, usual[step.Name].Seconds, longest.Total()/float64(s.Job.Tasks))
 		if total := now.usual() * float64(s.Job.Tasks); total > longest.Total() {
-			longest = runtime.StepPace{Tasks: s.Job.Tasks, Seconds: now.usual()}
+			longest = fleet.StepPace{Tasks: s.Job.Tasks, Seconds: now.usual()}
 		}
 		o.work = []chunk{now}
 	}
@@ -116,8 +118,8 @@ func (t *Tracker) Outlook(s *Stage, step *runtime.Step, ahead []runtime.Coming, 
 
 // enlist lists the workers that can run the job, by id.
 func (o *Outlook) enlist(s *Stage) {
-	add := func(w *runtime.Worker, a *runtime.Activity) {
-		h := hand{Worker: w, Activity: *cmp.Or(a, &runtime.Activity{Stage: -1, Resting: true}), price: w.SlotHour(o.rates) / 3600}
+	add := func(w *fleet.Worker, a *fleet.Activity) {
+		h := hand{Worker: w, Activity: *cmp.Or(a, &fleet.Activity{Stage: -1, Resting: true}), price: w.SlotHour(o.rates) / 3600}
 		for _, other := range cmp.Or(s.View.Worker(w.ID), w).Jobs {
 			if other.Job != s.Job.ID && !other.Resting && !other.Pending.Empty() {
 				h.rivals++
@@ -135,15 +137,15 @@ func (o *Outlook) enlist(s *Stage) {
 }
 
 // calibrate returns the usual pace of each measured step, and sets the hands' slowness.
-func (o *Outlook) calibrate() map[string]runtime.StepPace {
-	usual, samples := map[string]runtime.StepPace{}, map[string][]float64{}
+func (o *Outlook) calibrate() map[string]fleet.StepPace {
+	usual, samples := map[string]fleet.StepPace{}, map[string][]float64{}
 	for _, h := range o.hands {
 		for name, pace := range h.Steps {
 			usual[name], samples[name] = pace, append(samples[name], pace.Seconds)
 		}
 	}
 	for name, pace := range usual {
-		usual[name] = runtime.StepPace{Tasks: pace.Tasks, Seconds: median(samples[name])}
+		usual[name] = fleet.StepPace{Tasks: pace.Tasks, Seconds: median(samples[name])}
 	}
 	for i, h := range o.hands {
 		own, others := 0.0, 0.0
@@ -176,7 +178,7 @@ func (o *Outlook) current(s *Stage, done span.Set, usual, guess float64) chunk {
 		seconds := cmp.Or(h.Steps[s.Job.Step].Seconds, typical*cmp.Or(h.slowness, 1)) + load
 		c.seconds = append(c.seconds, seconds)
 		for _, r := range h.Running {
-			if h.Stage == s.Job.Stage && r.Kind != runtime.Duplicate && !done.Has(r.Task) && seconds > 0 {
+			if h.Stage == s.Job.Stage && r.Kind != ledger.Duplicate && !done.Has(r.Task) && seconds > 0 {
 				c.tasks = max(c.tasks-min(cmp.Or(r.Progress, r.Elapsed.Seconds()/seconds), 0.95), 0)
 			}
 		}
@@ -221,14 +223,14 @@ func (o *Outlook) Left() policy.Job {
 const plainPace = float64(time.Second) / (50 << 20)
 
 // Precedent returns the succeeded job of the same name whose input was nearest in size, the latest of equals, or nil.
-func Precedent(job *runtime.Header, ended []runtime.Summary) *runtime.Summary {
-	var best *runtime.Summary
-	distance := func(s *runtime.Summary) float64 {
+func Precedent(job *ledger.Header, ended []ledger.Summary) *ledger.Summary {
+	var best *ledger.Summary
+	distance := func(s *ledger.Summary) float64 {
 		return float64(max(s.InputBytes, job.InputBytes)+1) / float64(min(s.InputBytes, job.InputBytes)+1)
 	}
 	for i := range ended {
 		s := &ended[i]
-		if s.Name == job.Name && s.State == runtime.Succeeded &&
+		if s.Name == job.Name && s.State == ledger.Succeeded &&
 			(best == nil || cmp.Or(cmp.Compare(distance(s), distance(best)), best.Submitted.Compare(s.Submitted)) < 0) {
 			best = s
 		}
@@ -237,15 +239,15 @@ func Precedent(job *runtime.Header, ended []runtime.Summary) *runtime.Summary {
 }
 
 // Expected returns the time and storage that a job should use, from the size of its input and a precedent, which may be nil.
-func Expected(job *runtime.Header, precedent *runtime.Summary) runtime.Totals {
+func Expected(job *ledger.Header, precedent *ledger.Summary) ledger.Totals {
 	if precedent == nil {
-		return runtime.Totals{Compute: time.Duration(float64(job.InputBytes) * plainPace), Usage: storage.Usage{BytesRead: job.InputBytes}}
+		return ledger.Totals{Compute: time.Duration(float64(job.InputBytes) * plainPace), Usage: storage.Usage{BytesRead: job.InputBytes}}
 	}
 	scaled := func(n int64) int64 {
 		return int64(min(float64(n)*float64(job.InputBytes+1)/float64(precedent.InputBytes+1), 1<<60))
 	}
 	past, used := precedent.Totals, precedent.Totals.Usage
-	return runtime.Totals{
+	return ledger.Totals{
 		Compute: time.Duration(scaled(int64(past.SlotTime()))), Shuffle: time.Duration(scaled(int64(past.Shuffle))),
 		Usage: storage.Usage{
 			Blob: scaled(used.Blob), BlobWrites: scaled(used.BlobWrites), Table: used.Table, Queue: used.Queue,

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
@@ -55,7 +55,7 @@ func (a *Arbiter) Reclaim(d *Division, self string) []Victim {
 			return slots
 		}
 		// A shorter hunger is only the taking of turns.
-		owed := min(claim(runtime.Lease, runtime.Lease), 1)
+		owed := min(claim(fleet.Lease, fleet.Lease), 1)
 		if n := claim(p.Patience()); n > 0 && p.PreemptAfter > 0 {
 			h, owed = hunger{}, 0
 			for _, v := range d.victims(i, n, pools, shares, taken) {
@@ -74,7 +74,7 @@ func (d *Division) victims(pool, n int, pools []policy.Claimant, shares []policy
 	var candidates []Victim
 	var attempts []policy.Attempt
 	for _, w := range d.view.Workers {
-		if w.Dead || !slices.ContainsFunc(w.Jobs, func(a runtime.Activity) bool {
+		if w.Dead || !slices.ContainsFunc(w.Jobs, func(a fleet.Activity) bool {
 			return d.jobs[a.Job] != nil && d.jobs[a.Job].pool == pool && !a.Resting && !a.Pending.Empty()
 		}) {
 			continue

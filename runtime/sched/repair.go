@@ -10,16 +10,17 @@ import (
 
 	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Stage is what one worker knows of a job's current stage.
 type Stage struct {
-	View *runtime.View
-	Job  *runtime.Job
+	View *fleet.View
+	Job  *ledger.Job
 	// Self is the worker, and Own its part in the stage, both fresher than the view's.
-	Self *runtime.Worker
-	Own  runtime.Activity
+	Self *fleet.Worker
+	Own  fleet.Activity
 	// Committed holds the tasks known to be committed.
 	Committed span.Set
 	// Holding is what the worker's cache has of the stage's splits.
@@ -31,8 +32,8 @@ type Stage struct {
 
 // peer is another live worker that reports on this very stage.
 type peer struct {
-	*runtime.Worker
-	*runtime.Activity
+	*fleet.Worker
+	*fleet.Activity
 }
 
 func (s *Stage) peers() []peer {
@@ -68,7 +69,7 @@ func (s *Stage) Missing() (abandoned, unknown span.Set) {
 			}
 		case w.Draining:
 			orphaned = append(orphaned, owners[w.ID])
-		case a != nil || s.View.Now.Sub(s.Job.Changed) < runtime.Lease:
+		case a != nil || s.View.Now.Sub(s.Job.Changed) < fleet.Lease:
 			held = append(held, owners[w.ID]) // its claims stand until it says otherwise
 		}
 	}
@@ -89,7 +90,7 @@ func (s *Stage) Missing() (abandoned, unknown span.Set) {
 // HeardSince reports whether every other punctual worker that can run the job
 // has written a heartbeat after t, and so has listed whatever it took before then.
 func (s *Stage) HeardSince(t time.Time) bool {
-	return !slices.ContainsFunc(s.View.Workers, func(w *runtime.Worker) bool {
+	return !slices.ContainsFunc(s.View.Workers, func(w *fleet.Worker) bool {
 		return !s.View.Late(w) && w.ID != s.Self.ID && w.Refusal(&s.Job.Header) == "" && !s.View.Now.Add(-w.Age).After(t)
 	})
 }
@@ -133,8 +134,8 @@ func (s *Stage) Taken() span.Set {
 }
 
 // Moved reports whether some worker has reached a later stage of the job.
-func Moved(view *runtime.View, job *runtime.Job) bool {
-	return slices.ContainsFunc(view.Workers, func(w *runtime.Worker) bool {
+func Moved(view *fleet.View, job *ledger.Job) bool {
+	return slices.ContainsFunc(view.Workers, func(w *fleet.Worker) bool {
 		a := w.Activity(job.ID)
 		return a != nil && a.Stage > job.Stage && !w.Dead
 	})

@@ -6,19 +6,20 @@ import (
 
 	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // contest is an idle worker beside one that has 8 tasks of 1 s waiting, whose splits take 4 s to load.
 func contest() *Stage {
-	job := &runtime.Job{Stage: 3, Shape: runtime.Shape{Tasks: 16, Data: "data"}}
+	job := &ledger.Job{Stage: 3, Shape: ledger.Shape{Tasks: 16, Data: "data"}}
 	job.ID, job.Claims = "job", map[string]cache.Claims{"data": {Owned: map[string]span.Set{"owner": span.Of(0, 9), "self": span.Of(9, 16)}}}
-	owner := &runtime.Worker{ID: "owner", Slots: 1, Busy: 1, Jobs: []runtime.Activity{{
-		Job: "job", Stage: 3, Pace: 1, LoadPace: 4, Pending: span.Of(1, 9), Running: []runtime.RunningTask{{Elapsed: time.Millisecond}},
+	owner := &fleet.Worker{ID: "owner", Slots: 1, Busy: 1, Jobs: []fleet.Activity{{
+		Job: "job", Stage: 3, Pace: 1, LoadPace: 4, Pending: span.Of(1, 9), Running: []fleet.RunningTask{{Elapsed: time.Millisecond}},
 	}}}
 	return &Stage{
-		View: &runtime.View{Workers: []*runtime.Worker{owner}}, Job: job, Self: &runtime.Worker{ID: "self", Slots: 1},
-		Own: runtime.Activity{Hungry: true, Pace: 1, LoadPace: 4}, Size: func(int) int64 { return 1 },
+		View: &fleet.View{Workers: []*fleet.Worker{owner}}, Job: job, Self: &fleet.Worker{ID: "self", Slots: 1},
+		Own: fleet.Activity{Hungry: true, Pace: 1, LoadPace: 4}, Size: func(int) int64 { return 1 },
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -103,7 +103,7 @@ func (s *Stage) Straggler() (int, bool) {
 	copies, slots := 0, s.Self.Slots
 	for _, p := range append(peers, peer{s.Self, &s.Own}) {
 		for _, r := range p.Running {
-			if runs[r.Task]++; r.Kind == runtime.Duplicate {
+			if runs[r.Task]++; r.Kind == ledger.Duplicate {
 				copies++
 			}
 		}

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 func TestLateChoosesTheSlowTaskThatEndsLast(t *testing.T) {
@@ -33,13 +34,13 @@ func TestCopiesMustGainMoreUnderLoad(t *testing.T) {
 }
 
 func TestALargeTaskIsNoStraggler(t *testing.T) {
-	running := runtime.Activity{Job: "j", Taken: span.One(0), Running: []runtime.RunningTask{{Task: 0, Elapsed: time.Minute, Progress: 0.6}}}
-	self := &runtime.Worker{ID: "b", Slots: 1}
+	running := fleet.Activity{Job: "j", Taken: span.One(0), Running: []fleet.RunningTask{{Task: 0, Elapsed: time.Minute, Progress: 0.6}}}
+	self := &fleet.Worker{ID: "b", Slots: 1}
 	for size, want := range map[int64]bool{1: true, 10: false} {
 		s := Stage{
-			View: &runtime.View{Workers: []*runtime.Worker{{ID: "a", Slots: 1, Busy: 1, Jobs: []runtime.Activity{running}}, self}},
-			Job:  &runtime.Job{Summary: runtime.Summary{Header: runtime.Header{ID: "j"}}, Shape: runtime.Shape{Tasks: 2}},
-			Self: self, Own: runtime.Activity{Pace: 10, Taken: span.One(1)},
+			View: &fleet.View{Workers: []*fleet.Worker{{ID: "a", Slots: 1, Busy: 1, Jobs: []fleet.Activity{running}}, self}},
+			Job:  &ledger.Job{Summary: ledger.Summary{Header: ledger.Header{ID: "j"}}, Shape: ledger.Shape{Tasks: 2}},
+			Self: self, Own: fleet.Activity{Pace: 10, Taken: span.One(1)},
 			Size: func(int) int64 { return size },
 		}
 		if _, got := s.Straggler(); got != want {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
 )
 
 const (
@@ -118,7 +118,7 @@ func (s *service) drop(name string, drop func(context.Context, string) error) {
 	}
 }
 
-func probeName() string { return "doctor" + runtime.Token()[:8] }
+func probeName() string { return "doctor" + rows.Token()[:8] }
 
 func same(holds bool, err error) error {
 	if err == nil && !holds {

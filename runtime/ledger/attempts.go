@@ -1,4 +1,4 @@
-package runtime
+package ledger
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
 
@@ -52,14 +53,6 @@ type Attempt struct {
 // maxText bounds each text of an attempt's row.
 const maxText = 32 << 10
 
-// SetError fills in a failure.
-func (a *Attempt) SetError(err error) {
-	a.Outcome, a.Error, a.Permanent, a.Lost = Erred, err.Error(), IsPermanent(err), LostBlob(err)
-	if p, ok := errors.AsType[*PanicError](err); ok {
-		a.Stack = p.Stack
-	}
-}
-
 // Failure returns what a job that fails of this attempt says.
 func (a *Attempt) Failure(tries int) *Failure {
 	f := &Failure{Step: a.Step, Task: a.Task, Permanent: a.Permanent, Message: clip(a.Error, maxText/8)}
@@ -88,11 +81,11 @@ func clip(text string, limit int) string {
 // Note stores an attempt's row.
 func (l *Ledger) Note(ctx context.Context, job *Job, a Attempt) error {
 	a.Error, a.Stack, a.Log = clip(a.Error, maxText), clip(a.Stack, maxText), clip(a.Log, maxText)
-	name := Token()
+	name := rows.Token()
 	if a.Outcome == Began {
 		name = a.Worker
 	}
-	return l.put(ctx, job.attemptRows(), attemptKey(a.Stage, a.Task)+"-"+name, a, storage.Condition{})
+	return rows.Put(ctx, l.Store.Tables, job.attemptRows(), attemptKey(a.Stage, a.Task)+"-"+name, a, storage.Condition{})
 }
 
 // Retract removes the row by which a worker Began a task of the current stage.
@@ -100,16 +93,16 @@ func (l *Ledger) Retract(ctx context.Context, job *Job, task int, worker string)
 	return l.Store.Tables.Delete(ctx, job.attemptRows(), attemptKey(job.Stage, task)+"-"+worker)
 }
 
-func attemptKey(stage, task int) string { return fmt.Sprintf("%s-%010d", stageKey(stage), task+1) }
+func attemptKey(stage, task int) string { return fmt.Sprintf("%s-%010d", StageKey(stage), task+1) }
 
 // Attempts returns all of a job's attempt rows, by stage and task.
 func (l *Ledger) Attempts(ctx context.Context, job *Job) ([]Attempt, error) {
-	return query[Attempt](ctx, l, job.attemptRows(), "", "")
+	return rows.Query[Attempt](ctx, l.Store.Tables, job.attemptRows(), "", "")
 }
 
 // AttemptsAt returns the rows of the current stage's tasks from lo up to, but without, hi.
 func (l *Ledger) AttemptsAt(ctx context.Context, job *Job, lo, hi int) ([]Attempt, error) {
-	return query[Attempt](ctx, l, job.attemptRows(), attemptKey(job.Stage, lo), attemptKey(job.Stage, hi))
+	return rows.Query[Attempt](ctx, l.Store.Tables, job.attemptRows(), attemptKey(job.Stage, lo), attemptKey(job.Stage, hi))
 }
 
 // maxRewinds bounds how often one job recomputes lost data.
@@ -124,14 +117,14 @@ func (l *Ledger) Rewind(ctx context.Context, job *Job, a *Attempt) (*Job, error)
 		f.Message = fmt.Sprintf("%s; it cannot be recomputed (tried %d times)", a.Error, job.Rewinds)
 		return l.End(ctx, job, Failed, f)
 	}
-	next := job.successor(l.Now())
+	next := job.Successor(l.Now())
 	next.Rewinds++
 	next.Claims = nil
 	if stage != job.Stage {
 		next.start()
 	}
 	if stage != job.Stage && kind == "t" {
-		row, err := l.Store.Tables.Get(ctx, jobRows(job.ID), markKey+stageKey(stage))
+		row, err := l.Store.Tables.Get(ctx, jobRows(job.ID), markKey+StageKey(stage))
 		if err != nil && !errors.Is(err, storage.ErrNotFound) {
 			return nil, err
 		}
@@ -140,26 +133,26 @@ func (l *Ledger) Rewind(ctx context.Context, job *Job, a *Attempt) (*Job, error)
 		}
 	}
 	next.AddNote(fmt.Sprintf("an intermediate blob was lost; recomputing from step %q", next.Step))
-	if err := l.swap(ctx, job, next); err != nil {
+	if err := l.Swap(ctx, job, next); err != nil {
 		return nil, err
 	}
 	return next, l.Enqueue(ctx, next, 1)
 }
 
-// mark stores the state from which a stage that wrote lasting blobs can run again.
-func (l *Ledger) mark(ctx context.Context, job *Job) error {
+// Mark stores the state from which a stage that wrote lasting blobs can run again.
+func (l *Ledger) Mark(ctx context.Context, job *Job) error {
 	row, err := encodeJob(&Job{Nonce: job.Nonce, Position: job.Position, Shape: job.Shape, Summary: Summary{Iterations: job.Iterations}})
 	if err == nil {
-		_, err = l.Store.Tables.Put(ctx, jobRows(job.ID), markKey+stageKey(job.Stage), row, storage.Condition{})
+		_, err = l.Store.Tables.Put(ctx, jobRows(job.ID), markKey+StageKey(job.Stage), row, storage.Condition{})
 	}
 	return err
 }
 
-// parseBlob takes apart a name that stageBlob made.
+// parseBlob takes apart a name that StageBlob made.
 func parseBlob(id, blob string) (stage int, kind string, ok bool) {
 	rest, ours := strings.CutPrefix(blob, JobPrefix(id))
 	parts := strings.Split(rest, "-")
-	if !ours || len(parts) != 3 || len(parts[0]) != len(stageKey(0)) {
+	if !ours || len(parts) != 3 || len(parts[0]) != len(StageKey(0)) {
 		return 0, "", false
 	}
 	stage, err := strconv.Atoi(parts[0])

@@ -1,18 +1,22 @@
-package runtime
+// Package fleet owns heartbeats, and the views of the fleet that workers read
+// from them. It is part of the engine, and promises no stability: programs use package whorl.
+package fleet
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Prefixes of the keys in the fleet's partition, which one query reads whole.
 const (
-	liveKey    = "job-"
 	settingKey = "set-"
 	workerKey  = "worker-"
 )
@@ -23,18 +27,6 @@ const (
 	// Lease is how long a heartbeat keeps a worker's tasks and claims its own.
 	Lease = 3 * time.Second
 )
-
-// Live is the row by which workers find a job. It stands until the job is retired.
-type Live struct {
-	Header
-	Nonce     string    `json:"nonce"`
-	Submitted time.Time `json:"submitted"`
-	// Output is the job's destination, which no other live job may overlap.
-	Output string `json:"output,omitempty"`
-	// Cancel asks the workers to cancel the job, if it is still in this Epoch.
-	Cancel bool `json:"cancel,omitempty"`
-	Epoch  int  `json:"epoch,omitempty"`
-}
 
 // Worker is a heartbeat: the lease on the tasks that it lists, and the monitoring of them.
 type Worker struct {
@@ -108,7 +100,7 @@ func (a *Activity) Done() span.Set {
 // RunningTask is an attempt in progress.
 type RunningTask struct {
 	Task     int           `json:"task"`
-	Kind     Kind          `json:"kind,omitempty"`
+	Kind     ledger.Kind   `json:"kind,omitempty"`
 	Elapsed  time.Duration `json:"elapsed"`
 	Progress float64       `json:"progress,omitempty"`
 }
@@ -124,7 +116,7 @@ func (w *Worker) Activity(job string) *Activity {
 }
 
 // Refusal says why the worker cannot run a job, or is empty if it can.
-func (w *Worker) Refusal(job *Header) string {
+func (w *Worker) Refusal(job *ledger.Header) string {
 	switch code, known := w.Codes[job.Name]; {
 	case w.Only != "" && w.Only != job.ID:
 		return "runs only the job that it was started for"
@@ -144,15 +136,15 @@ func (w *Worker) Refusal(job *Header) string {
 type View struct {
 	// Now is the store's time when the snapshot was taken.
 	Now     time.Time
-	Jobs    []Live
+	Jobs    []ledger.Live
 	Workers []*Worker
 	// Settings holds the rows that PutSetting wrote, by name.
 	Settings map[string][]byte
 }
 
 // Job returns a live job, or nil.
-func (v *View) Job(id string) *Live {
-	if i, ok := slices.BinarySearchFunc(v.Jobs, id, func(j Live, id string) int { return strings.Compare(j.ID, id) }); ok {
+func (v *View) Job(id string) *ledger.Live {
+	if i, ok := slices.BinarySearchFunc(v.Jobs, id, func(j ledger.Live, id string) int { return strings.Compare(j.ID, id) }); ok {
 		return &v.Jobs[i]
 	}
 	return nil
@@ -173,7 +165,7 @@ func (v *View) Period() time.Duration { return beatOf(len(v.Workers)) }
 func (v *View) Late(w *Worker) bool { return w.Dead || w.Age > v.Period()*5/4 }
 
 // Able returns the workers that are alive, staying, and can run the job.
-func (v *View) Able(job *Header) []*Worker {
+func (v *View) Able(job *ledger.Header) []*Worker {
 	var able []*Worker
 	for _, w := range v.Workers {
 		if !w.Dead && !w.Draining && w.Slots > 0 && w.Refusal(job) == "" {
@@ -184,7 +176,7 @@ func (v *View) Able(job *Header) []*Worker {
 }
 
 // Done returns how many tasks of a job's current stage the workers report as finished.
-func (v *View) Done(job *Job) int {
+func (v *View) Done(job *ledger.Job) int {
 	var done []span.Set
 	for _, w := range v.Workers {
 		if a := w.Activity(job.ID); a != nil && a.Stage == job.Stage {
@@ -194,10 +186,10 @@ func (v *View) Done(job *Job) int {
 	return span.Union(done).Len()
 }
 
-// Fleet returns a view for display. Having no heartbeat of its own to tell the
+// Read returns a view for display. Having no heartbeat of its own to tell the
 // store's time by, it trusts this machine's clock to within a few seconds.
-func (l *Ledger) Fleet(ctx context.Context) (*View, error) {
-	view, err := l.readFleet(ctx)
+func Read(ctx context.Context, l *ledger.Ledger) (*View, error) {
+	view, err := readRows(ctx, l)
 	if err != nil {
 		return nil, err
 	}
@@ -205,30 +197,30 @@ func (l *Ledger) Fleet(ctx context.Context) (*View, error) {
 	return view, nil
 }
 
-// readFleet leaves the newest timestamp in Now, and the ages relative to that.
-func (l *Ledger) readFleet(ctx context.Context) (*View, error) {
-	rows, err := l.Store.Tables.Query(ctx, fleetRows, "", "")
+// readRows leaves the newest timestamp in Now, and the ages relative to that.
+func readRows(ctx context.Context, l *ledger.Ledger) (*View, error) {
+	found, err := l.Store.Tables.Query(ctx, ledger.FleetRows, "", "")
 	if err != nil {
 		return nil, err
 	}
 	view := &View{Settings: map[string][]byte{}}
-	for _, row := range rows {
+	for _, row := range found {
 		if row.Modified.After(view.Now) {
 			view.Now = row.Modified
 		}
 	}
-	for _, row := range rows { // a row that this version cannot read is someone else's business
+	for _, row := range found { // a row that this version cannot read is someone else's business
 		switch {
-		case strings.HasPrefix(row.Key, liveKey):
-			var live Live
-			if _, err := decodeRow(row.Value, &live); err == nil {
+		case strings.HasPrefix(row.Key, ledger.LiveKey):
+			var live ledger.Live
+			if _, err := rows.Decode(row.Value, &live); err == nil {
 				view.Jobs = append(view.Jobs, live)
 			}
 		case strings.HasPrefix(row.Key, settingKey):
 			view.Settings[row.Key[len(settingKey):]] = row.Value
 		case strings.HasPrefix(row.Key, workerKey):
 			w := &Worker{Age: view.Now.Sub(row.Modified)}
-			if _, err := decodeRow(row.Value, w); err == nil {
+			if _, err := rows.Decode(row.Value, w); err == nil {
 				view.Workers = append(view.Workers, w)
 			}
 		}
@@ -247,12 +239,41 @@ func (v *View) age(now time.Time, lease time.Duration) {
 }
 
 // Setting reads a row of fleet-wide configuration, such as the pools. A missing one is storage.ErrNotFound.
-func (l *Ledger) Setting(ctx context.Context, name string) (storage.Row, error) {
-	return l.Store.Tables.Get(ctx, fleetRows, settingKey+name)
+func Setting(ctx context.Context, l *ledger.Ledger, name string) (storage.Row, error) {
+	return l.Store.Tables.Get(ctx, ledger.FleetRows, settingKey+name)
 }
 
 // PutSetting writes such a row, which every worker sees within a heartbeat.
-func (l *Ledger) PutSetting(ctx context.Context, name string, value []byte, cond storage.Condition) error {
-	_, err := l.Store.Tables.Put(ctx, fleetRows, settingKey+name, value, cond)
+func PutSetting(ctx context.Context, l *ledger.Ledger, name string, value []byte, cond storage.Condition) error {
+	_, err := l.Store.Tables.Put(ctx, ledger.FleetRows, settingKey+name, value, cond)
 	return err
+}
+
+// StepPace is the number of a step's tasks, and the time that one of mean size takes on some worker.
+type StepPace struct {
+	Tasks   int     `json:"tasks"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Total returns the slot-seconds of one run of the step.
+func (p StepPace) Total() float64 { return float64(p.Tasks) * p.Seconds }
+
+// CanHost reports whether the worker would run a job's binary as its child.
+func (w *Worker) CanHost(job *ledger.Header) bool {
+	return w.Hosts && job.Binary != nil && job.Binary.Platform == w.Platform && job.Binary.SHA256 != w.Binary
+}
+
+// binaryRefusal is the Refusal of a worker that is not a job's binary.
+func (w *Worker) binaryRefusal(job *ledger.Header) string {
+	switch {
+	case job.Binary == nil:
+		return "runs only the jobs that shipped its binary"
+	case w.CanHost(job):
+		return "leaves the job to a child"
+	case job.Binary.Platform != w.Platform && w.Only == "":
+		return fmt.Sprintf("runs on %s, and the job's binary is for %s", w.Platform, job.Binary.Platform)
+	case w.AllowShipped || w.Only != "":
+		return "is another program than the job's binary"
+	}
+	return "was started without --allow-shipped"
 }

@@ -1,4 +1,4 @@
-package runtime
+package ledger
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
 
@@ -138,7 +139,7 @@ func (l *Ledger) GCBinaries(ctx context.Context, gone []Removal, dryRun bool) (r
 			}
 		}
 		for _, b := range unused {
-			marks = append(marks, b.Name+doomMark+Token())
+			marks = append(marks, b.Name+doomMark+rows.Token())
 			if _, err := l.Store.Blobs.Put(ctx, marks[len(marks)-1], storage.PutOptions{}, storage.Bytes(nil)); err != nil {
 				return nil, err
 			}
@@ -194,24 +195,4 @@ func (l *Ledger) unnamed(ctx context.Context, blobs []storage.Blob, gone []Remov
 		hash := b.Name[len(binaryPrefix):]
 		return named[hash] || !validHash.MatchString(hash)
 	}), nil
-}
-
-// CanHost reports whether the worker would run a job's binary as its child.
-func (w *Worker) CanHost(job *Header) bool {
-	return w.Hosts && job.Binary != nil && job.Binary.Platform == w.Platform && job.Binary.SHA256 != w.Binary
-}
-
-// binaryRefusal is the Refusal of a worker that is not a job's binary.
-func (w *Worker) binaryRefusal(job *Header) string {
-	switch {
-	case job.Binary == nil:
-		return "runs only the jobs that shipped its binary"
-	case w.CanHost(job):
-		return "leaves the job to a child"
-	case job.Binary.Platform != w.Platform && w.Only == "":
-		return fmt.Sprintf("runs on %s, and the job's binary is for %s", w.Platform, job.Binary.Platform)
-	case w.AllowShipped || w.Only != "":
-		return "is another program than the job's binary"
-	}
-	return "was started without --allow-shipped"
 }

@@ -1,4 +1,4 @@
-package runtime
+package ledger
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/taskqueue"
 )
@@ -23,45 +24,45 @@ const (
 	parallelDeletes = 8
 )
 
-// garbage is what a closer knows will be dead once its stage has passed.
-type garbage struct {
+// Garbage is what a closer knows will be dead once its stage has passed.
+type Garbage struct {
 	mu      sync.Mutex
-	entries []litter
+	entries []deadItem
 	rows    int
 	// sweep says that tasks' blobs have died, which only a listing finds.
 	sweep bool
 	swept time.Time
 }
 
-type litter struct {
+type deadItem struct {
 	stage int
 	rows  storage.Partition
 	key   string
 	blob  string
 }
 
-func (g *garbage) add(job *Job, t *Tally) {
+// AddCommit adds a commit of the job's current stage, and its blob if it has one.
+func (g *Garbage) AddCommit(job *Job, group int, key, blob string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, c := range t.commits {
-		g.entries = append(g.entries, litter{stage: job.Stage, rows: job.commitRows(t.group.number), key: c.key})
-		g.rows++
-		if c.Data.Blob != "" {
-			g.entries = append(g.entries, litter{stage: job.Stage, blob: c.Data.Blob})
-		}
+	g.entries = append(g.entries, deadItem{stage: job.Stage, rows: job.CommitRows(group), key: key})
+	g.rows++
+	if blob != "" {
+		g.entries = append(g.entries, deadItem{stage: job.Stage, blob: blob})
 	}
 }
 
-func (g *garbage) replaced(old, next *Job) {
+// AddReplaced adds the blobs that old's variables name and next's do not.
+func (g *Garbage) AddReplaced(old, next *Job) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for name, v := range old.Vars {
 		if v.Blob != "" && v.Blob != next.Vars[name].Blob {
-			g.entries = append(g.entries, litter{stage: old.Stage, blob: v.Blob})
+			g.entries = append(g.entries, deadItem{stage: old.Stage, blob: v.Blob})
 		}
 	}
-	keeps := next.keeps()
-	for stage := range old.keeps() {
+	keeps := next.Keeps()
+	for stage := range old.Keeps() {
 		g.sweep = g.sweep || !keeps[stage]
 	}
 	if g.swept.IsZero() {
@@ -70,27 +71,25 @@ func (g *garbage) replaced(old, next *Job) {
 	g.sweep = g.sweep || time.Since(g.swept) > sweepEvery
 }
 
-// Littered reports whether Collect has anything to do.
-func (r *Runner) Littered() bool {
-	g := &r.garbage
+// Due reports whether Collect has anything to do.
+func (g *Garbage) Due() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.sweep || g.rows >= rowBatch || len(g.entries) > g.rows
 }
 
 // Collect deletes what this worker knows to lie below the job's current stage.
-func (r *Runner) Collect(ctx context.Context, job *Job) error {
-	g := &r.garbage
+func (g *Garbage) Collect(ctx context.Context, l *Ledger, job *Job) error {
 	g.mu.Lock()
-	var later []litter
+	var later []deadItem
 	var blobs []string
-	rows, due, sweep := map[storage.Partition][]string{}, g.rows >= rowBatch, g.sweep
+	keysIn, due, sweep := map[storage.Partition][]string{}, g.rows >= rowBatch, g.sweep
 	for _, e := range g.entries {
 		switch {
 		case e.stage >= job.Stage, e.key != "" && !due:
 			later = append(later, e)
 		case e.key != "":
-			rows[e.rows] = append(rows[e.rows], e.key)
+			keysIn[e.rows] = append(keysIn[e.rows], e.key)
 			g.rows--
 		default:
 			blobs = append(blobs, e.blob)
@@ -100,18 +99,18 @@ func (r *Runner) Collect(ctx context.Context, job *Job) error {
 		g.swept = time.Now()
 	}
 	g.mu.Unlock()
-	err := r.Ledger.deleteBlobs(ctx, blobs)
-	for p, keys := range rows {
-		err = errors.Join(err, r.Ledger.deleteKeys(ctx, p, keys))
+	err := l.deleteBlobs(ctx, blobs)
+	for p, keys := range keysIn {
+		err = errors.Join(err, rows.Delete(ctx, l.Store.Tables, p, keys))
 	}
 	if sweep {
-		err = errors.Join(err, r.Ledger.sweep(ctx, job))
+		err = errors.Join(err, l.sweep(ctx, job))
 	}
 	return err
 }
 
-// keeps returns the stages whose tasks' blobs some variable names.
-func (j *Job) keeps() map[int]bool {
+// Keeps returns the stages whose tasks' blobs some variable names.
+func (j *Job) Keeps() map[int]bool {
 	stages := map[int]bool{}
 	for v := range maps.Values(j.Vars) {
 		for _, stage := range v.Keeps {
@@ -132,7 +131,7 @@ func (l *Ledger) sweep(ctx context.Context, job *Job) error {
 	if now, err := l.Refresh(ctx, job); err != nil || now.Nonce != job.Nonce {
 		return err
 	}
-	keeps, named := job.keeps(), map[string]bool{}
+	keeps, named := job.Keeps(), map[string]bool{}
 	for _, v := range job.Vars {
 		named[v.Blob] = true
 	}
@@ -147,27 +146,27 @@ func (l *Ledger) sweep(ctx context.Context, job *Job) error {
 	}
 	err = errors.Join(l.deleteBlobs(ctx, dead), l.sweepMarks(ctx, job, keeps))
 	for group := range job.Groups + 1 {
-		err = errors.Join(err, l.deleteRange(ctx, job.commitRows(group), "", stageKey(job.Stage)))
+		err = errors.Join(err, rows.DeleteRange(ctx, l.Store.Tables, job.CommitRows(group), "", StageKey(job.Stage)))
 	}
 	return err
 }
 
 func (l *Ledger) sweepMarks(ctx context.Context, job *Job, keeps map[int]bool) error {
-	rows, err := l.Store.Tables.Query(ctx, jobRows(job.ID), markKey, markKey+stageKey(job.Stage))
+	found, err := l.Store.Tables.Query(ctx, jobRows(job.ID), markKey, markKey+StageKey(job.Stage))
 	if err != nil {
 		return err
 	}
 	live := map[string]bool{}
 	for stage := range keeps {
-		live[markKey+stageKey(stage)] = job.State != Succeeded
+		live[markKey+StageKey(stage)] = job.State != Succeeded
 	}
 	var dead []string
-	for _, row := range rows {
+	for _, row := range found {
 		if !live[row.Key] {
 			dead = append(dead, row.Key)
 		}
 	}
-	return l.deleteKeys(ctx, jobRows(job.ID), dead)
+	return rows.Delete(ctx, l.Store.Tables, jobRows(job.ID), dead)
 }
 
 // UploadPrefix is the start of the names of a job's uploaded input, which goes when the job succeeds.
@@ -185,7 +184,7 @@ func (l *Ledger) deleteBlobs(ctx context.Context, names []string) error {
 // Retire clears up after a job that has ended, keeping its result and what
 // resuming it needs. The live row goes last, so any worker finishes what one began.
 func (l *Ledger) Retire(ctx context.Context, job *Job) error {
-	if err := l.put(ctx, indexRows, job.ID, job.Summary, storage.Condition{}); err != nil {
+	if err := rows.Put(ctx, l.Store.Tables, indexRows, job.ID, job.Summary, storage.Condition{}); err != nil {
 		return err
 	}
 	if err := l.sweep(ctx, job); err != nil {
@@ -200,7 +199,7 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	if err := l.DropDemand(ctx, job.ID); err != nil {
 		return err
 	}
-	if err := l.Store.Tables.Delete(ctx, fleetRows, liveKey+job.ID); err != nil {
+	if err := l.Store.Tables.Delete(ctx, FleetRows, LiveKey+job.ID); err != nil {
 		return err
 	}
 	// The job may have been resumed meanwhile.
@@ -211,7 +210,7 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	case err != nil || now == job:
 		return err
 	case now.State.Ended():
-		return l.put(ctx, indexRows, now.ID, now.Summary, storage.Condition{})
+		return rows.Put(ctx, l.Store.Tables, indexRows, now.ID, now.Summary, storage.Condition{})
 	}
 	return errors.Join(l.Revive(ctx, now), l.announce(ctx, now))
 }
@@ -222,8 +221,8 @@ func (l *Ledger) DropDemand(ctx context.Context, ended string) error {
 		return nil
 	}
 	others := func() (bool, error) {
-		rows, err := l.Store.Tables.Query(ctx, fleetRows, liveKey, liveKey+"~")
-		return len(rows) > 1 || len(rows) == 1 && rows[0].Key != liveKey+ended, err
+		found, err := l.Store.Tables.Query(ctx, FleetRows, LiveKey, LiveKey+"~")
+		return len(found) > 1 || len(found) == 1 && found[0].Key != LiveKey+ended, err
 	}
 	if busy, err := others(); busy || err != nil {
 		return err

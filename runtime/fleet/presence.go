@@ -1,12 +1,13 @@
-package runtime
+package fleet
 
 import (
 	"context"
 	"errors"
 	"time"
 
-	"github.com/whorl-mr/whorl/cache"
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -27,9 +28,9 @@ func leaseOf(n int) time.Duration {
 //
 // Liveness compares the store's timestamps with each other, never with a worker's clock.
 type Presence struct {
-	ledger *Ledger
-	id     string
-	size   int
+	db   *ledger.Ledger
+	id   string
+	size int
 	// sent and landed bracket the last heartbeat, by this machine's clock.
 	sent, landed time.Time
 	// patient is until when nobody is taken for dead.
@@ -40,7 +41,7 @@ type Presence struct {
 }
 
 // Join returns the presence of a worker that has not beaten yet.
-func (l *Ledger) Join(id string) *Presence { return &Presence{ledger: l, id: id} }
+func Join(l *ledger.Ledger, id string) *Presence { return &Presence{db: l, id: id} }
 
 // Period returns the time between heartbeats.
 func (p *Presence) Period() time.Duration { return beatOf(p.size) }
@@ -48,7 +49,7 @@ func (p *Presence) Period() time.Duration { return beatOf(p.size) }
 // Beat writes the worker's heartbeat.
 func (p *Presence) Beat(ctx context.Context, w *Worker) error {
 	sent := time.Now()
-	if err := p.ledger.put(ctx, fleetRows, workerKey+p.id, w, storage.Condition{}); err != nil {
+	if err := rows.Put(ctx, p.db.Store.Tables, ledger.FleetRows, workerKey+p.id, w, storage.Condition{}); err != nil {
 		return err
 	}
 	if w.Only != "" { // it leaves if its first view lacks its job, so that must not be the digest
@@ -72,7 +73,7 @@ func (p *Presence) Look(ctx context.Context) (*View, error) {
 		p.size = len(view.Workers)
 		return view, nil
 	}
-	if view, err = p.ledger.readFleet(ctx); err != nil {
+	if view, err = readRows(ctx, p.db); err != nil {
 		return nil, err
 	}
 	wasLarge := p.size > largeFleet
@@ -92,14 +93,14 @@ func (p *Presence) Look(ctx context.Context) (*View, error) {
 func (p *Presence) calibrate(stamp time.Time) {
 	trip := p.landed.Sub(p.sent)
 	skew := stamp.Sub(p.sent.Add(trip / 2).Round(0))
-	if trip > noticeableSkew && (skew-time.Duration(p.ledger.skew.Load())).Abs() < trip { // too vague to improve on what is known
+	if trip > noticeableSkew && (skew-p.db.Skew()).Abs() < trip { // too vague to improve on what is known
 		return
 	}
 	if skew.Abs() < noticeableSkew {
 		skew = 0
 	}
-	if (skew - time.Duration(p.ledger.skew.Load())).Abs() > noticeableSkew/2 {
-		p.ledger.skew.Store(int64(skew))
+	if (skew - p.db.Skew()).Abs() > noticeableSkew/2 {
+		p.db.SetSkew(skew)
 	}
 }
 
@@ -115,16 +116,13 @@ func (p *Presence) forget(ctx context.Context, view *View) error {
 	if !p.reporting || len(keys) == 0 {
 		return nil
 	}
-	if err := p.ledger.CacheTable().Sweep(ctx, func(id string) bool { return gone[id] }); err != nil {
+	if err := p.db.CacheTable().Sweep(ctx, func(id string) bool { return gone[id] }); err != nil {
 		return err
 	}
-	return p.ledger.deleteKeys(ctx, fleetRows, keys)
+	return rows.Delete(ctx, p.db.Store.Tables, ledger.FleetRows, keys)
 }
 
 // Leave removes the heartbeat, which hands the worker's claims back at once.
 func (p *Presence) Leave(ctx context.Context) error {
-	return p.ledger.Store.Tables.Delete(ctx, fleetRows, workerKey+p.id)
+	return p.db.Store.Tables.Delete(ctx, ledger.FleetRows, workerKey+p.id)
 }
-
-// CacheTable returns the store's cache table.
-func (l *Ledger) CacheTable() cache.Table { return cache.Table{Tables: l.Store.Tables} }

@@ -1,4 +1,4 @@
-package runtime
+package ledger
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
@@ -95,8 +96,8 @@ func (w *Work) thin(limit int) {
 	}
 }
 
-// byWorker sums work into one entry per worker, sorted by id.
-func byWorker(work []Work) []Work {
+// ByWorker sums work into one entry per worker, sorted by id.
+func ByWorker(work []Work) []Work {
 	slices.SortStableFunc(work, func(a, b Work) int { return cmp.Compare(a.Worker, b.Worker) })
 	var out []Work
 	for _, w := range work {
@@ -116,9 +117,9 @@ func byWorker(work []Work) []Work {
 	return out
 }
 
-// remember adds a record to a row that is about to be swapped in. Once the row
+// Remember adds a record to a row that is about to be swapped in. Once the row
 // holds enough of them they are written to the history table, before the swap drops them.
-func (l *Ledger) remember(ctx context.Context, next *Job, r Record) error {
+func (l *Ledger) Remember(ctx context.Context, next *Job, r Record) error {
 	next.Recent = append(slices.Clip(next.Recent), r)
 	weight := 0
 	for _, r := range next.Recent {
@@ -131,7 +132,9 @@ func (l *Ledger) remember(ctx context.Context, next *Job, r Record) error {
 	}
 	records := next.Recent
 	next.Recent = nil
-	put := func() error { return l.put(ctx, next.historyRows(), stageKey(r.Stage), records, storage.Condition{}) }
+	put := func() error {
+		return rows.Put(ctx, l.Store.Tables, next.historyRows(), StageKey(r.Stage), records, storage.Condition{})
+	}
 	err := put()
 	// History must not fail a job: a record too large for a row loses its spans, and then its workers.
 	for _, brief := range []func([]Record) []Work{WorkerTotals, func([]Record) []Work { return nil }} {
@@ -145,7 +148,7 @@ func (l *Ledger) remember(ctx context.Context, next *Job, r Record) error {
 
 // History returns the records of a job's closed stages, in order, from stage from on.
 func (l *Ledger) History(ctx context.Context, job *Job, from int) ([]Record, error) {
-	batches, err := query[[]Record](ctx, l, job.historyRows(), stageKey(from), stageKey(job.Stage))
+	batches, err := rows.Query[[]Record](ctx, l.Store.Tables, job.historyRows(), StageKey(from), StageKey(job.Stage))
 	if err != nil {
 		return nil, err
 	}
@@ -178,5 +181,5 @@ func WorkerTotals(records []Record) []Work {
 			work = append(work, Work{Worker: w.Worker, Slots: w.Slots, Totals: w.Totals})
 		}
 	}
-	return byWorker(work)
+	return ByWorker(work)
 }

@@ -1,4 +1,4 @@
-package runtime
+package ledger
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
 
@@ -92,17 +93,17 @@ func (l *Ledger) remove(ctx context.Context, id string, blobs []storage.Blob, re
 		// This swap is what a concurrent resume either beats or loses to.
 		doomed := *job
 		doomed.Removed = true
-		if err := l.swap(ctx, job, &doomed); errors.Is(err, ErrStale) {
+		if err := l.Swap(ctx, job, &doomed); errors.Is(err, ErrStale) {
 			return nil, nil
 		} else if err != nil {
 			return nil, err
 		}
 		partitions := []storage.Partition{job.historyRows(), job.attemptRows()}
 		for group := range job.Groups + 1 {
-			partitions = append(partitions, job.commitRows(group))
+			partitions = append(partitions, job.CommitRows(group))
 		}
 		for _, p := range partitions {
-			if err := l.deleteRange(ctx, p, "", ""); err != nil {
+			if err := rows.DeleteRange(ctx, l.Store.Tables, p, "", ""); err != nil {
 				return nil, err
 			}
 		}
@@ -111,8 +112,8 @@ func (l *Ledger) remove(ctx context.Context, id string, blobs []storage.Blob, re
 		return nil, err
 	}
 	for _, remove := range []func() error{
-		func() error { return l.Store.Tables.Delete(ctx, fleetRows, liveKey+id) },
-		func() error { return l.deleteRange(ctx, jobRows(id), "", "") },
+		func() error { return l.Store.Tables.Delete(ctx, FleetRows, LiveKey+id) },
+		func() error { return rows.DeleteRange(ctx, l.Store.Tables, jobRows(id), "", "") },
 		func() error { return l.Store.Tables.Delete(ctx, indexRows, id) },
 	} {
 		if err := remove(); err != nil {
@@ -130,7 +131,7 @@ func (l *Ledger) DropResult(ctx context.Context, job *Job) error {
 	next := *job
 	next.Vars, next.Delivered = maps.Clone(job.Vars), true
 	delete(next.Vars, FilesVar)
-	if err := l.swap(ctx, job, &next); errors.Is(err, ErrStale) {
+	if err := l.Swap(ctx, job, &next); errors.Is(err, ErrStale) {
 		return nil
 	} else if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package runtime
+package fleet
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
 
@@ -34,10 +35,10 @@ type digest struct {
 
 // readDigest returns the view in the digest, or nil if this worker should read the heartbeats itself.
 func (p *Presence) readDigest(ctx context.Context) (*View, error) {
-	if p.size > 0 && (p.size <= largeFleet || p.reporting) || p.ledger.Store.Local {
+	if p.size > 0 && (p.size <= largeFleet || p.reporting) || p.db.Store.Local {
 		return nil, nil
 	}
-	row, err := p.ledger.Store.Tables.Get(ctx, digestRows, digestKey)
+	row, err := p.db.Store.Tables.Get(ctx, digestRows, digestKey)
 	if errors.Is(err, storage.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -47,10 +48,10 @@ func (p *Presence) readDigest(ctx context.Context) (*View, error) {
 		view := &View{}
 		text, err := s2.Decode(nil, row.Value)
 		if err == nil {
-			_, err = decodeRow(text, view)
+			_, err = rows.Decode(text, view)
 		}
 		// A newcomer cannot wait to see the row change. A wrong clock costs it one query, or one lease.
-		if err != nil || p.size == 0 && p.ledger.Now().Sub(row.Modified) > leaseOf(len(view.Workers)) {
+		if err != nil || p.size == 0 && p.db.Now().Sub(row.Modified) > leaseOf(len(view.Workers)) {
 			return nil, nil
 		}
 		p.digest = digest{row.ETag, view, time.Now()}
@@ -72,7 +73,7 @@ func (p *Presence) writeDigest(ctx context.Context, view *View, wasLarge bool) e
 	live := view.live()
 	p.reporting = len(live) > 0 && live[0].ID == p.id
 	standIn := p.digest.view != nil && wasLarge
-	if p.ledger.Store.Local || !standIn && (!p.reporting || len(view.Workers) <= largeFleet && !wasLarge) {
+	if p.db.Store.Local || !standIn && (!p.reporting || len(view.Workers) <= largeFleet && !wasLarge) {
 		return nil
 	}
 	err := p.putDigest(ctx, view, math.MaxInt)
@@ -103,9 +104,9 @@ func (p *Presence) putDigest(ctx context.Context, view *View, running int) error
 		}
 		brief.Workers[i] = &c
 	}
-	row, err := encodeRow(brief)
+	row, err := rows.Encode(brief)
 	if err == nil {
-		_, err = p.ledger.Store.Tables.Put(ctx, digestRows, digestKey, s2.EncodeBetter(nil, row), storage.Condition{})
+		_, err = p.db.Store.Tables.Put(ctx, digestRows, digestKey, s2.EncodeBetter(nil, row), storage.Condition{})
 	}
 	return err
 }

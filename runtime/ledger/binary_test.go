@@ -1,4 +1,4 @@
-package runtime
+package ledger
 
 import (
 	"context"
@@ -25,10 +25,10 @@ func TestGCNeverTakesABinaryFromASubmission(t *testing.T) {
 	job := &Header{ID: "job", Binary: &Binary{SHA256: hash}}
 	for at := 0; ; at++ {
 		account := memory.New(memory.Options{})
-		submitter, calls := NewLedger(account.Store()), 0
+		submitter, calls := New(account.Store()), 0
 		_, err := submitter.Store.Blobs.Put(ctx, job.Binary.blob(), storage.PutOptions{Tag: hash}, storage.Bytes([]byte(content)))
 		must(err)
-		collector := NewLedger(account.Store(func(_ context.Context, _ memory.Call, do func() error) error {
+		collector := New(account.Store(func(_ context.Context, _ memory.Call, do func() error) error {
 			if calls++; calls == at+1 {
 				if err := submitter.StoreBinary(ctx, job, io.NewSectionReader(strings.NewReader(content), 0, int64(len(content)))); err != nil {
 					return err

@@ -1,8 +1,9 @@
-package runtime
+package ledger
 
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/whorl-mr/whorl/cache"
@@ -164,8 +165,8 @@ func (j *Job) start() {
 	j.Position, j.Shape, j.Iterations = Position{At: []Frame{{}}}, Shape{Step: "plan", Tasks: 1}, 0
 }
 
-// successor returns a copy to change and swap in, at the next stage number.
-func (j *Job) successor(now time.Time) *Job {
+// Successor returns a copy to change and swap in, at the next stage number.
+func (j *Job) Successor(now time.Time) *Job {
 	next := *j
 	next.Stage++
 	next.Changed, next.Direct, next.Levels = now, nil, nil
@@ -173,4 +174,30 @@ func (j *Job) successor(now time.Time) *Job {
 	return &next
 }
 
-func stageKey(stage int) string { return fmt.Sprintf("%010d", stage) }
+// StageKey is the start of the keys of a stage's rows, which sort by stage.
+func StageKey(stage int) string { return fmt.Sprintf("%010d", stage) }
+
+// Frame is one level of a position in a program.
+type Frame struct {
+	Node  int  `json:"node"`
+	Round int  `json:"round,omitempty"`
+	Break bool `json:"break,omitempty"`
+}
+
+// The variables that outlive a job. Both hold JSON.
+const (
+	ResultVar = "result"
+	FilesVar  = "files"
+)
+
+const maxNotes = 50
+
+// AddNote adds a message for the user to a row that is yet to be swapped in.
+func (j *Job) AddNote(text string) {
+	if text = clip(text, 2048); len(j.Notes) < maxNotes && !slices.Contains(j.Notes, text) {
+		j.Notes = append(slices.Clip(j.Notes), text)
+	}
+}
+
+// EarlyData is the key under which the cache table lists what workers fetched ahead during this stage.
+func (j *Job) EarlyData() string { return j.Nonce + "-" + StageKey(j.Stage) }

@@ -1,4 +1,7 @@
-package runtime
+// Package ledger owns a job's rows: its spec, the job row whose swap decides
+// everything, its history and attempts, and their removal. It is part of the
+// engine, and promises no stability: programs use package whorl.
+package ledger
 
 import (
 	"cmp"
@@ -12,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/whorl-mr/whorl/cache"
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/taskqueue"
 )
@@ -25,17 +30,23 @@ var (
 	ErrStale = errors.New("the job has moved on")
 )
 
-// Ledger reads and writes what a store holds about jobs and workers.
+// Ledger reads and writes what a store holds about jobs.
 type Ledger struct {
 	Store *storage.Store
 	skew  atomic.Int64
 }
 
-// NewLedger returns the ledger of a store.
-func NewLedger(store *storage.Store) *Ledger { return &Ledger{Store: store} }
+// New returns the ledger of a store.
+func New(store *storage.Store) *Ledger { return &Ledger{Store: store} }
 
 // Now returns the time, corrected to the store's clock once a heartbeat has shown the two to differ.
 func (l *Ledger) Now() time.Time { return time.Now().Add(time.Duration(l.skew.Load())).UTC() }
+
+// Skew returns how far the store's clock is ahead of this machine's, as last set.
+func (l *Ledger) Skew() time.Duration { return time.Duration(l.skew.Load()) }
+
+// SetSkew corrects Now.
+func (l *Ledger) SetSkew(skew time.Duration) { l.skew.Store(int64(skew)) }
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?$`)
 
@@ -64,23 +75,23 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 	if err != nil {
 		return nil, false, err
 	}
-	sub := submission{Fingerprint: spec.Fingerprint, Spec: valueOf(text)}
-	sub.Live = Live{Header: spec.Header, Nonce: Token(), Submitted: l.Now(), Output: cmp.Or(spec.Output, spec.Download)}
-	if len(text) > maxInlineCommit {
+	sub := submission{Fingerprint: spec.Fingerprint, Spec: ValueOf(text)}
+	sub.Live = Live{Header: spec.Header, Nonce: rows.Token(), Submitted: l.Now(), Output: cmp.Or(spec.Output, spec.Download)}
+	if len(text) > MaxInline {
 		blob := JobPrefix(spec.ID) + "spec-" + sub.Nonce
 		if _, err := l.Store.Blobs.Put(ctx, blob, storage.PutOptions{Durable: true}, storage.Bytes(text)); err != nil {
 			return nil, false, err
 		}
 		sub.Spec.Data, sub.Spec.Blob = nil, blob
 	}
-	row, err := encodeRow(sub, sub.Spec.Data)
+	row, err := rows.Encode(sub, sub.Spec.Data)
 	if err != nil {
 		return nil, false, err
 	}
 	_, err = l.Store.Tables.Put(ctx, jobRows(spec.ID), specKey, row, storage.Condition{Absent: true})
 	if attached = errors.Is(err, storage.ErrConflict); attached {
 		sub = submission{}
-		if err = l.get(ctx, jobRows(spec.ID), specKey, &sub); err == nil && sub.Fingerprint != spec.Fingerprint {
+		if err = rows.Get(ctx, l.Store.Tables, jobRows(spec.ID), specKey, &sub); err == nil && sub.Fingerprint != spec.Fingerprint {
 			err = fmt.Errorf("%s: %w", spec.ID, ErrOtherJob)
 		}
 		if err != nil {
@@ -93,7 +104,7 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 		return nil, false, err
 	}
 	// The live row comes first: from it, any worker finishes a submission that died here.
-	if err := l.put(ctx, fleetRows, liveKey+spec.ID, sub.Live, storage.Condition{}); err != nil {
+	if err := rows.Put(ctx, l.Store.Tables, FleetRows, LiveKey+spec.ID, sub.Live, storage.Condition{}); err != nil {
 		return nil, attached, err
 	}
 	job, err = l.create(ctx, sub.Live)
@@ -103,10 +114,10 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 // Complete writes the job row of a live job that has none, its submitter being slow or dead.
 func (l *Ledger) Complete(ctx context.Context, live Live) (*Job, error) {
 	var sub submission
-	err := l.get(ctx, jobRows(live.ID), specKey, &sub)
+	err := rows.Get(ctx, l.Store.Tables, jobRows(live.ID), specKey, &sub)
 	switch {
 	case errors.Is(err, storage.ErrNotFound): // gc has removed the job
-		return nil, errors.Join(ErrNoJob, l.Store.Tables.Delete(ctx, fleetRows, liveKey+live.ID))
+		return nil, errors.Join(ErrNoJob, l.Store.Tables.Delete(ctx, FleetRows, LiveKey+live.ID))
 	case err != nil:
 		return nil, err
 	}
@@ -170,7 +181,7 @@ func (l *Ledger) Spec(ctx context.Context, id string) (*Spec, error) {
 		return nil, err
 	}
 	var sub submission
-	if sub.Spec.Data, err = decodeRow(row.Value, &sub); err != nil {
+	if sub.Spec.Data, err = rows.Decode(row.Value, &sub); err != nil {
 		return nil, err
 	}
 	text, err := sub.Spec.Bytes(ctx, l.Store)
@@ -183,13 +194,13 @@ func (l *Ledger) Spec(ctx context.Context, id string) (*Spec, error) {
 
 // Ended returns the jobs that have been retired, by id. One that was resumed since is live as well.
 func (l *Ledger) Ended(ctx context.Context) ([]Summary, error) {
-	return query[Summary](ctx, l, indexRows, "", "")
+	return rows.Query[Summary](ctx, l.Store.Tables, indexRows, "", "")
 }
 
 // List returns all jobs, newest first: one query for those that ended, and a read for each live one.
 func (l *Ledger) List(ctx context.Context) ([]Summary, error) {
 	// A job enters the index before it leaves the live rows, so this order misses none.
-	live, err := query[Live](ctx, l, fleetRows, liveKey, liveKey+"~")
+	live, err := rows.Query[Live](ctx, l.Store.Tables, FleetRows, LiveKey, LiveKey+"~")
 	if err != nil {
 		return nil, err
 	}
@@ -211,7 +222,7 @@ func (l *Ledger) List(ctx context.Context) ([]Summary, error) {
 }
 
 func (l *Ledger) write(ctx context.Context, job *Job, cond storage.Condition) error {
-	job.Writer = Token()
+	job.Writer = rows.Token()
 	row, err := encodeJob(job)
 	if len(row) > storage.MaxRowBytes { // claims only spare work, so they give way
 		job.Claims = nil
@@ -227,8 +238,8 @@ func (l *Ledger) write(ctx context.Context, job *Job, cond storage.Condition) er
 	return err
 }
 
-// swap replaces the row old by next. It returns ErrStale if the row is no longer old.
-func (l *Ledger) swap(ctx context.Context, old, next *Job) error {
+// Swap replaces the row old by next. It returns ErrStale if the row is no longer old.
+func (l *Ledger) Swap(ctx context.Context, old, next *Job) error {
 	return l.write(ctx, next, storage.Condition{ETag: old.etag})
 }
 
@@ -236,7 +247,7 @@ func (l *Ledger) swap(ctx context.Context, old, next *Job) error {
 func (l *Ledger) End(ctx context.Context, job *Job, state State, failure *Failure) (*Job, error) {
 	next := *job
 	next.State, next.Error, next.Changed = state, failure, l.Now()
-	return &next, l.swap(ctx, job, &next)
+	return &next, l.Swap(ctx, job, &next)
 }
 
 // Cancel stops a job and returns its row, which shows if it had already ended otherwise.
@@ -277,7 +288,7 @@ func (l *Ledger) Resume(ctx context.Context, id string) (*Job, error) {
 	if job.Removed {
 		return nil, fmt.Errorf("%w: gc has removed %s", ErrNoJob, id)
 	}
-	next := job.successor(l.Now())
+	next := job.Successor(l.Now())
 	next.State, next.Error, next.Rewinds, next.Claims = Running, nil, 0, nil
 	next.Epoch++
 	// The live row is written on both sides of the swap: before, lest this
@@ -285,7 +296,7 @@ func (l *Ledger) Resume(ctx context.Context, id string) (*Job, error) {
 	if err := l.putLive(ctx, next, false); err != nil {
 		return nil, err
 	}
-	if err := l.swap(ctx, job, next); errors.Is(err, ErrStale) {
+	if err := l.Swap(ctx, job, next); errors.Is(err, ErrStale) {
 		return l.Resume(ctx, id)
 	} else if err != nil {
 		return nil, err
@@ -298,7 +309,7 @@ func (l *Ledger) Revive(ctx context.Context, job *Job) error {
 	if job == nil || job.State.Ended() {
 		return nil
 	}
-	_, err := l.Store.Tables.Get(ctx, fleetRows, liveKey+job.ID)
+	_, err := l.Store.Tables.Get(ctx, FleetRows, LiveKey+job.ID)
 	if errors.Is(err, storage.ErrNotFound) {
 		return l.putLive(ctx, job, false)
 	}
@@ -307,14 +318,17 @@ func (l *Ledger) Revive(ctx context.Context, job *Job) error {
 
 func (l *Ledger) putLive(ctx context.Context, job *Job, cancel bool) error {
 	var sub submission
-	if err := l.get(ctx, jobRows(job.ID), specKey, &sub); err != nil {
+	if err := rows.Get(ctx, l.Store.Tables, jobRows(job.ID), specKey, &sub); err != nil {
 		return err
 	}
 	sub.Header, sub.Epoch, sub.Cancel = job.Header, job.Epoch, cancel
-	return l.put(ctx, fleetRows, liveKey+job.ID, sub.Live, storage.Condition{})
+	return rows.Put(ctx, l.Store.Tables, FleetRows, LiveKey+job.ID, sub.Live, storage.Condition{})
 }
 
 // Output returns the JSON in a succeeded job's variable "result" or "files", or nil if it has none.
 func (l *Ledger) Output(ctx context.Context, job *Job, name string) ([]byte, error) {
 	return job.Vars[name].Bytes(ctx, l.Store)
 }
+
+// CacheTable returns the store's cache table.
+func (l *Ledger) CacheTable() cache.Table { return cache.Table{Tables: l.Store.Tables} }

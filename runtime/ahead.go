@@ -1,0 +1,49 @@
+package runtime
+
+import (
+	"slices"
+
+	"github.com/whorl-mr/whorl/runtime/ledger"
+)
+
+// Coming is a step that a job has yet to run.
+type Coming struct {
+	Step *Step
+	// Most is how often it can run. Likely leaves out the runs that hang on a condition, which is there for the rare case.
+	Most, Likely float64
+}
+
+// Ahead returns the steps after a position, each once, in the order of their next runs. A nil position is before them all.
+func (p *Program) Ahead(at []ledger.Frame) []Coming {
+	var ahead []Coming
+	var walk func(body []*Node, most, likely float64)
+	walk = func(body []*Node, most, likely float64) {
+		for _, node := range body {
+			likely := likely
+			if node.When != nil && !node.iterates() {
+				likely = 0
+			}
+			if node.Step == nil {
+				walk(node.Body, most*float64(node.Times), likely*float64(node.Times))
+			} else if i := slices.IndexFunc(ahead, func(c Coming) bool { return c.Step == node.Step }); i >= 0 {
+				ahead[i].Most, ahead[i].Likely = ahead[i].Most+most, ahead[i].Likely+likely
+			} else if most > 0 {
+				ahead = append(ahead, Coming{node.Step, most, likely})
+			}
+		}
+	}
+	nodes, next := p.path(at), 0
+	for depth, node := range slices.Backward(nodes) {
+		if node.Step == nil && !at[depth].Break {
+			rounds := float64(node.Times - at[depth].Round - 1)
+			walk(node.Body[next:], 1, 1)
+			walk(node.Body, rounds, rounds)
+		}
+		next = at[depth].Node + 1
+	}
+	walk(p.Body[next:], 1, 1)
+	return ahead
+}
+
+// iterates reports whether the node is or holds the job's counted loop.
+func (n *Node) iterates() bool { return n.Counted || slices.ContainsFunc(n.Body, (*Node).iterates) }

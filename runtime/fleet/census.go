@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"github.com/whorl-mr/whorl/runtime/ledger"
+	"github.com/whorl-mr/whorl/runtime/policy"
+)
+
+// Census sums up a fleet. A shipped child counts only with what its host has lent it, and a lost worker only in Lost.
+type Census struct {
+	Active   int     `json:"active"`
+	Draining int     `json:"draining"`
+	Lost     int     `json:"lost"`
+	Slots    int     `json:"slots"`
+	Busy     int     `json:"busy"`
+	Memory   int64   `json:"memory"`
+	Cached   int64   `json:"cached"`
+	Cost     float64 `json:"cost"`
+}
+
+// Census sums up the view's workers.
+func (v *View) Census() Census {
+	var c Census
+	for _, w := range v.Workers {
+		switch {
+		case w.Parent != "":
+		case w.Dead:
+			c.Lost++
+		case w.Draining:
+			c.Draining++
+		default:
+			c.Active++
+		}
+		if w.Dead {
+			continue
+		}
+		c.Slots += w.Slots
+		c.Busy += w.Busy
+		c.Memory += w.Memory
+		c.Cached += w.Cached
+		c.Cost += w.Cost
+	}
+	return c
+}
+
+// Charged returns what a worker's tasks used, priced at the worker's cost if it states one.
+func (w *Worker) Charged(used ledger.Totals, reduce bool) ledger.Totals {
+	if w.Cost > 0 {
+		used.Priced, used.Cost = used.SlotTime(), used.SlotTime().Hours()*w.SlotHour(policy.Rates{})
+	}
+	if reduce {
+		used.Shuffle = used.SlotTime()
+	}
+	return used
+}
+
+// Used returns a job's totals with the slot time that the workers report for its current stage.
+func (v *View) Used(job *ledger.Job) ledger.Totals {
+	used := job.Totals
+	for _, w := range v.Workers {
+		if a := w.Activity(job.ID); a != nil && a.Stage == job.Stage {
+			used.Add(w.Charged(ledger.Totals{Compute: a.Used}, job.Reduce))
+		}
+	}
+	return used
+}
+
+// SlotHour returns the price of one of the worker's slots for an hour.
+func (w *Worker) SlotHour(rates policy.Rates) float64 {
+	if w.Cost > 0 {
+		return w.Cost / float64(max(w.Slots, 1))
+	}
+	return rates.SlotHour
+}

@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/whorl-mr/whorl/internal/rows"
+	"github.com/whorl-mr/whorl/internal/storage"
+)
+
+// MaxInline is the most bytes of a commit or a spec that stand in its row; more go to a blob.
+const MaxInline = 192 << 10
+
+// Value is a stored byte string: in place when small, else in a blob.
+type Value struct {
+	Sum  uint64 `json:"sum"`
+	Size int    `json:"size"`
+	Data []byte `json:"-"` // follows the JSON of the row that holds the value
+	Blob string `json:"blob,omitempty"`
+	// Keeps lists the stages whose tasks' blobs the value names.
+	Keeps []int `json:"keeps,omitempty"`
+}
+
+// ValueOf returns the value that holds data in place.
+func ValueOf(data []byte) Value { return Value{Sum: xxh3.Hash(data), Size: len(data), Data: data} }
+
+// Store moves the bytes to a blob.
+func (v *Value) Store(ctx context.Context, s *storage.Store, blob string, durable bool) error {
+	_, err := s.Blobs.Put(ctx, blob, storage.PutOptions{Durable: durable}, storage.Bytes(v.Data))
+	v.Data, v.Blob = nil, blob
+	return err
+}
+
+// Bytes returns the checked content.
+func (v Value) Bytes(ctx context.Context, s *storage.Store) ([]byte, error) {
+	if v.Blob == "" {
+		return v.Data, nil
+	}
+	r, err := s.Blobs.Get(ctx, v.Blob, "", 0, -1)
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil, Lost(v.Blob, err)
+	} else if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	buf := bytes.NewBuffer(make([]byte, 0, v.Size+bytes.MinRead))
+	if _, err := buf.ReadFrom(r); err != nil {
+		return nil, err
+	}
+	if xxh3.Hash(buf.Bytes()) != v.Sum {
+		return nil, Lost(v.Blob, errors.New("wrong checksum"))
+	}
+	return buf.Bytes(), nil
+}
+
+type lostError struct {
+	error
+	blob string
+}
+
+func (e lostError) Unwrap() error    { return e.error }
+func (e lostError) LostBlob() string { return e.blob }
+
+// Lost reports an intermediate blob as missing or corrupt. The attempt is
+// retried, since the blob may be late, and then its stage is run again.
+func Lost(blob string, err error) error {
+	return lostError{fmt.Errorf("intermediate blob %s is lost: %w", blob, err), blob}
+}
+
+// LostBlob returns the blob that err reports lost, if any. Packages below this
+// one mark their errors by a method of the same name.
+func LostBlob(err error) string {
+	var l interface{ LostBlob() string }
+	if errors.As(err, &l) {
+		return l.LostBlob()
+	}
+	return ""
+}
+
+// JobPrefix is the start of the names of all blobs that belong to a job.
+func JobPrefix(id string) string { return storage.Container + "/jobs/" + id + "/" }
+
+// StageBlob makes a fresh name. Kind is t for a task's blob, c for a commit's and v for a variable's.
+func StageBlob(id string, stage int, kind string) string {
+	return fmt.Sprintf("%s%010d-%s-%s", JobPrefix(id), stage, kind, rows.Token())
+}
