@@ -57,9 +57,23 @@ type Store struct {
 	Link func(ctx context.Context, name, path string) error
 	// DropTable and DropQueue remove a whole table or queue. They are nil where an empty one leaves no trace.
 	DropTable, DropQueue func(ctx context.Context, name string) error
+	// Watch, if the driver has it, calls changed soon after any process writes a row with a context
+	// from Notifying (with the partition's table and key), or sends or releases a message (with table ""
+	// and the queue's name). It returns when ctx ends. Calls do not overlap, and changed must not block.
+	// It is only a hint: a notification may be lost, so the caller still polls.
+	Watch func(ctx context.Context, changed func(table, key string))
 	// Close releases the driver's resources.
 	Close func() error
 }
+
+type notifyKey struct{}
+
+// Notifying returns a context whose Tables.Put calls reach every process's Watch. Mark only the
+// writes that others wait for, since each one wakes the whole fleet.
+func Notifying(ctx context.Context) context.Context { return context.WithValue(ctx, notifyKey{}, true) }
+
+// Notifies reports whether ctx comes from Notifying.
+func Notifies(ctx context.Context) bool { return ctx.Value(notifyKey{}) != nil }
 
 // Condition guards a write. The zero value always holds.
 type Condition struct {

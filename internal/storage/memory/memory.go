@@ -21,6 +21,7 @@ import (
 type Options struct {
 	Seed    uint64
 	Local   bool // see storage.Store.Local
+	Watch   bool // its stores have storage.Store.Watch
 	Latency Latency
 	Rates   Rates
 	Faults  Faults
@@ -47,7 +48,7 @@ var AzureRates = Rates{Partition: 2000, Queue: 2000, Account: 20000}
 type Faults struct {
 	Before    float64 // a call fails without effect
 	After     float64 // a call takes effect and loses its reply; a Get breaks part way
-	Lose      float64 // a sent message vanishes
+	Lose      float64 // a sent message or a notification vanishes
 	Duplicate float64 // a sent message is stored twice
 	Redeliver float64 // a received message is not hidden
 }
@@ -95,6 +96,7 @@ type Account struct {
 	blobs     sorted[blob]
 	tables    map[storage.Partition]*sorted[storage.Row]
 	queues    map[string][]*message
+	watchers  []chan storage.Partition
 }
 
 // scope is what a rate limit applies to. The zero value is the account.
@@ -118,10 +120,14 @@ func New(opt Options) *Account {
 // outermost. Like any driver it makes one try per call: see storage.Reliable.
 func (a *Account) Store(hooks ...Hook) *storage.Store {
 	c := &client{Account: a, hooks: hooks}
-	return storage.Limited(&storage.Store{
+	s := &storage.Store{
 		Blobs: blobs{c}, Tables: tables{c}, Queues: queues{c},
 		Local: a.opt.Local, Name: "memory", Close: func() error { return nil },
-	})
+	}
+	if a.opt.Watch {
+		s.Watch = a.watch
+	}
+	return storage.Limited(s)
 }
 
 // SetFaults replaces the chances of faults.

@@ -22,7 +22,9 @@ func put(ctx context.Context, s *storage.Store, p storage.Partition, key string)
 	return err
 }
 
-func TestConformance(t *testing.T) { storagetest.Run(t, memory.New(memory.Options{}).Store()) }
+func TestConformance(t *testing.T) {
+	storagetest.Run(t, memory.New(memory.Options{Watch: true}).Store())
+}
 
 func TestSeedReplays(t *testing.T) {
 	history := func(seed uint64) (events []string) {

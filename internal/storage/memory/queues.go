@@ -32,6 +32,7 @@ func (q queues) Send(ctx context.Context, queue string, body []byte) error {
 			m := storage.Message{ID: q.unique(), Receipt: q.unique(), Body: bytes.Clone(body)}
 			q.queues[queue] = append(q.queues[queue], &message{Message: m})
 		}
+		q.notify(storage.Partition{Key: queue})
 		return nil
 	})
 }
@@ -64,6 +65,7 @@ func (q queues) Release(ctx context.Context, queue string, m storage.Message) er
 	return q.held(ctx, "Release", queue, m, func(i int) {
 		held := q.queues[queue][i]
 		held.Receipt, held.visible = q.unique(), time.Time{}
+		q.notify(storage.Partition{Key: queue})
 	})
 }
 

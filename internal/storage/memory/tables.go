@@ -59,6 +59,9 @@ func (t tables) Put(ctx context.Context, p storage.Partition, key string, value 
 		row := storage.Row{Key: key, Value: bytes.Clone(value), ETag: t.unique(), Modified: time.Now()}
 		rows.set(key, row)
 		t.tables[p] = rows
+		if storage.Notifies(ctx) {
+			t.notify(p)
+		}
 		return row.ETag, nil
 	})
 }

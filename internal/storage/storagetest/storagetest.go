@@ -47,6 +47,7 @@ func run(t *testing.T, s *storage.Store, tidy bool) {
 		{"RowRaces", (*suite).rowRaces},
 		{"RowLongQuery", (*suite).rowLongQuery},
 		{"Messages", (*suite).messages},
+		{"Watch", (*suite).watch},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
