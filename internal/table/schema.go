@@ -1,0 +1,95 @@
+// Package table owns what a table means, whatever file holds it: the types of
+// columns, batches of values, how names match, and how values convert to the
+// fields of a Go struct. Readers and writers share it, so that they agree.
+package table
+
+import "time"
+
+// Kind is the kind of a column's values. Each comment says which slice of a Column holds them.
+type Kind uint8
+
+// The kinds of columns.
+const (
+	Text      Kind = iota // Texts
+	Untyped               // Texts: cells of delimited text, which may spell any other kind
+	JSON                  // Texts: JSON values as they are written, or "" where a key is absent
+	Bytes                 // Texts
+	UUID                  // Texts, with hyphens
+	Bool                  // Ints, 0 or 1
+	Int                   // Ints
+	Uint                  // Ints, to be converted to uint64
+	Float32               // Float32s
+	Float64               // Float64s
+	Decimal               // Ints, which count units of 10^-Scale; Texts, such as "1.50", if the type is Wide
+	Clock                 // Ints: a time of day, in nanoseconds
+	Date                  // Times, at midnight UTC
+	Timestamp             // Times, in UTC
+	List                  // Offsets into the one child
+	Map                   // Offsets into the one child, a Struct of key and value
+	Struct                // Children, each as long as the column
+)
+
+// Type is the type of a column.
+type Type struct {
+	Kind Kind
+	// Bits is the size of an Int or Uint.
+	Bits int
+	// Precision and Scale count a Decimal's digits: all of them, and those after the point.
+	Precision, Scale int
+	// Unit is the resolution at which a Timestamp or Clock is stored.
+	Unit time.Duration
+	// Local marks a Timestamp without a zone. Its Times show the wall clock.
+	Local bool
+	// Fields describes the children of a List, Map or Struct.
+	Fields []Field
+}
+
+// Wide reports whether a Decimal has too many digits for an int64.
+func (t *Type) Wide() bool { return t.Kind == Decimal && t.Precision > 18 }
+
+// Field is a named column.
+type Field struct {
+	Name string
+	Type
+	Nullable bool
+}
+
+// Column holds the values of one column in consecutive rows. A null keeps its
+// place in the slice of values, where it may hold anything.
+type Column struct {
+	Type
+	Len int
+	// Null marks the null rows. It is empty if there are none.
+	Null []bool
+
+	Ints     []int64
+	Float32s []float32
+	Float64s []float64
+	Times    []time.Time
+	Texts    []string
+	// Row i of a List or Map holds the child's rows from Offsets[i] to Offsets[i+1].
+	Offsets  []int
+	Children []*Column
+
+	// Style says how an Untyped column writes numbers.
+	Style Style
+	// Interned says that Texts come from a dictionary, so they can be kept without a copy.
+	Interned bool
+}
+
+// IsNull reports whether row i is null.
+func (c *Column) IsNull(i int) bool { return i < len(c.Null) && c.Null[i] }
+
+// Batch is some consecutive rows of a table.
+type Batch struct {
+	Rows    int
+	Columns []*Column
+}
+
+// Style is how a table writes its numbers.
+type Style struct {
+	// Comma says that the decimal mark is a comma.
+	Comma bool
+	// Grouped says that the other mark separates thousands, also where it could be a decimal mark.
+	Grouped bool
+}
