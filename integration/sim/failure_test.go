@@ -16,9 +16,7 @@ import (
 	"github.com/whorl-mr/whorl/worker"
 )
 
-func azure(seed uint64) sim.Options {
-	return sim.Options{Jobs: jobs, Options: memory.Options{Seed: seed, Latency: sim.AzureLatency}}
-}
+func azure(seed uint64) sim.Options { return sim.Azure(seed, jobs) }
 
 // supervise keeps n workers running, as systemd would.
 func supervise(f *sim.Fleet, n int) {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/integration/sim"
+	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/worker"
 )
 
 // loopFlags shape a loop of folds whose sum shows every change in the order or the number of its terms.
@@ -167,4 +169,15 @@ func text(lines, width int) string {
 	return string(text)
 }
 
-var jobs = sim.Jobs(loopJob, shuffleJob, iterateJob, randomJob)
+var jobs = func() map[string]worker.Code {
+	jobs := sim.Jobs(loopJob, shuffleJob, iterateJob, randomJob)
+	jobs["large"] = sim.ChangeSteps(jobs["loop"], func(step *runtime.Step) {
+		list := step.Tasks
+		step.Tasks = func(t *runtime.Task) (runtime.Tasks, error) {
+			tasks, err := list(t)
+			tasks.Size = func(int) int64 { return 1 << 30 }
+			return tasks, err
+		}
+	})
+	return jobs
+}()

@@ -51,7 +51,7 @@ func TestMutants(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "TestChaos", ".", "-seeds", "1000").CombinedOutput()
+			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-failfast", "-run", "TestChaos$", ".", "-seeds", "1000").CombinedOutput()
 			_, verdict, caught := strings.Cut(string(out), "--- FAIL: TestChaos/")
 			if !caught {
 				t.Fatalf("not caught:\n%s", out)

@@ -16,7 +16,6 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
@@ -36,6 +35,10 @@ type Process struct {
 	speed  atomic.Uint64
 	calls  atomic.Int64
 	works  atomic.Int64
+	// working counts the calls of Work that have not returned, and hindered the times that a freeze or a low speed took effect.
+	working, hindered atomic.Int64
+	// cores has a place for each of a worker's slots, to be held while folding.
+	cores chan struct{}
 
 	mu     sync.Mutex
 	thawAt time.Time
@@ -77,6 +80,12 @@ func (p *Process) Calls() int64 { return p.calls.Load() }
 // Started returns how often the process has called Work.
 func (p *Process) Started() int { return int(p.works.Load()) }
 
+// Working reports whether one of the process's tasks is in Work.
+func (p *Process) Working() bool { return p.working.Load() > 0 }
+
+// Hindered returns how often Freeze or SetSpeed has held up one of the process's calls or tasks.
+func (p *Process) Hindered() int64 { return p.hindered.Load() }
+
 // Kill ends the process at once: no later call of it takes effect.
 func (p *Process) Kill() { p.kill(errKilled) }
 
@@ -89,6 +98,8 @@ func (p *Process) Freeze(d time.Duration) {
 
 // SetSpeed scales the time that Work takes: 0.1 is ten times slower.
 func (p *Process) SetSpeed(speed float64) { p.speed.Store(math.Float64bits(speed)) }
+
+func (p *Process) currentSpeed() float64 { return math.Float64frombits(p.machine().speed.Load()) }
 
 // Done is closed when the worker has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
@@ -117,7 +128,8 @@ func (p *Process) awake() error {
 		if frozen <= 0 {
 			return nil
 		}
-		_ = sleep(p.ctx, frozen) // the loop tells
+		m.hindered.Add(1)
+		_ = p.fleet.Account.Sleep(p.ctx, frozen) // the loop checks the context
 	}
 	return errKilled
 }
@@ -125,38 +137,8 @@ func (p *Process) awake() error {
 // stagger waits a few microseconds that depend on what comes next, since things
 // that happen at one instant would do so in the order that Go's scheduler chose.
 func (p *Process) stagger(what ...any) {
-	time.Sleep(time.Duration(xxh3.HashStringSeed(fmt.Sprint(p.ID, what), p.fleet.opt.Seed) % (1 << 15)))
-}
-
-// staggered makes a job's tasks start at different instants.
-func staggered(code worker.Code) worker.Code {
-	var wrap func(nodes []*runtime.Node)
-	wrap = func(nodes []*runtime.Node) {
-		for _, node := range nodes {
-			if wrap(node.Body); node.Step == nil {
-				continue
-			}
-			step := *node.Step
-			node.Step.Run = func(t *runtime.Task) (any, error) {
-				Of(t.Ctx).stagger(t.Spec.ID, t.Index)
-				return step.Run(t)
-			}
-			if step.Loader != nil {
-				load := step.Loader.Load
-				step.Loader.Load = func(t *runtime.Task) (any, error) {
-					Of(t.Ctx).stagger(t.Index, t.Spec.ID)
-					return load(t)
-				}
-			}
-		}
-	}
-	return worker.Code{Version: code.Version, Commands: code.Commands, Build: func(spec *ledger.Spec) (*runtime.Program, error) {
-		program, err := code.Build(spec)
-		if err == nil {
-			wrap(program.Body)
-		}
-		return program, err
-	}}
+	wait := 1 + xxh3.HashStringSeed(fmt.Sprint(p.ID, what), p.fleet.opt.Seed)%(1<<16)
+	_ = p.fleet.Account.Sleep(context.Background(), time.Duration(wait)) // that context never ends
 }
 
 func (p *Process) hook(_ context.Context, call memory.Call, do func() error) error {
@@ -212,10 +194,15 @@ func (p *Process) isolate(ctx context.Context, cfg worker.Config, order worker.O
 func Work(ctx context.Context, d time.Duration, progress func(float64)) error {
 	p := Of(ctx)
 	p.works.Add(1)
+	p.working.Add(1)
+	defer p.working.Add(-1)
 	steps := 1 + min(int(d/(250*time.Millisecond)), 40)
 	for i := range steps {
-		speed := math.Float64frombits(p.machine().speed.Load())
-		if err := sleep(ctx, time.Duration(float64(d)/float64(steps)/speed)); err != nil {
+		speed := p.currentSpeed()
+		if speed < 1 {
+			p.machine().hindered.Add(1)
+		}
+		if err := p.fleet.Account.Sleep(ctx, time.Duration(float64(d)/float64(steps)/speed)); err != nil {
 			return err
 		}
 		if err := p.awake(); err != nil {

@@ -1,6 +1,9 @@
 // Package sim owns the simulation: the real workers and runtime over the
 // in-memory driver, in the virtual time of testing/synctest. Latencies, faults
 // and the history of each process follow from a seed.
+//
+// Go picks at random among the things that happen at one instant. So that a seed replays, the
+// simulation runs on one core, and gives each storage call, task and wait an instant of its own.
 package sim
 
 import (
@@ -11,9 +14,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand"
 	"os"
 	"path/filepath"
+	goruntime "runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -23,12 +28,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
@@ -38,6 +41,8 @@ type Options struct {
 	memory.Options
 	// Jobs are those that every worker can run. See Jobs.
 	Jobs map[string]worker.Code
+	// FoldBytesPerSecond is how fast one slot combines, encodes or decodes accumulators. Zero is instant.
+	FoldBytesPerSecond float64
 	// MaxCalls and MaxTime bound the run, so that a hang fails. They default to 2,000,000 calls and an hour.
 	MaxCalls int64
 	MaxTime  time.Duration
@@ -45,26 +50,21 @@ type Options struct {
 	Hook func(p *Process, call memory.Call, do func() error) error
 }
 
-// Jobs prepares jobs for Options.
-func Jobs(jobs ...*whorl.Job) map[string]worker.Code {
-	definitions := make([]*submit.Definition, len(jobs))
-	for i, job := range jobs {
-		definitions[i] = (*submit.Handle)(job).Definition()
-	}
-	codes, err := submit.Codes(definitions...)
-	if err != nil {
-		panic(err)
-	}
-	for name, code := range codes {
-		codes[name] = staggered(code)
-	}
-	return codes
+// Azure returns the options of a fleet in one region, on a store that is calm: it has no tail and throttles
+// nothing. The latencies and the speed of folding are planning figures, and not measured on Azure.
+func Azure(seed uint64, jobs map[string]worker.Code) Options {
+	return Options{Jobs: jobs, FoldBytesPerSecond: 2e9, Options: memory.Options{
+		Seed:      seed,
+		Latency:   memory.Latency{Table: 10 * time.Millisecond, Queue: 10 * time.Millisecond, Blob: 25 * time.Millisecond, Jitter: 0.3},
+		Bandwidth: memory.Bandwidth{Connection: 60e6, Machine: 500e6, Ingress: 60e9 / 8, Egress: 120e9 / 8},
+	}}
 }
 
-// AzureLatency is a planning figure for one region: 10 ms a table or queue call, 25 ms a small blob.
-var AzureLatency = memory.Latency{
-	Table: 10 * time.Millisecond, Queue: 10 * time.Millisecond, Blob: 25 * time.Millisecond,
-	Jitter: 0.3, BytesPerSecond: 60 << 20,
+// Distant adds Azure's rate limits to Azure's options, and a tail: one call in a hundred takes 0.5 to 5 s.
+func Distant(seed uint64, jobs map[string]worker.Code) Options {
+	opt := Azure(seed, jobs)
+	opt.Rates, opt.Latency.Tail = memory.AzureRates, 0.01
+	return opt
 }
 
 // Fleet is an account and the processes around it.
@@ -73,6 +73,8 @@ type Fleet struct {
 	Account *memory.Account
 	// Ledger is an onlooker's: its calls meet the account's faults, but no hook.
 	Ledger *ledger.Ledger
+	// Direct reads and writes the same rows in no time, and meets no faults.
+	Direct *ledger.Ledger
 	// Ctx ends with the simulation.
 	Ctx context.Context
 
@@ -92,6 +94,7 @@ type Fleet struct {
 func Run(t *testing.T, opt Options, f func(*Fleet)) {
 	t.Helper()
 	scratch := t.TempDir()
+	defer goruntime.GOMAXPROCS(goruntime.GOMAXPROCS(1))
 	cryptotest.SetGlobalRandom(t, opt.Seed) // tokens
 	rand.Seed(int64(opt.Seed))              //nolint:staticcheck // the backoff library draws its jitter from this source
 	synctest.Test(t, func(t *testing.T) {
@@ -103,6 +106,7 @@ func Run(t *testing.T, opt Options, f func(*Fleet)) {
 			(&Process{fleet: fleet}).stagger(call.Op, call.Name)
 			return do()
 		})))
+		fleet.Direct = ledger.New(fleet.Account.Direct())
 		defer func() {
 			for _, p := range fleet.Processes() {
 				p.Kill()
@@ -121,18 +125,7 @@ func (f *Fleet) Calls() int64 { return f.calls.Load() }
 func (f *Fleet) Go(part func()) { f.group.Go(part) }
 
 // Sleep lets virtual time pass, and reports whether the simulation goes on.
-func (f *Fleet) Sleep(d time.Duration) bool { return sleep(f.Ctx, d) == nil }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
+func (f *Fleet) Sleep(d time.Duration) bool { return f.Account.Sleep(f.Ctx, d) == nil }
 
 // Processes returns all that were started, oldest first.
 func (f *Fleet) Processes() []*Process {
@@ -157,8 +150,16 @@ func (f *Fleet) Start(cfg worker.Config) *Process {
 	p := f.Process()
 	cfg.Store, cfg.ID, cfg.Slots = p.Store, p.ID, cmp.Or(cfg.Slots, 1)
 	cfg.Scratch = cmp.Or(cfg.Scratch, filepath.Join(f.scratch, p.ID))
+	p.cores = make(chan struct{}, cfg.Slots)
 	if cfg.Jobs == nil {
 		cfg.Jobs = f.opt.Jobs
+	}
+	cfg.Jobs = maps.Clone(cfg.Jobs)
+	for name, code := range cfg.Jobs {
+		cfg.Jobs[name] = ChangeSteps(code, staggerTasks)
+		if f.opt.FoldBytesPerSecond > 0 {
+			cfg.Jobs[name] = ChangeSteps(cfg.Jobs[name], p.chargeForFolding)
+		}
 	}
 	cfg.Isolate = func(ctx context.Context, order worker.Order) (ledger.Attempt, error) {
 		return p.isolate(ctx, cfg, order)
@@ -173,6 +174,7 @@ func (f *Fleet) Start(cfg worker.Config) *Process {
 	f.Go(func() {
 		defer close(p.done)
 		defer p.Kill()
+		p.stagger("start")
 		p.err = w.Run(p.ctx)
 	})
 	return p
@@ -195,7 +197,7 @@ func (f *Fleet) Spec(id, name string, flags any, texts ...string) *ledger.Spec {
 	f.Must(err)
 	var files []input.File
 	for i, text := range texts {
-		blob, err := f.Ledger.Store.Blobs.Put(f.Ctx, fmt.Sprintf("input/%s/%d", id, i), storage.PutOptions{}, storage.Bytes([]byte(text)))
+		blob, err := f.Direct.Store.Blobs.Put(f.Ctx, fmt.Sprintf("input/%s/%d", id, i), storage.PutOptions{}, storage.Bytes([]byte(text)))
 		f.Must(err)
 		files = append(files, input.File{Name: blob.Name, Blob: blob.Name, Size: blob.Size, Version: blob.ETag})
 		spec.InputBytes += blob.Size
@@ -263,7 +265,7 @@ func (f *Fleet) Result(id string) string {
 			f.T.Fatalf("seed %d: job %s succeeded and published %v", f.opt.Seed, id, names)
 		}
 		for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == dest+"/_SUCCESS" }) {
-			data, err := storage.ReadAll(f.Ctx, f.Ledger.Store.Blobs, name)
+			data, err := storage.ReadAll(f.Ctx, f.Direct.Store.Blobs, name)
 			f.Must(err)
 			text.Write(data)
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"testing/iotest"
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -52,8 +51,8 @@ func (b blobs) Put(ctx context.Context, name string, opt storage.PutOptions, wri
 	if err := write(&buf); err != nil {
 		return storage.Blob{}, err
 	}
-	return result(ctx, b.client, Call{Kind: Blob, Op: "Put", Name: name, Write: true}, buf.Len(), func(*load) (storage.Blob, error) {
-		return b.store(name, opt, buf.Bytes())
+	return result(ctx, b.client, Call{Kind: Blob, Op: "Put", Name: name, Write: true}, int64(buf.Len())*b.weight(name), func(*load) (storage.Blob, error) {
+		return b.save(name, opt, buf.Bytes())
 	})
 }
 
@@ -63,11 +62,11 @@ func (b blobs) Copy(ctx context.Context, name, from string, opt storage.PutOptio
 		if !ok {
 			return storage.Blob{}, storage.ErrNotFound
 		}
-		return b.store(name, opt, source.data)
+		return b.save(name, opt, source.data)
 	})
 }
 
-func (b blobs) store(name string, opt storage.PutOptions, data []byte) (storage.Blob, error) {
+func (b blobs) save(name string, opt storage.PutOptions, data []byte) (storage.Blob, error) {
 	if !opt.If.Holds(b.blobs.values[name].ETag) {
 		return storage.Blob{}, storage.ErrConflict
 	}
@@ -77,7 +76,7 @@ func (b blobs) store(name string, opt storage.PutOptions, data []byte) (storage.
 }
 
 func (b blobs) Get(ctx context.Context, name, etag string, offset, length int64) (io.ReadCloser, error) {
-	var body io.Reader
+	body := &download{ctx: ctx, client: b.client, weight: b.weight(name), end: io.EOF}
 	version, err := result(ctx, b.client, Call{Kind: Blob, Op: "Get", Name: name}, 0, func(l *load) (string, error) {
 		found, ok := b.blobs.values[name]
 		if !ok {
@@ -90,9 +89,11 @@ func (b blobs) Get(ctx context.Context, name, etag string, offset, length int64)
 		if length >= 0 && length < int64(len(data)) {
 			data = data[:length]
 		}
-		body, l.bytes = bytes.NewReader(data), len(data)
+		body.data = data
+		l.bytes = body.nextPiece()
 		l.breaks = func() {
-			body = io.MultiReader(bytes.NewReader(data[:b.rand.IntN(len(data)+1)]), iotest.ErrReader(ErrInjected))
+			body.data, body.end = data[:b.rand.IntN(len(data)+1)], ErrInjected
+			body.nextPiece()
 		}
 		return found.ETag, nil
 	})

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -110,4 +112,90 @@ func TestDamage(t *testing.T) {
 	if !account.Drop("c/x") || account.Stats().Blobs != 0 {
 		t.Error("the blob was not dropped")
 	}
+}
+
+func TestBandwidth(t *testing.T) {
+	const size = 40_000_000
+	// Each of the blob's bytes stands for a thousand.
+	bandwidth := memory.Bandwidth{Connection: 10e6, Machine: 20e6, Ingress: 1e9, Egress: 40e6, Weight: func(string) int64 { return 1000 }}
+	for name, test := range map[string]struct {
+		machines, readsEach int
+		seconds             float64
+	}{
+		"a connection": {1, 1, 4}, "two connections": {1, 2, 4}, "a machine": {1, 4, 8}, "the account": {16, 1, 16},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			account := memory.New(memory.Options{Bandwidth: bandwidth})
+			if _, err := account.Direct().Blobs.Put(t.Context(), "c/x", storage.PutOptions{}, storage.Bytes(make([]byte, size/1000))); err != nil {
+				t.Fatal(err)
+			}
+			began := time.Now()
+			var reads sync.WaitGroup
+			for range test.machines {
+				s := account.Store()
+				for range test.readsEach {
+					reads.Go(func() {
+						if data, err := storage.ReadAll(t.Context(), s.Blobs, "c/x"); err != nil || len(data) != size/1000 {
+							t.Errorf("read %d bytes, %v", len(data), err)
+						}
+					})
+				}
+			}
+			reads.Wait()
+			took, moved := time.Since(began).Seconds(), account.Stats().Downloaded
+			if math.Abs(took/test.seconds-1) > 0.05 || moved != int64(size*test.machines*test.readsEach) {
+				t.Errorf("%s: %d bytes took %.2f s, want %g s", name, moved, took, test.seconds)
+			}
+		})
+	}
+}
+
+func TestALargeRowTakesLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, began := memory.New(memory.Options{Bandwidth: memory.Bandwidth{Connection: 1e6}}).Store(), time.Now()
+		_, putErr := s.Tables.Put(t.Context(), part, "k", make([]byte, 750_000), storage.Condition{})
+		_, queryErr := s.Tables.Query(t.Context(), part, "", "")
+		if took := time.Since(began).Round(time.Second / 10); took != 2*time.Second || putErr != nil || queryErr != nil {
+			t.Errorf("a megabyte each way took %s: %v, %v", took, putErr, queryErr)
+		}
+	})
+}
+
+func TestTheTail(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, slow := memory.New(memory.Options{Latency: memory.Latency{Table: time.Millisecond, Tail: 0.1}}).Store(), 0
+		for range 1000 {
+			began := time.Now()
+			if err := put(t.Context(), s, part, "k"); err != nil || time.Since(began) > 5*time.Second {
+				t.Fatalf("a call took %s: %v", time.Since(began), err)
+			}
+			if time.Since(began) >= time.Second/2 {
+				slow++
+			}
+		}
+		if slow < 70 || slow > 130 {
+			t.Errorf("%d of 1000 calls were slow", slow)
+		}
+	})
+}
+
+func TestALateWriteLandsAfterItsRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		account := memory.New(memory.Options{Faults: memory.Faults{Late: 1}})
+		s, value := account.Store(), []byte("first")
+		if _, err := s.Tables.Put(t.Context(), part, "k", value, storage.Condition{}); !errors.Is(err, storage.ErrTransient) {
+			t.Fatal(err)
+		}
+		clear(value)
+		account.SetFaults(memory.Faults{})
+		if err := put(t.Context(), s, part, "k"); err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range []string{"k", "first"} {
+			if row, err := s.Tables.Get(t.Context(), part, "k"); err != nil || string(row.Value) != want {
+				t.Errorf("read %q, %v; want %q", row.Value, err, want)
+			}
+			time.Sleep(5 * time.Second)
+		}
+	})
 }

@@ -21,15 +21,16 @@ func queueCall(op, queue, key string) Call {
 }
 
 func (q queues) Send(ctx context.Context, queue string, body []byte) error {
-	return q.call(ctx, queueCall("Send", queue, string(body)), 0, func(*load) error {
+	body = bytes.Clone(body)
+	return q.call(ctx, queueCall("Send", queue, string(body)), int64(len(body)), func(*load) error {
 		copies := 1
-		if q.chance(q.opt.Faults.Lose) {
+		if q.chance(q.opt.Faults.Lose, &q.stats.Injected.Lose) {
 			copies = 0
-		} else if q.chance(q.opt.Faults.Duplicate) {
+		} else if q.chance(q.opt.Faults.Duplicate, &q.stats.Injected.Duplicate) {
 			copies = 2
 		}
 		for range copies {
-			m := storage.Message{ID: q.unique(), Receipt: q.unique(), Body: bytes.Clone(body)}
+			m := storage.Message{ID: q.unique(), Receipt: q.unique(), Body: body}
 			q.queues[queue] = append(q.queues[queue], &message{Message: m})
 		}
 		q.notify(storage.Partition{Key: queue})
@@ -50,10 +51,11 @@ func (q queues) Receive(ctx context.Context, queue string, n int, hide time.Dura
 		})
 		for _, m := range taken {
 			m.Receipt = q.unique()
-			if !q.chance(q.opt.Faults.Redeliver) {
+			if !q.chance(q.opt.Faults.Redeliver, &q.stats.Injected.Redeliver) {
 				m.visible = now.Add(hide)
 			}
 			got = append(got, storage.Message{ID: m.ID, Receipt: m.Receipt, Body: bytes.Clone(m.Body)})
+			l.bytes += int64(len(m.Body))
 		}
 		// Taken messages go to the back, so that released ones hide no others.
 		q.queues[queue], l.rows = append(rest, taken...), len(taken)

@@ -18,7 +18,9 @@ func (a *Account) watch(ctx context.Context, changed func(table, key string)) {
 	for ctx.Err() == nil {
 		select {
 		case p := <-changes:
-			changed(p.Table, p.Key)
+			if a.Sleep(ctx, a.trip(Table)/2) == nil { // the way from the account to the watcher
+				changed(p.Table, p.Key)
+			}
 		case <-ctx.Done():
 		}
 	}
@@ -30,7 +32,7 @@ func (a *Account) watch(ctx context.Context, changed func(table, key string)) {
 // notify tells the watchers of a change. The caller holds the lock.
 func (a *Account) notify(p storage.Partition) {
 	for _, changes := range a.watchers {
-		if a.chance(a.opt.Faults.Lose) {
+		if a.chance(a.opt.Faults.Lose, &a.stats.Injected.Lose) {
 			continue
 		}
 		select {
