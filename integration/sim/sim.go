@@ -113,6 +113,7 @@ func Run(t *testing.T, opt Options, f func(*Fleet)) {
 			}
 			cancel()
 			fleet.group.Wait()
+			time.Sleep(time.Second) // for calls that no worker waits for; synctest allows no goroutine to stay
 		}()
 		f(fleet)
 	})
@@ -264,7 +265,11 @@ func (f *Fleet) Result(id string) string {
 		if !slices.Contains(names, dest+"/_SUCCESS") {
 			f.T.Fatalf("seed %d: job %s succeeded and published %v", f.opt.Seed, id, names)
 		}
-		for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == dest+"/_SUCCESS" }) {
+		for _, name := range names {
+			// A late write can bring back the draft of _SUCCESS, which readers ignore.
+			if name == dest+"/_SUCCESS" || f.opt.Faults.Late > 0 && strings.HasPrefix(name, dest+"/_publishing-") {
+				continue
+			}
 			data, err := storage.ReadAll(f.Ctx, f.Direct.Store.Blobs, name)
 			f.Must(err)
 			text.Write(data)

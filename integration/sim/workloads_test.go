@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler)) // the storage layer warns of every outage
+	debug.SetGCPercent(400)                        // the heap is small, and collecting it less often saves much of the time
 	os.Exit(m.Run())
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -100,7 +101,8 @@ func (g *Garbage) Collect(ctx context.Context, l *Ledger, job *Job) error {
 	}
 	g.mu.Unlock()
 	err := l.deleteBlobs(ctx, blobs)
-	for p, keys := range keysIn {
+	for _, p := range slices.SortedFunc(maps.Keys(keysIn), func(a, b storage.Partition) int { return strings.Compare(a.Key, b.Key) }) {
+		keys := keysIn[p]
 		err = errors.Join(err, rows.Delete(ctx, l.Store.Tables, p, keys))
 	}
 	if sweep {
