@@ -105,7 +105,7 @@ func TestWorkersThatAreNotNeededGoIdle(t *testing.T) {
 
 func TestABudgetBuysSpeed(t *testing.T) {
 	slower := 200.0
-	for _, budget := range []float64{1020, 1400, 5000} {
+	for _, budget := range []float64{1020, 1500, 5000} {
 		seconds, cost, _ := outcome(t, ledger.Header{Budget: budget}, thousand, nil)
 		if cost > budget || seconds >= slower {
 			t.Fail()

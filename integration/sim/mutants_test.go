@@ -14,19 +14,22 @@ var breakProtocol = flag.Bool("mutants", false, "rebuild the simulation with eac
 
 // mutants each break one rule, by replacing a piece of the source.
 var mutants = []struct{ name, file, old, new string }{
-	{"the swap is unconditional", "runtime/ledger.go",
+	{"the swap is unconditional", "runtime/ledger/ledger.go",
 		"storage.Condition{ETag: old.etag})", "storage.Condition{})"},
 	{"commits of earlier stages count", "runtime/commit.go",
-		"g.number), stageKey(s.Job.Stage), stageKey(s.Job.Stage+1))", `g.number), "", stageKey(s.Job.Stage+1))`},
+		"g.number), ledger.StageKey(s.Job.Stage), ", `g.number), "", `},
 	{"siblings are sometimes folded the other way round", "runtime/tree.go",
 		"return &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc),",
-		"if Token() < \"1\" {\na.acc, b.acc = b.acc, a.acc\n}\nreturn &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc),"},
+		"if a.Lo == 6 {\na.acc, b.acc = b.acc, a.acc\n}\nreturn &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc),"},
 	{"a lost message is never repaired", "worker/repair.go",
 		"abandoned = abandoned.Union(lost)", "_ = lost"},
-	{"a dead worker's lease never ends", "runtime/fleet.go",
+	{"a dead worker's lease never ends", "runtime/fleet/fleet.go",
 		"w.Dead = w.Age > lease", "w.Dead = false"},
-	{"a variable's checksum is ignored", "runtime/vars.go",
+	{"a variable's checksum is ignored", "runtime/ledger/value.go",
 		"if xxh3.Hash(buf.Bytes()) != v.Sum {", "if false {"},
+	// The result stays right, since the resumed job rewinds.
+	{"a cancelled job's shuffles are collected", "runtime/ledger/collect.go",
+		"|| !keeps[stage]),", "|| !keeps[stage] || job.State == Cancelled),"},
 }
 
 // The simulation must fail on each mutant. Without -mutants this only checks that they still apply.
@@ -56,7 +59,7 @@ func TestMutants(t *testing.T) {
 			if !caught {
 				t.Fatalf("not caught:\n%s", out)
 			}
-			t.Logf("caught by %.160s", strings.Join(strings.Fields(verdict), " "))
+			t.Logf("caught by %.200s", strings.Join(strings.Fields(verdict), " "))
 		})
 	}
 }
