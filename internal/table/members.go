@@ -21,16 +21,19 @@ type Member struct {
 	Optional bool
 	// Go is the struct's field. Its Index leads through embedded structs.
 	Go reflect.StructField
+	// BehindPointer says that one of those is embedded by pointer, so that Go.Offset means nothing.
+	BehindPointer bool
 }
 
 // Members lists the columns of a struct type for a format: "csv", "json" or "parquet".
 //
 // The format's own tag names a field, or with "-" leaves it out. Without one,
 // another format's tag names it, and failing that its Go name does. The fields
-// of an embedded struct count as the outer struct's.
-func Members(t reflect.Type, format string) ([]Member, error) { return members(t, format, nil) }
+// of an embedded struct count as the outer struct's. So do those of a struct
+// that is tagged whorl:"inline", as a Pair's halves are, unless it is nested in a column.
+func Members(t reflect.Type, format string) ([]Member, error) { return members(t, format, true, nil) }
 
-func members(t reflect.Type, format string, outer []reflect.Type) ([]Member, error) {
+func members(t reflect.Type, format string, isRow bool, outer []reflect.Type) ([]Member, error) {
 	var all []Member
 	outer = append(outer, t)
 	for f := range t.Fields() {
@@ -38,17 +41,18 @@ func members(t reflect.Type, format string, outer []reflect.Type) ([]Member, err
 		inner := Indirect(f.Type)
 		switch {
 		case f.Tag.Get(format) == "-":
-		case f.Anonymous && own == "" && IsRecord(inner) && (f.IsExported() || inner == f.Type):
+		case (f.Anonymous || isRow && f.Tag.Get("whorl") == "inline") && own == "" && IsRecord(inner) && (f.IsExported() || inner == f.Type):
 			if slices.Contains(outer, inner) {
 				continue
 			}
-			promoted, err := members(inner, format, outer)
+			promoted, err := members(inner, format, isRow, outer)
 			if err != nil {
 				return nil, err
 			}
 			for _, m := range promoted {
 				m.Go.Index, m.Go.Offset = slices.Concat(f.Index, m.Go.Index), f.Offset+m.Go.Offset
-				m.Optional = m.Optional || inner != f.Type
+				m.BehindPointer = m.BehindPointer || inner != f.Type
+				m.Optional = m.Optional || m.BehindPointer
 				all = append(all, m)
 			}
 		case f.IsExported():
@@ -125,7 +129,7 @@ func fieldOf(t reflect.Type, tag reflect.StructTag, key, format string, outer []
 		f.Type = Type{Kind: Map, Fields: []Field{{Type: Type{Kind: Struct, Fields: []Field{k, v}}}}}
 		return f, cmp.Or(keyErr, err)
 	case t.Kind() == reflect.Struct:
-		inner, err := members(t, format, outer)
+		inner, err := members(t, format, false, outer)
 		f.Kind = Struct
 		for _, m := range inner {
 			f.Fields = append(f.Fields, m.Field)

@@ -55,7 +55,7 @@ type Field struct {
 }
 
 // Column holds the values of one column in consecutive rows. A null keeps its
-// place in the slice of values, where it may hold anything.
+// place in the slice of values, where it is the zero value.
 type Column struct {
 	Type
 	Len int
@@ -84,12 +84,4 @@ func (c *Column) IsNull(i int) bool { return i < len(c.Null) && c.Null[i] }
 type Batch struct {
 	Rows    int
 	Columns []*Column
-}
-
-// Style is how a table writes its numbers.
-type Style struct {
-	// Comma says that the decimal mark is a comma.
-	Comma bool
-	// Grouped says that the other mark separates thousands, also where it could be a decimal mark.
-	Grouped bool
 }

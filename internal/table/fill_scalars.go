@@ -1,0 +1,206 @@
+package table
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"math"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/google/uuid"
+)
+
+// fillScalars stores strings, numbers, booleans and times. Columns that have the field's type go by plain loops.
+func (f *Filler) fillScalars(c *Column, to slots, bad Bad) {
+	switch kind := to.typ.Kind(); {
+	case kind == reflect.String && c.Interned:
+		scatter(c.Texts, to)
+	case kind == reflect.String:
+		convert(c, to, bad, func(i int) (string, error) { return f.ownText(c, i) })
+	case kind == reflect.Bool:
+		convert(c, to, bad, c.Bool)
+	case kind == reflect.Struct && (c.Kind == Date || c.Kind == Timestamp):
+		scatter(c.Times, to)
+	case kind == reflect.Struct:
+		convert(c, to, bad, c.Time)
+	case kind == reflect.Float64:
+		c.floats(to, bad)
+	case kind == reflect.Float32 && c.Kind == Float32:
+		scatter(c.Float32s, to)
+	case kind == reflect.Float32:
+		convert(c, to, bad, c.float32)
+	case kind >= reflect.Uint && to.typ.Size() == 8:
+		convert(c, to, bad, c.Uint)
+	case kind >= reflect.Uint:
+		fillIntegers(c, to, 0, 1<<to.typ.Bits()-1, bad)
+	default:
+		fillIntegers(c, to, -1<<(to.typ.Bits()-1), 1<<(to.typ.Bits()-1)-1, bad)
+	}
+}
+
+func scatter[T any](values []T, to slots) {
+	base, stride := to.base, to.stride
+	for i := range values {
+		*(*T)(unsafe.Add(base, uintptr(i)*stride)) = values[i]
+	}
+}
+
+func convert[T any](c *Column, to slots, bad Bad, get func(int) (T, error)) {
+	for i := range c.Len {
+		if c.IsNull(i) {
+			continue
+		}
+		value, err := get(i)
+		if *(*T)(to.at(i)) = value; err != nil {
+			bad(i, err)
+		}
+	}
+}
+
+// Floats stores the rows of a column in out, each stride elements past the last. Nulls are zeros.
+func (c *Column) Floats(out []float64, stride int, bad Bad) {
+	if c.Len > 0 {
+		c.floats(slots{base: unsafe.Pointer(&out[:(c.Len-1)*stride+1][0]), stride: uintptr(8 * stride)}, bad)
+	}
+}
+
+func (c *Column) floats(to slots, bad Bad) {
+	switch {
+	case c.Kind == Float64:
+		scatter(c.Float64s, to)
+	case c.Kind == Float32:
+		for i, x := range c.Float32s {
+			*(*float64)(to.at(i)) = float64(x)
+		}
+	case c.Kind == Int, c.Kind == Decimal && c.dividesExactly() && !slices.ContainsFunc(c.Ints, isLarge):
+		base, stride, unit := to.base, to.stride, exactTens[c.Scale]
+		for i, n := range c.Ints {
+			*(*float64)(unsafe.Add(base, uintptr(i)*stride)) = float64(n) / unit
+		}
+	default:
+		convert(c, to, bad, c.Float)
+	}
+}
+
+func (c *Column) float32(i int) (float32, error) {
+	x, err := c.Float(i)
+	if math.IsInf(float64(float32(x)), 0) && !math.IsInf(x, 0) {
+		err = c.misfit(i, "a number that fits float32")
+	}
+	return float32(x), err
+}
+
+// ownText copies short strings into shared chunks, which saves an allocation
+// for each, while a string that is kept holds little else in memory.
+func (f *Filler) ownText(c *Column, i int) (string, error) {
+	const chunk = 1 << 10
+	if c.Kind >= List || c.Kind == JSON && (c.Texts[i][0] == '{' || c.Texts[i][0] == '[') {
+		return "", c.misfit(i, "a string")
+	}
+	text := c.Text(i)
+	if len(text) > chunk/8 || text == "" {
+		return strings.Clone(text), nil
+	}
+	if len(text) > cap(f.arena)-len(f.arena) {
+		f.arena = make([]byte, 0, chunk)
+	}
+	f.arena = append(f.arena, text...)
+	return unsafe.String(&f.arena[len(f.arena)-len(text)], len(text)), nil
+}
+
+// fillIntegers stores the values that lie between least and most.
+func fillIntegers(c *Column, to slots, least, most int64, bad Bad) {
+	values := c.Ints
+	if c.Kind != Int || to.declared.Kind == Decimal {
+		values = make([]int64, c.Len)
+		convert(c, slots{base: unsafe.Pointer(unsafe.SliceData(values)), stride: 8}, bad, integerReader(c, to))
+	}
+	for i := 0; i < len(values) && most < math.MaxInt64; i++ {
+		if values[i] < least || values[i] > most {
+			bad(i, c.misfit(i, "a whole number that fits "+to.typ.String()))
+		}
+	}
+	switch to.typ.Size() {
+	case 1:
+		narrow[int8](values, to)
+	case 2:
+		narrow[int16](values, to)
+	case 4:
+		narrow[int32](values, to)
+	default:
+		scatter(values, to)
+	}
+}
+
+func narrow[T int8 | int16 | int32](values []int64, to slots) {
+	for i, n := range values {
+		*(*T)(to.at(i)) = T(n)
+	}
+}
+
+// integerReader returns how to read an integer, which by its tag may count decimal units, days or units of time.
+func integerReader(c *Column, to slots) func(int) (int64, error) {
+	declared, unit := to.declared, to.declared.Unit
+	if to.typ == reflect.TypeFor[time.Duration]() {
+		unit = time.Nanosecond
+	}
+	if declared.Kind == Decimal {
+		return func(i int) (int64, error) { return c.Scaled(i, declared.Scale) }
+	} else if unit == 0 && declared.Kind != Date {
+		return c.Int
+	}
+	return func(i int) (int64, error) {
+		if n, err := c.Int(i); err == nil {
+			return n, nil
+		}
+		if declared.Kind != Date && declared.Kind != Timestamp {
+			clock, err := c.Clock(i)
+			return int64(clock / unit), err
+		}
+		t, err := c.Time(i)
+		if declared.Kind == Date {
+			return t.Truncate(24*time.Hour).Unix() / 86400, err
+		}
+		perSecond := int64(time.Second / unit)
+		if limit := math.MaxInt64 / perSecond; t.Unix() >= limit || t.Unix() <= -limit {
+			err = cmp.Or(err, c.misfit(i, "a time that fits int64"))
+		}
+		return t.Unix()*perSecond + int64(t.Nanosecond())/int64(unit), err
+	}
+}
+
+// setBytes stores bytes, which text formats write in base64.
+func setBytes(c *Column, i int, to slots) (err error) {
+	field := to.value(i)
+	var b []byte
+	switch {
+	case to.declared.Kind == Decimal: // two's complement, high byte first
+		n, err := c.exact(i, to.declared.Scale)
+		if err != nil {
+			return err
+		}
+		b = make([]byte, max(field.Len(), n.BitLen()/8+1))
+		n.Mod(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(b)))).FillBytes(b)
+	case c.Kind == UUID, to.declared.Kind == UUID && c.Kind != Bytes:
+		var id uuid.UUID
+		id, err = uuid.Parse(c.Text(i))
+		b = id[:]
+	case c.Kind == Bytes, c.Kind == Text:
+		b = []byte(c.Texts[i])
+	case c.spelled():
+		b, err = base64.StdEncoding.DecodeString(c.Text(i))
+	default:
+		return c.misfit(i, "bytes")
+	}
+	if field.Kind() == reflect.Slice {
+		field.SetBytes(b)
+	} else if copy(field.Bytes(), b); len(b) != field.Len() {
+		err = cmp.Or(err, fmt.Errorf("the value has %d bytes, not %d", len(b), field.Len()))
+	}
+	return err
+}

@@ -1,0 +1,245 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// MaxColumns bounds the columns of a table, and with them the length of a vector.
+const MaxColumns = 1 << 17
+
+// Bad is told of a row whose value cannot be converted.
+type Bad func(row int, err error)
+
+// Absent returns n rows of a column that a file lacks.
+func Absent(n int) *Column { return JSONColumn(make([]string, n)) }
+
+// JSONColumn returns a column of JSON values, in which "" is an absent one.
+func JSONColumn(values []string) *Column {
+	c := &Column{Type: Type{Kind: JSON}, Len: len(values), Texts: values}
+	for i, value := range values {
+		if value == "" || value == "null" {
+			c.SetNull(i)
+		}
+	}
+	return c
+}
+
+// SetNull marks row i as null.
+func (c *Column) SetNull(i int) {
+	if len(c.Null) == 0 {
+		c.Null = append(c.Null, make([]bool, c.Len)...)
+	}
+	c.Null[i] = true
+}
+
+// json returns a value as JSON. Text is taken to be JSON already.
+func (c *Column) json(i int) string {
+	if c.spelled() || c.Kind == Bytes {
+		return c.Texts[i]
+	}
+	return string(c.AppendJSON(nil, i))
+}
+
+// eachItem passes on the items of row i, which must be an object or an array, as open says.
+func (c *Column) eachItem(i int, open byte, bad Bad, visit func(key, value string)) {
+	if c.IsNull(i) {
+		return
+	}
+	text := c.json(i)
+	if byteAt(text, skipSpace(text, 0)) == open && EachItem(text, visit) {
+		return
+	}
+	switch {
+	case !EachItem(text, nil):
+		bad(i, fmt.Errorf("%w: %s", ErrNotJSON, Show(text)))
+	case open == '[':
+		bad(i, c.misfit(i, "a list"))
+	default:
+		bad(i, c.misfit(i, "an object"))
+	}
+}
+
+// ErrNotJSON is the fault of text that should be JSON.
+var ErrNotJSON = errors.New("not valid JSON")
+
+// AsList returns the column as a List. It opens JSON arrays and Spark's vectors.
+func (c *Column) AsList(bad Bad) *Column {
+	switch {
+	case c.Kind == List, c.Kind == Map:
+		return c
+	case c.IsSparkVector():
+		return c.denseVectors(bad)
+	}
+	return c.openItems('[', bad)
+}
+
+// openItems turns JSON arrays into a List, or objects into a Map.
+func (c *Column) openItems(open byte, bad Bad) *Column {
+	out := &Column{Type: Type{Kind: List}, Len: c.Len, Null: c.Null, Offsets: make([]int, c.Len+1)}
+	var keys, values []string
+	for i := range c.Len {
+		c.eachItem(i, open, bad, func(key, value string) {
+			if values = append(values, value); open == '{' {
+				keys = append(keys, Unquote(key))
+			}
+		})
+		if out.Offsets[i+1] = len(values); i == 0 { // the other rows are probably as long
+			values = slices.Grow(values, min(len(values)*(c.Len-1), MaxColumns))
+		}
+	}
+	out.Children = []*Column{JSONColumn(values)}
+	if open == '{' {
+		entries := &Column{Type: Type{Kind: Struct}, Len: len(keys), Children: []*Column{{Len: len(keys), Texts: keys}, out.Children[0]}}
+		out.Kind, out.Children[0] = Map, entries
+	}
+	return out
+}
+
+// IsSparkVector reports whether this is the struct in which Spark ML stores a dense or sparse vector.
+func (t *Type) IsSparkVector() bool {
+	want := []Field{{Name: "type", Type: Type{Kind: Int}}, {Name: "size", Type: Type{Kind: Int}}, {Name: "indices", Type: Type{Kind: List}}, {Name: "values", Type: Type{Kind: List}}}
+	return slices.EqualFunc(t.Fields, want, func(a, b Field) bool { return a.Name == b.Name && a.Kind == b.Kind }) &&
+		t.Fields[2].Fields[0].Kind == Int && t.Fields[3].Fields[0].Kind == Float64
+}
+
+func (c *Column) denseVectors(bad Bad) *Column {
+	forms, sizes, indices, values := c.Children[0].Ints, c.Children[1].Ints, c.Children[2], c.Children[3]
+	offsets := make([]int, c.Len+1)
+	var dense []float64
+	for i := range c.Len {
+		stored := values.Children[0].Float64s[values.Offsets[i]:values.Offsets[i+1]]
+		places := indices.Children[0].Ints[indices.Offsets[i]:indices.Offsets[i+1]]
+		outside := func(place int64) bool { return place < 0 || place >= sizes[i] }
+		switch {
+		case c.IsNull(i):
+		case forms[i] == 1:
+			dense = append(dense, stored...)
+		case sizes[i] < 0 || sizes[i] > MaxColumns || len(places) != len(stored) || slices.ContainsFunc(places, outside):
+			bad(i, fmt.Errorf("the sparse vector's indices do not fit its size, %d, or that is over %d", sizes[i], MaxColumns))
+		default:
+			dense = append(dense, make([]float64, sizes[i])...)
+			for j, place := range places {
+				dense[offsets[i]+int(place)] = stored[j]
+			}
+		}
+		offsets[i+1] = len(dense)
+	}
+	child := &Column{Type: Type{Kind: Float64}, Len: len(dense), Float64s: dense}
+	return &Column{Type: Type{Kind: List}, Len: c.Len, Null: c.Null, Offsets: offsets, Children: []*Column{child}}
+}
+
+// Keys takes the values of some keys out of JSON objects.
+type Keys struct {
+	// Other, if set, is given the members that match no name.
+	Other func(row int, key, value string)
+
+	index  *Index
+	owners []int // the column of each of the index's names
+	width  int
+	known  map[string]keyMatch
+	// recent has the key last seen at each place in an object. Most files keep one order.
+	recent []keyMatch
+}
+
+type keyMatch struct {
+	key              string
+	column, distance int // column is -1 for no match
+}
+
+// NewKeys returns Keys for columns that each go by one or more names.
+func NewKeys(columns [][]string) *Keys {
+	k := &Keys{index: NewIndex(slices.Concat(columns...)), width: len(columns), known: map[string]keyMatch{}}
+	for column, names := range columns {
+		k.owners = append(k.owners, slices.Repeat([]int{column}, len(names))...)
+	}
+	return k
+}
+
+func (k *Keys) match(key string) keyMatch {
+	m, ok := k.known[key]
+	if !ok {
+		m = keyMatch{key: strings.Clone(key), column: -1}
+		if found, distance := k.index.Same(Unquote(key)); found != nil {
+			m.column, m.distance = k.owners[found[0]], distance
+		}
+		if len(k.known) < MaxColumns {
+			k.known[m.key] = m
+		}
+	}
+	return m
+}
+
+// Split returns a JSON column for each of the columns. Of two keys that match one column, the closer wins.
+func (k *Keys) Split(objects *Column, bad Bad) []*Column {
+	cells, distances := make([]string, k.width*objects.Len), make([]int, k.width)
+	var row, place int
+	visit := func(key, value string) {
+		if place == len(k.recent) {
+			k.recent = append(k.recent, keyMatch{})
+		}
+		m := &k.recent[place]
+		if m.key != key {
+			*m = k.match(key)
+		}
+		place = min(place+1, MaxColumns)
+		if m.column >= 0 {
+			if cell := &cells[m.column*objects.Len+row]; *cell == "" || m.distance <= distances[m.column] {
+				*cell, distances[m.column] = value, m.distance
+			}
+		} else if k.Other != nil {
+			k.Other(row, Unquote(key), value)
+		}
+	}
+	for i := range objects.Len {
+		row, place = i, 0
+		objects.eachItem(i, '{', bad, visit)
+	}
+	columns := make([]*Column, k.width)
+	for i := range columns {
+		columns[i] = JSONColumn(cells[i*objects.Len : (i+1)*objects.Len])
+	}
+	return columns
+}
+
+// Element returns element n of each row of a List of flat values, and null where a row is shorter.
+func (c *Column) Element(n int) *Column {
+	from := c.Children[0]
+	out := &Column{Type: from.Type, Len: c.Len}
+	places := make([]int32, c.Len)
+	for i := range places {
+		if at := c.Offsets[i] + n; at < c.Offsets[i+1] && !from.IsNull(at) {
+			places[i] = int32(at)
+		} else {
+			places[i] = -1
+			out.SetNull(i)
+		}
+	}
+	if from.Len == 0 {
+		return JSONColumn(slices.Repeat([]string{"null"}, c.Len))
+	}
+	out.AppendAt(from, places)
+	return out
+}
+
+// AppendAt appends the values that a flat column has at some places, and zeros for negative places.
+func (c *Column) AppendAt(from *Column, places []int32) {
+	c.Ints, c.Times, c.Texts = gather(c.Ints, from.Ints, places), gather(c.Times, from.Times, places), gather(c.Texts, from.Texts, places)
+	c.Float32s, c.Float64s = gather(c.Float32s, from.Float32s, places), gather(c.Float64s, from.Float64s, places)
+}
+
+func gather[T any](to, from []T, places []int32) []T {
+	if len(from) == 0 {
+		return to
+	}
+	to = append(to, make([]T, len(places))...)
+	out := to[len(to)-len(places):]
+	for i, place := range places {
+		if place >= 0 {
+			out[i] = from[place]
+		}
+	}
+	return to
+}
