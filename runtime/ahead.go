@@ -4,18 +4,12 @@ import (
 	"slices"
 
 	"github.com/whorl-mr/whorl/runtime/ledger"
+	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
-// Coming is a step that a job has yet to run.
-type Coming struct {
-	Step *Step
-	// Most is how often it can run. Likely leaves out the runs that hang on a condition, which is there for the rare case.
-	Most, Likely float64
-}
-
 // Ahead returns the steps after a position, each once, in the order of their next runs. A nil position is before them all.
-func (p *Program) Ahead(at []ledger.Frame) []Coming {
-	var ahead []Coming
+func (p *Program) Ahead(at []ledger.Frame) []policy.Coming {
+	var ahead []policy.Coming
 	var walk func(body []*Node, most, likely float64)
 	walk = func(body []*Node, most, likely float64) {
 		for _, node := range body {
@@ -25,10 +19,10 @@ func (p *Program) Ahead(at []ledger.Frame) []Coming {
 			}
 			if node.Step == nil {
 				walk(node.Body, most*float64(node.Times), likely*float64(node.Times))
-			} else if i := slices.IndexFunc(ahead, func(c Coming) bool { return c.Step == node.Step }); i >= 0 {
+			} else if i := slices.IndexFunc(ahead, func(c policy.Coming) bool { return c.Name == node.Step.Name }); i >= 0 {
 				ahead[i].Most, ahead[i].Likely = ahead[i].Most+most, ahead[i].Likely+likely
 			} else if most > 0 {
-				ahead = append(ahead, Coming{node.Step, most, likely})
+				ahead = append(ahead, policy.Coming{Name: node.Step.Name, Single: node.Step.Single, Reduce: node.Step.Reduce, Cached: node.Step.Loader != nil, Most: most, Likely: likely})
 			}
 		}
 	}

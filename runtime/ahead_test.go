@@ -23,7 +23,7 @@ func TestAhead(t *testing.T) {
 	} {
 		got := ""
 		for _, c := range p.Ahead(at) {
-			got += fmt.Sprintf("%s %g %g, ", c.Step.Name, c.Most, c.Likely)
+			got += fmt.Sprintf("%s %g %g, ", c.Name, c.Most, c.Likely)
 		}
 		if got != want {
 			t.Errorf("after %v: %q, want %q", at, got, want)

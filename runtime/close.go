@@ -9,11 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/rows"
-	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
@@ -24,12 +20,6 @@ const (
 	maxMetrics    = 32
 	// MaxCounters is the most distinct counters in one job.
 	MaxCounters = 1000
-	// maxClaims is the most cached datasets on which a job keeps claims.
-	maxClaims = 4
-	// varCopies: a worker holds a variable stored and decoded, and in a merge its Successor both ways too.
-	varCopies = 4
-	// smallVarMemory is what those copies may take under any budget that holds the variables once.
-	smallVarMemory = 32 << 20
 )
 
 // Merged is a stage whose merge has run, and that is yet to be closed.
@@ -67,17 +57,14 @@ func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
 }
 
 // Close swaps the job row; ErrStale means that someone else changed it first.
-// Members, sorted by id, may be given tasks of the next stage, and closer gets
-// it if it has only one. Call Follow afterwards.
-func (s *Stage) Close(ctx context.Context, m *Merged, closer string, members []cache.Member) error {
+// So many workers will share the next stage. Call Follow afterwards.
+func (s *Stage) Close(ctx context.Context, m *Merged, workers int) error {
 	next := m.Next
 	if err := s.storeVars(ctx, m.set, next); err != nil {
 		return err
 	}
 	if next.State == ledger.Running {
-		if err := s.assign(ctx, next, m.Record.Work, closer, members); err != nil {
-			return err
-		}
+		setLevels(next, workers)
 	}
 	next.Totals.Usage.Add(s.Meter.Take())
 	next.Changed = s.Ledger.Now()
@@ -148,7 +135,7 @@ func (s *Stage) shape(t *Task, at []ledger.Frame) (ledger.Shape, error) {
 	if tasks.N < 1 || tasks.N > MaxTasks {
 		return ledger.Shape{}, Permanent(fmt.Errorf("step %q has %d tasks; it needs between 1 and %d (see --split-size)", step.Name, tasks.N, MaxTasks))
 	}
-	shape := ledger.Shape{Step: step.Name, Tasks: tasks.N, Reduce: step.Reduce}
+	shape := ledger.Shape{Step: step.Name, Tasks: tasks.N, Reduce: step.Reduce, Memory: tasks.Memory}
 	if step.Loader != nil {
 		shape.Data = cmp.Or(tasks.Cache, rows.Token()) // splits that nothing identifies are never reused
 	}
@@ -165,14 +152,6 @@ func (s *Stage) shape(t *Task, at []ledger.Frame) (ledger.Shape, error) {
 	return shape, nil
 }
 
-// VarMemory returns about how much of a worker's memory the job's variables take.
-func VarMemory(j *ledger.Job) (total int64) {
-	for _, v := range j.Vars {
-		total += varCopies * int64(v.Size)
-	}
-	return total
-}
-
 // storeVars moves the changed variables that are too large for the row to blobs.
 func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger.Job) error {
 	inline := 0
@@ -180,10 +159,6 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger
 		if !set[name] {
 			inline += len(v.Data)
 		}
-	}
-	if need := VarMemory(next); need > s.Memory && (need > varCopies*s.Memory || need > smallVarMemory) {
-		return fmt.Errorf("the job's variables need %s with their working copies, and the worker's memory is %s: raise --memory",
-			humanize.IBytes(uint64(need)), humanize.IBytes(uint64(s.Memory)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(set)) {
 		v, ok := next.Vars[name]
@@ -204,61 +179,9 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger
 	return nil
 }
 
-// assign decides which tasks of the next stage skip the queue.
-func (s *Stage) assign(ctx context.Context, next *ledger.Job, work []ledger.Work, closer string, members []cache.Member) error {
-	table := s.Ledger.CacheTable()
-	if claims, ok := next.Claims[s.Job.Data]; ok {
-		samples := make(map[string]cache.Sample, len(work))
-		for _, w := range work {
-			samples[w.Worker] = cache.Sample{Tasks: w.Tasks, Seconds: w.Compute.Seconds(), Misses: w.Misses + w.DiskHits}
-		}
-		next.Claims[s.Job.Data] = claims.Measured(samples)
-	}
-	next.Levels = levelsFor(next.Tasks, max(len(members), int(next.Bytes/bytesPerShare)))
-	groups := 0
-	for _, size := range next.Levels {
-		groups += (next.Tasks + size - 1) / size
-	}
-	next.Groups = max(next.Groups, groups)
-
-	switch {
-	case next.Data != "":
-		claims, err := next.Claims[next.Data].Renewed(next.Tasks, members, func() (map[string]cache.Holding, error) {
-			return table.Holders(ctx, next.Data)
-		})
-		if err != nil {
-			return err
-		}
-		if _, known := next.Claims[next.Data]; next.Claims == nil || !known && len(next.Claims) >= maxClaims {
-			next.Claims = map[string]cache.Claims{} // the cache table restores any that are still wanted
-		}
-		next.Claims[next.Data] = claims
-	case s.Step.Early != nil && next.Reduce && len(members) > 1 && !s.Ledger.Store.Local:
-		fetched, err := table.Holders(ctx, s.Job.EarlyData())
-		if err != nil {
-			return err
-		}
-		free := span.Of(0, next.Tasks)
-		next.Direct = map[string]span.Set{}
-		for _, m := range members {
-			if take := free.Intersect(fetched[m.ID].Disk); !take.Empty() {
-				next.Direct[m.ID], free = take, free.Minus(take)
-			}
-		}
-	}
-	mine := slices.ContainsFunc(members, func(m cache.Member) bool { return m.ID == closer })
-	if next.Tasks == 1 && mine && len(next.Owners()) == 0 {
-		next.Direct = map[string]span.Set{closer: span.One(0)}
-	}
-	return nil
-}
-
 // Follow does what comes after a swap and may be lost with the closer: it
 // enqueues the next stage's unclaimed tasks, as up to lanes messages.
 func (s *Stage) Follow(ctx context.Context, next *ledger.Job, lanes int) error {
-	if next.State != ledger.Running {
-		return nil
-	}
 	if err := s.Ledger.Enqueue(ctx, next, lanes); err != nil || !next.Keeps()[s.Job.Stage] {
 		return err
 	}

@@ -41,6 +41,16 @@ type storedNode struct {
 	Counters map[string]int64 `json:"counters,omitempty"`
 }
 
+// setLevels shapes the partitions of a stage's commits for so many workers.
+func setLevels(job *ledger.Job, workers int) {
+	job.Levels = levelsFor(job.Tasks, max(workers, int(job.Bytes/bytesPerShare)))
+	groups := 0
+	for _, size := range job.Levels {
+		groups += (job.Tasks + size - 1) / size
+	}
+	job.Groups = max(job.Groups, groups)
+}
+
 // levelsFor shapes the partitions of n tasks' commits so that nobody reads many more than fanIn rows.
 func levelsFor(n, workers int) []int {
 	var levels []int
@@ -108,6 +118,9 @@ type Tally struct {
 
 // Covered reports whether the stage can be closed.
 func (t *Tally) Covered() bool { return t.whole && t.group.number == 0 }
+
+// Unstored reports whether the stage's results are only in this worker's memory.
+func (t *Tally) Unstored() bool { return t.unsaved != nil }
 
 func (t *Tally) work() []ledger.Work {
 	work := slices.Clone(t.unsaved)
@@ -353,8 +366,30 @@ func (s *Stage) discard(t *Tally) {
 	}
 }
 
-// Accumulators reads and decodes what has been committed to the top level, for Early.Fetch.
-func (s *Stage) Accumulators(ctx context.Context) ([]any, error) {
+// Prefetch fetches the committed input of the next stage's tasks that choose picks from their number, and returns those.
+func (s *Stage) Prefetch(t *Task, choose func(n int) span.Set) (fetched span.Set, err error) {
+	err = Protect(func() error {
+		n, err := s.Step.Early.Tasks(t)
+		if err != nil {
+			return err
+		}
+		committed, err := s.accumulators(t.Ctx)
+		if err != nil || len(committed) == 0 {
+			return err
+		}
+		for task := range choose(n).All() {
+			if err := s.Step.Early.Fetch(t.View(task, n), committed); err != nil {
+				return err
+			}
+			fetched = fetched.Union(span.One(task))
+		}
+		return nil
+	})
+	return fetched, err
+}
+
+// accumulators reads and decodes what has been committed to the top level.
+func (s *Stage) accumulators(ctx context.Context) ([]any, error) {
 	t, err := s.read(ctx, group{node: node{0, s.Job.Tasks}})
 	if err != nil {
 		return nil, err

@@ -3,7 +3,9 @@ package runtime
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime/debug"
+	"strings"
 
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -55,10 +57,17 @@ func Protect(f func() error) (err error) {
 	return f()
 }
 
-// SetError fills in the row of an attempt that failed.
-func SetError(a *ledger.Attempt, err error) {
+// SetError fills in the row of an attempt that failed on a worker with the given scratch folder.
+func SetError(a *ledger.Attempt, err error, scratch string) {
 	a.Outcome, a.Error, a.Permanent, a.Lost = ledger.Erred, err.Error(), IsPermanent(err), ledger.LostBlob(err)
 	if p, ok := errors.AsType[*PanicError](err); ok {
 		a.Stack = p.Stack
+	}
+	if path, ok := errors.AsType[*fs.PathError](err); ok {
+		a.Disk = strings.HasPrefix(path.Path, scratch)
+	}
+	var large interface{ NeedsMemory() int64 }
+	if errors.As(err, &large) {
+		a.Needs = large.NeedsMemory()
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime/ledger"
@@ -66,11 +64,12 @@ func (s *Stage) NewTask(ctx context.Context, index int, log *slog.Logger) *Task 
 	return &Task{
 		Ctx: ctx, Spec: s.Spec, Store: s.Ledger.Store, Log: log, Scratch: s.Scratch, Memory: s.Memory / 2, Budget: s.Memory,
 		Index: index, Count: s.Job.Tasks, Round: s.round,
-		attempt: &attempt{stage: s.Job.Stage, at: s.Job.At, vars: s.Job.Vars, values: &s.values, current: s.stillCurrent},
+		attempt: &attempt{stage: s.Job.Stage, at: s.Job.At, vars: s.Job.Vars, values: &s.values, current: s.StillCurrent},
 	}
 }
 
-func (s *Stage) stillCurrent(ctx context.Context) error {
+// StillCurrent reads the job row, and returns ErrStale if it has changed.
+func (s *Stage) StillCurrent(ctx context.Context) error {
 	job, err := s.Ledger.Refresh(ctx, s.Job)
 	if err == nil && job != s.Job {
 		return ledger.ErrStale
@@ -78,12 +77,16 @@ func (s *Stage) stillCurrent(ctx context.Context) error {
 	return err
 }
 
-// Size returns a task's size, at least 1.
-func (s *Stage) Size(task int) int64 {
+// Sizes returns the size of each task's input, or nil if the step does not know them.
+func (s *Stage) Sizes() []int64 {
 	if s.Tasks.Size == nil {
-		return 1
+		return nil
 	}
-	return max(s.Tasks.Size(task), 1)
+	sizes := make([]int64, s.Tasks.N)
+	for i := range sizes {
+		sizes[i] = s.Tasks.Size(i)
+	}
+	return sizes
 }
 
 // Describe names a task's input.
@@ -97,9 +100,6 @@ func (s *Stage) Describe(task int) string {
 // Execute runs one attempt at a task.
 func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 	err = Protect(func() error {
-		if s.Tasks.Memory > s.Memory {
-			return s.tooLarge("a task needs", s.Tasks.Memory)
-		}
 		if s.Step.Loader != nil {
 			if used, err = s.load(t); err != nil {
 				return err
@@ -172,10 +172,4 @@ func (s *Stage) load(t *Task) (ledger.Totals, error) {
 	default:
 		return ledger.Totals{Misses: 1, Load: time.Since(start)}, nil
 	}
-}
-
-// tooLarge is not permanent: another worker may have more memory.
-func (r *Runner) tooLarge(what string, size int64) error {
-	return fmt.Errorf("%s %s, and the worker's memory is %s: raise --memory or lower --split-size",
-		what, humanize.IBytes(uint64(size)), humanize.IBytes(uint64(r.Memory)))
 }

@@ -74,8 +74,8 @@ type Forest struct {
 // NewForest returns an empty forest for the stage.
 func (s *Stage) NewForest() *Forest { return &Forest{stage: s, parts: map[node]*Part{}} }
 
-// Add folds a part in. If Combine panics, it returns the tasks whose results went with it.
-func (f *Forest) Add(p *Part) (lost span.Set, err error) {
+// Add folds a part in. If Combine panics, the results of other tasks are lost with it.
+func (f *Forest) Add(p *Part) error {
 	n := f.stage.Job.Tasks
 	for {
 		f.mu.Lock()
@@ -91,13 +91,13 @@ func (f *Forest) Add(p *Part) (lost span.Set, err error) {
 		if a == nil || b == nil {
 			f.parts[p.node] = p
 			f.mu.Unlock()
-			return nil, nil
+			return nil
 		}
 		delete(f.parts, a.node)
 		delete(f.parts, b.node)
 		f.mu.Unlock()
 		if err := Protect(func() error { p = f.stage.Step.join(a, b); return nil }); err != nil {
-			return span.Of(a.Lo, b.Hi), err
+			return err
 		}
 	}
 }

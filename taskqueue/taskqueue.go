@@ -1,5 +1,5 @@
 // Package taskqueue owns the global queues: task messages on map and reduce,
-// tokens on demand, and the pace at which workers poll.
+// and tokens on demand. It is part of the engine, and promises no stability.
 //
 // A message only keeps two workers from starting the same tasks. Its taker
 // deletes it at once and lists the tasks in its heartbeat, which is the lease,
@@ -10,7 +10,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"math/bits"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -39,22 +39,14 @@ type Run struct {
 	Nonce string   `json:"nonce"`
 	Stage int      `json:"stage"`
 	Tasks span.Set `json:"tasks"`
+	// Sent tells a message of a job that has gone from one of a job that is new.
+	Sent time.Time `json:"sent,omitzero"`
 }
 
-// Cut divides a run into the tasks that its taker keeps and the rest, which
-// goes back to the queue. The taker keeps about half and at least least, so
-// runs shrink as a stage nears its end. The cut is aligned to the fold tree.
-func (r Run) Cut(least int) (keep span.Set, rest Run) {
-	n := max((r.Tasks.Len()+1)/2, least)
-	keep = r.Tasks.Slice(0, n)
-	if n < r.Tasks.Len() && len(keep) == 2 {
-		unit := 1 << (bits.Len(uint(n)) - 1)
-		if aligned := keep[1] / unit * unit; aligned-keep[0] >= max(least, n/2) {
-			keep = span.Of(keep[0], aligned)
-		}
-	}
-	r.Tasks = r.Tasks.Minus(keep)
-	return keep, r
+// Message is one delivery of a run. One that cannot be read holds the zero Run.
+type Message struct {
+	Run
+	delivery storage.Message
 }
 
 // Queue is one of the task queues.
@@ -78,50 +70,38 @@ func (q Queue) Send(ctx context.Context, run Run, lanes int) error {
 	})
 }
 
-// Verdict says what becomes of a received message.
-type Verdict int
-
-// The verdicts.
-const (
-	// Leave releases the message for another worker.
-	Leave Verdict = iota
-	// Remove deletes it: its tasks are taken, or of no use any more.
-	Remove
-)
-
-// Receive judges up to n messages. It returns how many there were, and a
-// function that carries out the verdicts, which need not delay the tasks.
-func (q Queue) Receive(ctx context.Context, n int, judge func(Run) Verdict) (int, func(context.Context) error, error) {
-	messages, err := q.Queues.Receive(ctx, q.Name, n, hide)
-	verdicts := make([]Verdict, len(messages))
-	for i, m := range messages {
-		var run Run
-		if verdicts[i] = Remove; json.Unmarshal(m.Body, &run) == nil {
-			verdicts[i] = judge(run)
-		}
+// Receive takes up to n messages, which Settle must then delete or release.
+func (q Queue) Receive(ctx context.Context, n int) ([]Message, error) {
+	deliveries, err := q.Queues.Receive(ctx, q.Name, n, hide)
+	messages := make([]Message, len(deliveries))
+	for i, d := range deliveries {
+		messages[i].delivery = d
+		_ = json.Unmarshal(d.Body, &messages[i].Run) // no job claims the zero Run, so it is deleted
 	}
-	return len(messages), func(ctx context.Context) error {
-		return each(ctx, len(messages), func(ctx context.Context, i int) error {
-			if verdicts[i] == Leave {
-				return lostIsFine(q.Queues.Release(ctx, q.Name, messages[i]))
-			}
-			return lostIsFine(q.Queues.Delete(ctx, q.Name, messages[i]))
-		})
-	}, err
+	return messages, err
+}
+
+// Settle sends runs, deletes the messages that are used up, and releases others for another worker.
+func (q Queue) Settle(ctx context.Context, send []Run, used, others []Message) error {
+	return each(ctx, len(send)+len(used)+len(others), func(ctx context.Context, i int) error {
+		switch sent, deleted := len(send), len(send)+len(used); {
+		case i < sent:
+			return q.Send(ctx, send[i], 1)
+		case i < deleted:
+			return lostIsFine(q.Queues.Delete(ctx, q.Name, used[i-sent].delivery))
+		default:
+			return lostIsFine(q.Queues.Release(ctx, q.Name, others[i-deleted].delivery))
+		}
+	})
 }
 
 // Sweep removes the messages for which stale is true from the front of the queue.
 func (q Queue) Sweep(ctx context.Context, stale func(Run) bool) error {
 	for {
-		removed := 0
-		n, settle, err := q.Receive(ctx, storage.MaxReceive, func(r Run) Verdict {
-			if stale(r) {
-				removed++
-				return Remove
-			}
-			return Leave
-		})
-		if err = errors.Join(err, settle(ctx)); err != nil || n < storage.MaxReceive || removed == 0 {
+		messages, err := q.Receive(ctx, storage.MaxReceive)
+		used := slices.DeleteFunc(slices.Clone(messages), func(m Message) bool { return !stale(m.Run) })
+		others := slices.DeleteFunc(slices.Clone(messages), func(m Message) bool { return stale(m.Run) })
+		if err := errors.Join(err, q.Settle(ctx, nil, used, others)); err != nil || len(messages) < storage.MaxReceive || len(used) == 0 {
 			return err
 		}
 	}

@@ -104,7 +104,7 @@ func (s schedule) work(ctx context.Context, db *ledger.Ledger, job *ledger.Job, 
 		cfg := worker.Config{
 			Store: db.Store, ID: fmt.Sprint("worker-", i), Only: job.ID,
 			Slots: s.slots, Cache: s.cache, Disk: -1, Scratch: filepath.Join(scratch, fmt.Sprint(i)),
-			Jobs: map[string]worker.Code{code.Name: {Version: code.Version, Build: func(spec *ledger.Spec) (*runtime.Program, error) {
+			Jobs: map[string]runtime.Definition{code.Name: {Version: code.Version, Build: func(spec *ledger.Spec) (*runtime.Program, error) {
 				program, err := code.Build(spec)
 				if err == nil {
 					watch.wrap(program.Body, lose)

@@ -2,148 +2,107 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"maps"
 	"os"
-	ossignal "os/signal"
-	"slices"
-	"syscall"
-	"time"
+	"path/filepath"
+	goruntime "runtime"
+	"sync"
 
-	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/rows"
+	"github.com/whorl-mr/whorl/runtime/ledger"
+	"github.com/whorl-mr/whorl/runtime/sched"
+	"github.com/whorl-mr/whorl/worker/child"
 )
 
-// A host and a shipped binary talk in lines of JSON, on the child's standard input and output.
-const (
-	// guestRole is the value of childEnv in a shipped binary.
-	guestRole = "shipped"
-	// guestVersion changes with the messages' meaning. Adding a field does not change it.
-	guestVersion = 1
-	// messageMark tells the child's messages from what its jobs print.
-	messageMark = "\x1ewhorl "
-)
-
-// welcome is the first line that a child reads. It holds the storage's secret.
-type welcome struct {
-	Version int    `json:"version"`
-	ID      string `json:"id"`
-	Parent  string `json:"parent"`
-	Storage string `json:"storage"`
-	Scratch string `json:"scratch"`
-	// Whole is the machine, of which the child has nothing until it is given a loan.
-	Whole portion `json:"whole"`
-}
-
-// instruction is any later line.
-type instruction struct {
-	Loan  *loan `json:"loan,omitempty"`
-	Drain bool  `json:"drain,omitempty"`
-}
-
-// guestMessage is a line from the child, with one field set.
-type guestMessage struct {
-	// Jobs names the child's jobs, and says that it has started.
-	Jobs    []string    `json:"jobs,omitzero"`
-	Settled *settlement `json:"settled,omitempty"`
-	Log     *logRecord  `json:"log,omitempty"`
-	Unfit   bool        `json:"unfit,omitempty"`
-}
-
-type logRecord struct {
-	Level   slog.Level  `json:"level"`
-	Message string      `json:"message"`
-	Attrs   [][2]string `json:"attrs"`
-}
-
-// relay sends messages to the host. As a slog.Handler, it leaves level and format to the host's logger.
-type relay struct {
-	out   *os.File
-	group string
-	attrs [][2]string
-}
-
-func (r relay) send(m guestMessage) {
-	text, _ := json.Marshal(m)                      // it holds only text and integers
-	fmt.Fprintf(r.out, "%s%s\n", messageMark, text) // if the host has gone, standard input says so
-}
-
-func (relay) Enabled(context.Context, slog.Level) bool { return true }
-
-func (r relay) WithGroup(name string) slog.Handler {
-	r.group += name + "."
-	return r
-}
-
-func (r relay) WithAttrs(attrs []slog.Attr) slog.Handler {
-	for _, a := range attrs {
-		r.add(a)
+// OpenSelf opens this executable.
+func OpenSelf() (*os.File, error) {
+	if goruntime.GOOS == "linux" { // the running file, even if a new build has taken its name
+		return os.Open("/proc/self/exe")
 	}
-	return r
-}
-
-func (r *relay) add(a slog.Attr) bool {
-	r.attrs = append(slices.Clip(r.attrs), [2]string{r.group + a.Key, a.Value.Resolve().String()})
-	return true
-}
-
-func (r relay) Handle(_ context.Context, record slog.Record) error {
-	record.Attrs(r.add)
-	r.send(guestMessage{Log: &logRecord{record.Level, record.Message, r.attrs}})
-	return nil
-}
-
-// serveHost makes this process a worker on what its host lends it.
-func serveHost(jobs map[string]Code, open func(context.Context, string) (*storage.Store, error)) error {
-	var brief welcome
-	stdin, host := json.NewDecoder(os.Stdin), relay{out: os.Stdout}
-	if err := errors.Join(os.Unsetenv(childEnv), stdin.Decode(&brief)); err != nil {
-		return fmt.Errorf("reading the host's welcome: %w", err)
-	}
-	if brief.Version != guestVersion {
-		return errors.New("the worker was built with another release of Whorl; build both with the same")
-	}
-	log := slog.New(host)
-	slog.SetDefault(log)
-	// A signal reaches the host too, which passes on a drain. A dead host must not cut the leaving short.
-	ossignal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
-	host.send(guestMessage{Jobs: slices.AppendSeq([]string{}, maps.Keys(jobs))})
-
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	working, drain := context.WithCancel(ctx)
-	defer drain()
-	loans := make(chan loan, 1)
-	go func() {
-		for in := (instruction{}); stdin.Decode(&in) == nil; in = (instruction{}) {
-			if in.Loan != nil {
-				offer(loans, *in.Loan)
-			}
-			if in.Drain {
-				drain()
-			}
-		}
-		stop()
-		time.AfterFunc(leaveLimit+abandonAfter, func() { os.Exit(1) })
-	}()
-
-	store, err := open(working, brief.Storage)
+	path, err := os.Executable()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer store.Close()
-	w := New(Config{
-		Store: store, Jobs: jobs, ID: brief.ID, Slots: brief.Whole.Slots, Memory: brief.Whole.Memory, Cache: brief.Whole.Cache,
-		Scratch: brief.Scratch, AllowShipped: true, Isolate: Exec(brief.Storage), Log: log,
-	})
-	w.self.Parent = brief.Parent
-	w.resize(loan{})
-	go w.borrow(ctx, loans, func(s settlement) { host.send(guestMessage{Settled: &s}) })
-	defer context.AfterFunc(working, w.Drain)()
-	if err = w.Run(ctx); errors.Is(err, ErrUnfit) {
-		host.send(guestMessage{Unfit: true})
+	return os.Open(path)
+}
+
+// OwnBinary returns the hash that this executable would be shipped by, or "" if it cannot be read.
+var OwnBinary = sync.OnceValue(func() string {
+	file, err := OpenSelf()
+	if err != nil {
+		return ""
 	}
-	return err
+	defer file.Close()
+	hash, err := ledger.HashBinary(file)
+	if err != nil {
+		return ""
+	}
+	return hash
+})
+
+// mostQueued is how many actions may wait for a shipped program before it counts as stuck.
+const mostQueued = 1 << 14
+
+// shipped is the child process that runs a shipped binary's jobs.
+type shipped struct {
+	actions chan sched.Action
+	stop    context.CancelFunc
+}
+
+// sendToProgram passes an action on. Only an Enter starts a program: other actions for one that has ended are about nothing.
+func (w *Worker) sendToProgram(a sched.InProgram) {
+	p := w.shipped[a.Program]
+	if enter, ok := a.Action.(sched.Enter); ok && p == nil {
+		ctx, stop := context.WithCancel(w.ctx)
+		p = &shipped{make(chan sched.Action, mostQueued), stop}
+		w.shipped[a.Program] = p
+		w.answer(func() sched.Event {
+			defer stop()
+			return sched.ProgramEnded{Program: a.Program, Failure: w.runProgram(ctx, enter.Live.Binary, p.actions)}
+		})
+	}
+	if p == nil {
+		return
+	}
+	select {
+	case p.actions <- a.Action:
+	default:
+		p.stop()
+	}
+}
+
+func (w *Worker) stopProgram(program string) {
+	if p := w.shipped[program]; p != nil {
+		p.stop()
+	}
+}
+
+// runProgram fetches a binary and runs it, and returns why it has ended.
+func (w *Worker) runProgram(ctx context.Context, binary *ledger.Binary, actions <-chan sched.Action) ledger.Attempt {
+	hello := w.hello(filepath.Join(w.cfg.Scratch, "shipped-"+rows.Token()))
+	hello.Program = binary.SHA256
+	defer os.RemoveAll(hello.Scratch) //nolint:errcheck // the worker's own folder goes in any case
+	// The name has the ending that Windows needs, and no other system minds.
+	path, a := filepath.Join(hello.Scratch, "shipped.exe"), ledger.Attempt{Outcome: ledger.Erred, Start: w.db.Now()}
+	err := w.db.FetchBinary(ctx, binary, path)
+	if err == nil {
+		exit := child.Run(ctx, w.cfg.Launch, path, hello, actions, w.cfg.Log.With("binary", binary.Short()), w.post)
+		if exit.Started {
+			a.Outcome, a.Error = ledger.Crashed, fmt.Sprintf("the shipped binary %s died on %s: %v", binary.Short(), w.cfg.ID, exit)
+			return a
+		}
+		err = exit
+	}
+	advice := ""
+	switch {
+	case errors.Is(err, ledger.ErrBadBinary):
+		a.Permanent, advice = true, "; submit the job again, which stores it anew"
+	case errors.Is(err, os.ErrNotExist):
+		advice = "; it may need a C library that is not here, so build it with CGO_ENABLED=0"
+	case errors.Is(err, os.ErrPermission):
+		advice = "; the worker's --scratch must not be mounted noexec"
+	}
+	a.Error = fmt.Sprintf("the shipped binary %s cannot start on %s: %v%s", binary.Short(), w.cfg.ID, err, advice)
+	return a
 }

@@ -1,9 +1,10 @@
-// Package worker owns a process's life: its slots, taking work, running it,
-// heartbeats and draining. Programs start one through package whorl.
+// Package worker is a process's event loop, and the I/O that its scheduler asks for.
+// It decides nothing: see package sched. It is part of the engine, and promises no
+// stability: programs start a worker through package whorl.
 //
-// A worker has one goroutine for its heartbeat, one for each live job that it
-// can run, and one for each running attempt. Worker.mu guards what they share,
-// and is never held across a request.
+// One goroutine passes events to the scheduler and starts the actions that come
+// back. Each action runs in a goroutine of its own, and ends by posting an event.
+// store.go has the actions that need only the store, and executor.go those that need a job's code.
 package worker
 
 import (
@@ -11,39 +12,27 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	goruntime "runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
-	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
+	"github.com/whorl-mr/whorl/runtime/sched"
+	"github.com/whorl-mr/whorl/worker/child"
 )
-
-// Code is a job that this process can run.
-type Code struct {
-	// Version is what a submission's Code must equal.
-	Version string
-	// Commands marks code that runs its submitter's commands, whatever a stored job says of itself.
-	Commands bool
-	Build    func(*ledger.Spec) (*runtime.Program, error)
-}
 
 // Config sets up a worker.
 type Config struct {
 	Store *storage.Store
-	// Jobs holds the jobs by name.
-	Jobs map[string]Code
+	// Jobs holds the jobs that this process can run, by name.
+	Jobs map[string]runtime.Definition
 	// ID is made up if empty. It must not be used twice.
 	ID string
 	// Slots is how many tasks run at once; 0 means one per core.
@@ -66,54 +55,36 @@ type Config struct {
 	Only string
 	// Suspect, if set, is a row of a job whose last worker died: that stage runs in child processes.
 	Suspect *ledger.Job
-	// Isolate runs suspect work in a child process; see Exec. Without it, work
-	// that keeps ending its worker cannot be told from evictions, and gets more tries.
-	Isolate Isolator
+	// Launch starts child processes, which open the store by the name Storage. Without it the worker runs no
+	// shipped binary, and work that keeps ending its worker cannot be told from evictions, and gets more tries.
+	Launch  child.Launcher
+	Storage string
 	Log     *slog.Logger
 }
 
 // ErrUnfit is the cause of a worker's exit when the fault lies with it, and not with a job.
-var ErrUnfit = errors.New("this worker fails what others can run, and has taken itself out")
+var ErrUnfit = sched.ErrUnfit
 
-const (
-	// drainLimit is how long running tasks may go on once a drain begins. With leaveLimit it stays under 25 s.
-	drainLimit = 20 * time.Second
-	leaveLimit = 2 * time.Second
-	// pollBurst is how many polls a long wait may make before they drop to one a second.
-	pollBurst = 6
-)
+// leaveLimit bounds the requests that a worker still makes after its end.
+const leaveLimit = 2 * time.Second
+
+// errFinished ends a worker's context when it exits of its own accord.
+var errFinished = errors.New("the worker has finished")
 
 // Worker pulls tasks from a store and runs them.
 type Worker struct {
-	cfg   Config
-	db    *ledger.Ledger
-	cache *cache.Cache
-	// polls paces long waits. With a heartbeat and a look at the fleet, that is three requests a second.
-	polls *rate.Limiter
-	// nudge asks for a heartbeat now.
-	nudge chan struct{}
-	// seen tells Host of a change, and root is the logger for its children.
-	seen chan struct{}
-	root *slog.Logger
-	// publishing is held, as a channel, while a row of the cache table is written; it guards published.
-	publishing chan struct{}
-	published  map[string]publication
-	tasks      sync.WaitGroup
+	// The executor is that of the worker's own program. Only the loop uses it, and shipped.
+	*executor
+	shipped map[string]*shipped
+	views   *fleet.Reader
+	events  chan sched.Event
+	// Drain ends the context drained.
+	drained context.Context
+	drain   context.CancelFunc
 
-	mu   sync.Mutex
-	stop context.CancelCauseFunc
-	self fleet.Worker
-	view *fleet.View
-	jobs map[string]*job
-	sharing
-	// portion is what this process may use now.
-	portion portion
-	// granted is the memory promised to running attempts.
-	granted int64
-	// blamed counts the tasks that failed here and then succeeded elsewhere, since the last success here.
-	blamed    int
-	drainEnds time.Time
-	exit      error
+	// mu lets Status and View read the scheduler between two events.
+	mu        sync.Mutex
+	scheduler *sched.Scheduler
 }
 
 // New returns a worker that has not started.
@@ -125,30 +96,22 @@ func New(cfg Config) *Worker {
 	cfg.Cache = min(cmp.Or(cfg.Cache, cfg.Memory/3*2), cfg.Memory)
 	cfg.Scratch = cmp.Or(cfg.Scratch, filepath.Join(os.TempDir(), "whorl-"+rows.Token()))
 	cfg.Disk = cmp.Or(cfg.Disk, 8*cfg.Memory)
-	root := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
-	cfg.Log = root.With("worker", cfg.ID)
-	w := &Worker{
-		cfg:        cfg,
-		db:         ledger.New(cfg.Store),
-		cache:      cache.New(cfg.Cache, filepath.Join(cfg.Scratch, "cache"), cfg.Disk),
-		polls:      rate.NewLimiter(1, pollBurst),
-		nudge:      make(chan struct{}, 1),
-		seen:       make(chan struct{}, 1),
-		root:       root,
-		portion:    portion{cfg.Slots, cfg.Memory, cfg.Cache, cfg.Disk},
-		publishing: make(chan struct{}, 1),
-		published:  map[string]publication{},
-		view:       &fleet.View{},
-		jobs:       map[string]*job{},
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)).With("worker", cfg.ID)
+	self := fleet.Worker{
+		ID: cfg.ID, Host: host, Platform: goruntime.GOOS + "/" + goruntime.GOARCH, Started: time.Now().UTC(),
+		Slots: cfg.Slots, Cost: cfg.Cost, Memory: cfg.Memory, Only: cfg.Only, Codes: map[string]string{},
+		AllowShipped: cfg.AllowShipped, Hosts: cfg.AllowShipped && cfg.Launch != nil && cfg.Only == "",
 	}
-	w.self = fleet.Worker{
-		ID: cfg.ID, Host: host, Platform: goruntime.GOOS + "/" + goruntime.GOARCH, Started: w.db.Now(),
-		Slots: cfg.Slots, Cost: cfg.Cost, Memory: cfg.Memory, Only: cfg.Only, AllowShipped: cfg.AllowShipped,
-		Codes: map[string]string{},
+	for name, job := range cfg.Jobs {
+		self.Codes[name] = job.Version
 	}
-	for name, code := range cfg.Jobs {
-		w.self.Codes[name] = code.Version
-	}
+	w := &Worker{executor: newExecutor(cfg, ""), shipped: map[string]*shipped{}, events: make(chan sched.Event, 64)}
+	w.drained, w.drain = context.WithCancel(context.Background())
+	w.views = fleet.NewReader(w.db, &self)
+	w.scheduler = sched.New(sched.Config{
+		Self: self, Cache: cfg.Cache, Disk: cfg.Disk, IdleExit: cfg.IdleExit,
+		Local: cfg.Store.Local, CanIsolate: cfg.Launch != nil, Suspect: cfg.Suspect,
+	})
 	return w
 }
 
@@ -167,99 +130,96 @@ func label(host string) string {
 // ID returns the worker's id.
 func (w *Worker) ID() string { return w.cfg.ID }
 
-var errFinished = errors.New("the worker has finished")
-
 // Run works until the worker has drained, been idle for IdleExit, or seen its
 // only job end, and returns nil then. When ctx ends it drops its work at once.
 func (w *Worker) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
-	w.mu.Lock()
-	w.stop = stop
-	w.mu.Unlock()
-	presence := fleet.Join(w.db, w.cfg.ID)
-	stop(w.pulse(ctx, presence))
-	w.tasks.Wait()
+	w.ctx, w.post = ctx, func(e sched.Event) {
+		select {
+		case w.events <- e:
+		case <-ctx.Done():
+		}
+	}
+	if watch := w.cfg.Store.Watch; watch != nil {
+		w.group.Go(func() { watch(ctx, w.notify) })
+	}
+	err := w.loop()
+	stop(errFinished)
+	w.wait()
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
 	defer cancel()
 	// Should these fail, the heartbeat's lease runs out and other workers remove the rows.
-	if w.db.CacheTable().Withdraw(last, w.cfg.ID, slices.Collect(maps.Keys(w.published))) == nil {
-		_ = presence.Leave(last)
+	if w.db.CacheTable().Withdraw(last, w.cfg.ID, w.scheduler.PublishedData()) == nil {
+		_ = fleet.Leave(last, w.db, w.cfg.ID)
 	}
-	if err := context.Cause(ctx); !errors.Is(err, errFinished) {
-		return err
+	return err
+}
+
+func (w *Worker) loop() error {
+	timer, drained := time.NewTimer(0), w.drained.Done()
+	defer timer.Stop()
+	for wake := (time.Time{}); ; {
+		var event sched.Event
+		select {
+		case <-w.ctx.Done():
+			return context.Cause(w.ctx)
+		case <-drained:
+			event, drained = sched.Drain{}, nil
+		case <-timer.C:
+			event, wake = w.sample(), time.Time{}
+		case event = <-w.events:
+		}
+		if ended, ok := event.(sched.ProgramEnded); ok {
+			delete(w.shipped, ended.Program)
+		}
+		w.mu.Lock()
+		actions, next := w.scheduler.Step(time.Now(), event), w.scheduler.Wake()
+		w.mu.Unlock()
+		for _, action := range actions {
+			if exit, ok := action.(sched.Exit); ok {
+				return exit.Err
+			}
+			w.do(action)
+		}
+		if wake.IsZero() || next.Before(wake) {
+			wake = next
+			timer.Reset(time.Until(wake))
+		}
 	}
-	return w.exit
+}
+
+// notify passes on a store's hint. If the loop is behind, polling finds the change.
+func (w *Worker) notify(table, key string) {
+	var e sched.Notified
+	switch table {
+	case "":
+		e.Queue = key
+	case ledger.JobsTable:
+		e.Job = key
+	}
+	select {
+	case w.events <- e:
+	default:
+	}
 }
 
 // Drain makes the worker take nothing new, hand back what it has not started,
 // commit what it can finish in time, and leave. Run returns within 25 seconds.
-func (w *Worker) Drain() { w.drain(nil) }
-
-func (w *Worker) drain(cause error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.self.Draining {
-		return
-	}
-	w.self.Draining, w.drainEnds, w.exit = true, time.Now().Add(drainLimit), cause
-	w.cfg.Log.Info("draining", "running", w.self.Busy)
-	w.wakeAll()
-	signal(w.nudge)
-}
+func (w *Worker) Drain() { w.drain() }
 
 // Status returns what the worker's next heartbeat would say.
 func (w *Worker) Status() *fleet.Worker {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.status()
+	self := w.scheduler.Heartbeat()
+	self.Draining = self.Draining || w.drained.Err() != nil
+	return self
 }
 
-// View returns the worker's latest snapshot of the fleet.
+// View returns the worker's latest view of the fleet.
 func (w *Worker) View() *fleet.View {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.view
-}
-
-func (w *Worker) status() *fleet.Worker {
-	self := w.self
-	self.Cached = w.cache.Used()
-	if w.portion.Slots == 0 && len(w.jobs) == 0 { // all are lent
-		self.Slots, self.Cost = 0, 0
-	}
-	for _, j := range w.sortedJobs() {
-		if j.stage != nil {
-			self.Jobs = append(self.Jobs, j.stage.activity())
-		}
-	}
-	return &self
-}
-
-func (w *Worker) sortedJobs() []*job {
-	return slices.SortedFunc(maps.Values(w.jobs), func(a, b *job) int { return cmp.Compare(a.live.ID, b.live.ID) })
-}
-
-func (w *Worker) wakeAll() {
-	for _, j := range w.jobs {
-		signal(j.wake)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// pause waits for d, a signal or the context's end.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-wake:
-	case <-ctx.Done():
-	}
+	return w.scheduler.View()
 }

@@ -94,14 +94,6 @@ func (f *machines) advance(id string) {
 	})
 }
 
-func (f *machines) until(what string, holds func(*fleet.View) bool) {
-	f.T.Helper()
-	rig.Until(f.T, what, func() bool {
-		view, err := fleet.Read(f.T.Context(), f.db)
-		return err == nil && holds(view)
-	})
-}
-
 func (f *machines) binaries() []storage.Blob {
 	f.T.Helper()
 	blobs, err := f.db.Store.Blobs.List(f.T.Context(), storage.Container+"/binaries/")
@@ -130,9 +122,6 @@ func TestAShippedBinaryKeepsItsCacheAndIsStoredOnce(t *testing.T) {
 	args := []string{"count", "az://data/lines", "--split-size", "1000", "--ship"}
 	first := f.user.JSON(args...)
 	stored := f.binaries()
-	f.until("the slot's return", func(v *fleet.View) bool {
-		return len(v.Workers) == 2 && v.Workers[0].Slots == 1 && v.Workers[1].Slots == 0
-	})
 	f.Run("wordcount", "lines")
 	second := f.user.JSON(args...)
 	if first.Cache.Misses != splits || first.Cache.Hits != 4*splits || second.Cache.Misses != 0 {
@@ -153,7 +142,7 @@ func TestAShippedBinaryKeepsItsCacheAndIsStoredOnce(t *testing.T) {
 	}
 	r := worker.Wait()
 	contains(t, r.Stderr, `"text":"printed by the first edition"`, `"msg":"joining job"`, `"job":"`+first.Job+`"`)
-	if drains := strings.Count(r.Stderr, `"msg":"draining"`); r.Code != 0 || drains != 2 {
+	if drains := strings.Count(r.Stderr, `"msg":"draining"`); r.Code != 0 || drains != 1 {
 		t.Errorf("exit status %d after %d drains:\n%s", r.Code, drains, r.Stderr)
 	}
 	if view, err := fleet.Read(t.Context(), f.db); err != nil || len(view.Workers) != 0 {
@@ -174,9 +163,6 @@ func TestVersionsRunSideBySideWithinTheBudget(t *testing.T) {
 			b := f.endless("--binary", second, "--room", room)
 			f.advance(b)
 			f.advance(a)
-			f.until("even shares", func(v *fleet.View) bool {
-				return len(v.Workers) == 3 && v.Workers[0].Memory == 0 && v.Workers[1].Memory == memory/2 && v.Workers[2].Memory == memory/2
-			})
 			f.Write("stop", "")
 			for id, want := range map[string]string{a: "first", b: "second"} {
 				if s := result(t, f.JSON("wait", id)); s.Edition != want || s.Crowd > slots {
@@ -272,14 +258,18 @@ func TestAChildIsRestartedAndEndsWithItsParent(t *testing.T) {
 	if err := parent.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	f.until("the child to leave", func(v *fleet.View) bool { return len(v.Workers) == 1 && v.Workers[0].Parent == "" })
+	second := regexp.MustCompile(`pid=(\d+)`).FindAllStringSubmatch(parent.Stderr(), -1)[1][1]
+	rig.Until(t, "the child to exit", func() bool {
+		stat, err := os.ReadFile("/proc/" + second + "/stat")
+		return err != nil || strings.Contains(string(stat), ") Z ")
+	})
 
 	drained := f.Start("worker", "--allow-shipped")
 	f.advance(id)
 	if err := drained.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
-	if r := drained.Wait(); r.Code != 0 || strings.Count(r.Stderr, "msg=draining") != 2 {
+	if r := drained.Wait(); r.Code != 0 || strings.Count(r.Stderr, "msg=draining") != 1 {
 		t.Errorf("a drain in the midst of a job ends with %d:\n%s", r.Code, r.Stderr)
 	}
 

@@ -53,7 +53,7 @@ func TestChaos(t *testing.T) {
 // A second run of a seed makes the same calls, at the same nanoseconds and with the same outcomes.
 func TestASeedReplays(t *testing.T) {
 	// The worker's goroutines still race within an instant, and range over maps.
-	const replays, mayDiffer = 50, 20
+	const replays = 50
 	var differences []string
 	for seed := *firstSeed; seed < *firstSeed+replays; seed++ {
 		var first, second []string
@@ -71,7 +71,7 @@ func TestASeedReplays(t *testing.T) {
 			fmt.Sprintf("seed %d differs from call %d on. The first run had\n%s\nand the second\n%s", seed, same, around(first), around(second)))
 	}
 	t.Logf("%d of %d seeds replay exactly\n%s", replays-len(differences), replays, strings.Join(differences, "\n"))
-	if len(differences) > mayDiffer {
+	if len(differences) > 0 {
 		t.Fail()
 	}
 }

@@ -9,11 +9,10 @@ import (
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/ledger"
-	"github.com/whorl-mr/whorl/worker"
 )
 
 // Jobs prepares jobs for Options.
-func Jobs(jobs ...*whorl.Job) map[string]worker.Code {
+func Jobs(jobs ...*whorl.Job) map[string]runtime.Definition {
 	definitions := make([]*submit.Definition, len(jobs))
 	for i, job := range jobs {
 		definitions[i] = (*submit.Handle)(job).Definition()
@@ -26,7 +25,7 @@ func Jobs(jobs ...*whorl.Job) map[string]worker.Code {
 }
 
 // ChangeSteps returns a job's code with each of its steps changed.
-func ChangeSteps(code worker.Code, change func(*runtime.Step)) worker.Code {
+func ChangeSteps(code runtime.Definition, change func(*runtime.Step)) runtime.Definition {
 	build := code.Build
 	code.Build = func(spec *ledger.Spec) (*runtime.Program, error) {
 		program, err := build(spec)

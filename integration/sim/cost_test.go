@@ -82,7 +82,7 @@ func TestALostDeadlineGivesTheFastestFinish(t *testing.T) {
 			f.T.Error("the user is not told while there is time to act")
 		}
 	})
-	if seconds > 1.25*shortest.Seconds() || !slices.Contains(notes, sched.LateNote(20*time.Second)) {
+	if seconds > 1.25*shortest.Seconds() || !slices.Contains(notes, sched.DeadlineNote(20*time.Second)) {
 		t.Fail()
 	}
 }
@@ -105,7 +105,7 @@ func TestWorkersThatAreNotNeededGoIdle(t *testing.T) {
 
 func TestABudgetBuysSpeed(t *testing.T) {
 	slower := 200.0
-	for _, budget := range []float64{1020, 1500, 5000} {
+	for _, budget := range []float64{1020, 1400, 5000} {
 		seconds, cost, _ := outcome(t, ledger.Header{Budget: budget}, thousand, nil)
 		if cost > budget || seconds >= slower {
 			t.Fail()

@@ -14,7 +14,6 @@ import (
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/runtime"
-	"github.com/whorl-mr/whorl/worker"
 )
 
 // loopFlags shape a loop of folds whose sum shows every change in the order or the number of its terms.
@@ -169,7 +168,7 @@ func text(lines, width int) string {
 	return string(text)
 }
 
-var jobs = func() map[string]worker.Code {
+var jobs = func() map[string]runtime.Definition {
 	jobs := sim.Jobs(loopJob, shuffleJob, iterateJob, randomJob)
 	jobs["large"] = sim.ChangeSteps(jobs["loop"], func(step *runtime.Step) {
 		list := step.Tasks

@@ -15,13 +15,13 @@ var breakProtocol = flag.Bool("mutants", false, "rebuild the simulation with eac
 // mutants each break one rule, by replacing a piece of the source.
 var mutants = []struct{ name, file, old, new string }{
 	{"the swap is unconditional", "runtime/ledger/ledger.go",
-		"storage.Condition{ETag: old.etag})", "storage.Condition{})"},
+		"storage.Condition{ETag: old.ETag})", "storage.Condition{})"},
 	{"commits of earlier stages count", "runtime/commit.go",
 		"g.number), ledger.StageKey(s.Job.Stage), ", `g.number), "", `},
 	{"siblings are sometimes folded the other way round", "runtime/tree.go",
 		"return &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc),",
 		"if a.Lo == 6 {\na.acc, b.acc = b.acc, a.acc\n}\nreturn &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc),"},
-	{"a lost message is never repaired", "worker/repair.go",
+	{"a lost message is never repaired", "runtime/sched/recover.go",
 		"abandoned = abandoned.Union(lost)", "_ = lost"},
 	{"a dead worker's lease never ends", "runtime/fleet/fleet.go",
 		"w.Dead = w.Age > lease", "w.Dead = false"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	goruntime "runtime"
@@ -16,8 +17,8 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
-	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
+	"github.com/whorl-mr/whorl/worker/child"
 )
 
 // Process is a worker, a worker's child, or a submitter.
@@ -176,17 +177,35 @@ func (p *Process) hook(_ context.Context, call memory.Call, do func() error) err
 	return err
 }
 
-// isolate stands in for worker.Exec.
-func (p *Process) isolate(ctx context.Context, cfg worker.Config, order worker.Order) (ledger.Attempt, error) {
-	child := p.fleet.newProcess(ctx, p.ID+"-child")
-	child.parent = p
-	defer child.Kill()
-	cfg.Store = child.Store
-	report := worker.Obey(child.ctx, cfg, order)
-	if child.ctx.Err() != nil {
-		return ledger.Attempt{}, &worker.Death{Status: "exit status 1"}
+// launcher stands in for child.Exec.
+func (p *Process) launcher(cfg worker.Config) child.Launcher {
+	return func(ctx context.Context, c child.Command) error {
+		process := p.fleet.newProcess(ctx, p.ID+"-child")
+		process.parent = p.machine()
+		defer process.Kill()
+		parent, err := child.Connect(c.Stdin, stdout{process, c.Stdout})
+		if err != nil {
+			return err
+		}
+		p.fleet.Go(func() {
+			worker.Serve(process.ctx, parent, worker.Config{Store: process.Store, Jobs: cfg.Jobs, Launch: process.launcher(cfg)})
+		})
+		<-process.ctx.Done()
+		return errors.New("exit status 1")
 	}
-	return report, nil
+}
+
+// stdout is a child's standard output, which ends with the child.
+type stdout struct {
+	*Process
+	io.Writer
+}
+
+func (o stdout) Write(data []byte) (int, error) {
+	if o.ctx.Err() != nil {
+		return 0, errKilled
+	}
+	return o.Writer.Write(data)
 }
 
 // Work takes the virtual time that d's worth of computing takes on the task's

@@ -186,7 +186,7 @@ func TestPreemption(t *testing.T) {
 		"fair share": {policy.Pool{Weight: 1, PreemptAfter: 10}, 40 * time.Second, 4},
 		"off":        {policy.Pool{Weight: 1, MinShare: 2}, 40 * time.Second, 0},
 	} {
-		sim.Run(t, azure(2), func(f *sim.Fleet) {
+		sim.Run(t, azure(1), func(f *sim.Fleet) {
 			test.pool.Policy = policy.Fair
 			configure(f, func(c *policy.Config) { c.Pools["p"] = test.pool })
 			f.StartN(4, worker.Config{Slots: 2})

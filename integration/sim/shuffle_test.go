@@ -11,12 +11,13 @@ import (
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/integration/sim"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
+	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
 // spreadJob shuffles random numbers from some maps, of which the last takes long, and counts them.
-func spreadJob(maps, each, reducers int, lastDone *atomic.Bool) map[string]worker.Code {
+func spreadJob(maps, each, reducers int, lastDone *atomic.Bool) map[string]runtime.Definition {
 	return sim.Jobs(whorl.NewJob("spread", func(p *whorl.Plan, _ whorl.NoFlags) error {
 		pairs := whorl.FromSplits(p, "draw", whorl.Range(func(*whorl.Task) int { return maps }),
 			func(t *whorl.Task, split int, emit func(whorl.Pair[uint64, bool])) error {

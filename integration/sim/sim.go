@@ -32,6 +32,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
+	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
@@ -40,7 +41,7 @@ import (
 type Options struct {
 	memory.Options
 	// Jobs are those that every worker can run. See Jobs.
-	Jobs map[string]worker.Code
+	Jobs map[string]runtime.Definition
 	// FoldBytesPerSecond is how fast one slot combines, encodes or decodes accumulators. Zero is instant.
 	FoldBytesPerSecond float64
 	// MaxCalls and MaxTime bound the run, so that a hang fails. They default to 2,000,000 calls and an hour.
@@ -52,7 +53,7 @@ type Options struct {
 
 // Azure returns the options of a fleet in one region, on a store that is calm: it has no tail and throttles
 // nothing. The latencies and the speed of folding are planning figures, and not measured on Azure.
-func Azure(seed uint64, jobs map[string]worker.Code) Options {
+func Azure(seed uint64, jobs map[string]runtime.Definition) Options {
 	return Options{Jobs: jobs, FoldBytesPerSecond: 2e9, Options: memory.Options{
 		Seed:      seed,
 		Latency:   memory.Latency{Table: 10 * time.Millisecond, Queue: 10 * time.Millisecond, Blob: 25 * time.Millisecond, Jitter: 0.3},
@@ -61,7 +62,7 @@ func Azure(seed uint64, jobs map[string]worker.Code) Options {
 }
 
 // Distant adds Azure's rate limits to Azure's options, and a tail: one call in a hundred takes 0.5 to 5 s.
-func Distant(seed uint64, jobs map[string]worker.Code) Options {
+func Distant(seed uint64, jobs map[string]runtime.Definition) Options {
 	opt := Azure(seed, jobs)
 	opt.Rates, opt.Latency.Tail = memory.AzureRates, 0.01
 	return opt
@@ -162,9 +163,7 @@ func (f *Fleet) Start(cfg worker.Config) *Process {
 			cfg.Jobs[name] = ChangeSteps(cfg.Jobs[name], p.chargeForFolding)
 		}
 	}
-	cfg.Isolate = func(ctx context.Context, order worker.Order) (ledger.Attempt, error) {
-		return p.isolate(ctx, cfg, order)
-	}
+	cfg.Launch = p.launcher(cfg)
 	if os.Getenv("WHORL_SIM_LOG") != "" {
 		cfg.Log = slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}

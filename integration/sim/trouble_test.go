@@ -289,7 +289,7 @@ func largeInput(t *testing.T, workers int) {
 		return 1, sim.Work(t.Ctx, 2100*time.Millisecond, nil)
 	}
 	opt := azure(1)
-	opt.Jobs = map[string]worker.Code{"large": {Build: func(*ledger.Spec) (*runtime.Program, error) {
+	opt.Jobs = map[string]runtime.Definition{"large": {Build: func(*ledger.Spec) (*runtime.Program, error) {
 		return &runtime.Program{Body: []*runtime.Node{step("plan", 1, 1), pass}}, nil
 	}}}
 	var mu sync.Mutex

@@ -28,7 +28,7 @@ func arrange(root *kong.Node, onlyJob string, args []string) commandLine {
 	case slices.Equal(args, []string{"--version"}):
 		args = []string{"version"}
 	}
-	line, named := commandLine{command: child(root, onlyJob)}, false
+	line, named := commandLine{command: subcommand(root, onlyJob)}, false
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		switch {
@@ -46,8 +46,8 @@ func arrange(root *kong.Node, onlyJob string, args []string) commandLine {
 				arg = "--" + flag.Name + "=" + value
 			}
 			line.args = append(line.args, arg)
-		case !named && child(root, arg) != nil:
-			line.command, named = child(root, arg), true
+		case !named && subcommand(root, arg) != nil:
+			line.command, named = subcommand(root, arg), true
 		case jobOf(line.command) != nil:
 			line.inputs, named = append(line.inputs, arg), true
 		default:
@@ -92,7 +92,7 @@ func flagsOf(command, root *kong.Node) []*kong.Flag {
 	return flags
 }
 
-func child(parent *kong.Node, name string) *kong.Node {
+func subcommand(parent *kong.Node, name string) *kong.Node {
 	if i := slices.IndexFunc(parent.Children, func(n *kong.Node) bool { return n.Name == name }); i >= 0 {
 		return parent.Children[i]
 	}

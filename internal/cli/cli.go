@@ -18,6 +18,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/worker"
+	"github.com/whorl-mr/whorl/worker/child"
 )
 
 // Exit statuses.
@@ -65,7 +66,7 @@ type grammar struct {
 // Main runs the command line of a program that holds jobs, and returns its exit status.
 func Main(jobs []*submit.Definition) int {
 	a := newApp(jobs)
-	if worker.IsChild() {
+	if child.Is() {
 		return a.exit(serveChild(jobs))
 	}
 	a.watchSignals()

@@ -54,10 +54,10 @@ func (a *app) dryRun(db *ledger.Ledger, draft *submit.Draft, local *localWorker)
 	job := &draft.Spec.Header
 	p := preview{DryRun: true, Name: job.Name, InputBytes: job.InputBytes, Exists: exists, Pool: cmp.Or(job.Pool, policy.DefaultPool)}
 	for _, c := range draft.Program.Ahead(nil) {
-		step := plannedStep{Step: c.Step.Name, Kind: "map", MostRuns: c.Most, IfNeeded: c.Likely == 0, Cached: c.Step.Loader != nil}
-		if c.Step.Single {
+		step := plannedStep{Step: c.Name, Kind: "map", MostRuns: c.Most, IfNeeded: c.Likely == 0, Cached: c.Cached}
+		if c.Single {
 			step.Kind = "single"
-		} else if c.Step.Reduce {
+		} else if c.Reduce {
 			step.Kind = "reduce"
 		}
 		p.Plan = append(p.Plan, step)

@@ -75,7 +75,6 @@ type workerInfo struct {
 	Cost         float64           `json:"cost"`
 	AllowShipped bool              `json:"allow_shipped"`
 	Only         string            `json:"only,omitempty"`
-	Parent       string            `json:"parent,omitempty"`
 	Jobs         []string          `json:"jobs"`
 	Codes        map[string]string `json:"codes"`
 }
@@ -84,10 +83,10 @@ func newWorkerInfo(w *fleet.Worker) workerInfo {
 	info := workerInfo{
 		ID: w.ID, State: "idle", Host: w.Host, Platform: w.Platform, Started: w.Started,
 		Slots: w.Slots, Busy: w.Busy, Tasks: w.Completed, Memory: w.Memory, Cached: w.Cached,
-		Cost: w.Cost, AllowShipped: w.AllowShipped, Only: w.Only, Parent: w.Parent, Jobs: []string{}, Codes: w.Codes,
+		Cost: w.Cost, AllowShipped: w.AllowShipped, Only: w.Only, Jobs: []string{}, Codes: w.Codes,
 	}
 	for _, activity := range w.Jobs {
-		if !activity.Resting || len(activity.Running) > 0 {
+		if !activity.Unneeded || len(activity.Running) > 0 {
 			info.Jobs = append(info.Jobs, activity.Job)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/worker"
+	"github.com/whorl-mr/whorl/worker/child"
 )
 
 // resources holds the flags that bound any worker.
@@ -32,7 +33,8 @@ func (r *resources) check() error {
 
 // apply completes the configuration of this process's only worker. Call remove when the worker has ended.
 func (r *resources) apply(a *app, cfg *worker.Config) (remove func(), err error) {
-	cfg.Memory, cfg.Cache, cfg.Disk, cfg.Isolate = int64(r.Memory), int64(r.Cache), int64(r.Disk), worker.Exec(a.Storage)
+	cfg.Memory, cfg.Cache, cfg.Disk = int64(r.Memory), int64(r.Cache), int64(r.Disk)
+	cfg.Launch, cfg.Storage = child.Exec, a.Storage
 	if cfg.Memory == 0 {
 		cfg.Memory = max(worker.DefaultMemory(), cfg.Cache)
 	}
@@ -109,12 +111,7 @@ func (c *workerCommand) Run(a *app) error {
 		go w.WatchEviction(a.ctx, cmp.Or(c.MetadataEndpoint, worker.MetadataEndpoint))
 	}
 	defer context.AfterFunc(a.ctx, w.Drain)()
-	if c.AllowShipped {
-		err = w.Host(a.forced, a.Storage)
-	} else {
-		err = w.Run(a.forced)
-	}
-	if err != nil {
+	if err := w.Run(a.forced); err != nil {
 		return err
 	}
 	log.Info("stopped", "tasks", w.Status().Completed)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -38,12 +37,8 @@ func workerHandler(worker Worker) http.Handler {
 		last  *fleet.View
 		since time.Time
 	)
-	completed := map[string]int{}
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		mu.Lock()
-		whole := withChildren(*worker.Status(), worker.View(), completed)
-		mu.Unlock()
-		workerPage(whole).Send(w)
+		workerPage(worker.Status()).Send(w)
 	})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		// A view's time is the store's, so its age is told by how long it has been the latest.
@@ -64,24 +59,6 @@ func workerHandler(worker Worker) http.Handler {
 		}
 	})
 	return mux
-}
-
-// withChildren adds to a worker the shipped programs that it runs. Their
-// tasks are kept in completed, by id, so that the count never falls when one exits.
-func withChildren(w fleet.Worker, view *fleet.View, completed map[string]int) *fleet.Worker {
-	for _, child := range view.Workers {
-		if child.Parent == "" || child.Parent != w.ID {
-			continue
-		}
-		if completed[child.ID] = max(completed[child.ID], child.Completed); !child.Dead {
-			w.Slots, w.Busy, w.Memory, w.Cached = w.Slots+child.Slots, w.Busy+child.Busy, w.Memory+child.Memory, w.Cached+child.Cached
-			w.Jobs = slices.Concat(w.Jobs, child.Jobs)
-		}
-	}
-	for _, n := range completed {
-		w.Completed += n
-	}
-	return &w
 }
 
 func workerPage(w *fleet.Worker) *Page {

@@ -42,22 +42,3 @@ func TestWorkerIsHealthyWhileItSeesTheFleet(t *testing.T) {
 		check("leaving", "/metrics", http.StatusOK, "# TYPE whorl_worker_tasks_total counter\nwhorl_worker_tasks_total 7\n")
 	})
 }
-
-func TestWorkerCountsItsShippedChildren(t *testing.T) {
-	worker := &fakeWorker{self: fleet.Worker{ID: "a", Slots: 1, Completed: 7}, view: &fleet.View{Workers: []*fleet.Worker{
-		{ID: "a-1", Parent: "a", Slots: 3, Busy: 2, Completed: 5}, {ID: "b-1", Parent: "b", Slots: 8, Completed: 100},
-	}}}
-	handler := workerHandler(worker)
-	check := func(lines ...string) {
-		w := httptest.NewRecorder()
-		handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
-		for _, line := range lines {
-			if !strings.Contains(w.Body.String(), "\nwhorl_worker_"+line+"\n") {
-				t.Errorf("no %s in %s", line, w.Body)
-			}
-		}
-	}
-	check("slots 4", "slots_busy 2", "tasks_total 12")
-	worker.view = &fleet.View{}
-	check("slots 1", "slots_busy 0", "tasks_total 12")
-}

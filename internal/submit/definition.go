@@ -59,20 +59,20 @@ var executableHash = sync.OnceValues(func() (string, error) {
 })
 
 // Codes returns the jobs as a worker takes them.
-func Codes(jobs ...*Definition) (map[string]worker.Code, error) {
-	codes := map[string]worker.Code{}
+func Codes(jobs ...*Definition) (map[string]runtime.Definition, error) {
+	codes := map[string]runtime.Definition{}
 	for _, d := range jobs {
 		version, err := d.Code()
 		if err != nil {
 			return nil, err
 		}
-		codes[d.Name] = worker.Code{Version: version, Commands: d.Commands, Build: d.Build}
+		codes[d.Name] = runtime.Definition{Name: d.Name, Version: version, Commands: d.Commands, Build: d.Build}
 	}
 	return codes, nil
 }
 
 // CodeFor returns the code that runs a submitted job, or else why jobs do not hold it.
-func CodeFor(job *ledger.Job, jobs []*Definition) (codes map[string]worker.Code, refusal string, err error) {
+func CodeFor(job *ledger.Job, jobs []*Definition) (codes map[string]runtime.Definition, refusal string, err error) {
 	codes, err = Codes(slices.DeleteFunc(slices.Clone(jobs), func(d *Definition) bool { return d.Name != job.Name })...)
 	self := fleet.Worker{Only: job.ID, Codes: map[string]string{job.Name: codes[job.Name].Version}}
 	if len(codes) == 0 {

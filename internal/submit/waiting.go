@@ -27,10 +27,8 @@ func Waiting(job *ledger.Job, view *fleet.View) string {
 	refusing := map[string][]string{}
 	for _, w := range view.Workers {
 		switch why := w.Refusal(&job.Header); {
-		case w.Dead, w.Parent != "":
-		case (why == "" || w.CanHost(&job.Header)) && !w.Draining:
-			return "" // it is starting the job's binary, or taking back the slots that it has lent
-		case w.CanHost(&job.Header), why == "":
+		case w.Dead:
+		case why == "":
 			refusing["is leaving"] = append(refusing["is leaving"], w.ID)
 		default:
 			refusing[why] = append(refusing[why], w.ID)

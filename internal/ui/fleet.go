@@ -24,7 +24,6 @@ type fleetPage struct {
 type workerRow struct {
 	ID        string   `json:"id"`
 	Host      string   `json:"host"`
-	Parent    string   `json:"parent"`
 	Platform  string   `json:"platform"`
 	State     string   `json:"state"`
 	Seconds   float64  `json:"seconds"`
@@ -61,7 +60,7 @@ func (s *source) fleetPage(r *http.Request) (*fleetPage, error) {
 	p := &fleetPage{Fleet: view.Census(), Wanted: sched.Demand(view), Pools: divisionOf(view).Pools}
 	p.Workers = pageOf(found, number(query, "offset", 0), workersPerPage, func(w *fleet.Worker) workerRow {
 		return workerRow{
-			ID: w.ID, Host: w.Host, Parent: w.Parent, Platform: w.Platform, State: stateOf(w), Seconds: max(view.Now.Sub(w.Started)-w.Age, 0).Seconds(),
+			ID: w.ID, Host: w.Host, Platform: w.Platform, State: stateOf(w), Seconds: max(view.Now.Sub(w.Started)-w.Age, 0).Seconds(),
 			Slots: w.Slots, Busy: w.Busy, Memory: w.Memory, Cached: w.Cached, Cost: w.Cost, Completed: w.Completed,
 			Jobs: pageOf(w.Jobs, 0, jobsPerWorker, func(a fleet.Activity) string { return a.Job }).Rows,
 		}

@@ -98,12 +98,11 @@ func TestThousandWorkers(t *testing.T) {
 			if i == 876 {
 				running.Kind = ledger.Duplicate
 			}
-			f.must(fleet.Join(f.db, workerID(i)).Beat(t.Context(), &fleet.Worker{
+			f.must(fleet.Beat(t.Context(), f.db, &fleet.Worker{
 				ID: workerID(i), Slots: 2, Busy: 1, Cost: 0.5, Codes: map[string]string{"kmeans": "1"},
 				Jobs: []fleet.Activity{{Job: "wide", Stage: job.Stage, Taken: span.Of(2*i, 2*i+2), Running: []fleet.RunningTask{running}}},
 			}))
 		}
-		f.must(fleet.Join(f.db, "child").Beat(t.Context(), &fleet.Worker{ID: "child", Parent: workerID(0), Slots: 1}))
 		p := get[jobPage](f, "/api/jobs/wide")
 		if p.Workers.Total != 1000 || p.Progress.Done != 1000 || p.Waiting != "" || len(p.Points) != 30 {
 			t.Errorf("%d workers, %+v, %d points, waiting %q", p.Workers.Total, p.Progress, len(p.Points), p.Waiting)
@@ -113,7 +112,7 @@ func TestThousandWorkers(t *testing.T) {
 			t.Errorf("the first lane is %+v, want the one with the duplicate", first)
 		}
 		page := get[fleetPage](f, "/api/fleet?q=w099")
-		if page.Workers.Total != 10 || page.Fleet != (fleet.Census{Active: 1000, Slots: 2001, Busy: 1000, Cost: 500}) || page.Pools[0].Jobs != 1 {
+		if page.Workers.Total != 10 || page.Fleet != (fleet.Census{Active: 1000, Slots: 2000, Busy: 1000, Cost: 500}) || page.Pools[0].Jobs != 1 {
 			t.Errorf("%d workers found in %+v with pools %+v", page.Workers.Total, page.Fleet, page.Pools)
 		}
 

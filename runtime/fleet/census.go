@@ -5,7 +5,7 @@ import (
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
-// Census sums up a fleet. A shipped child counts only with what its host has lent it, and a lost worker only in Lost.
+// Census sums up a fleet. A dead worker counts only in Lost.
 type Census struct {
 	Active   int     `json:"active"`
 	Draining int     `json:"draining"`
@@ -22,7 +22,6 @@ func (v *View) Census() Census {
 	var c Census
 	for _, w := range v.Workers {
 		switch {
-		case w.Parent != "":
 		case w.Dead:
 			c.Lost++
 		case w.Draining:

@@ -34,51 +34,51 @@ type digest struct {
 }
 
 // readDigest returns the view in the digest, or nil if this worker should read the heartbeats itself.
-func (p *Presence) readDigest(ctx context.Context) (*View, error) {
-	if p.size > 0 && (p.size <= largeFleet || p.reporting) || p.db.Store.Local {
+func (r *Reader) readDigest(ctx context.Context) (*View, error) {
+	if r.size > 0 && (r.size <= largeFleet || r.reporting) || r.db.Store.Local {
 		return nil, nil
 	}
-	row, err := p.db.Store.Tables.Get(ctx, digestRows, digestKey)
+	row, err := r.db.Store.Tables.Get(ctx, digestRows, digestKey)
 	if errors.Is(err, storage.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	if row.ETag != p.digest.etag {
+	if row.ETag != r.digest.etag {
 		view := &View{}
 		text, err := s2.Decode(nil, row.Value)
 		if err == nil {
 			_, err = rows.Decode(text, view)
 		}
 		// A newcomer cannot wait to see the row change. A wrong clock costs it one query, or one lease.
-		if err != nil || p.size == 0 && p.db.Now().Sub(row.Modified) > leaseOf(len(view.Workers)) {
+		if err != nil || r.size == 0 && r.db.Now().Sub(row.Modified) > leaseOf(len(view.Workers)) {
 			return nil, nil
 		}
-		p.digest = digest{row.ETag, view, time.Now()}
+		r.digest = digest{row.ETag, view, time.Now()}
 	}
-	view := p.digest.view
+	view := r.digest.view
 	// Stand-ins step in one after another, in the order of their ids.
-	place := slices.IndexFunc(view.live(), func(w *Worker) bool { return w.ID == p.id })
+	place := slices.IndexFunc(view.live(), func(w *Worker) bool { return w.ID == r.id })
 	if place < 0 {
 		place = len(view.Workers)
 	}
-	if place == 0 || time.Since(p.digest.changed) > beatOf(len(view.Workers))*time.Duration(1+bits.Len(uint(place))) {
+	if place == 0 || time.Since(r.digest.changed) > beatOf(len(view.Workers))*time.Duration(1+bits.Len(uint(place))) {
 		return nil, nil
 	}
 	return view, nil
 }
 
 // writeDigest shares a view if the fleet is, or has just been, large.
-func (p *Presence) writeDigest(ctx context.Context, view *View, wasLarge bool) error {
+func (r *Reader) writeDigest(ctx context.Context, view *View, wasLarge bool) error {
 	live := view.live()
-	p.reporting = len(live) > 0 && live[0].ID == p.id
-	standIn := p.digest.view != nil && wasLarge
-	if p.db.Store.Local || !standIn && (!p.reporting || len(view.Workers) <= largeFleet && !wasLarge) {
+	r.reporting = len(live) > 0 && live[0].ID == r.id
+	standIn := r.digest.view != nil && wasLarge
+	if r.db.Store.Local || !standIn && (!r.reporting || len(view.Workers) <= largeFleet && !wasLarge) {
 		return nil
 	}
-	err := p.putDigest(ctx, view, math.MaxInt)
+	err := r.putDigest(ctx, view, math.MaxInt)
 	if errors.Is(err, storage.ErrLimit) {
-		err = p.putDigest(ctx, view, 1)
+		err = r.putDigest(ctx, view, 1)
 	}
 	if errors.Is(err, storage.ErrLimit) { // the others then read for themselves
 		return nil
@@ -87,15 +87,12 @@ func (p *Presence) writeDigest(ctx context.Context, view *View, wasLarge bool) e
 }
 
 // putDigest writes a view without what is only for display, and with so many of each worker's longest-running tasks.
-func (p *Presence) putDigest(ctx context.Context, view *View, running int) error {
+func (r *Reader) putDigest(ctx context.Context, view *View, running int) error {
 	brief := *view
 	brief.Workers = make([]*Worker, len(view.Workers))
 	for i, w := range view.Workers {
 		c := *w
-		c.Host, c.Started, c.Jobs = "", time.Time{}, slices.Clone(w.Jobs)
-		if c.Parent == "" { // a child's figures go into its host's metrics
-			c.Cached, c.Completed = 0, 0
-		}
+		c.Host, c.Started, c.Sent, c.Cached, c.Completed, c.Jobs = "", time.Time{}, time.Time{}, 0, 0, slices.Clone(w.Jobs)
 		for k, a := range c.Jobs {
 			if len(a.Running) > running {
 				longestFirst := func(a, b RunningTask) int { return cmp.Compare(b.Elapsed, a.Elapsed) }
@@ -106,7 +103,7 @@ func (p *Presence) putDigest(ctx context.Context, view *View, running int) error
 	}
 	row, err := rows.Encode(brief)
 	if err == nil {
-		_, err = p.db.Store.Tables.Put(ctx, digestRows, digestKey, s2.EncodeBetter(nil, row), storage.Condition{})
+		_, err = r.db.Store.Tables.Put(ctx, digestRows, digestKey, s2.EncodeBetter(nil, row), storage.Condition{})
 	}
 	return err
 }

@@ -47,11 +47,11 @@ type Worker struct {
 	Only         string `json:"only,omitempty"`
 	AllowShipped bool   `json:"allow_shipped,omitempty"`
 	Draining     bool   `json:"draining,omitempty"`
-	// Binary is the executable's hash, once a job has asked for one. Hosts says that
-	// the worker runs shipped binaries as children, and Parent names a child's host.
+	// Binary is the executable's hash, once a job has asked for one. Hosts says that the worker runs shipped binaries as children.
 	Binary string `json:"binary,omitempty"`
 	Hosts  bool   `json:"hosts,omitempty"`
-	Parent string `json:"parent,omitempty"`
+	// Sent is when the worker sent the heartbeat, by its own clock.
+	Sent time.Time `json:"sent,omitzero"`
 	// Completed counts the tasks that the worker has finished.
 	Completed int        `json:"completed,omitempty"`
 	Jobs      []Activity `json:"jobs,omitempty"`
@@ -73,20 +73,39 @@ type Activity struct {
 	// Stolen holds those taken from other workers, who then drop them.
 	Stolen  span.Set      `json:"stolen,omitempty"`
 	Running []RunningTask `json:"running,omitempty"`
-	// Hungry says that the worker would take more of this stage.
-	Hungry bool `json:"hungry,omitempty"`
-	// Pace is the seconds of work per unit of a task's size, and LoadPace those of loading a split; 0 if unknown.
-	Pace     float64 `json:"pace,omitempty"`
-	LoadPace float64 `json:"load_pace,omitempty"`
-	// Resting says that the job's deadline or budget has no use for the worker, and Pressed that it wants more workers.
-	Resting bool `json:"resting,omitempty"`
-	Pressed bool `json:"pressed,omitempty"`
-	// Late says that the worker has found the job's deadline out of reach.
-	Late bool `json:"late,omitempty"`
-	// Used is the slot time given to this stage, and Steps the paces by step where a plan needs them.
-	Used  time.Duration       `json:"used,omitempty"`
-	Steps map[string]StepPace `json:"steps,omitempty"`
+	// WantsTasks says that the worker would take more of this stage, and Aside that it leaves all of it to others.
+	WantsTasks bool `json:"wants_tasks,omitempty"`
+	Aside      bool `json:"aside,omitempty"`
+	// TooSmall says that some step has not fitted the worker's memory.
+	TooSmall bool  `json:"too_small,omitempty"`
+	Speed    Speed `json:"speed,omitzero"`
+	// Unneeded says that the job's deadline or budget has no use for the worker, and WantsWorkers that it would use more.
+	Unneeded       bool `json:"unneeded,omitempty"`
+	WantsWorkers   bool `json:"wants_workers,omitempty"`
+	MissesDeadline bool `json:"misses_deadline,omitempty"`
+	// Used is the slot time given to this stage.
+	Used time.Duration `json:"used,omitempty"`
 }
+
+// Speed is how fast a worker is at a job, in seconds. A figure is 0 until it has been measured.
+type Speed struct {
+	Steps map[string]StepSpeed `json:"steps,omitempty"`
+	// Load is the time to parse a split of mean size.
+	Load float64 `json:"load,omitempty"`
+	// Delay is how late the worker's commits arrive, beyond the time that its tasks take.
+	Delay float64 `json:"delay,omitempty"`
+	// Old says that the worker has long had no task to measure.
+	Old bool `json:"old,omitempty"`
+}
+
+// StepSpeed is the time of a step's task of mean size, and their number: 0 for a step that always has one.
+type StepSpeed struct {
+	Tasks   int     `json:"tasks,omitempty"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Total returns the slot-seconds of one run of the step.
+func (p StepSpeed) Total() float64 { return float64(p.Tasks) * p.Seconds }
 
 // Done returns the tasks that the worker has finished.
 func (a *Activity) Done() span.Set {
@@ -117,11 +136,18 @@ func (w *Worker) Activity(job string) *Activity {
 
 // Refusal says why the worker cannot run a job, or is empty if it can.
 func (w *Worker) Refusal(job *ledger.Header) string {
+	shipped := job.Binary != nil && job.Binary.SHA256 != w.Binary
 	switch code, known := w.Codes[job.Name]; {
 	case w.Only != "" && w.Only != job.ID:
 		return "runs only the job that it was started for"
-	case job.Binary != nil && job.Binary.SHA256 != w.Binary, job.Binary == nil && w.Parent != "":
-		return w.binaryRefusal(job)
+	case shipped && job.Binary.Platform != w.Platform && w.Only == "":
+		return fmt.Sprintf("runs on %s, and the job's binary is for %s", w.Platform, job.Binary.Platform)
+	case shipped && w.Hosts:
+		return ""
+	case shipped && (w.AllowShipped || w.Only != ""):
+		return "is another program than the job's binary"
+	case shipped:
+		return "was started without --allow-shipped"
 	case !known:
 		return "was built without this job"
 	case code != job.Code && job.Binary == nil:
@@ -161,8 +187,8 @@ func (v *View) Worker(id string) *Worker {
 // Period returns the time between heartbeats.
 func (v *View) Period() time.Duration { return beatOf(len(v.Workers)) }
 
-// Late reports whether a worker has missed a heartbeat. Its tasks are still its own, but nobody waits for it to act.
-func (v *View) Late(w *Worker) bool { return w.Dead || w.Age > v.Period()*5/4 }
+// Overdue reports whether a worker has missed a heartbeat. Its tasks are still its own, but nobody waits for it to act.
+func (v *View) Overdue(w *Worker) bool { return w.Dead || w.Age > v.Period()*5/4 }
 
 // Able returns the workers that are alive, staying, and can run the job.
 func (v *View) Able(job *ledger.Header) []*Worker {
@@ -247,33 +273,4 @@ func Setting(ctx context.Context, l *ledger.Ledger, name string) (storage.Row, e
 func PutSetting(ctx context.Context, l *ledger.Ledger, name string, value []byte, cond storage.Condition) error {
 	_, err := l.Store.Tables.Put(ctx, ledger.FleetRows, settingKey+name, value, cond)
 	return err
-}
-
-// StepPace is the number of a step's tasks, and the time that one of mean size takes on some worker.
-type StepPace struct {
-	Tasks   int     `json:"tasks"`
-	Seconds float64 `json:"seconds"`
-}
-
-// Total returns the slot-seconds of one run of the step.
-func (p StepPace) Total() float64 { return float64(p.Tasks) * p.Seconds }
-
-// CanHost reports whether the worker would run a job's binary as its child.
-func (w *Worker) CanHost(job *ledger.Header) bool {
-	return w.Hosts && job.Binary != nil && job.Binary.Platform == w.Platform && job.Binary.SHA256 != w.Binary
-}
-
-// binaryRefusal is the Refusal of a worker that is not a job's binary.
-func (w *Worker) binaryRefusal(job *ledger.Header) string {
-	switch {
-	case job.Binary == nil:
-		return "runs only the jobs that shipped its binary"
-	case w.CanHost(job):
-		return "leaves the job to a child"
-	case job.Binary.Platform != w.Platform && w.Only == "":
-		return fmt.Sprintf("runs on %s, and the job's binary is for %s", w.Platform, job.Binary.Platform)
-	case w.AllowShipped || w.Only != "":
-		return "is another program than the job's binary"
-	}
-	return "was started without --allow-shipped"
 }

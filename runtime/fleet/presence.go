@@ -24,88 +24,93 @@ func leaseOf(n int) time.Duration {
 	return time.Duration(float64(beatOf(n)) * float64(Lease/BeatEvery))
 }
 
-// Presence is one worker's place in the fleet. One goroutine uses it.
-//
-// Liveness compares the store's timestamps with each other, never with a worker's clock.
-type Presence struct {
-	db   *ledger.Ledger
-	id   string
-	size int
-	// sent and landed bracket the last heartbeat, by this machine's clock.
+// Beat writes a worker's heartbeat.
+func Beat(ctx context.Context, db *ledger.Ledger, w *Worker) error {
+	return rows.Put(ctx, db.Store.Tables, ledger.FleetRows, workerKey+w.ID, w, storage.Condition{})
+}
+
+// Beats is what a worker knows of its own heartbeats, by its own clock.
+type Beats struct {
+	// sent and landed bracket the last one.
 	sent, landed time.Time
-	// patient is until when nobody is taken for dead.
+	// patient is until when no other worker is taken for dead.
 	patient time.Time
-	digest  digest
+}
+
+// Next adds a heartbeat. What kept this worker from beating for long, an outage say, may have kept the others too.
+func (b Beats) Next(sent, landed time.Time, view *View) Beats {
+	lease := leaseOf(len(view.Workers))
+	if !b.landed.IsZero() && landed.Sub(b.landed) > lease*2/3 {
+		b.patient = landed.Add(lease)
+	}
+	return Beats{sent, landed, b.patient}
+}
+
+// Reader reads views for one worker, one at a time.
+// Liveness compares the store's timestamps with each other, never with a worker's clock.
+type Reader struct {
+	db *ledger.Ledger
+	id string
+	// size is the number of workers in the last view.
+	size   int
+	digest digest
 	// reporting says that this worker writes the digest, should the fleet be large.
 	reporting bool
 }
 
-// Join returns the presence of a worker that has not beaten yet.
-func Join(l *ledger.Ledger, id string) *Presence { return &Presence{db: l, id: id} }
-
-// Period returns the time between heartbeats.
-func (p *Presence) Period() time.Duration { return beatOf(p.size) }
-
-// Beat writes the worker's heartbeat.
-func (p *Presence) Beat(ctx context.Context, w *Worker) error {
-	sent := time.Now()
-	if err := rows.Put(ctx, p.db.Store.Tables, ledger.FleetRows, workerKey+p.id, w, storage.Condition{}); err != nil {
-		return err
-	}
+// NewReader returns the reader of a worker.
+func NewReader(db *ledger.Ledger, w *Worker) *Reader {
+	r := &Reader{db: db, id: w.ID}
 	if w.Only != "" { // it leaves if its first view lacks its job, so that must not be the digest
-		p.size = max(p.size, 1)
+		r.size = 1
 	}
-	now := time.Now()
-	// What kept this worker from beating, an outage say, may have kept the others too.
-	if !p.landed.IsZero() && now.Sub(p.landed) > leaseOf(p.size)*2/3 {
-		p.patient = now.Add(leaseOf(p.size))
-	}
-	p.sent, p.landed = sent, now
-	return nil
+	return r
 }
 
 // Look returns a view of the fleet.
-func (p *Presence) Look(ctx context.Context) (*View, error) {
-	view, err := p.readDigest(ctx)
+func (r *Reader) Look(ctx context.Context, last Beats) (*View, error) {
+	view, err := r.readDigest(ctx)
 	if err != nil {
 		return nil, err
 	} else if view != nil {
-		p.size = len(view.Workers)
+		r.size = len(view.Workers)
 		return view, nil
 	}
-	if view, err = readRows(ctx, p.db); err != nil {
+	if view, err = readRows(ctx, r.db); err != nil {
 		return nil, err
 	}
-	wasLarge := p.size > largeFleet
-	p.size = len(view.Workers)
-	lease := leaseOf(p.size)
-	if self := view.Worker(p.id); self != nil {
-		p.calibrate(view.Now.Add(-self.Age))
-		if time.Now().Before(p.patient) || self.Age > lease*2/3 {
+	wasLarge := r.size > largeFleet
+	r.size = len(view.Workers)
+	lease := leaseOf(r.size)
+	if self := view.Worker(r.id); self != nil {
+		if self.Sent.Equal(last.sent) {
+			r.calibrate(view.Now.Add(-self.Age), last)
+		}
+		if time.Now().Before(last.patient) || self.Age > lease*2/3 {
 			lease += forgetAfter
 		}
 	}
 	view.age(view.Now, lease)
-	return view, errors.Join(p.writeDigest(ctx, view, wasLarge), p.forget(ctx, view))
+	return view, errors.Join(r.writeDigest(ctx, view, wasLarge), r.forget(ctx, view))
 }
 
 // calibrate compares the store's stamp on the last heartbeat with when it was written.
-func (p *Presence) calibrate(stamp time.Time) {
-	trip := p.landed.Sub(p.sent)
-	skew := stamp.Sub(p.sent.Add(trip / 2).Round(0))
-	if trip > noticeableSkew && (skew-p.db.Skew()).Abs() < trip { // too vague to improve on what is known
+func (r *Reader) calibrate(stamp time.Time, last Beats) {
+	trip := last.landed.Sub(last.sent)
+	skew := stamp.Sub(last.sent.Add(trip / 2).Round(0))
+	if trip > noticeableSkew && (skew-r.db.Skew()).Abs() < trip { // too vague to improve on what is known
 		return
 	}
 	if skew.Abs() < noticeableSkew {
 		skew = 0
 	}
-	if (skew - p.db.Skew()).Abs() > noticeableSkew/2 {
-		p.db.SetSkew(skew)
+	if (skew - r.db.Skew()).Abs() > noticeableSkew/2 {
+		r.db.SetSkew(skew)
 	}
 }
 
 // forget lets the first live worker remove the rows of those long dead.
-func (p *Presence) forget(ctx context.Context, view *View) error {
+func (r *Reader) forget(ctx context.Context, view *View) error {
 	gone := map[string]bool{}
 	var keys []string
 	for _, w := range view.Workers {
@@ -113,16 +118,16 @@ func (p *Presence) forget(ctx context.Context, view *View) error {
 			gone[w.ID], keys = true, append(keys, workerKey+w.ID)
 		}
 	}
-	if !p.reporting || len(keys) == 0 {
+	if !r.reporting || len(keys) == 0 {
 		return nil
 	}
-	if err := p.db.CacheTable().Sweep(ctx, func(id string) bool { return gone[id] }); err != nil {
+	if err := r.db.CacheTable().Sweep(ctx, func(id string) bool { return gone[id] }); err != nil {
 		return err
 	}
-	return rows.Delete(ctx, p.db.Store.Tables, ledger.FleetRows, keys)
+	return rows.Delete(ctx, r.db.Store.Tables, ledger.FleetRows, keys)
 }
 
-// Leave removes the heartbeat, which hands the worker's claims back at once.
-func (p *Presence) Leave(ctx context.Context) error {
-	return p.db.Store.Tables.Delete(ctx, ledger.FleetRows, workerKey+p.id)
+// Leave removes a worker's heartbeat, which hands its claims back at once.
+func Leave(ctx context.Context, db *ledger.Ledger, id string) error {
+	return db.Store.Tables.Delete(ctx, ledger.FleetRows, workerKey+id)
 }

@@ -18,21 +18,19 @@ func memoryLedger() *ledger.Ledger { return ledger.New(memory.New(memory.Options
 func TestTheDigestOfAThousandBusyWorkersFitsItsRow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, r := memoryLedger(), rand.New(rand.NewPCG(1, 1))
-		var first *Presence
 		for i := 999; i >= 0; i-- {
 			a := Activity{Job: "job"}
 			for k := range 32 {
 				a.Running = append(a.Running, RunningTask{Task: 32*i + k, Elapsed: time.Duration(r.Int64N(1e10)), Progress: r.Float64()})
 			}
-			first = Join(l, fmt.Sprintf("w%04d", i))
-			if err := first.Beat(t.Context(), &Worker{ID: first.id, Slots: 32, Jobs: []Activity{a}}); err != nil {
+			if err := Beat(t.Context(), l, &Worker{ID: fmt.Sprintf("w%04d", i), Slots: 32, Jobs: []Activity{a}}); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if view, err := first.Look(t.Context()); err != nil || len(view.Workers[0].Jobs[0].Running) != 32 {
+		if view, err := NewReader(l, &Worker{ID: "w0000"}).Look(t.Context(), Beats{}.Next(time.Now(), time.Now(), &View{})); err != nil || len(view.Workers[0].Jobs[0].Running) != 32 {
 			t.Fatal(err)
 		}
-		if view, err := Join(l, "newcomer").readDigest(t.Context()); view == nil || len(view.Workers) != 1000 {
+		if view, err := NewReader(l, &Worker{ID: "newcomer"}).readDigest(t.Context()); view == nil || len(view.Workers) != 1000 {
 			t.Fatalf("no whole digest: %v", err)
 		}
 	})
@@ -58,11 +56,11 @@ func TestADistantWorkerLearnsTheStoresTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := memoryLedger()
 		l.Store.Tables = distant{l.Store.Tables}
-		p := Join(l, "w")
-		if err := p.Beat(t.Context(), &Worker{ID: "w"}); err != nil {
+		w := &Worker{ID: "w", Sent: time.Now()}
+		if err := Beat(t.Context(), l, w); err != nil {
 			t.Fatal(err)
 		}
-		view, err := p.Look(t.Context())
+		view, err := NewReader(l, w).Look(t.Context(), Beats{}.Next(w.Sent, time.Now(), &View{}))
 		if err != nil || l.Now().Sub(view.Now).Abs() > time.Second {
 			t.Fatalf("it is %s here and %s there: %v", l.Now(), view.Now, err)
 		}

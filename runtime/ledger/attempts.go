@@ -29,6 +29,8 @@ const (
 	TimedOut Outcome = "timed out"
 	// Died is the end of a child process, seen by its parent.
 	Died Outcome = "died"
+	// Crashed is the end of a shipped program, which may have run many tasks.
+	Crashed Outcome = "crashed"
 )
 
 // Attempt is a row about one try at a task. Quiet first tries that succeed have none.
@@ -48,6 +50,10 @@ type Attempt struct {
 	// Permanent and Lost carry the error's marks.
 	Permanent bool   `json:"permanent,omitempty"`
 	Lost      string `json:"lost,omitempty"`
+	// Disk says that the worker's own disk was the cause.
+	Disk bool `json:"disk,omitempty"`
+	// Needs, if set, is the memory that the work needs, which this worker lacks. Such an attempt has no row.
+	Needs int64 `json:"-"`
 }
 
 // maxText bounds each text of an attempt's row.

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -75,40 +77,35 @@ func (l *Ledger) StoreBinary(ctx context.Context, job *Header, content *io.Secti
 	return err
 }
 
-// FetchBinary copies a binary to w. What it wrote must not be run unless it returns nil.
-func (l *Ledger) FetchBinary(ctx context.Context, b *Binary, w io.Writer) error {
+// FetchBinary makes path an executable copy of a binary. If the stored copy does not
+// have its hash, it deletes that, so that the next submission stores the binary again.
+func (l *Ledger) FetchBinary(ctx context.Context, b *Binary, path string) error {
 	if !validHash.MatchString(b.SHA256) {
 		return fmt.Errorf("%w: %q is no SHA-256", ErrBadBinary, b.SHA256)
 	}
-	r, err := l.Store.Blobs.Get(ctx, b.blob(), "", 0, -1)
+	stored, err := l.Store.Blobs.Stat(ctx, b.blob())
 	if errors.Is(err, storage.ErrNotFound) {
 		return fmt.Errorf("%w: it is missing", ErrBadBinary)
 	} else if err != nil {
 		return err
 	}
+	r, err := l.Store.Blobs.Get(ctx, b.blob(), stored.ETag, 0, -1)
+	if err != nil {
+		return err
+	}
 	defer r.Close()
-	intact, err := b.copy(w, r)
-	if err == nil && !intact {
-		err = fmt.Errorf("%w: it has another SHA-256", ErrBadBinary)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
 	}
-	return err
-}
-
-// DropBadBinary deletes a binary that does not have its hash, so that the next submission stores it again.
-func (l *Ledger) DropBadBinary(ctx context.Context, b *Binary) error {
-	if !validHash.MatchString(b.SHA256) {
-		return nil
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
+	if err != nil {
+		return err
 	}
-	stored, err := l.Store.Blobs.Stat(ctx, b.blob())
-	if err == nil {
-		if err = l.FetchBinary(ctx, b, io.Discard); errors.Is(err, ErrBadBinary) {
-			err = l.Store.Blobs.Delete(ctx, b.blob(), stored.ETag)
-		}
+	intact, err := b.copy(file, r)
+	if err := errors.Join(err, file.Close()); err != nil || intact {
+		return err
 	}
-	if errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrConflict) {
-		return nil
-	}
-	return err
+	return errors.Join(fmt.Errorf("%w: it has another SHA-256", ErrBadBinary), l.Store.Blobs.Delete(ctx, b.blob(), stored.ETag))
 }
 
 // StoredBinary is a binary that gc removes, or would.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"io"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -44,7 +45,7 @@ func TestGCNeverTakesABinaryFromASubmission(t *testing.T) {
 			}
 			return
 		}
-		if err := submitter.FetchBinary(ctx, job.Binary, io.Discard); err != nil {
+		if err := submitter.FetchBinary(ctx, job.Binary, filepath.Join(t.TempDir(), "program")); err != nil {
 			t.Errorf("submitting before request %d: %v", at, err)
 		}
 	}

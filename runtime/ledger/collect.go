@@ -198,7 +198,7 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 			return err
 		}
 	}
-	if err := l.DropDemand(ctx, job.ID); err != nil {
+	if err := l.dropDemand(ctx, job.ID); err != nil {
 		return err
 	}
 	if err := l.Store.Tables.Delete(ctx, FleetRows, LiveKey+job.ID); err != nil {
@@ -217,8 +217,20 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	return errors.Join(l.Revive(ctx, now), l.announce(ctx, now))
 }
 
-// DropDemand empties the demand queue if no job is live but, perhaps, the ended one.
-func (l *Ledger) DropDemand(ctx context.Context, ended string) error {
+// SetDemand tells autoscalers how many workers are wanted.
+func (l *Ledger) SetDemand(ctx context.Context, workers int) error {
+	var err error
+	if workers > 0 {
+		err = taskqueue.SetDemand(ctx, l.Store.Queues, workers, workers)
+	}
+	// The caller's view may have outlived its last job, and the caller may be the last worker.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	return errors.Join(err, l.dropDemand(ctx, ""))
+}
+
+// dropDemand empties the demand queue if no job is live but, perhaps, the ended one.
+func (l *Ledger) dropDemand(ctx context.Context, ended string) error {
 	if l.Store.Local {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/taskqueue"
@@ -55,7 +54,7 @@ type Job struct {
 	Position
 	Shape
 	// Claims holds the standing claims, by the cached data that they are on.
-	Claims map[string]cache.Claims `json:"claims,omitempty"`
+	Claims map[string]Claims `json:"claims,omitempty"`
 	// Direct gives tasks of this stage alone to workers, past the queue.
 	Direct map[string]span.Set `json:"direct,omitempty"`
 	// Levels holds the rising sizes, in tasks, of the subtrees that have a partition for their commits.
@@ -71,8 +70,24 @@ type Job struct {
 	// Recent holds the few records that are not in the history table yet.
 	Recent []Record `json:"recent,omitempty"`
 
-	etag string
+	// ETag is that of the row as it was read.
+	ETag string `json:"-"`
 }
+
+// Claims says which worker runs which splits of some data. They stand from one
+// stage to the next, and only a stage's closer changes them, so all workers agree.
+type Claims struct {
+	Owned map[string]span.Set `json:"owned,omitempty"`
+	// Warming holds the splits that a worker loads in the background, to own them once it has.
+	Warming map[string]span.Set `json:"warming,omitempty"`
+	// Settling makes the warming splits change hands all at once, as they only straighten ranges.
+	Settling bool `json:"settling,omitempty"`
+	// Age counts the stages since a split last changed hands or missed the cache.
+	Age int `json:"age,omitempty"`
+}
+
+// Claimed returns all splits that have an owner.
+func (c Claims) Claimed() span.Set { return span.Union(slices.Collect(maps.Values(c.Owned))) }
 
 // Position is all that a job's program needs to go on.
 type Position struct {
@@ -89,6 +104,8 @@ type Shape struct {
 	Reduce bool   `json:"reduce,omitempty"`
 	// Data is the cache key of the splits that the tasks read, if any.
 	Data string `json:"data,omitempty"`
+	// Memory is the least that a worker needs for them.
+	Memory int64 `json:"memory,omitempty"`
 	// Rounds is the most iterations, while the job is in its counted loop.
 	Rounds int `json:"rounds,omitempty"`
 }
@@ -149,7 +166,12 @@ func (j *Job) Owners() map[string]span.Set {
 
 // Queued returns the tasks of the current stage that go through the queue.
 func (j *Job) Queued() span.Set {
-	return span.Of(0, j.Tasks).Minus(cache.Claims{Owned: j.Owners()}.Claimed())
+	return span.Of(0, j.Tasks).Minus(Claims{Owned: j.Owners()}.Claimed())
+}
+
+// Run returns the message that offers some tasks of the current stage.
+func (j *Job) Run(tasks span.Set, now time.Time) taskqueue.Run {
+	return taskqueue.Run{Job: j.ID, Nonce: j.Nonce, Stage: j.Stage, Tasks: tasks, Sent: now}
 }
 
 // Queue returns the name of the current stage's queue.

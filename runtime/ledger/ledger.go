@@ -104,15 +104,18 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 		return nil, false, err
 	}
 	// The live row comes first: from it, any worker finishes a submission that died here.
-	if err := rows.Put(ctx, l.Store.Tables, FleetRows, LiveKey+spec.ID, sub.Live, storage.Condition{}); err != nil {
+	if err := rows.Put(storage.Notifying(ctx), l.Store.Tables, FleetRows, LiveKey+spec.ID, sub.Live, storage.Condition{}); err != nil {
 		return nil, attached, err
 	}
 	job, err = l.create(ctx, sub.Live)
 	return job, attached, err
 }
 
-// Complete writes the job row of a live job that has none, its submitter being slow or dead.
+// Complete reads the row of a listed job. It writes the row if there is none, the submitter being slow or dead.
 func (l *Ledger) Complete(ctx context.Context, live Live) (*Job, error) {
+	if job, err := l.Job(ctx, live.ID); !errors.Is(err, ErrNoJob) {
+		return job, err
+	}
 	var sub submission
 	err := rows.Get(ctx, l.Store.Tables, jobRows(live.ID), specKey, &sub)
 	switch {
@@ -146,8 +149,7 @@ func (l *Ledger) announce(ctx context.Context, job *Job) error {
 
 // Enqueue sends the current stage's unclaimed tasks to its queue, as up to lanes messages.
 func (l *Ledger) Enqueue(ctx context.Context, job *Job, lanes int) error {
-	run := taskqueue.Run{Job: job.ID, Nonce: job.Nonce, Stage: job.Stage, Tasks: job.Queued()}
-	return taskqueue.Queue{Queues: l.Store.Queues, Name: job.Queue()}.Send(ctx, run, lanes)
+	return taskqueue.Queue{Queues: l.Store.Queues, Name: job.Queue()}.Send(ctx, job.Run(job.Queued(), l.Now()), lanes)
 }
 
 // Job reads a job row.
@@ -166,7 +168,7 @@ func (l *Ledger) Refresh(ctx context.Context, job *Job) (*Job, error) {
 		return nil, fmt.Errorf("%w: %s", ErrNoJob, job.ID)
 	case err != nil:
 		return nil, err
-	case row.ETag == job.etag:
+	case row.ETag == job.ETag:
 		return job, nil
 	}
 	return decodeJob(row)
@@ -231,7 +233,7 @@ func (l *Ledger) write(ctx context.Context, job *Job, cond storage.Condition) er
 	if err != nil {
 		return err
 	}
-	job.etag, err = l.Store.Tables.Put(ctx, jobRows(job.ID), jobKey, row, cond)
+	job.ETag, err = l.Store.Tables.Put(storage.Notifying(ctx), jobRows(job.ID), jobKey, row, cond)
 	if errors.Is(err, storage.ErrConflict) || errors.Is(err, storage.ErrNotFound) {
 		return ErrStale
 	}
@@ -240,7 +242,7 @@ func (l *Ledger) write(ctx context.Context, job *Job, cond storage.Condition) er
 
 // Swap replaces the row old by next. It returns ErrStale if the row is no longer old.
 func (l *Ledger) Swap(ctx context.Context, old, next *Job) error {
-	return l.write(ctx, next, storage.Condition{ETag: old.etag})
+	return l.write(ctx, next, storage.Condition{ETag: old.ETag})
 }
 
 // End stops a job at its current stage, from which Resume can take it up again.
@@ -322,7 +324,7 @@ func (l *Ledger) putLive(ctx context.Context, job *Job, cancel bool) error {
 		return err
 	}
 	sub.Header, sub.Epoch, sub.Cancel = job.Header, job.Epoch, cancel
-	return rows.Put(ctx, l.Store.Tables, FleetRows, LiveKey+job.ID, sub.Live, storage.Condition{})
+	return rows.Put(storage.Notifying(ctx), l.Store.Tables, FleetRows, LiveKey+job.ID, sub.Live, storage.Condition{})
 }
 
 // Output returns the JSON in a succeeded job's variable "result" or "files", or nil if it has none.

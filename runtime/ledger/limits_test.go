@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
@@ -13,7 +12,7 @@ import (
 func memoryLedger() *Ledger { return New(memory.New(memory.Options{}).Store()) }
 
 func TestClaimsAndHistoryGiveWayToTheRowsLimit(t *testing.T) {
-	l, claims := memoryLedger(), cache.Claims{Owned: map[string]span.Set{}}
+	l, claims := memoryLedger(), Claims{Owned: map[string]span.Set{}}
 	var record Record
 	for i := range 1000 {
 		var scattered span.Set
@@ -24,7 +23,7 @@ func TestClaimsAndHistoryGiveWayToTheRowsLimit(t *testing.T) {
 		claims.Owned[id] = scattered
 		record.Work = append(record.Work, Work{Worker: id, Totals: Totals{Tasks: 100}, Spans: []Span{{Tasks: scattered}}})
 	}
-	job := &Job{Nonce: "n", Stage: 1, Claims: map[string]cache.Claims{"data": claims}}
+	job := &Job{Nonce: "n", Stage: 1, Claims: map[string]Claims{"data": claims}}
 	job.ID, job.Data, job.Tasks = "job", "data", 100_000
 	if err := l.Remember(t.Context(), job, record); err != nil {
 		t.Errorf("the history: %v", err)

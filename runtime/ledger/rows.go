@@ -17,6 +17,8 @@ var (
 )
 
 const (
+	// JobsTable has a partition for each job, whose key is the job's id.
+	JobsTable = "jobs"
 	// LiveKey comes before a job's id in the key of its Live row.
 	LiveKey = "job-"
 	jobKey  = "job"
@@ -24,7 +26,7 @@ const (
 	markKey = "mark-"
 )
 
-func jobRows(id string) storage.Partition { return storage.Partition{Table: "jobs", Key: id} }
+func jobRows(id string) storage.Partition { return storage.Partition{Table: JobsTable, Key: id} }
 
 func (j *Job) historyRows() storage.Partition {
 	return storage.Partition{Table: "history", Key: j.Nonce}
@@ -49,7 +51,7 @@ func encodeJob(j *Job) ([]byte, error) {
 }
 
 func decodeJob(row storage.Row) (*Job, error) {
-	j := &Job{etag: row.ETag}
+	j := &Job{ETag: row.ETag}
 	tail, err := rows.Decode(row.Value, j)
 	if err != nil {
 		return nil, err

@@ -18,6 +18,15 @@ func (j Job) dominant() float64 { return max(j.Map, j.Shuffle) }
 func (j Job) total() float64    { return j.Map + j.Shuffle }
 func (j Job) tilt() float64     { return j.Map - j.Shuffle }
 
+// Coming is a step that a job has yet to run.
+type Coming struct {
+	Name string
+	// Single says that it always has one task, Reduce that it follows a shuffle, and Cached that it reads cached splits.
+	Single, Reduce, Cached bool
+	// Most is how often it can run. Likely leaves out the runs that hang on a condition, which is there for the rare case.
+	Most, Likely float64
+}
+
 // Name is a policy for the jobs of one pool.
 type Name string
 

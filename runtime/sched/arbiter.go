@@ -21,13 +21,15 @@ const (
 	leastCredit = 0.5
 )
 
-// Contender is a job on this worker.
-type Contender struct {
-	ID string
-	// Served is all the slot time that the worker has given the job.
-	Served time.Duration
-	// Ready says that the job wants a slot.
-	Ready bool
+// contender is a job on this worker.
+type contender struct {
+	id string
+	// served is all the slot time that the worker has given the job.
+	served time.Duration
+	// ready says that the job wants a slot.
+	ready bool
+	// task is the usual time of its tasks.
+	task time.Duration
 }
 
 // account is a pool, a user in it, or some of that user's jobs.
@@ -40,30 +42,30 @@ type account struct {
 
 func (a *account) turn() float64 { return a.ahead / a.weight }
 
-// seat is a job's place in the division.
-type seat struct {
+// placeInPools is the accounts that a job is charged to, and its rank in its pool.
+type placeInPools struct {
 	// path holds the root, the pool, the user and the job's own account.
 	path [4]*account
 	pool string
 	rank int
 }
 
-// Arbiter gives out one worker's slots. Every worker divides its own slot
+// arbiter gives out one worker's slots. Every worker divides its own slot
 // time in the proportions that the fleet's should have, so the fleet's shares come
 // out right from heartbeats that are a second old, and what one account leaves goes to the others.
-type Arbiter struct {
+type arbiter struct {
 	accounts map[[3]string]*account
-	seats    map[string]seat
+	places   map[string]placeInPools
 	served   map[string]time.Duration
-	starved  map[string]hunger
+	starved  map[string]starvedSince
 	// owed names a starved pool for each of the next slots.
 	owed []string
 }
 
-// Update takes in a new division. Left estimates the work that a job has left.
-func (a *Arbiter) Update(d *Division, left func(*ledger.Header) policy.Job) {
+// update takes in a new division. Left estimates the work that a job has left.
+func (a *arbiter) update(d *Division, left func(*ledger.Header) policy.Job) {
 	old, root := a.accounts, &account{}
-	a.accounts, a.seats = map[[3]string]*account{}, map[string]seat{}
+	a.accounts, a.places = map[[3]string]*account{}, map[string]placeInPools{}
 	open := func(parent *account, key [3]string, weight float64) *account {
 		if a.accounts[key] == nil {
 			a.accounts[key] = &account{weight: max(weight, leastWeight), ahead: cmp.Or(old[key], root).ahead}
@@ -86,22 +88,22 @@ func (a *Arbiter) Update(d *Division, left func(*ledger.Header) policy.Job) {
 			} else if j == p.admitted[0] && rank > 0 {
 				own, weight = j.ID, oldestShare
 			}
-			s := seat{pool: p.Name, rank: rank, path: [4]*account{root}}
+			s := placeInPools{pool: p.Name, rank: rank, path: [4]*account{root}}
 			s.path[1] = open(root, [3]string{p.Name}, p.entitled)
 			s.path[2] = open(s.path[1], [3]string{p.Name, user}, userWeight)
 			s.path[3] = open(s.path[2], [3]string{p.Name, user, own}, weight)
-			a.seats[j.ID] = s
+			a.places[j.ID] = s
 		}
 	}
 	for id := range a.served {
-		if _, live := a.seats[id]; !live {
+		if _, live := a.places[id]; !live {
 			delete(a.served, id)
 		}
 	}
 }
 
 // userShares gives each user the cap, in the order of their first jobs, while the pool lasts. It is nil if the pool has no cap.
-func (p *PoolState) userShares(jobs []*standing) map[string]float64 {
+func (p *PoolState) userShares(jobs []*jobState) map[string]float64 {
 	if p.UserShare == 0 {
 		return nil
 	}
@@ -120,62 +122,61 @@ func (p *PoolState) userShares(jobs []*standing) map[string]float64 {
 	return shares
 }
 
-// Pick returns the index of the ready contender whose turn it is, or -1 if none is ready.
-// The worker has so many slots, and task is the usual time of its longest tasks.
-func (a *Arbiter) Pick(contenders []Contender, slots int, task time.Duration) int {
+// pick returns the id of the ready contender whose turn it is, or "" if none is ready. The worker has so many slots.
+func (a *arbiter) pick(contenders []contender, slots int) string {
 	if a.served == nil {
 		a.served = map[string]time.Duration{}
 	}
 	var ready []int
+	var task time.Duration
 	for i, c := range contenders {
-		s, seated := a.seats[c.ID]
-		if !seated && c.Ready { // it has all but ended
-			return i
+		s, listed := a.places[c.id]
+		if !listed && c.ready { // the view no longer lists it, so it is about to end
+			return c.id
 		}
-		if before, seen := a.served[c.ID]; seen && seated {
+		if before, seen := a.served[c.id]; seen && listed {
 			for _, account := range s.path[1:] {
-				account.ahead += (c.Served - before).Seconds()
+				account.ahead += (c.served - before).Seconds()
 			}
 		}
-		if a.served[c.ID] = c.Served; c.Ready {
+		a.served[c.id], task = c.served, max(task, c.task)
+		if c.ready {
 			ready = append(ready, i)
 		}
 	}
 	if len(ready) == 0 {
-		return -1
+		return ""
 	}
-	seatOf := func(i int) seat { return a.seats[contenders[i].ID] }
+	placeOf := func(i int) placeInPools { return a.places[contenders[i].id] }
 	credit := float64(slots) * max(leastCredit, task.Seconds())
-	for level := 1; level < len(seat{}.path); level++ {
-		path := seatOf(slices.MinFunc(ready, func(i, j int) int {
-			x, y := seatOf(i), seatOf(j)
+	for level := 1; level < len(placeInPools{}.path); level++ {
+		path := placeOf(slices.MinFunc(ready, func(i, j int) int {
+			x, y := placeOf(i), placeOf(j)
 			return cmp.Or(cmp.Compare(x.path[level].turn(), y.path[level].turn()), x.rank-y.rank)
 		})).path
-		ready = slices.DeleteFunc(ready, func(i int) bool { return seatOf(i).path[level] != path[level] })
-		// Nobody who waits is behind this account, so its lead is no debt: measure from there.
+		ready = slices.DeleteFunc(ready, func(i int) bool { return placeOf(i).path[level] != path[level] })
+		// No waiting account has had less than this one, so what it is ahead by came from slots that
+		// the others did not want. Count from here, lest it be shut out when they come back.
 		if turn := path[level].turn(); turn > 0 {
 			for _, sibling := range path[level-1].children {
 				sibling.ahead = max(sibling.ahead-turn*sibling.weight, min(sibling.ahead, -credit))
 			}
 		}
 	}
-	return slices.MinFunc(ready, func(i, j int) int { return seatOf(i).rank - seatOf(j).rank })
+	return contenders[slices.MinFunc(ready, func(i, j int) int { return placeOf(i).rank - placeOf(j).rank })].id
 }
 
-// Reserve leaves only a starved pool's contenders ready, if the next slot is owed to one.
-func (a *Arbiter) Reserve(contenders []Contender) {
+// favourStarved leaves only a starved pool's contenders ready, if the next slot is owed to one.
+func (a *arbiter) favourStarved(contenders []contender) {
 	for len(a.owed) > 0 {
 		pool := a.owed[0]
 		a.owed = a.owed[1:]
-		its := func(c Contender) bool { return c.Ready && a.seats[c.ID].pool == pool }
+		its := func(c contender) bool { return c.ready && a.places[c.id].pool == pool }
 		if slices.ContainsFunc(contenders, its) {
 			for i, c := range contenders {
-				contenders[i].Ready = its(c)
+				contenders[i].ready = its(c)
 			}
 			return
 		}
 	}
 }
-
-// Owes reports whether the next slot is owed to a starved pool.
-func (a *Arbiter) Owes() bool { return len(a.owed) > 0 }

@@ -36,19 +36,19 @@ type PoolState struct {
 	// pending counts the tasks that wait for a slot.
 	pending int
 	// admitted holds the jobs that may run, oldest first.
-	admitted []*standing
+	admitted []*jobState
 }
 
-// standing is a live job as the heartbeats show it.
-type standing struct {
+// jobState is a live job as the heartbeats show it.
+type jobState struct {
 	*ledger.Live
 	pool int
 	// waiting says why the job may not start, if so.
 	waiting string
-	// begun says that a worker has joined the job, and pressed that one wants more workers for it.
-	begun, pressed bool
-	// crew counts the workers that serve it.
-	crew, width, running, pending int
+	// begun says that a worker has joined the job, and wantsWorkers that one wants more workers for it.
+	begun, wantsWorkers bool
+	// workers counts the workers that serve it.
+	workers, width, running, pending int
 }
 
 // Division is how a fleet's slots should be divided at one moment.
@@ -56,16 +56,17 @@ type Division struct {
 	// Pools holds those that are set or have a job, and the default one, sorted by name.
 	Pools []PoolState
 
-	view  *fleet.View
-	jobs  map[string]*standing
-	slots int
+	view *fleet.View
+	jobs map[string]*jobState
+	// workers counts the live ones, and slots theirs.
+	workers, slots int
 }
 
 func poolName(job *ledger.Header) string { return cmp.Or(job.Pool, policy.DefaultPool) }
 
 // NewDivision applies a configuration to a view.
 func NewDivision(view *fleet.View, config *policy.Config) *Division {
-	d := &Division{view: view, jobs: map[string]*standing{}}
+	d := &Division{view: view, jobs: map[string]*jobState{}}
 	names := append(slices.Collect(maps.Keys(config.Pools)), policy.DefaultPool)
 	for i := range view.Jobs {
 		names = append(names, poolName(&view.Jobs[i].Header))
@@ -76,7 +77,7 @@ func NewDivision(view *fleet.View, config *policy.Config) *Division {
 		d.Pools = append(d.Pools, PoolState{Name: name, Pool: config.Pool(name)})
 	}
 	for i := range view.Jobs {
-		j := &standing{Live: &view.Jobs[i]}
+		j := &jobState{Live: &view.Jobs[i]}
 		j.pool, _ = slices.BinarySearch(names, poolName(&j.Header))
 		d.jobs[j.ID] = j
 	}
@@ -93,22 +94,22 @@ func (d *Division) count() {
 		if w.Dead {
 			continue
 		}
-		d.slots += w.Slots
+		d.workers, d.slots = d.workers+1, d.slots+w.Slots
 		for _, a := range w.Jobs {
 			j := d.jobs[a.Job]
 			if j == nil {
 				continue
 			}
-			j.begun, j.pressed = true, j.pressed || a.Pressed
+			j.begun, j.wantsWorkers = true, j.wantsWorkers || a.WantsWorkers
 			j.width, j.running = max(j.width, a.Width), j.running+len(a.Running)
-			if !a.Resting {
-				j.crew, j.pending = j.crew+1, j.pending+a.Pending.Len()
+			if !a.Unneeded {
+				j.workers, j.pending = j.workers+1, j.pending+a.Pending.Len()
 			}
 		}
 	}
 }
 
-func older(a, b *standing) int {
+func older(a, b *jobState) int {
 	return cmp.Or(a.Submitted.Compare(b.Submitted), cmp.Compare(a.ID, b.ID))
 }
 
@@ -162,13 +163,13 @@ func (d *Division) Waiting(id string) string {
 	return ""
 }
 
-// Full reports whether other jobs leave a job no free slot on any worker that can run it.
-func (d *Division) Full(job *ledger.Header) bool {
+// full reports whether other jobs leave a job no free slot on any worker that can run it.
+func (d *Division) full(job *ledger.Header) bool {
 	return len(d.jobs) > 1 && !slices.ContainsFunc(d.view.Able(job), func(w *fleet.Worker) bool { return w.Busy < w.Slots })
 }
 
-// ByWork reports whether a job's pool has several jobs, and orders them by their work.
-func (d *Division) ByWork(id string) bool {
+// ordersByWork reports whether a job's pool has several jobs, and orders them by their work.
+func (d *Division) ordersByWork(id string) bool {
 	j := d.jobs[id]
 	return j != nil && d.Pools[j.pool].Policy.ByWork() && d.Pools[j.pool].Jobs > 1
 }
@@ -177,9 +178,9 @@ func (d *Division) ByWork(id string) bool {
 const orderedJobs = 32
 
 // ranked returns the pool's jobs by priority, and then in the order of its policy, given the work that each has left.
-func (p *PoolState) ranked(left func(*ledger.Header) policy.Job) []*standing {
+func (p *PoolState) ranked(left func(*ledger.Header) policy.Job) []*jobState {
 	jobs := slices.Clone(p.admitted)
-	reorder := func(jobs []*standing, by policy.Name) {
+	reorder := func(jobs []*jobState, by policy.Name) {
 		was, work := slices.Clone(jobs), make([]policy.Job, len(jobs))
 		for i, j := range jobs {
 			work[i] = left(&j.Header)
@@ -192,6 +193,9 @@ func (p *PoolState) ranked(left func(*ledger.Header) policy.Job) []*standing {
 		reorder(jobs, policy.MaxSRPT)
 		reorder(jobs[:min(len(jobs), orderedJobs)], p.Policy)
 	}
-	slices.SortStableFunc(jobs, func(a, b *standing) int { return cmp.Compare(b.Priority, a.Priority) })
+	slices.SortStableFunc(jobs, func(a, b *jobState) int { return cmp.Compare(b.Priority, a.Priority) })
 	return jobs
 }
+
+// Demand returns how many workers the live jobs in a view could keep busy.
+func Demand(view *fleet.View) int { return NewDivision(view, ConfigOf(view)).demand() }

@@ -8,21 +8,20 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
-// Tracker remembers, for one job, what the heartbeats have said of the current stage, since workers leave.
-type Tracker struct {
+// progress remembers what the heartbeats have said of a job's current stage, since workers leave.
+type progress struct {
 	stage int
 	done  span.Set
 	used  map[string]ledger.Totals
 }
 
-// hand is a worker that can run the job.
-type hand struct {
+// candidate is a worker that can run the job.
+type candidate struct {
 	*fleet.Worker
 	fleet.Activity
 	// price is that of a slot-second.
@@ -33,54 +32,53 @@ type hand struct {
 	rivals int
 }
 
-// chunk is the work left in one step, over all its runs.
-type chunk struct {
+// stepWork is the work left in one step, over all its runs.
+type stepWork struct {
 	tasks float64
 	// width is the tasks in one run.
 	width int
-	// seconds is the time of one task, by hand.
+	// seconds is the time of one task, by candidate.
 	seconds []float64
 	// guessed says that no task of the step has been measured.
 	reduce, guessed bool
 }
 
-// Outlook is an estimate of the work that a job has left, and of what it has spent.
-type Outlook struct {
-	// Used is the job's totals with the current stage's so far.
-	Used ledger.Totals
+// outlook is an estimate of the work that a job has left, and of what it has spent.
+type outlook struct {
+	// used is the job's totals with the current stage's so far.
+	used ledger.Totals
 
-	view     *fleet.View
-	job      *ledger.Job
-	expected policy.Job
-	rates    policy.Rates
-	hands    []hand
+	view       *fleet.View
+	job        *ledger.Job
+	expected   policy.Job
+	rates      policy.Rates
+	candidates []candidate
 	// work begins with the current step. It is empty before anything has been measured.
-	work []chunk
+	work []stepWork
 	// stage is the rest of the current stage, shrunk by the doubt in its measurement.
-	stage chunk
+	stage stepWork
 	// measured says that some task has finished, and final that only single tasks remain.
 	measured, final bool
 }
 
-// Outlook estimates from the measured tasks. A step that has none is taken to be as long as the longest that
+// newOutlook estimates from the measured tasks. A step that has none is taken to be as long as the longest that
 // has, unless it is a reduce and the work that was expected of the whole job says how reduces compare with maps.
-func (t *Tracker) Outlook(s *Stage, step *runtime.Step, ahead []runtime.Coming, expected policy.Job, rates policy.Rates) *Outlook {
+func newOutlook(s *snapshot, step *Step, t *progress, expected policy.Job) *outlook {
 	if t.used == nil || t.stage != s.Job.Stage {
-		*t = Tracker{stage: s.Job.Stage, used: map[string]ledger.Totals{}}
+		*t = progress{stage: s.Job.Stage, used: map[string]ledger.Totals{}}
 	}
-	o := &Outlook{Used: s.Job.Totals, view: s.View, job: s.Job, expected: expected, rates: rates}
-	o.enlist(s)
-	t.done = t.done.Union(s.Committed)
-	for _, h := range o.hands {
+	o := &outlook{used: s.Job.Totals, view: s.View, job: s.Job, expected: expected, rates: s.Config.Rates}
+	o.listCandidates(s)
+	for _, h := range o.candidates {
 		if h.Stage == s.Job.Stage {
 			t.done, t.used[h.ID] = t.done.Union(h.Done()), h.Charged(ledger.Totals{Compute: h.Used}, s.Job.Reduce)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(t.used)) {
-		o.Used.Add(t.used[id])
+		o.used.Add(t.used[id])
 	}
 	usual := o.calibrate()
-	var longest fleet.StepPace
+	var longest fleet.StepSpeed
 	for _, name := range slices.Sorted(maps.Keys(usual)) {
 		if u := usual[name]; u.Total() > longest.Total() {
 			longest = u
@@ -88,44 +86,46 @@ func (t *Tracker) Outlook(s *Stage, step *runtime.Step, ahead []runtime.Coming, 
 	}
 	o.measured, o.final = len(usual) > 0, step.Single
 	if !step.Single {
-		now := o.current(s, t.done, usual[step.Name].Seconds, longest.Total()/float64(s.Job.Tasks))
+		now := o.current(s, t.done, usual[s.Job.Step].Seconds, longest.Total()/float64(s.Job.Tasks))
 		if total := now.usual() * float64(s.Job.Tasks); total > longest.Total() {
-			longest = fleet.StepPace{Tasks: s.Job.Tasks, Seconds: now.usual()}
+			longest = fleet.StepSpeed{Tasks: s.Job.Tasks, Seconds: now.usual()}
 		}
-		o.work = []chunk{now}
+		o.work = []stepWork{now}
 	}
-	for _, c := range ahead {
-		if o.final = o.final && c.Step.Single; c.Step.Single || c.Likely == 0 {
+	for _, c := range step.Ahead {
+		o.final = o.final && c.Single
+		if c.Single || c.Likely == 0 {
 			continue
 		}
-		pace, known := usual[c.Step.Name]
-		if pace = cmp.Or(pace, longest); !known && c.Step.Reduce && expected.Map > 0 && expected.Shuffle > 0 {
+		pace, known := usual[c.Name]
+		pace = cmp.Or(pace, longest)
+		if !known && c.Reduce && expected.Map > 0 && expected.Shuffle > 0 {
 			pace.Seconds *= expected.Shuffle / expected.Map
 		}
-		next := chunk{tasks: c.Likely * float64(pace.Tasks), width: pace.Tasks, reduce: c.Step.Reduce, guessed: !known}
-		for _, h := range o.hands {
-			next.seconds = append(next.seconds, cmp.Or(h.Steps[c.Step.Name].Seconds, pace.Seconds*cmp.Or(h.slowness, 1)))
+		next := stepWork{tasks: c.Likely * float64(pace.Tasks), width: pace.Tasks, reduce: c.Reduce, guessed: !known}
+		for _, h := range o.candidates {
+			next.seconds = append(next.seconds, cmp.Or(h.Speed.Steps[c.Name].Seconds, pace.Seconds*cmp.Or(h.slowness, 1)))
 		}
-		if c.Step == step {
+		if c.Name == s.Job.Step {
 			o.work[0] = o.work[0].plus(next)
 		} else {
 			o.work = append(o.work, next)
 		}
 	}
-	o.work = slices.DeleteFunc(o.work, func(c chunk) bool { return c.tasks*c.usual() == 0 })
+	o.work = slices.DeleteFunc(o.work, func(c stepWork) bool { return c.tasks*c.usual() == 0 })
 	return o
 }
 
-// enlist lists the workers that can run the job, by id.
-func (o *Outlook) enlist(s *Stage) {
+// listCandidates lists the workers that can run the job, by id.
+func (o *outlook) listCandidates(s *snapshot) {
 	add := func(w *fleet.Worker, a *fleet.Activity) {
-		h := hand{Worker: w, Activity: *cmp.Or(a, &fleet.Activity{Stage: -1, Resting: true}), price: w.SlotHour(o.rates) / 3600}
+		h := candidate{Worker: w, Activity: *cmp.Or(a, &fleet.Activity{Stage: -1, Unneeded: true}), price: w.SlotHour(o.rates) / 3600}
 		for _, other := range cmp.Or(s.View.Worker(w.ID), w).Jobs {
-			if other.Job != s.Job.ID && !other.Resting && !other.Pending.Empty() {
+			if other.Job != s.Job.ID && !other.Unneeded && !other.Pending.Empty() {
 				h.rivals++
 			}
 		}
-		o.hands = append(o.hands, h)
+		o.candidates = append(o.candidates, h)
 	}
 	add(s.Self, &s.Own)
 	for _, w := range s.View.Able(&s.Job.Header) {
@@ -133,49 +133,55 @@ func (o *Outlook) enlist(s *Stage) {
 			add(w, w.Activity(s.Job.ID))
 		}
 	}
-	slices.SortFunc(o.hands, func(a, b hand) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(o.candidates, func(a, b candidate) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// calibrate returns the usual pace of each measured step, and sets the hands' slowness.
-func (o *Outlook) calibrate() map[string]fleet.StepPace {
-	usual, samples := map[string]fleet.StepPace{}, map[string][]float64{}
-	for _, h := range o.hands {
-		for name, pace := range h.Steps {
-			usual[name], samples[name] = pace, append(samples[name], pace.Seconds)
+// calibrate returns the usual pace of each measured step, and sets the candidates' slowness.
+func (o *outlook) calibrate() map[string]fleet.StepSpeed {
+	usual, samples := map[string]fleet.StepSpeed{}, map[string][]float64{}
+	for _, h := range o.candidates {
+		for name, pace := range h.Speed.Steps {
+			if pace.Tasks > 0 {
+				usual[name], samples[name] = pace, append(samples[name], pace.Seconds)
+			}
 		}
 	}
 	for name, pace := range usual {
-		usual[name] = fleet.StepPace{Tasks: pace.Tasks, Seconds: median(samples[name])}
+		usual[name] = fleet.StepSpeed{Tasks: pace.Tasks, Seconds: median(samples[name])}
 	}
-	for i, h := range o.hands {
+	for i, h := range o.candidates {
 		own, others := 0.0, 0.0
-		for _, name := range slices.Sorted(maps.Keys(h.Steps)) {
-			own, others = own+h.Steps[name].Seconds, others+usual[name].Seconds
+		for _, name := range slices.Sorted(maps.Keys(usual)) {
+			if pace, ok := h.Speed.Steps[name]; ok {
+				own, others = own+pace.Seconds, others+usual[name].Seconds
+			}
 		}
 		if others > 0 {
-			o.hands[i].slowness = own / others
+			o.candidates[i].slowness = own / others
 		}
 	}
 	return usual
 }
 
 // current estimates the rest of the current stage, whose tasks take usual seconds if that is known, else guess.
-func (o *Outlook) current(s *Stage, done span.Set, usual, guess float64) chunk {
-	mean := max(float64(s.Job.Bytes)/float64(s.Job.Tasks), 1)
-	c := chunk{tasks: float64(s.Job.Tasks - done.Len()), width: s.Job.Tasks, reduce: s.Job.Reduce, guessed: usual == 0}
-	var loads, signs []float64
-	for _, h := range o.hands {
-		loads = append(loads, h.LoadPace*mean)
+func (o *outlook) current(s *snapshot, done span.Set, usual, guess float64) stepWork {
+	c := stepWork{tasks: float64(s.Job.Tasks - done.Len()), width: s.Job.Tasks, reduce: s.Job.Reduce, guessed: usual == 0}
+	var loads, atLeast []float64
+	for _, h := range o.candidates {
+		loads = append(loads, h.Speed.Load)
 		for _, r := range h.Running {
 			if h.Stage == s.Job.Stage && r.Task < s.Job.Tasks { // a task takes at least as long as it has run
-				signs = append(signs, r.Elapsed.Seconds()/cmp.Or(r.Progress, 1)*mean/float64(s.Size(r.Task)))
+				atLeast = append(atLeast, r.Elapsed.Seconds()/cmp.Or(r.Progress, 1)/s.Weight(r.Task))
 			}
 		}
 	}
-	load := median(loads) * float64(s.Job.Queued().Len()) / float64(s.Job.Tasks)
-	typical := cmp.Or(usual, max(median(signs), guess))
-	for _, h := range o.hands {
-		seconds := cmp.Or(h.Steps[s.Job.Step].Seconds, typical*cmp.Or(h.slowness, 1)) + load
+	load := 0.0
+	if s.Job.Data != "" {
+		load = median(loads) * float64(s.Job.Queued().Len()) / float64(s.Job.Tasks)
+	}
+	typical := cmp.Or(usual, max(median(atLeast), guess))
+	for _, h := range o.candidates {
+		seconds := cmp.Or(h.Speed.Steps[s.Job.Step].Seconds, typical*cmp.Or(h.slowness, 1)) + load
 		c.seconds = append(c.seconds, seconds)
 		for _, r := range h.Running {
 			if h.Stage == s.Job.Stage && r.Kind != ledger.Duplicate && !done.Has(r.Task) && seconds > 0 {
@@ -183,7 +189,8 @@ func (o *Outlook) current(s *Stage, done span.Set, usual, guess float64) chunk {
 			}
 		}
 	}
-	if o.stage = c; c.guessed {
+	o.stage = c
+	if c.guessed {
 		o.stage.tasks = 0
 	} else {
 		samples := float64(done.Len() + s.Job.Iterations*s.Job.Tasks)
@@ -192,19 +199,19 @@ func (o *Outlook) current(s *Stage, done span.Set, usual, guess float64) chunk {
 	return c
 }
 
-func (c chunk) usual() float64 { return median(slices.Clone(c.seconds)) }
+func (c stepWork) usual() float64 { return median(slices.Clone(c.seconds)) }
 
-// plus joins two chunks into one of their mean task.
-func (c chunk) plus(o chunk) chunk {
-	sum := chunk{tasks: c.tasks + o.tasks, width: max(c.width, o.width), reduce: c.reduce, guessed: c.guessed || o.guessed}
+// plus joins two estimates into one of their mean task.
+func (c stepWork) plus(o stepWork) stepWork {
+	sum := stepWork{tasks: c.tasks + o.tasks, width: max(c.width, o.width), reduce: c.reduce, guessed: c.guessed || o.guessed}
 	for i := range c.seconds {
 		sum.seconds = append(sum.seconds, (c.tasks*c.seconds[i]+o.tasks*o.seconds[i])/cmp.Or(sum.tasks, 1))
 	}
 	return sum
 }
 
-// Left returns the slot-seconds of map and of shuffle work left: all that was expected, until a task has been measured.
-func (o *Outlook) Left() policy.Job {
+// left returns the slot-seconds of map and of shuffle work left: all that was expected, until a task has been measured.
+func (o *outlook) left() policy.Job {
 	if !o.measured && !o.final {
 		return o.expected
 	}

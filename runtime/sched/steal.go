@@ -14,22 +14,22 @@ type backlog struct {
 	tasks span.Set
 	// each is the seconds by which one task lengthens it, and total when its last task would end.
 	each, total float64
-	// pace is that worker's seconds per unit of size.
+	// pace is that worker's seconds for a task of mean size.
 	pace float64
 }
 
-// Steal returns tasks that wait on another worker and that this idle one would
+// steal returns tasks that wait on another worker and that this idle one would
 // finish sooner, loading included. So a task stays where its split is unless
 // waiting for that worker costs more than loading it here.
-func (s *Stage) Steal() span.Set {
+func (s *snapshot) steal() span.Set {
 	peers := s.peers()
 	c := s.costs(peers)
-	gone := s.Taken().Union(s.Own.Taken).Union(s.Committed)
+	gone := s.stolenByOthers().Union(s.Own.Taken)
 	var backlogs []backlog
 	waiting := 0
 	for _, p := range peers {
 		if tasks := p.Pending.Minus(gone).Intersect(span.Of(0, s.Job.Tasks)); !tasks.Empty() {
-			if b := s.delayed(p, s.backlog(p, tasks, c), c, peers); !b.tasks.Empty() {
+			if b := s.mayLeave(p, s.backlog(p, tasks, c), c, peers); !b.tasks.Empty() {
 				backlogs, waiting = append(backlogs, b), waiting+b.tasks.Len()
 			}
 		}
@@ -56,25 +56,25 @@ func (s *Stage) Steal() span.Set {
 		n = int(min((b.total-margin)/both, float64(n)))
 	}
 	n = max(min(n, (b.tasks.Len()+thieves-1)/thieves), 1)
-	if math.IsInf(b.total, 1) { // leave the rest of the crew its part of the parked tasks
-		_, crew := s.rank(func(p peer) bool { return !p.Resting })
-		n = min(n, max((waiting+crew-1)/crew, free))
+	if math.IsInf(b.total, 1) { // leave the job's other workers their part of the parked tasks
+		_, takers := s.rank(func(p peer) bool { return !p.Unneeded })
+		n = min(n, max((waiting+takers-1)/takers, free))
 	}
 	return b.tasks.Slice(b.tasks.Len()-(turn+1)*n, b.tasks.Len()-turn*n)
 }
 
-func (s *Stage) backlog(p peer, tasks span.Set, c costs) backlog {
+func (s *snapshot) backlog(p peer, tasks span.Set, c costs) backlog {
 	last := tasks.Last(1)[0]
-	b := backlog{tasks: tasks, pace: cmp.Or(p.Pace, c.run)}
-	if !s.Job.Owners()[p.ID].Has(last) {
-		b.pace += cmp.Or(p.LoadPace, c.load)
+	b := backlog{tasks: tasks, pace: cmp.Or(s.pace(p.Activity), c.run)}
+	if s.Job.Data != "" && !s.Job.Owners()[p.ID].Has(last) {
+		b.pace += cmp.Or(p.Speed.Load, c.load)
 	}
 	for _, r := range p.Running { // a task takes at least as long as it has run
 		if r.Task >= 0 && r.Task < s.Job.Tasks {
-			b.pace = max(b.pace, r.Elapsed.Seconds()/cmp.Or(r.Progress, 1)/float64(s.Size(r.Task)))
+			b.pace = max(b.pace, r.Elapsed.Seconds()/cmp.Or(r.Progress, 1)/s.Weight(r.Task))
 		}
 	}
-	task := b.pace * float64(s.Size(last))
+	task := b.pace * s.Weight(last)
 	b.each = task / float64(max(p.Slots, 1))
 	// The last one starts when those before it, and half of those running, are through.
 	b.total = b.each*(float64(tasks.Len()-1)+float64(len(p.Running))/2) + task - p.Age.Seconds()
@@ -87,36 +87,43 @@ func (s *Stage) backlog(p peer, tasks span.Set, c costs) backlog {
 	return b
 }
 
-// Contested returns the tasks that this worker has stolen and another still lists as its own to run.
-// Once none does, the theft is forgotten, so that a third worker can take them in turn.
-func (s *Stage) Contested() span.Set {
-	var pending []span.Set
+// stolenByOthers returns the tasks that other workers have stolen.
+func (s *snapshot) stolenByOthers() span.Set {
+	var stolen []span.Set
 	for _, p := range s.peers() {
-		pending = append(pending, p.Pending)
+		stolen = append(stolen, p.Stolen)
 	}
-	return s.Own.Stolen.Intersect(span.Union(pending))
+	return span.Union(stolen).Minus(s.Own.Stolen)
 }
 
-// Parked reports whether a worker leaves its pending tasks for others to take: it
-// rests, and they are not just the claims that it was given for this stage.
-func Parked(resting bool, pending, owned span.Set) bool {
-	return resting && !pending.Minus(owned).Empty()
+// yield drops the pending tasks that other workers have stolen. It also forgets this worker's
+// thefts once their victims have dropped them, so that a third worker can take them in turn.
+func (st *stage) yield(s *snapshot) {
+	st.move(s.stolenByOthers(), pending, elsewhere)
+	dropped := s.Own.Stolen
+	for _, p := range s.peers() {
+		dropped = dropped.Minus(p.Pending)
+	}
+	st.tasks.Update(dropped, func(t task) task { t.stolen = false; return t })
 }
 
-func (s *Stage) parked(p peer) bool { return Parked(p.Resting, p.Pending, s.Job.Owners()[p.ID]) }
+// parked reports whether a worker leaves its pending tasks for others to take: the job
+// does not need it, and they are not just the claims that it was given for this stage.
+func (s *snapshot) parked(p peer) bool {
+	return p.Unneeded && !p.Pending.Minus(s.Job.Owners()[p.ID]).Empty()
+}
 
-// Unwanted reports whether tasks wait on a worker that will not run them.
-func (s *Stage) Unwanted() bool { return slices.ContainsFunc(s.peers(), s.parked) }
+func (s *snapshot) anyParked() bool { return slices.ContainsFunc(s.peers(), s.parked) }
 
-// delayed is delay scheduling: it keeps, of the tasks whose splits a worker has, those that this one may take by now.
+// mayLeave is delay scheduling: it keeps, of the tasks whose splits a worker has, those that this one may take by now.
 // A task waits for a worker with its split in memory as long as the wanted locality takes, and then
 // for one with it on disk as long as loading takes. It does not wait where that is plainly in vain.
-func (s *Stage) delayed(p peer, b backlog, c costs, peers []peer) backlog {
+func (s *snapshot) mayLeave(p peer, b backlog, c costs, peers []peer) backlog {
 	cached := b.tasks.Intersect(s.Job.Claims[s.Job.Data].Owned[p.ID])
 	if cached.Empty() {
 		return b
 	}
-	size := float64(s.Size(cached[0]))
+	size := s.Weight(cached[0])
 	slots := s.Self.Slots
 	for _, p := range peers {
 		slots += p.Slots
@@ -128,7 +135,7 @@ func (s *Stage) delayed(p peer, b backlog, c costs, peers []peer) backlog {
 			round += c.load * size
 		}
 	}
-	skips := policy.Skips(len(peers)+1, 1, s.Job.Tasks, ConfigOf(s.View).Locality/100)
+	skips := policy.Skips(len(peers)+1, 1, s.Job.Tasks, s.Config.Locality/100)
 	delay := policy.Delay{Memory: float64(skips) * round / float64(slots), Disk: c.load * size}
 	if b.total > 2*(delay.Memory+delay.Disk+s.here(c, cached[0])) {
 		return b

@@ -11,15 +11,16 @@ import (
 )
 
 // contest is an idle worker beside one that has 8 tasks of 1 s waiting, whose splits take 4 s to load.
-func contest() *Stage {
+func contest() *snapshot {
 	job := &ledger.Job{Stage: 3, Shape: ledger.Shape{Tasks: 16, Data: "data"}}
-	job.ID, job.Claims = "job", map[string]cache.Claims{"data": {Owned: map[string]span.Set{"owner": span.Of(0, 9), "self": span.Of(9, 16)}}}
+	job.ID, job.Claims = "job", map[string]ledger.Claims{"data": {Owned: map[string]span.Set{"owner": span.Of(0, 9), "self": span.Of(9, 16)}}}
 	owner := &fleet.Worker{ID: "owner", Slots: 1, Busy: 1, Jobs: []fleet.Activity{{
-		Job: "job", Stage: 3, Pace: 1, LoadPace: 4, Pending: span.Of(1, 9), Running: []fleet.RunningTask{{Elapsed: time.Millisecond}},
+		Job: "job", Stage: 3, Speed: speedOf(1, 4), Pending: span.Of(1, 9), Running: []fleet.RunningTask{{Elapsed: time.Millisecond}},
 	}}}
-	return &Stage{
-		View: &fleet.View{Workers: []*fleet.Worker{owner}}, Job: job, Self: &fleet.Worker{ID: "self", Slots: 1},
-		Own: fleet.Activity{Hungry: true, Pace: 1, LoadPace: 4}, Size: func(int) int64 { return 1 },
+	return &snapshot{
+		Config: ConfigOf(&fleet.View{}),
+		View:   &fleet.View{Workers: []*fleet.Worker{owner}}, Job: job, Self: &fleet.Worker{ID: "self", Slots: 1},
+		Own: fleet.Activity{WantsTasks: true, Speed: speedOf(1, 4)}, Weight: func(int) float64 { return 1 },
 	}
 }
 
@@ -39,7 +40,7 @@ func TestATaskWaitsForItsSplit(t *testing.T) {
 	} {
 		s := contest()
 		s.Holding, s.Waited = c.held, c.waited
-		if got := s.Steal(); got.Empty() == c.steals {
+		if got := s.steal(); got.Empty() == c.steals {
 			t.Errorf("holding %+v after %s, it steals %v", c.held, c.waited, got)
 		}
 	}
@@ -48,10 +49,16 @@ func TestATaskWaitsForItsSplit(t *testing.T) {
 func TestParkedTasksAreTakenAtOnce(t *testing.T) {
 	s := contest()
 	owner := &s.View.Workers[0].Jobs[0]
-	if owner.Resting = true; s.Unwanted() || !s.Steal().Empty() {
-		t.Error("a resting worker should run the claims that it was given")
+	owner.Unneeded = true
+	if s.anyParked() || !s.steal().Empty() {
+		t.Error("an unneeded worker should run the claims that it was given")
 	}
-	if s.Job.Claims = nil; !s.Unwanted() || !s.Steal().Equal(owner.Pending) {
-		t.Errorf("of the tasks that it took from the queue, %v are stolen", s.Steal())
+	s.Job.Claims = nil
+	if !s.anyParked() || !s.steal().Equal(owner.Pending) {
+		t.Errorf("of the tasks that it took from the queue, %v are stolen", s.steal())
 	}
+}
+
+func speedOf(run, load float64) fleet.Speed {
+	return fleet.Speed{Steps: map[string]fleet.StepSpeed{"": {Seconds: run}}, Load: load}
 }

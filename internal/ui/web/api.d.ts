@@ -35,7 +35,7 @@ export interface JobPage extends JobRow {
 }
 
 export interface WorkerRow {
-  id: string; host: string; parent: string; platform: string; state: string; seconds: number; slots: number; busy: number;
+  id: string; host: string; platform: string; state: string; seconds: number; slots: number; busy: number;
   memory: number; cached: number; cost: number; completed: number; jobs: string[];
 }
 export interface PoolState {

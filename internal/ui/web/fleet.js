@@ -29,7 +29,7 @@ export function fleetView(page) {
     ])),
     card("workers", "Workers", search("Search workers"),
       page.workers.total === 0 ? empty("No worker is here. “whorl worker” starts one.") : table(page.workers.rows, [
-        ["Worker", "", (w) => [html("span", { class: "id" }, w.id), html("span", { class: "detail" }, w.parent ? `shipped code on ${w.parent}` : `${w.host} · ${w.platform}`)]],
+        ["Worker", "", (w) => [html("span", { class: "id" }, w.id), html("span", { class: "detail" }, `${w.host} · ${w.platform}`)]],
         ["State", "", (w) => badge(w.state)],
         ["Jobs", "wide", (w) => w.jobs.map((id) => html("a", { class: "job", href: jobLink(id) }, id))],
         ["Slots", "gauge", (w) => gauge(`${w.busy} / ${w.slots}`, "compute", w.busy, w.slots)],

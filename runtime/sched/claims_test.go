@@ -1,11 +1,13 @@
-package cache
+package sched
 
 import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
 
+	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/span"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Whatever the start and the churn, claims stay disjoint, lie only where the
@@ -13,46 +15,50 @@ import (
 func TestClaimsSettle(t *testing.T) {
 	for seed := range uint64(50) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		n, held, reads := 50+r.IntN(200), map[string]Holding{}, 0
+		n, held, reads := 50+r.IntN(200), map[string]cache.Holding{}, 0
 		load := func(id string, splits span.Set) {
 			all := held[id].Seen.Union(splits)
-			held[id] = Holding{Memory: all, Seen: all}
+			held[id] = cache.Holding{Memory: all, Seen: all}
 		}
-		var claims Claims
-		var members []Member
+		var claims ledger.Claims
+		var members []member
 		for stage := range 200 {
 			if stage < 20 && r.IntN(2) == 0 || len(members) == 0 {
-				members = append(members, Member{fmt.Sprintf("w%03d", stage), 1 + r.IntN(2)})
+				members = append(members, member{fmt.Sprintf("w%03d", stage), 1 + r.IntN(2), 1, 0})
 			} else if stage < 20 && len(members) > 1 && r.IntN(3) == 0 {
 				members = members[1:]
 			}
 			if stage == 190 {
 				reads = 0
 			}
-			var err error
-			claims, err = claims.Measured(nil).Renewed(n, members, func() (map[string]Holding, error) { reads++; return held, nil })
+			claims.Age++
+			next := renew(claims, n, members)
+			if next.mayMove() {
+				reads++
+				next.move(held)
+			}
+			claims = next.Claims
 			total := 0
 			for id, owned := range claims.Owned {
 				if total += owned.Len(); !owned.Minus(held[id].Seen).Empty() {
 					t.Fatalf("seed %d: %s owns %v and holds %v", seed, id, owned, held[id].Seen)
 				}
 			}
-			if err != nil || total != claims.Claimed().Len() {
-				t.Fatalf("seed %d: overlapping claims %v, %v", seed, claims.Owned, err)
+			if total != claims.Claimed().Len() {
+				t.Fatalf("seed %d: overlapping claims %v", seed, claims.Owned)
 			}
 			for split := range span.Of(0, n).Minus(claims.Claimed()).All() {
-				load(members[r.IntN(len(members))].ID, span.One(split))
+				load(members[r.IntN(len(members))].id, span.One(split))
 			}
 			for id, warming := range claims.Warming {
 				load(id, warming.Minus(held[id].Seen).Slice(0, 10))
 			}
 		}
-		_, best := claims.quotas(n, members)
 		ranges := 0
 		for _, owned := range claims.Owned {
 			ranges += len(owned) / 2
 		}
-		if reads > 0 || claims.Claimed().Len() != n || claims.makespan(members) > best*worthMoving || ranges > 2*len(members) {
+		if reads > 0 || claims.Claimed().Len() != n || !renew(claims, n, members).balanced() || ranges > 2*len(members) {
 			t.Fatalf("seed %d: %d reads, and claims %+v", seed, reads, claims)
 		}
 	}

@@ -1,23 +1,18 @@
-package worker
+package child
 
-import (
-	"log/slog"
-	"sync"
-)
+import "sync"
 
-// logLimit is how much of an attempt's log is kept at each end.
+// logLimit is how much of an Excerpt is kept at each end.
 const logLimit = 12 << 10
 
-// taskLog keeps the beginning and the end of what an attempt logs.
-type taskLog struct {
+// Excerpt keeps the beginning and the end of what a process prints, or an attempt logs. It is safe for concurrent use.
+type Excerpt struct {
 	mu         sync.Mutex
 	head, tail []byte
 	cut        bool
 }
 
-func (l *taskLog) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
-
-func (l *taskLog) Write(p []byte) (int, error) {
+func (l *Excerpt) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n := min(len(p), logLimit-len(l.head))
@@ -28,13 +23,7 @@ func (l *taskLog) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (l *taskLog) used() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.head) > 0
-}
-
-func (l *taskLog) String() string {
+func (l *Excerpt) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.cut {

@@ -1,0 +1,114 @@
+package sched
+
+import (
+	"time"
+
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
+)
+
+// A stage closes like this:
+//
+//  1. Each worker commits its results when it has no task left, and every commitEvery before that.
+//  2. After a commit with no task left, it reads the commits beside its own.
+//  3. If those cover the stage, it runs the merge and swaps the job row.
+//
+// The last worker to commit always reads a cover. If several do, the swap lets one
+// through. If it dies first, recover.go has another worker close the stage.
+
+// commitEvery is the longest that a finished task waits for its commit, and so the most work that a death undoes.
+const commitEvery = 2 * time.Second
+
+// results is what a stage knows of the worker's results.
+type results struct {
+	// work is what the finished tasks used, and commitAt when the first of them has waited long enough.
+	work     ledger.Work
+	commitAt time.Time
+	// unread says that the worker must read the commits once it has no task left, since its own may have completed them.
+	unread bool
+	// slotTime is that of the attempts that have ended, the last of them at lastEnd.
+	slotTime time.Duration
+	lastEnd  time.Time
+	// began is when the stage did, by this machine's clock, and delay how long it took this worker to enter it.
+	began time.Time
+	delay time.Duration
+}
+
+func (s *Scheduler) commitIsDue(st *stage) bool {
+	if s.reached(st.commitAt) {
+		return true
+	}
+	// A worker that has yet to find the queue empty is not done.
+	mayGetMore := st.queuePoll == nil && st.mayBeQueued() && s.wantsTasks(st)
+	return !st.has(unfinished) && !mayGetMore && (st.has(finished) || st.unread)
+}
+
+// commit stores the finished tasks' results.
+func (s *Scheduler) commit(st *stage) {
+	// The closer reads the cache table, so this worker's row goes there first.
+	if st.row.Data != "" && !s.self.Draining && st.has(finished) {
+		unclaimed := st.with(finished).Minus(st.row.Claims[st.row.Data].Owned[s.self.ID])
+		s.publish(st.row.Data, !unclaimed.Empty())
+		if s.publishing {
+			return
+		}
+	}
+	a := Commit{Look: !st.has(pending)}
+	// An earlier commit may have completed a subtree, whose root no other worker would commit.
+	if st.unread && len(st.row.Levels) > 0 {
+		a.Doubt = st.with(taken)
+	}
+	st.unread = !a.Look
+	s.sendCommit(st, storing, a)
+}
+
+func (s *Scheduler) sendCommit(st *stage, why request, a Commit) {
+	a.Stage, a.Work, a.MustStore = st.id, st.work, st.mergeIsolated
+	a.Work.Worker, a.Work.Slots, a.Work.Leaving, a.Work.Warmed = s.self.ID, s.self.Slots, s.self.Draining, st.job.warmup.loaded
+	st.request, st.work, st.commitAt, st.job.warmup.loaded = why, ledger.Work{}, time.Time{}, 0
+	st.move(st.all(), finished, committing)
+	s.doIn(st.job.program, a)
+}
+
+func (e Committed) apply(s *Scheduler) {
+	st := s.stageOf(e.Stage)
+	if st == nil {
+		return
+	}
+	why := st.request
+	st.request = nothing
+	st.move(e.Tasks, ^status(0), committed)
+	for a := range s.attemptsOf(st) {
+		if e.Tasks.Has(a.task) {
+			s.cancel(a)
+		}
+	}
+	if why == storing && !st.has(unfinished) {
+		s.measureDelay(st)
+	}
+	if !e.Covered { // a result that is in no commit was lost, with a failed merge say
+		st.add(st.all(), committing, ledger.Retry)
+	}
+	switch {
+	case why != storing:
+		s.surveyed(st, why, e)
+	case e.Covered:
+		s.closeStage(st, false)
+	}
+}
+
+// closeStage has the merge run and the job row swapped. Recovered says that another worker should have done so.
+func (s *Scheduler) closeStage(st *stage, recovered bool) {
+	j := st.job
+	st.request, j.currentAt = closing, s.now
+	// Until it learns that another worker has closed the stage, this one would sit on its claims in the next.
+	st.rowPoll = new(poller).start(s.now, fleet.BeatEvery)
+	closer := Closer{ID: s.self.ID, Leaving: s.self.Draining, Speed: j.speed.current(s.now), View: s.view, MissesDeadline: j.outlook.missesDeadline}
+	s.doIn(j.program, Close{Stage: st.id, Closer: closer, Isolated: st.mergeIsolated, Recovered: recovered})
+}
+
+func (e Closed) apply(s *Scheduler) {
+	if j := s.job(e.Job); j != nil {
+		s.takeRow(j, e.Row, e.Swapped)
+	}
+}

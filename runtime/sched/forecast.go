@@ -1,0 +1,88 @@
+package sched
+
+import (
+	"time"
+
+	"github.com/whorl-mr/whorl/runtime/ledger"
+	"github.com/whorl-mr/whorl/runtime/policy"
+)
+
+// precedentsFor is how long a reading of the ended jobs serves.
+const precedentsFor = time.Minute
+
+// precedents is the jobs that have ended, from which the work of new ones is estimated.
+type precedents struct {
+	jobs    []ledger.Summary
+	readAt  time.Time
+	reading bool
+}
+
+// forecast is what a worker expects of a job with a deadline or a budget, or in a pool that orders jobs by their work.
+type forecast struct {
+	// due asks for the forecast to be made again.
+	due bool
+	// measured says that a task has finished here, in a step that has many.
+	measured bool
+	// expected is the work of the whole job, going by precedents, and left what remains of it.
+	expected, left *policy.Job
+	progress       progress
+	// unneeded says that the job does without this worker, and wantsWorkers that it would use more than there are.
+	unneeded, wantsWorkers, missesDeadline bool
+}
+
+func (e PrecedentsRead) apply(s *Scheduler) { s.precedents = precedents{jobs: e.Jobs, readAt: s.now} }
+
+// workLeft estimates the work that a job has left.
+func (s *Scheduler) workLeft(h *ledger.Header) policy.Job {
+	if j := s.job(h.ID); j != nil && j.outlook.left != nil {
+		return *j.outlook.left
+	}
+	return Expected(h, nil).Phases()
+}
+
+// forecastAfterTask is called when a task has succeeded, before it is measured.
+func (s *Scheduler) forecastAfterTask(st *stage) {
+	f := &st.job.outlook
+	// The plan had to guess this worker's speed, so it takes no more tasks until the plan has the truth.
+	if !f.measured && !st.step.Single {
+		f.due, f.measured, f.unneeded = true, true, st.row.Planned()
+	}
+}
+
+// forecast decides, on each new view, whether a job needs this worker, and at any time whether it is out of money.
+func (s *Scheduler) forecast(st *stage) {
+	row, f := st.row, &st.job.outlook
+	ordered := s.division.ordersByWork(row.ID)
+	if !row.Planned() && !ordered || !f.due && row.Budget == 0 {
+		return
+	}
+	if f.expected == nil && s.now.Sub(s.precedents.readAt) > precedentsFor {
+		if !s.precedents.reading {
+			s.precedents.reading = true
+			s.do(ReadPrecedents{})
+		}
+		return
+	}
+	if f.expected == nil {
+		f.expected = new(Expected(&row.Header, Precedent(&row.Header, s.precedents.jobs)).Phases())
+	}
+	o := newOutlook(s.snapshot(st), st.step, &f.progress, *f.expected)
+	if failure := o.overrun(); failure != nil {
+		billed := *row
+		billed.Totals = o.used
+		s.swapRow(st.job, EndJob{&billed, ledger.Failed, failure})
+		return
+	}
+	if !f.due {
+		return
+	}
+	f.due, f.left = false, new(o.left())
+	if !row.Planned() {
+		return
+	}
+	choice := o.choose()
+	if choice.missesDeadline && !f.missesDeadline {
+		s.warn(DeadlineNote(row.Deadline), "job", row.ID)
+	}
+	f.unneeded, f.wantsWorkers, f.missesDeadline = !choice.workers[s.self.ID], choice.wantsWorkers, f.missesDeadline || choice.missesDeadline
+}

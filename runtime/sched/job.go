@@ -1,0 +1,269 @@
+package sched
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
+)
+
+const (
+	// storageTries is how often a lasting storage error, such as a full disk, is met before it fails the job.
+	storageTries = 4
+	// deniedTries is that for a refusal. Its pauses outlast a lease, so that heartbeats show whether others are refused too.
+	deniedTries = 7
+)
+
+// retryDelay is the pause after so many failures in a row.
+func retryDelay(failures int) time.Duration { return 50 * time.Millisecond << min(failures, 6) }
+
+// job is a live job that this worker has joined.
+type job struct {
+	live ledger.Live
+	// program is the hash of the shipped binary that runs the job in a child process, or "" for this process.
+	program string
+	// row is the latest job row, and stage the worker's part in it. Either may be nil.
+	row   *ledger.Job
+	stage *stage
+	// outdated asks for the row to be read, and reading says that it is being read. askedAt is when it last was.
+	outdated, reading bool
+	askedAt           time.Time
+	// currentAt is the latest time at which row is known to have been the job's row.
+	currentAt time.Time
+	// ending says that the worker is ending, rewinding or retiring the job, and gone that it has left it.
+	ending, gone bool
+	// storageErrors counts those in a row. After one, the job's requests wait until notBefore.
+	storageErrors int
+	notBefore     time.Time
+	// waits holds a poller for each step, which learns how long the worker waits for such a stage to close.
+	// The one for "" serves while the worker has no part in stage after stage.
+	waits map[string]*poller
+	// width is the most tasks that a recent stage had, at widthAt.
+	width   int
+	widthAt time.Time
+	speed   speed
+	misfit  misfit
+	warmup  warmup
+	usage   usage
+	outlook forecast
+}
+
+func (s *Scheduler) job(id string) *job {
+	i, found := s.findJob(id)
+	if !found {
+		return nil
+	}
+	return s.jobs[i]
+}
+
+func (s *Scheduler) findJob(id string) (int, bool) {
+	return slices.BinarySearchFunc(s.jobs, id, func(j *job, id string) int { return strings.Compare(j.live.ID, id) })
+}
+
+// joinJobs takes up the jobs that are new in the view, and notes what it says of the others.
+func (s *Scheduler) joinJobs() {
+	left := map[string]int{}
+	for _, live := range s.view.Jobs {
+		if epoch, ended := s.left[live.Nonce]; ended && live.Epoch <= epoch {
+			left[live.Nonce] = epoch
+			continue
+		}
+		i, joined := s.findJob(live.ID)
+		if joined || s.self.Draining || s.self.Refusal(&live.Header) != "" || s.division.Waiting(live.ID) != "" {
+			continue
+		}
+		j := &job{live: live, outdated: true, waits: map[string]*poller{}}
+		j.outlook.unneeded = live.Planned() // until its plan says otherwise
+		if live.Binary != nil && live.Binary.SHA256 != s.self.Binary {
+			j.program = live.Binary.SHA256
+		}
+		s.jobs = slices.Insert(s.jobs, i, j)
+		s.info("joining job", "job", live.ID, "name", live.Name)
+	}
+	s.left = left
+	for _, j := range s.jobs {
+		j.outlook.due = true
+		if j.row != nil && s.movedOn(j) {
+			s.polls.AllowN(s.now, 1)
+			j.outdated = true
+		}
+	}
+}
+
+// movedOn reports whether the view suggests that a job's row has changed.
+func (s *Scheduler) movedOn(j *job) bool {
+	live := s.view.Job(j.live.ID)
+	if live == nil || live.Nonce != j.row.Nonce || live.Epoch > j.row.Epoch {
+		return true
+	}
+	return slices.ContainsFunc(s.view.Workers, func(w *fleet.Worker) bool {
+		a := w.Activity(j.live.ID)
+		return a != nil && a.Stage > j.row.Stage && !w.Dead
+	})
+}
+
+// followJob keeps the worker at a job's current stage.
+func (s *Scheduler) followJob(j *job) {
+	live := s.view.Job(j.live.ID)
+	switch {
+	case j.gone || j.ending || s.now.Before(j.notBefore):
+	case s.self.Draining && j.stage == nil:
+		s.leaveJob(j)
+	case j.outdated:
+		s.readJob(j)
+	case j.row == nil:
+	case live != nil && live.Cancel && live.Epoch == j.row.Epoch && live.Nonce == j.row.Nonce:
+		s.endJob(j, ledger.Cancelled, nil)
+	case j.stage == nil:
+		s.beginStage(j)
+	}
+}
+
+func (s *Scheduler) readJob(j *job) {
+	if !j.reading {
+		j.reading, j.outdated, j.askedAt = true, false, s.now
+		s.do(ReadJob{j.live, j.row, s.view.Job(j.live.ID) == nil})
+	}
+}
+
+func (e JobRead) apply(s *Scheduler) {
+	j := s.job(e.Job)
+	if j == nil {
+		return
+	}
+	if e.Swapped || e.Row == nil || j.isNewer(e.Row) {
+		j.ending = j.ending && j.row.State.Ended()
+	} else if e.Row.Stage == j.row.Stage {
+		j.currentAt = j.askedAt
+		if j.stage != nil {
+			j.stage.rowPoll.missed(s.now)
+		}
+	}
+	j.reading = false
+	s.takeRow(j, e.Row, e.Swapped)
+}
+
+// isNewer reports whether a row follows the one that the worker has. Replies can overtake each other.
+func (j *job) isNewer(row *ledger.Job) bool {
+	return j.row == nil || row.Nonce != j.row.Nonce || row.Stage > j.row.Stage ||
+		row.Stage == j.row.Stage && row.State.Ended() && !j.row.State.Ended()
+}
+
+// takeRow moves on to a job row, if it is new. Whoever ended a job retires it.
+func (s *Scheduler) takeRow(j *job, row *ledger.Job, swapped bool) {
+	if row == nil || row.Nonce != j.live.Nonce {
+		s.leaveJob(j)
+		return
+	}
+	if !j.isNewer(row) {
+		return
+	}
+	if j.stage != nil {
+		s.learnFromStage(j.stage, row)
+		s.leaveStage(j)
+		j.storageErrors = 0
+	}
+	j.row, j.outdated, j.ending = row, false, false
+	if !row.State.Ended() {
+		return
+	}
+	s.left[row.Nonce] = row.Epoch
+	s.info("leaving job", "job", row.ID, "state", row.State)
+	if swapped || s.self.Only != "" {
+		j.ending = true
+		s.do(Retire{row})
+	} else {
+		s.leaveJob(j)
+	}
+}
+
+func (s *Scheduler) endJob(j *job, state ledger.State, failure *ledger.Failure) {
+	s.swapRow(j, EndJob{j.row, state, failure})
+}
+
+// swapRow gives up the current stage for an action that replaces its row.
+func (s *Scheduler) swapRow(j *job, a Action) {
+	s.leaveStage(j)
+	j.ending = true
+	s.do(a)
+}
+
+func (e Retired) apply(s *Scheduler) {
+	if j := s.job(e.Job); j != nil {
+		s.leaveJob(j)
+		s.beatNow()
+	}
+}
+
+func (s *Scheduler) leaveJob(j *job) {
+	s.leaveStage(j)
+	j.gone = true
+	s.doIn(j.program, LeaveJob{j.live.ID})
+	s.withdraw(j.warmup.prefetched...)
+	if s.self.Only != "" {
+		s.exit(s.drainCause)
+	}
+}
+
+func (e Failed) apply(s *Scheduler) {
+	if j := s.job(e.Job); j != nil {
+		s.storageFailed(j, e.Err)
+	}
+}
+
+// storageFailed starts a job's stage afresh after a pause. If the error lasts, it
+// fails the job, unless only this worker's credentials are refused.
+func (s *Scheduler) storageFailed(j *job, err error) {
+	s.warn("cannot go on with the job", "job", j.live.ID, "error", err)
+	s.leaveStage(j)
+	j.storageErrors++
+	tries, denied := storageTries, errors.Is(err, storage.ErrDenied)
+	if denied && len(s.others(s.view, j)) > 0 {
+		tries = deniedTries
+	}
+	othersGoOn := denied && slices.ContainsFunc(s.others(s.view, j), func(w *fleet.Worker) bool {
+		a := w.Activity(j.live.ID)
+		return a != nil && !a.Taken.Empty()
+	})
+	j.reading, j.ending = false, false
+	switch {
+	case j.storageErrors < tries:
+		j.row, j.outdated, j.notBefore = nil, true, s.now.Add(retryDelay(j.storageErrors))
+	case j.storageErrors == tries && j.row != nil && !j.row.State.Ended() && !othersGoOn:
+		s.endJob(j, ledger.Failed, &ledger.Failure{Message: storage.Redact(err.Error()), Step: j.row.Step, Task: ledger.MergeTask})
+	case s.self.Only != "":
+		s.exit(err)
+	default:
+		s.leaveJob(j) // a later view brings the worker back
+	}
+}
+
+// others returns the other workers in a view that can run a job.
+func (s *Scheduler) others(view *fleet.View, j *job) []*fleet.Worker {
+	return slices.DeleteFunc(view.Able(&j.live.Header), func(w *fleet.Worker) bool { return w.ID == s.self.ID })
+}
+
+// needsWorker reports whether the job keeps the worker from counting as idle.
+func (j *job) needsWorker() bool {
+	return !j.outlook.unneeded || j.ready() || j.stage != nil && j.stage.has(running|finished)
+}
+
+func (e Notified) apply(s *Scheduler) {
+	if e.Job == "" && e.Queue == "" {
+		s.lookAt = s.now
+	}
+	for _, j := range s.jobs {
+		st := j.stage
+		switch {
+		case st == nil:
+		case e.Job == j.live.ID && st.request != closing:
+			j.outdated = true
+		case e.Queue == st.row.Queue():
+			st.queuePoll.hurry(s.now)
+		}
+	}
+}
