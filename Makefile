@@ -74,7 +74,7 @@ include deploy/check.mk
 
 # Benchmarks; docs/performance.md gives the method. ROWS is a regular expression over the rows' ids,
 # and BENCHFLAGS goes to integration/bench.
-.PHONY: bench bench-breadth bench-docs
+.PHONY: bench bench-breadth bench-compare bench-docs
 ROUNDS ?= 3
 BENCH = go -C integration build -o ../bin/ ./bench && bin/bench --rows '$(ROWS)' --rounds $(ROUNDS) $(BENCHFLAGS)
 
@@ -83,6 +83,10 @@ bench: install-azurite
 
 bench-breadth: install-azurite
 	$(BENCH) run --breadth
+
+# Whorl's side of the rows, in turn with the same programs from the commit AGAINST.
+bench-compare: install-azurite
+	$(BENCH) compare --against '$(AGAINST)'
 
 bench-docs:
 	$(BENCH) docs

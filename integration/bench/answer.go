@@ -67,11 +67,11 @@ func (r *referee) check(name, input, out string, given *answer) error {
 }
 
 func (r *referee) read(input, out string) (answer, error) {
-	hash := xxh3.New()
-	if err := copyParts(hash, out); err != nil {
+	sum, err := digest(out)
+	if err != nil {
 		return answer{}, err
 	}
-	key := [2]string{input, fmt.Sprintf("%x", hash.Sum(nil))}
+	key := [2]string{input, sum}
 	if r.judge == nil {
 		return answer{text: key[1]}, nil
 	}
@@ -83,6 +83,28 @@ func (r *referee) read(input, out string) (answer, error) {
 		r.judged[key] = found
 	}
 	return found, err
+}
+
+// sameAnswer checks that two outputs have the same bytes, or else that a judge finds them to agree.
+func sameAnswer(judge func(input, out string) (answer, error), input, a, b string) error {
+	sumA, errA := digest(a)
+	sumB, errB := digest(b)
+	if err := errors.Join(errA, errB); err != nil || sumA == sumB {
+		return err
+	}
+	r := newReferee(judge)
+	first, errA := r.read(input, a)
+	second, errB := r.read(input, b)
+	if err := errors.Join(errA, errB); err != nil || first.agrees(second) {
+		return err
+	}
+	return fmt.Errorf("%w: %v and %v", errDisagree, first, second)
+}
+
+func digest(out string) (string, error) {
+	hash := xxh3.New()
+	err := copyParts(hash, out)
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }
 
 // copyParts writes a folder's part-* files to w, in order.

@@ -116,3 +116,19 @@ func TestClaimsCanStillBeDropped(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestComparisonTellsAChangeFromNoise(t *testing.T) {
+	var table strings.Builder
+	err := printComparisons(&table, "old", []comparison{
+		{"doubled", wholeCommand, []float64{1, 2, 3}, []float64{2, 4, 6}},
+		{"noisy", wholeCommand, []float64{1, 1, 1}, []float64{1, 2, 4}},
+		{"memory", peakMemory, []float64{8, 8, 8}, []float64{1, 1, 1}},
+	})
+	got := strings.Join(strings.Fields(table.String()), " ")
+	// The noisy row's logarithms have a standard error of ln 2 / sqrt 3, and exp(4.3 x 0.4002) is 5.589.
+	for _, want := range []string{"4 s 2.000 ±0.0% WORSE", "2 s 2.000 ±458.9% memory", "0.125 ±0.0% better", "of 2 times 2.000 ±136.4% A"} {
+		if err != nil || !strings.Contains(got, want) {
+			t.Errorf("%q is missing from\n%s%v", want, &table, err)
+		}
+	}
+}

@@ -23,9 +23,9 @@ import (
 // lab makes the programs and inputs that entrants name, when they are first needed.
 type lab struct {
 	ctx context.Context
-	// commit is the one from which the programs are built.
-	commit string
-	scale  float64
+	// The programs are built from the source under tree, which is that of commit.
+	tree, commit string
+	scale        float64
 	// Inputs are kept under home; work goes when the lab closes.
 	home, work string
 	// makers holds what makes each program and input, by its path.
@@ -37,7 +37,7 @@ func newLab(ctx context.Context, scale float64) (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lab{ctx: ctx, scale: scale, makers: map[string]func() error{}}
+	l := &lab{ctx: ctx, tree: ".", scale: scale, makers: map[string]func() error{}}
 	if l.home, err = filepath.Abs(cmp.Or(os.Getenv("PEERS_HOME"), filepath.Join(cache, "whorl-peers"))); err != nil {
 		return nil, err
 	}
@@ -88,7 +88,13 @@ func (l *lab) input(folder, file string, fill func(dir string) error) string {
 // program returns the path of a main package's executable.
 func (l *lab) program(pkg string) string {
 	path := filepath.Join(l.work, filepath.Base(pkg))
-	l.makers[path] = func() error { return l.do("go", "-C", pkg, "build", "-o", path) }
+	l.makers[path] = func() error {
+		dir := filepath.Join(l.tree, pkg)
+		if _, err := os.Stat(dir); err != nil { // the first release kept its examples a folder further down
+			dir = filepath.Join(l.tree, strings.Replace(pkg, "examples/", "examples/learn/", 1))
+		}
+		return l.do("go", "-C", dir, "build", "-o", path)
+	}
 	return path
 }
 

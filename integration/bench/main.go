@@ -19,7 +19,8 @@ import (
 )
 
 type options struct {
-	Action  string  `arg:"" enum:"run,list,inputs,docs" help:"run the rows, list them, only make their inputs, or redraw the docs from the results."`
+	Action  string  `arg:"" enum:"run,compare,list,inputs,docs" help:"run the rows, compare Whorl's side of them with another commit, list them, only make their inputs, or redraw the docs from the results."`
+	Against string  `placeholder:"REV" help:"The commit to compare with."`
 	Breadth bool    `help:"Take the rows that have no peers: every job, reader and command at two sizes."`
 	Rows    string  `placeholder:"REGEXP" help:"Take only the rows whose ids match."`
 	Rounds  int     `default:"3" help:"Runs of each program. Slow ones run once."`
@@ -53,11 +54,7 @@ func (o options) act(ctx context.Context) error {
 	if o.Action == "docs" {
 		return redraw(o.Page, o.Results, l.targets(), l.breadth())
 	}
-	suite := l.targets
-	if o.Breadth {
-		suite = l.breadth
-	}
-	trials := choose(suite(), pattern)
+	trials := choose(o.suite(l), pattern)
 	if len(trials) == 0 {
 		return fmt.Errorf("no row's id matches %q; `list` shows them", o.Rows)
 	}
@@ -82,7 +79,17 @@ func (o options) act(ctx context.Context) error {
 		}
 		return nil
 	}
+	if o.Action == "compare" {
+		return o.compare(l, trials, pattern)
+	}
 	return o.run(l, trials)
+}
+
+func (o options) suite(l *lab) []trial {
+	if o.Breadth {
+		return l.breadth()
+	}
+	return l.targets()
 }
 
 // run goes on after a trial that fails, and saves each trial's rows as it ends.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime/debug"
 	"syscall"
+	"time"
 )
 
 func peakRSS(state *os.ProcessState) float64 {
@@ -16,4 +17,13 @@ func settle() {
 	syscall.Sync()
 	debug.FreeOSMemory()
 	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // without it, small peaks read too high
+}
+
+// suspend stops a process for a while.
+func suspend(p *os.Process, d time.Duration) error {
+	if err := p.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	time.Sleep(d)
+	return p.Signal(syscall.SIGCONT)
 }

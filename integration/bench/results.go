@@ -15,12 +15,14 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// result is a row as one run measured it. Whorl and Other hold a figure for each round, in seconds or bytes.
+// result is a row as one run measured it. Whorl and Other hold a figure for each round, in seconds, bytes or as a count.
 type result struct {
 	ID       string    `json:"id"`
 	Work     string    `json:"work"`
 	Against  string    `json:"against"`
 	Bytes    bool      `json:"bytes,omitempty"`
+	Count    bool      `json:"count,omitempty"`
+	Mean     bool      `json:"mean,omitempty"`
 	Target   float64   `json:"target,omitempty"`
 	Whorl    []float64 `json:"whorl"`
 	Other    []float64 `json:"other"`
@@ -30,7 +32,21 @@ type result struct {
 	Date     string    `json:"date"`
 }
 
-func (r result) ratio() float64 { return median(r.Other) / median(r.Whorl) }
+// typical sums up the figures of the rounds.
+func (r result) typical(values []float64) float64 {
+	if r.Mean {
+		return mean(values)
+	}
+	return median(values)
+}
+
+func (r result) ratio() float64 {
+	other, whorl := r.typical(r.Other), r.typical(r.Whorl)
+	if other == whorl { // a limit of none is met by none
+		return 1
+	}
+	return other / whorl
+}
 
 func (r result) missed() bool { return r.ratio() < r.Target }
 
@@ -48,26 +64,31 @@ var headings = []string{"Whorl", "Against", "Its figure", "Ratio", "Target", ""}
 
 // cells returns the row under the headings.
 func (r result) cells() []string {
-	figure := func(values []float64) string {
-		text := secondsText(median(values))
-		if r.Bytes {
-			text = humanize.BytesN(uint64(median(values)), 3)
-		}
-		if len(values) == 1 {
-			text += " †"
-		}
-		return text
-	}
 	target, verdict := "", ""
 	if r.Target > 0 {
 		if target, verdict = fmt.Sprint(r.Target), "met"; r.missed() {
 			verdict = "missed"
 		}
 	}
-	return []string{figure(r.Whorl), r.Against, figure(r.Other), r.ratioText(), target, verdict}
+	return []string{r.figure(r.Whorl), r.Against, r.figure(r.Other), r.ratioText(), target, verdict}
 }
 
-const singleRun = "† One run; the other figures are medians of interleaved rounds."
+func (r result) figure(values []float64) (text string) {
+	switch x := r.typical(values); {
+	case r.Bytes:
+		text = humanize.BytesN(uint64(x), 3)
+	case r.Count:
+		text = humanize.CommafWithDigits(x, 1)
+	default:
+		text = secondsText(x)
+	}
+	if len(values) == 1 {
+		text += " †"
+	}
+	return text
+}
+
+const singleRun = "† One run; the other figures are medians of interleaved rounds, or means on a distant store."
 
 func secondsText(seconds float64) string {
 	if seconds < 0.9995 {

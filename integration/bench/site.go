@@ -58,11 +58,16 @@ func (s *site) close() {
 // embedded returns the folder of a store that exists, as a user's does after the first command.
 func (s *site) embedded(name string) (string, error) {
 	dir := filepath.Join(s.dir, name)
-	store, err := connect.Open(s.ctx, dir)
-	if err != nil {
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	// The store is made by the commit that is measured, which may not open a later one's.
+	program := s.program("cmd/whorl")
+	if err := s.need(program); err != nil {
 		return "", err
 	}
-	return dir, store.Close()
+	_, err := timed(command(s.ctx, dir, program, "jobs"))
+	return dir, err
 }
 
 func (s *site) azurite() (spec string, err error) {
@@ -108,6 +113,12 @@ func (s *site) upload(args []string) ([]string, error) {
 	return args, nil
 }
 
+// newOutput returns a prefix that no job has written to.
+func (s *site) newOutput() string {
+	s.outputs++
+	return fmt.Sprint(container, "output-", s.outputs)
+}
+
 // download moves the parts under a prefix into a new folder.
 func (s *site) download(prefix, out string) error {
 	blobs, err := s.store.Blobs.List(s.ctx, prefix+"/part-")
@@ -147,19 +158,27 @@ func command(ctx context.Context, spec string, args ...string) *exec.Cmd {
 // idle is how long new workers wait before a job comes, so that they poll as slowly as old ones do.
 const idle = 700 * time.Millisecond
 
-// withWorkers measures something beside new one-slot workers, and adds their CPU time and memory.
-func (s *site) withWorkers(program string, flags []string, measure func() (sample, error)) (got sample, err error) {
+// withWorkers measures something beside two new workers.
+func (s *site) withWorkers(program string, flags []string, measure func() (sample, error)) (sample, error) {
+	specs := slices.Repeat([]string{s.server.ConnectionString}, fleetSize)
+	return s.withFleet(specs, program, flags, func([]*os.Process) (sample, error) { return measure() })
+}
+
+// withFleet starts a one-slot worker for each way to the store, measures something, and adds their CPU time and memory.
+func (s *site) withFleet(specs []string, program string, flags []string, measure func([]*os.Process) (sample, error)) (got sample, err error) {
 	ctx, stop := context.WithTimeout(s.ctx, patience)
 	settle()
-	for range fleetSize {
+	var workers []*os.Process
+	for _, spec := range specs {
 		var stderr bytes.Buffer
-		cmd := command(ctx, s.server.ConnectionString, append([]string{program, "worker", "--slots", "1"}, flags...)...)
+		cmd := command(ctx, spec, append([]string{program, "worker", "--slots", "1"}, flags...)...)
 		cmd.Stderr, cmd.WaitDelay = &stderr, 30*time.Second
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 		if err := cmd.Start(); err != nil {
 			stop()
 			return got, err
 		}
+		workers = append(workers, cmd.Process)
 		defer func() {
 			stop()
 			_ = cmd.Wait() // it reports the context's end; the state says how the worker ended
@@ -174,9 +193,9 @@ func (s *site) withWorkers(program string, flags []string, measure func() (sampl
 		if err != nil {
 			return got, fmt.Errorf("waiting for the workers: %w", err)
 		}
-		if len(view.Workers) >= fleetSize {
+		if len(view.Workers) >= len(specs) {
 			time.Sleep(idle)
-			return measure()
+			return measure(workers)
 		}
 	}
 }

@@ -34,6 +34,8 @@ type sample struct {
 	laps      []float64
 	// shared holds those of the later half in which both workers on Azurite took part.
 	shared []float64
+	// counts holds the figures that only one kind of entrant has, by name.
+	counts map[string]float64
 	// versions names the peer's software, and note anything else that a reader should know.
 	versions, note string
 	// answer is set by a peer that sums up its own output.
@@ -42,15 +44,18 @@ type sample struct {
 
 // measure picks a figure from a sample.
 type measure struct {
-	bytes bool
-	of    func(sample) float64
+	// The figure is in seconds, unless it is in bytes or is a count.
+	bytes, count bool
+	// mean sums up the rounds by their mean, and not by their median.
+	mean bool
+	of   func(sample) float64
 }
 
 var (
 	wholeCommand = measure{of: func(s sample) float64 { return s.seconds }}
 	iteration    = measure{of: func(s sample) float64 { return s.iteration }}
-	peakMemory   = measure{true, func(s sample) float64 { return s.rss }}
-	storedBytes  = measure{true, func(s sample) float64 { return s.stored }}
+	peakMemory   = measure{bytes: true, of: func(s sample) float64 { return s.rss }}
+	storedBytes  = measure{bytes: true, of: func(s sample) float64 { return s.stored }}
 )
 
 // row compares one figure of Whorl's with the lowest of its peers', or with a limit.
@@ -158,26 +163,30 @@ func (s sample) String() string {
 }
 
 func (r row) score(samples map[*entrant][]sample) result {
-	figures := func(e *entrant, of func(sample) float64) (values []float64) {
-		for _, s := range samples[e] {
-			values = append(values, of(s))
-		}
-		return values
-	}
 	scored := result{
-		ID: r.id, Work: r.work, Against: r.against, Bytes: r.measure.bytes, Target: r.target,
-		Whorl: figures(r.whorl, r.measure.of),
+		ID: r.id, Work: r.work, Against: r.against, Target: r.target,
+		Bytes: r.measure.bytes, Count: r.measure.count, Mean: r.measure.mean,
+		Whorl: figures(samples[r.whorl], r.measure.of),
 	}
 	if r.limit != nil {
-		scored.Other = figures(append(slices.Clip(r.peers), r.whorl)[0], r.limit)
+		scored.Other = figures(samples[append(slices.Clip(r.peers), r.whorl)[0]], r.limit)
 		return scored
 	}
 	best := slices.MinFunc(r.peers, func(a, b *entrant) int {
-		return cmp.Compare(median(figures(a, r.measure.of)), median(figures(b, r.measure.of)))
+		return cmp.Compare(median(figures(samples[a], r.measure.of)), median(figures(samples[b], r.measure.of)))
 	})
-	scored.Against, scored.Other, scored.Versions = best.name, figures(best, r.measure.of), samples[best][0].versions
+	scored.Against, scored.Other, scored.Versions = best.name, figures(samples[best], r.measure.of), samples[best][0].versions
 	return scored
 }
+
+func figures(samples []sample, of func(sample) float64) (values []float64) {
+	for _, s := range samples {
+		values = append(values, of(s))
+	}
+	return values
+}
+
+func mean(values []float64) float64 { return total(values) / float64(len(values)) }
 
 func median(values []float64) float64 {
 	if len(values) == 0 {

@@ -67,8 +67,7 @@ func onAzurite(name string, args []string) *entrant {
 		if args[1] == "stream" {
 			flags = []string{"--allow-shipped"}
 		}
-		s.outputs++
-		prefix, id := fmt.Sprint(container, "output-", s.outputs), ""
+		prefix, id := s.newOutput(), ""
 		got, err := s.withWorkers(args[0], flags, func() (got sample, err error) {
 			got, id, err = s.job(spec, remote, "az://"+prefix)
 			return got, err

@@ -1,5 +1,5 @@
 // Package rig owns what tests across real processes share: building programs,
-// running them against a store, and a connection that can be cut.
+// running them against a store, a connection that can be cut, and a distant store.
 package rig
 
 import (

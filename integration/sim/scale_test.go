@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -24,11 +23,7 @@ var fleets = flag.String("fleets", "16,64", "the numbers of workers for TestScal
 // Azure's latencies and rate limits. The accumulator and the variable are 16 KB, as in a k-means of 100 x 20.
 func TestScale(t *testing.T) {
 	const each, task = 4, 250 * time.Millisecond
-	for size := range strings.SplitSeq(*fleets, ",") {
-		n, err := strconv.Atoi(size)
-		if err != nil {
-			t.Fatal(err)
-		}
+	for _, n := range numbers(t, *fleets) {
 		limit := 1500 * time.Millisecond
 		if n <= 16 {
 			limit = 100 * time.Millisecond
@@ -51,11 +46,7 @@ func TestScale(t *testing.T) {
 		}
 		t.Run(fmt.Sprint(n, " workers"), func(t *testing.T) {
 			sim.Run(t, opt, func(f *sim.Fleet) {
-				for range n {
-					f.Start(worker.Config{})
-					f.Sleep(20 * time.Millisecond)
-				}
-				f.Sleep(6 * time.Second)
+				startFleet(f, n, worker.Config{})
 				f.Submit(f.Spec("job", "loop", loopFlags{Tasks: each * n, Rounds: 25, Load: time.Second, Work: task, Wide: 2000, Broadcast: 2000}))
 				from := f.Until("job", func(j *ledger.Job) bool { return j.Iterations >= 10 }).Iterations
 				calls := f.Calls()

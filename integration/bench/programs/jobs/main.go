@@ -1,5 +1,5 @@
 // Command jobs holds the jobs that only the benchmarks need: a k-means that never
-// stops early, and a small job for each reader that no built-in job uses.
+// stops early, a loop whose tasks sleep, and a small job for each reader that no built-in job uses.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 func main() {
 	whorl.Main(
 		whorl.NewJob("lloyd", lloyd),
+		whorl.NewJob("model", model),
 		spending("csv", whorl.CSV[order]),
 		spending("jsonl", whorl.JSONLines[order]),
 		spending("parquet", whorl.Parquet[order]),
