@@ -66,7 +66,8 @@ func (d Dataset[T]) iterate(t *Task, use func(iter.Seq[T]) error) error {
 	var stopped *stop
 	passes := 0
 	err := use(func(yield func(T) bool) {
-		if passes++; passes > 1 {
+		passes++
+		if passes > 1 {
 			return
 		}
 		readErr = d.read(t, func(record T) error {
@@ -99,10 +100,12 @@ type outlet[T any] struct {
 }
 
 func (o *outlet[T]) emit(record T) {
-	if o.err == nil {
-		if o.err = o.to(record); o.err != nil {
-			o.failed.Store(true)
-		}
+	if o.err != nil {
+		return
+	}
+	o.err = o.to(record)
+	if o.err != nil {
+		o.failed.Store(true)
 	}
 }
 
@@ -162,7 +165,8 @@ func FromSplits[T, U any](p *Plan, name string, in Splits[T], f func(t *Task, sp
 		return out.or(f(t, as[T](t.rt.Split), out.emit))
 	})
 	d.flow.Load = func(node *runtime.Node) {
-		if node.Step.Loader = in.loader(); in.use != nil {
+		node.Step.Loader = in.loader()
+		if in.use != nil {
 			in.use(node)
 		}
 	}
@@ -170,14 +174,21 @@ func FromSplits[T, U any](p *Plan, name string, in Splits[T], f func(t *Task, sp
 }
 
 // Parse turns each split of a dataset into one value, which workers cache.
-// If parse reads a variable, the value is made again once that variable changes.
+//
+// A split may be parsed many times, and parse must give the same value each
+// time: the job fails if it does not. So draw random numbers only from Task.Rand.
+// If parse reads a variable, a side file or the round, the value is made again once that changes.
 func Parse[T, U any](p *Plan, name string, in Dataset[T], parse func(t *Task, records iter.Seq[T]) (U, error)) Splits[U] {
+	name = p.steps.Unique(name)
 	return Splits[U]{
 		tasks:   in.tasks,
-		parser:  p.steps.Unique(name),
+		parser:  name,
 		options: p.flagsKey(),
 		use:     func(node *runtime.Node) { in.flow.ParsedBy(node) },
-		load:    func(t *Task) (U, error) { return collect(t, in, parse) },
+		load: func(t *Task) (U, error) {
+			parsed, err := t.rt.RunParser(name, func() (any, error) { return collect(t, in, parse) })
+			return as[U](parsed), err
+		},
 	}
 }
 

@@ -3,7 +3,7 @@ package whorl
 import (
 	"encoding/json"
 	"fmt"
-	"io"
+	"reflect"
 
 	"github.com/zeebo/xxh3"
 
@@ -19,17 +19,19 @@ type Splits[T any] struct {
 	load  func(*Task) (T, error)
 	// parser identifies load, and options what it may have captured.
 	parser, options string
+	// declared holds the values that were given to DependsOn.
+	declared []string
 	// use, if set, is told of each step that reads the splits.
 	use func(*runtime.Node)
 }
 
 // Derive returns splits whose values f makes from those of in. Only the result
-// is cached, and f may change or keep its argument. If f reads a variable, the
-// value is made again once that variable changes.
+// is cached, and f may change or keep its argument. F is a parser: see Parse.
 func Derive[T, U any](p *Plan, name string, in Splits[T], f func(*Task, T) (U, error)) Splits[U] {
+	name = p.steps.Unique(name)
 	return Splits[U]{
 		tasks:   in.keyedTasks,
-		parser:  p.steps.Unique(name),
+		parser:  name,
 		options: p.flagsKey(),
 		use:     in.use,
 		load: func(t *Task) (U, error) {
@@ -38,15 +40,17 @@ func Derive[T, U any](p *Plan, name string, in Splits[T], f func(*Task, T) (U, e
 				var zero U
 				return zero, err
 			}
-			return f(t, v)
+			derived, err := t.rt.RunParser(name, func() (any, error) { return f(t, v) })
+			return as[U](derived), err
 		},
 	}
 }
 
 // DependsOn declares that of all the job's flags the parser uses only these
 // values, so that a later job with other flags finds the splits cached.
+// Variables and side files need no mention: Whorl notes those that the parser reads.
 func (s Splits[T]) DependsOn(values ...string) Splits[T] {
-	s.options = fmt.Sprintf("%q", values)
+	s.options, s.declared = fmt.Sprintf("%q", values), values
 	return s
 }
 
@@ -58,12 +62,19 @@ func (p *Plan) flagsKey() string {
 
 func (s Splits[T]) keyedTasks(t *Task) (runtime.Tasks, error) {
 	tasks, err := s.tasks(t)
-	key := xxh3.HashString128(fmt.Sprintf("%q", []string{tasks.Cache, t.rt.Spec.Name, t.rt.Spec.Code, s.parser, s.options}))
+	parts := []string{tasks.Cache, t.rt.Spec.Name, t.rt.Spec.Code, s.parser, reflect.TypeFor[T]().String(), s.options}
+	// A parser may read a side file once and keep it for its other splits, which then do not note it.
+	for _, value := range s.declared {
+		if file, ok := t.rt.Spec.Files[value]; ok {
+			parts = append(parts, fmt.Sprint(codec.Checksum(file)))
+		}
+	}
+	key := xxh3.HashString128(fmt.Sprintf("%q", parts))
 	tasks.Cache = fmt.Sprintf("%016x%016x", key.Hi, key.Lo)
 	return tasks, err
 }
 
-// step makes the node of a fold over the splits, for p.steps.Add.
+// splitStep makes the node of a fold over the splits, for p.steps.Add.
 func splitStep[T, A any](p *Plan, name string, in Splits[T],
 	run func(*Task, T) (A, error), combine func(a, b A) A, merge func(*Merge, A) error,
 ) *runtime.Node {
@@ -78,12 +89,7 @@ func splitStep[T, A any](p *Plan, name string, in Splits[T],
 func (s Splits[T]) loader() *runtime.Loader {
 	loader := &runtime.Loader{Load: func(t *runtime.Task) (any, error) { return s.load(&Task{t}) }}
 	if c, err := codec.For[T](); err == nil { // other types stay off the disk tier
-		encode, decode := untyped(c)
-		loader.Read = decode
-		loader.Write = func(w io.Writer, split any) error {
-			_, err := w.Write(encode(nil, split))
-			return err
-		}
+		loader.Append, loader.Decode = untyped(c)
 	}
 	return loader
 }

@@ -29,7 +29,7 @@ func (f readOption) applyRead(o *readOptions) error {
 func From(name string) ReadOption { return readOption(func(o *readOptions) { o.name = name }) }
 
 // InputFile returns the name of the input file whose records the task is being
-// given, and "" if it reads none.
+// given, and "" if it reads none. With a cached split it is the last file that the parser read.
 func (t *Task) InputFile() string { return t.rt.Input.Name }
 
 // InputRange returns the bytes of that file in which the task's records start.

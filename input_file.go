@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/whorl-mr/whorl/internal/input"
+	"github.com/whorl-mr/whorl/runtime"
 )
 
 // File is the type of a flag that names a side file, such as a model or a
@@ -17,6 +18,7 @@ import (
 type File string
 
 func (f File) pinned(t *Task) (input.File, error) {
+	t.rt.Reads(runtime.Dependency{File: string(f)})
 	file, ok := t.rt.Spec.Files[string(f)]
 	if !ok {
 		return file, Permanent(fmt.Errorf("%q is not a file that the job's flags name", string(f)))

@@ -19,6 +19,7 @@ type ShuffleOption func(*shuffleOptions)
 
 // shuffleOptions holds functions of the step's own types as any.
 type shuffleOptions struct {
+	secondaryType                  reflect.Type
 	reducers                       int
 	hash, yields                   bool
 	partition, secondary, combiner any
@@ -49,7 +50,7 @@ func PartitionBy[K any](f func(key K, n int) int) ShuffleOption {
 func SortValuesBy[V, S any](f func(V) S) ShuffleOption {
 	return func(o *shuffleOptions) {
 		c, err := codec.KeyFor[S](false)
-		o.err = cmp.Or(o.err, err)
+		o.err, o.secondaryType = cmp.Or(o.err, err), reflect.TypeFor[S]()
 		o.secondary = func(key []byte, value V) []byte {
 			rank := f(value)
 			return c.Append(key, &rank)
@@ -94,6 +95,10 @@ func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K,
 	var err error
 	if k.keys, err = codec.KeyFor[K](o.secondary != nil); cmp.Or(err, o.err) != nil {
 		p.steps.Failf("the keys of %s: %w", name, cmp.Or(err, o.err))
+	}
+	p.steps.Stores("the keys of "+name, reflect.TypeFor[K]())
+	if o.secondary != nil {
+		p.steps.Stores("the order of the values of "+name, o.secondaryType)
 	}
 	misfit := func(option string) {
 		p.steps.Failf("%s: the function given to %s does not take keys of %s and values of %s", name, option, reflect.TypeFor[K](), reflect.TypeFor[V]())

@@ -1,6 +1,8 @@
 package whorl
 
 import (
+	"reflect"
+
 	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/runtime"
@@ -57,6 +59,7 @@ func codecFor[T any](p *Plan, what string) *codec.Codec[T] {
 		p.steps.Failf("%s: %w", what, err)
 		return nil
 	}
+	p.steps.Stores(what, reflect.TypeFor[T]())
 	return c
 }
 

@@ -62,7 +62,8 @@ func (s *stored) open(t *Task, use func(shuffle.Records) error) error {
 	}
 	defer r.Close()
 	r.Progress = t.Progress
-	if err = use(r); r.Err() != nil {
+	err = use(r)
+	if r.Err() != nil {
 		return r.Err() // the likelier cause
 	}
 	return err
@@ -123,7 +124,8 @@ func storeStep[T any](p *Plan, name string, in Dataset[T], s *stored, active fun
 	return newStep(p, name, in.tasks, write,
 		func(a, b written) written { return written{append(a.Runs, b.Runs...), a.Active + b.Active} },
 		func(m *Merge, all written) error {
-			if s.set(m, shuffle.Unsorted(all.Runs)); active != nil {
+			s.set(m, shuffle.Unsorted(all.Runs))
+			if active != nil {
 				then(m, all.Active)
 			}
 			return nil
@@ -154,7 +156,8 @@ func (x *exchange) layoutFor(t *Task) (shuffle.Layout, error) {
 		return x.layout, err
 	}
 	l := x.layout
-	if l.Runs = tasks.N; x.partitions != nil {
+	l.Runs = tasks.N
+	if x.partitions != nil {
 		l.Partitions = x.partitions(t)
 	}
 	if l.Partitions == 0 {
@@ -163,7 +166,8 @@ func (x *exchange) layoutFor(t *Task) (shuffle.Layout, error) {
 	if l.Partitions < 0 || l.Partitions > shuffle.MaxPartitions {
 		return l, Permanent(fmt.Errorf("%s cannot have %d reducers: use 1 to %d", x.name, l.Partitions, shuffle.MaxPartitions))
 	}
-	if l.Fixed = l.Partitions > 0; !l.Fixed && tasks.Size != nil {
+	l.Fixed = l.Partitions > 0
+	if !l.Fixed && tasks.Size != nil {
 		l.Partitions = shuffle.PartitionsFor(x.inputSize(tasks))
 	} else if !l.Fixed && l.Numbered {
 		l.Partitions = min(tasks.N, 8)

@@ -16,7 +16,10 @@ type Task struct{ rt *runtime.Task }
 func (t *Task) Context() context.Context { return t.rt.Ctx }
 
 // JobID is the id of the task's job.
-func (t *Task) JobID() string { return t.rt.Spec.ID }
+func (t *Task) JobID() string {
+	t.rt.Reads(runtime.Dependency{JobID: true})
+	return t.rt.Spec.ID
+}
 
 // Index is the task's number in its step, from 0, which is also its split's. In a merge it is -1.
 func (t *Task) Index() int { return t.rt.Index }
@@ -25,13 +28,18 @@ func (t *Task) Index() int { return t.rt.Index }
 func (t *Task) Tasks() int { return t.rt.Count }
 
 // Round is the round of the innermost loop, from 0.
-func (t *Task) Round() int { return t.rt.Round }
+func (t *Task) Round() int {
+	t.rt.Reads(runtime.Dependency{Round: true})
+	return t.rt.Round
+}
 
 // Count adds n to one of the job's counters. Retries and duplicates are not counted again.
+// What a parser counts is added once, however many steps and rounds read its splits.
 func (t *Task) Count(counter string, n int64) { t.rt.Add(counter, n) }
 
 // Rand returns a generator seeded by the job's name, the step, the round and
-// the task, so that every attempt draws the same numbers.
+// the task, so that every attempt draws the same numbers. A parser's is seeded
+// by its name and the split instead.
 func (t *Task) Rand() *rand.Rand { return t.rt.Rand() }
 
 // Logger returns the attempt's logger, whose messages the logs command shows.

@@ -15,7 +15,7 @@ func newVar[T any](p *Plan, name string, initial T) Var[T] {
 	c := codecFor[T](p, name)
 	v.Append, v.Decode = untyped(c)
 	if c != nil {
-		v.Initial = c.Append(nil, &initial)
+		p.steps.DeclareVar(v.Name, c.Append(nil, &initial))
 	}
 	return Var[T]{v}
 }

@@ -4,11 +4,9 @@ package cache
 
 import (
 	"context"
-	"io"
 	"maps"
 	"math"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -34,46 +32,52 @@ const (
 
 // Source makes a split that the cache lacks.
 type Source struct {
-	// Load returns the value, and the checksums of the variables that it was made from.
-	Load func() (value any, vars map[string]uint64, err error)
-	// Current reports whether those variables are still the same.
-	Current func(vars map[string]uint64) bool
-	// Write and Read are nil for a value that cannot go to disk.
-	Write func(io.Writer, any) error
-	Read  func([]byte) (any, error)
+	// Parse returns the value, and the caller's note of how it was made.
+	Parse func() (value, origin any, err error)
+	// Current reports whether a value of that origin is still what Parse would return.
+	Current func(origin any) bool
+	// Append and Decode are nil for a value that cannot go to disk.
+	Append func(buf []byte, value any) []byte
+	Decode func(data []byte) (any, error)
 }
 
 // Split is a cached value.
 type Split struct {
-	Value any
-	Size  int64
+	Value, Origin any
+	Size          int64
 
-	vars  map[string]uint64
-	write func(io.Writer, any) error
+	encode func([]byte, any) []byte
 }
 
 // Cache is safe for concurrent use.
 type Cache struct {
-	limit atomic.Int64
+	mu sync.Mutex
+	// used counts the bytes of splits and hints in memory.
+	limit, used int64
+	lru         *simplelru.LRU[Key, *Split]
+	hints       map[HintKey]hint
+	loading     map[Key]*load
+	held        map[string]*Holding
+	disk        disk
+}
 
-	mu      sync.Mutex
-	used    int64
-	lru     *simplelru.LRU[Key, *Split]
-	loading map[Key]chan struct{}
-	held    map[string]*Holding
-	disk    disk
+// load is a split on its way into memory, for which other callers wait.
+type load struct {
+	// The context ends with the load, or with its caller's, which a parser may ignore.
+	context.Context
+	end context.CancelFunc
 }
 
 // New returns a cache of limit bytes, whose evicted splits fill up to diskLimit bytes in dir.
 func New(limit int64, dir string, diskLimit int64) *Cache {
-	c := &Cache{
+	return &Cache{
+		limit:   limit,
 		lru:     unbounded[*Split](),
-		loading: map[Key]chan struct{}{},
+		hints:   map[HintKey]hint{},
+		loading: map[Key]*load{},
 		held:    map[string]*Holding{},
 		disk:    disk{dir: dir, limit: diskLimit, files: unbounded[file]()},
 	}
-	c.limit.Store(limit)
-	return c
 }
 
 // unbounded returns an LRU order with no limit on entries; the caller evicts by bytes.
@@ -86,71 +90,88 @@ func unbounded[V any]() *simplelru.LRU[Key, V] {
 func (c *Cache) Get(ctx context.Context, key Key, src Source) (*Split, Tier, error) {
 	for {
 		c.mu.Lock()
-		if s, ok := c.lru.Get(key); ok && src.Current(s.vars) {
+		if s, ok := c.lru.Get(key); ok && src.Current(s.Origin) {
 			c.mu.Unlock()
 			return s, Memory, nil
 		}
-		wait, busy := c.loading[key]
-		if !busy {
+		other := c.loading[key]
+		if other == nil || other.Err() != nil {
 			break
 		}
 		c.mu.Unlock()
 		select {
-		case <-wait:
+		case <-other.Done():
 		case <-ctx.Done():
+			other.end() // its parser may hang, so the next caller starts a new one
 			return nil, Parsed, context.Cause(ctx)
 		}
 	}
-	done := make(chan struct{})
-	c.loading[key] = done
+	own := &load{}
+	own.Context, own.end = context.WithCancel(ctx)
+	c.loading[key] = own
 	c.remove(key)
-	f, onDisk := c.disk.files.Get(key)
 	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		delete(c.loading, key)
-		c.mu.Unlock()
-		close(done)
-	}()
+	defer c.endLoad(key, own)
 
-	s, tier := &Split{vars: f.vars, write: src.Write}, Disk
-	var err error
-	if onDisk && src.Read != nil && src.Current(f.vars) {
-		s.Value, err = f.read(src.Read)
-		onDisk = err == nil // a damaged file is only a miss
-	} else {
-		onDisk = false
-	}
-	if !onDisk {
-		c.dropFile(key)
-		tier = Parsed
-		if s.Value, s.vars, err = src.Load(); err != nil {
-			return nil, tier, err
+	s, tier := c.restore(key, src), Disk
+	if s == nil {
+		value, origin, err := src.Parse()
+		if err != nil {
+			return nil, Parsed, err
 		}
+		s, tier = &Split{Value: value, Origin: origin, encode: src.Append}, Parsed
 	}
 	s.Size = codec.Footprint(s.Value)
+	c.Shrink(c.add(key, s))
+	return s, tier, nil
+}
+
+func (c *Cache) endLoad(key Key, own *load) {
 	c.mu.Lock()
+	defer c.mu.Unlock()
+	own.end()
+	if c.loading[key] == own {
+		delete(c.loading, key)
+	}
+}
+
+// add puts a split in memory, and returns the limit that the caller must shrink to.
+func (c *Cache) add(key Key, s *Split) (limit int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.remove(key) // a load that was given up may have ended after all
 	h := c.holding(key.Data)
 	h.Memory, h.Seen = h.Memory.Union(span.One(key.Split)), h.Seen.Union(span.One(key.Split))
 	c.lru.Add(key, s)
 	c.used += s.Size
-	c.mu.Unlock()
-	c.Shrink(c.limit.Load())
-	return s, tier, nil
+	return c.limit
 }
 
-// Shrink evicts the least recently used splits until at most limit bytes remain.
+// Resize changes the limits of both tiers, and evicts what no longer fits.
+func (c *Cache) Resize(limit, diskLimit int64) {
+	c.changeDisk(func() { c.limit, c.disk.limit = limit, diskLimit })
+	c.Shrink(limit)
+}
+
+// Shrink evicts until at most limit bytes remain: hints first, since they cost
+// least to lose, and then the least recently used splits.
 func (c *Cache) Shrink(limit int64) {
 	for {
 		c.mu.Lock()
+		if c.used > limit {
+			c.dropHints(func(HintKey) bool { return c.used > limit })
+		}
 		key, s, ok := c.lru.GetOldest()
 		if !ok || c.used <= limit {
 			c.mu.Unlock()
 			return
 		}
 		c.remove(key)
+		wanted := s.encode != nil && c.disk.dir != "" && s.Size <= c.disk.limit && !c.disk.files.Contains(key)
 		c.mu.Unlock()
-		c.spill(key, s)
+		if wanted {
+			c.spill(key, s)
+		}
 	}
 }
 

@@ -1,13 +1,13 @@
 package cache
 
 import (
-	"errors"
-	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"github.com/zeebo/xxh3"
 
+	"github.com/whorl-mr/whorl/internal/codec"
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
 )
 
@@ -16,95 +16,75 @@ type disk struct {
 	dir         string
 	limit, used int64
 	files       *simplelru.LRU[Key, file]
+	// stale holds the paths of files that are no longer listed.
+	stale []string
 }
 
 type file struct {
-	path string
-	size int64
-	sum  uint64
-	vars map[string]uint64
+	path   string
+	size   int64
+	origin any
+	// sum is that of the value, not of the file, so it also shows what encoding has lost.
+	sum uint64
 }
 
-func (f file) read(decode func([]byte) (any, error)) (any, error) {
-	data, err := os.ReadFile(f.path)
-	if err != nil {
-		return nil, err
-	}
-	if xxh3.Hash(data) != f.sum {
-		return nil, errors.New("wrong checksum")
-	}
-	return decode(data)
-}
-
-func (d *disk) write(s *Split) (file, error) {
-	if err := os.MkdirAll(d.dir, 0o700); err != nil {
-		return file{}, err
-	}
-	out, err := os.CreateTemp(d.dir, "split-")
-	if err != nil {
-		return file{}, err
-	}
-	sum := xxh3.New()
-	if err = errors.Join(s.write(io.MultiWriter(out, sum), s.Value), out.Close()); err != nil {
-		return file{}, errors.Join(err, os.Remove(out.Name()))
-	}
-	return file{path: out.Name(), size: s.Size, sum: sum.Sum64(), vars: s.vars}, nil
-}
-
-// spill keeps an evicted split on disk. If that fails, it will be parsed again.
+// spill keeps an evicted split on disk, if it can be restored exactly. Otherwise it will be parsed again.
 func (c *Cache) spill(key Key, s *Split) {
-	c.mu.Lock()
-	skip := s.write == nil || s.Size > c.disk.limit || c.disk.files.Contains(key)
-	c.mu.Unlock()
-	if skip || c.disk.dir == "" {
+	defer func() { _ = recover() }() // encoding panics on a value that is nested too deep, or in a user's method
+	if codec.Aliased(s.Value) || os.MkdirAll(c.disk.dir, 0o700) != nil {
 		return
 	}
-	f, err := c.disk.write(s)
-	if err != nil {
+	f := file{filepath.Join(c.disk.dir, "split-"+rows.Token()), s.Size, s.Origin, codec.Checksum(s.Value)}
+	if err := os.WriteFile(f.path, s.encode(nil, s.Value), 0o600); err != nil {
+		_ = os.Remove(f.path) // the folder goes with the worker in any case
 		return
 	}
-	c.mu.Lock()
-	stale := c.forgetFile(key)
-	c.disk.files.Add(key, f)
-	c.disk.used += f.size
-	h := c.holding(key.Data)
-	h.Disk = h.Disk.Union(span.One(key.Split))
-	stale = append(stale, c.trimDisk()...)
-	c.mu.Unlock()
-	removeFiles(stale)
+	c.changeDisk(func() {
+		c.forgetFile(key)
+		c.disk.files.Add(key, f)
+		c.disk.used += f.size
+		h := c.holding(key.Data)
+		h.Disk = h.Disk.Union(span.One(key.Split))
+	})
 }
 
-// trimDisk forgets the oldest files beyond the limit, and returns the paths to remove.
-func (c *Cache) trimDisk() (stale []string) {
+// restore reads a split from disk. It returns nil if the file is missing, outdated or not the value that was spilled.
+func (c *Cache) restore(key Key, src Source) *Split {
+	c.mu.Lock()
+	f, ok := c.disk.files.Get(key)
+	c.mu.Unlock()
+	if ok && src.Decode != nil && src.Current(f.origin) {
+		data, _ := os.ReadFile(f.path) // the checksum shows any failure
+		if value, err := src.Decode(data); err == nil && codec.Checksum(value) == f.sum {
+			return &Split{Value: value, Origin: f.origin, encode: src.Append}
+		}
+	}
+	c.changeDisk(func() { c.forgetFile(key) })
+	return nil
+}
+
+// changeDisk makes a change under the lock. Then it removes the files that this has made stale, or that exceed the limit.
+func (c *Cache) changeDisk(change func()) {
+	c.mu.Lock()
+	change()
 	for c.disk.used > max(c.disk.limit, 0) {
 		oldest, _, _ := c.disk.files.GetOldest()
-		stale = append(stale, c.forgetFile(oldest)...)
+		c.forgetFile(oldest)
 	}
-	return stale
-}
-
-func (c *Cache) dropFile(key Key) {
-	c.mu.Lock()
-	stale := c.forgetFile(key)
+	stale := c.disk.stale
+	c.disk.stale = nil
 	c.mu.Unlock()
-	removeFiles(stale)
-}
-
-// forgetFile returns the path to remove, if there is one.
-func (c *Cache) forgetFile(key Key) []string {
-	f, ok := c.disk.files.Peek(key)
-	if !ok {
-		return nil
-	}
-	c.disk.files.Remove(key)
-	c.disk.used -= f.size
-	h := c.holding(key.Data)
-	h.Disk = h.Disk.Minus(span.One(key.Split))
-	return []string{f.path}
-}
-
-func removeFiles(paths []string) {
-	for _, path := range paths {
+	for _, path := range stale {
 		_ = os.Remove(path) // the folder goes with the worker in any case
+	}
+}
+
+func (c *Cache) forgetFile(key Key) {
+	if f, ok := c.disk.files.Peek(key); ok {
+		c.disk.files.Remove(key)
+		c.disk.used -= f.size
+		c.disk.stale = append(c.disk.stale, f.path)
+		h := c.holding(key.Data)
+		h.Disk = h.Disk.Minus(span.One(key.Split))
 	}
 }

@@ -86,10 +86,14 @@ func (s *Stage) merge(m *Merge, tally *Tally, next *ledger.Job) error {
 	if err != nil {
 		return err
 	}
+	counters, err := checkParses(root.counters, next)
+	if err != nil {
+		return err
+	}
 	if err := cmp.Or(s.Step.Merge(m, root.acc), context.Cause(m.Ctx)); err != nil {
 		return err
 	}
-	next.Counters = addCounters(addCounters(next.Counters, root.counters), m.counters)
+	next.Counters = addCounters(addCounters(next.Counters, counters), m.counters)
 	if len(next.Counters) > MaxCounters {
 		return Permanent(fmt.Errorf("the job has %d counters; the limit is %d", len(next.Counters), MaxCounters))
 	}
@@ -113,10 +117,10 @@ func (s *Stage) merge(m *Merge, tally *Tally, next *ledger.Job) error {
 	if err != nil {
 		return err
 	}
-	next.At, next.State = at, ledger.Running
+	next.At, next.State, next.Layout = at, ledger.Running, s.Program.Layout
 	next.Iterations += iterations
 	if at == nil {
-		next.State, next.Claims = ledger.Succeeded, nil
+		next.State, next.Claims, next.Parses = ledger.Succeeded, nil, nil
 		maps.DeleteFunc(next.Vars, func(name string, _ ledger.Value) bool { return name != ledger.ResultVar && name != ledger.FilesVar })
 		return nil
 	}

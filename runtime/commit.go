@@ -27,6 +27,8 @@ const (
 type commit struct {
 	Nodes []storedNode `json:"nodes"`
 	Data  ledger.Value `json:"data"`
+	// Layout is that of the build which encoded Data.
+	Layout string `json:"layout"`
 	// WorkSize is the length of the JSON of the Work, which comes before Data's bytes. Only a closer decodes it.
 	WorkSize int `json:"work_size"`
 
@@ -192,7 +194,7 @@ func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, 
 	if err != nil {
 		return nil, err
 	}
-	c := &commit{WorkSize: len(text), key: ledger.StageKey(s.Job.Stage) + "-" + name}
+	c := &commit{Layout: s.Program.Layout, WorkSize: len(text), key: ledger.StageKey(s.Job.Stage) + "-" + name}
 	own := map[node]*Part{}
 	var data []byte
 	var tasks span.Set
@@ -258,6 +260,9 @@ func (s *Stage) read(ctx context.Context, g group) (*Tally, error) {
 		tail, err := rows.Decode(row.Value, c)
 		if err != nil {
 			return nil, err
+		}
+		if c.Layout != s.Program.Layout { // any build may plan a job, since the row has no layout until then
+			continue
 		}
 		if c.WorkSize < 0 || c.WorkSize > len(tail) {
 			return nil, errors.New("a commit is damaged")

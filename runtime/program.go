@@ -15,7 +15,6 @@
 package runtime
 
 import (
-	"io"
 	"slices"
 
 	"github.com/whorl-mr/whorl/runtime/ledger"
@@ -26,6 +25,10 @@ type Program struct {
 	Body []*Node
 	// Inputs lists the named inputs that the job reads; the main one is "".
 	Inputs []string
+	// Initial holds each variable's stored form before any merge sets it.
+	Initial map[string]ledger.Value
+	// Layout sums up the steps and the types that they store. Builds can share a job only if it is equal.
+	Layout string
 }
 
 // Node is a step, or else a body that runs up to Times times.
@@ -85,14 +88,14 @@ type Tasks struct {
 
 // Loader makes the cached value of a split.
 type Loader struct {
-	// Load parses split t.Index. The value is parsed again once a variable that Load read changes.
+	// Load parses split t.Index. The value is parsed again once a Dependency that Load read changes.
 	Load func(t *Task) (any, error)
-	// Write and Read, if set, give the form in which an evicted split goes to local disk.
-	Write func(w io.Writer, split any) error
-	Read  func(data []byte) (any, error)
+	// Append and Decode, if set, give the form in which an evicted split goes to local disk.
+	Append func(buf []byte, split any) []byte
+	Decode func(data []byte) (any, error)
 }
 
-// Early fetches a reducer's input while maps still run. It is only a hint: the
+// Early fetches a reducer's input while maps still run. It only saves time: the
 // workers that fetched are given those tasks of the next stage, which find the
 // bytes again in Task.JobDir.
 type Early struct {
@@ -144,7 +147,8 @@ func (p *Program) next(t *Task, at []ledger.Frame, broke bool) ([]ledger.Frame, 
 			if loop.Counted {
 				iterations++
 			}
-			if frame.Round++; frame.Round < loop.Times && !frame.Break {
+			frame.Round++
+			if frame.Round < loop.Times && !frame.Break {
 				at[depth] = ledger.Frame{}
 			} else {
 				*frame = ledger.Frame{Node: frame.Node + 1}
@@ -157,7 +161,8 @@ func (p *Program) next(t *Task, at []ledger.Frame, broke bool) ([]ledger.Frame, 
 		if enter && node.When != nil {
 			t.Round = round(parents, at)
 			var err error
-			if enter, err = node.When(t); err != nil {
+			enter, err = node.When(t)
+			if err != nil {
 				return nil, 0, err
 			}
 		}
@@ -172,12 +177,31 @@ func (p *Program) next(t *Task, at []ledger.Frame, broke bool) ([]ledger.Frame, 
 	}
 }
 
-// round returns the round of the innermost loop along a position.
-func round(nodes []*Node, at []ledger.Frame) int {
+// innermostLoop returns the level of the innermost loop along a path, or -1.
+func innermostLoop(nodes []*Node) int {
 	for i, node := range slices.Backward(nodes) {
 		if node.Loop {
-			return at[i].Round
+			return i
 		}
 	}
+	return -1
+}
+
+// round returns the round of the innermost loop along a position.
+func round(nodes []*Node, at []ledger.Frame) int {
+	if loop := innermostLoop(nodes); loop >= 0 {
+		return at[loop].Round
+	}
 	return 0
+}
+
+// roundBefore returns the position of the same step one round earlier, or nil outside a loop.
+func (p *Program) roundBefore(at []ledger.Frame) []ledger.Frame {
+	loop := innermostLoop(p.path(at))
+	if loop < 0 {
+		return nil
+	}
+	at = slices.Clone(at)
+	at[loop].Round--
+	return at
 }

@@ -1,9 +1,13 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/whorl-mr/whorl/cache"
@@ -20,7 +24,7 @@ type Runner struct {
 	Spec    *ledger.Spec
 	Program *Program
 	Cache   *cache.Cache
-	// Scratch is the worker's folder for this job, and Memory its whole budget.
+	// Scratch is the worker's folder for this job, which no other job has, and Memory its whole budget.
 	Scratch string
 	Memory  int64
 	// Meter counts the requests made for the job.
@@ -30,6 +34,12 @@ type Runner struct {
 	Garbage ledger.Garbage
 
 	values values
+}
+
+// Close frees what the job's tasks have left on this worker, except for cached splits.
+func (r *Runner) Close() {
+	r.Cache.DropHints(r.Scratch)
+	_ = os.RemoveAll(r.Scratch) // the worker's own folder goes in any case
 }
 
 // Stage is one stage of a job on one worker.
@@ -42,8 +52,17 @@ type Stage struct {
 	round int
 }
 
-// Stage prepares the stage that a job row names.
+// Stage prepares the stage that a job row names. After ErrStale the caller must read the row again.
 func (r *Runner) Stage(ctx context.Context, job *ledger.Job) (*Stage, error) {
+	switch {
+	case job.Layout == r.Program.Layout || job.AtStart():
+	case job.Layout == "":
+		err := r.Ledger.Restart(ctx, job, "an earlier version of Whorl began this job, so it starts again from its input")
+		return nil, cmp.Or(err, ledger.ErrStale)
+	default:
+		return nil, Permanent(errors.New("the build that began this job has other steps or types, so this one cannot read what it stored: " +
+			"resume the job with that build, or submit it again; a job's version must change with its code"))
+	}
 	nodes := r.Program.path(job.At)
 	if nodes == nil || nodes[len(nodes)-1].Step.Name != job.Step {
 		return nil, Permanent(fmt.Errorf("this worker's plan has no step %q where the job is: "+
@@ -64,7 +83,7 @@ func (s *Stage) NewTask(ctx context.Context, index int, log *slog.Logger) *Task 
 	return &Task{
 		Ctx: ctx, Spec: s.Spec, Store: s.Ledger.Store, Log: log, Scratch: s.Scratch, Memory: s.Memory / 2, Budget: s.Memory,
 		Index: index, Count: s.Job.Tasks, Round: s.round,
-		attempt: &attempt{stage: s.Job.Stage, at: s.Job.At, vars: s.Job.Vars, values: &s.values, current: s.StillCurrent},
+		attempt: &attempt{stage: s, index: index, vars: s.Job.Vars, progress: new(atomic.Uint64)},
 	}
 }
 
@@ -111,12 +130,15 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 			return err
 		}
 		used.Tasks, used.Compute = 1, time.Since(start)
-		part = &Part{node{t.Index, t.Index + 1}, acc, t.counters}
+		part = &Part{node{t.Index, t.Index + 1}, acc, addCounters(t.counters, t.parsed)}
 		return nil
 	})
 	// Code that saw its context end may have returned early, with only some of its result.
 	if t.Ctx.Err() != nil {
 		return nil, used, context.Cause(t.Ctx)
+	}
+	if err == nil && t.hints != nil && t.origin != nil {
+		s.Cache.KeepHint(s.hintKey(t), t.hints)
 	}
 	return part, used, err
 }
@@ -124,52 +146,4 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 // Warm loads a task's split without running the task.
 func (s *Stage) Warm(t *Task) error {
 	return Protect(func() error { _, err := s.load(t); return err })
-}
-
-func (s *Stage) load(t *Task) (ledger.Totals, error) {
-	loader, start := s.Step.Loader, time.Now()
-	split, tier, err := s.Cache.Get(t.Ctx, cache.Key{Data: s.Job.Data, Split: t.Index}, cache.Source{
-		Write: loader.Write, Read: loader.Read,
-		Load: func() (any, map[string]uint64, error) {
-			t.mu.Lock()
-			t.read = map[string]uint64{}
-			t.mu.Unlock()
-			// Whether the parser runs depends on the cache, so it must leave no trace
-			// in the task: its counters are dropped and its random numbers are its own.
-			at := t.at
-			t.at = nil
-			value, err := loader.Load(t)
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			read := t.read
-			t.read, t.counters, t.rand, t.at = nil, nil, nil, at
-			if err == nil {
-				err = context.Cause(t.Ctx)
-			}
-			return value, read, err
-		},
-		Current: func(read map[string]uint64) bool {
-			for name, sum := range read {
-				if t.vars[name].Sum != sum {
-					return false
-				}
-			}
-			return true
-		},
-	})
-	if err != nil {
-		return ledger.Totals{}, err
-	}
-	if split.Size > s.Memory {
-		return ledger.Totals{}, s.tooLarge("one parsed split takes", split.Size)
-	}
-	t.Split = split.Value
-	switch tier {
-	case cache.Memory:
-		return ledger.Totals{Hits: 1}, nil
-	case cache.Disk:
-		return ledger.Totals{DiskHits: 1, Load: time.Since(start)}, nil
-	default:
-		return ledger.Totals{Misses: 1, Load: time.Since(start)}, nil
-	}
 }

@@ -34,8 +34,6 @@ type Task struct {
 	Memory int64
 	// Budget is the worker's whole memory, which no parsed split may exceed.
 	Budget int64
-	// Input is the part of an input file whose records are being read, if any.
-	Input input.Place
 	// Scratch is the worker's folder for this job.
 	Scratch string
 
@@ -51,17 +49,25 @@ func (t *Task) View(index, count int) *Task {
 
 // attempt is the state that all views of a task share.
 type attempt struct {
-	stage    int
-	at       []ledger.Frame
+	// Input is the part of an input file that is being read, or that the split's parser read last.
+	Input input.Place
+
+	stage *Stage
+	// index is the task's number in the stage, whatever a view calls it.
+	index    int
 	vars     map[string]ledger.Value
-	values   *values
-	current  func(context.Context) error
-	progress atomic.Uint64
+	progress *atomic.Uint64
+	// parser names the user's parser that is running, if any.
+	parser string
+	// origin says how the split was made, and parsed holds the counters that report it.
+	origin *origin
+	parsed map[string]int64
 
 	mu       sync.Mutex
-	own      map[string]any    // a merge's private values
-	read     map[string]uint64 // the variables read, while a Loader runs
+	own      map[string]any        // a merge's private values
+	reads    map[Dependency]uint64 // nil unless the task is a Loader's
 	counters map[string]int64
+	hints    *hints
 	rand     *rand.Rand
 	temp     string
 }
@@ -88,20 +94,25 @@ func (t *Task) Progress() float64 {
 }
 
 // Rand returns a generator seeded by the job's name, the step, its rounds and the task.
+// A parser's is seeded by its name instead of the step, since any step may be the one that runs it.
 func (t *Task) Rand() *rand.Rand {
 	if t.rand == nil {
-		seed := xxh3.HashString128(fmt.Sprint(t.Spec.Name, t.at, t.Index))
+		var place any = t.stage.Job.At
+		if t.reads != nil {
+			place = []string{t.parser}
+		}
+		seed := xxh3.HashString128(fmt.Sprint(t.Spec.Name, place, t.index))
 		t.rand = rand.New(rand.NewPCG(seed.Hi, seed.Lo))
 	}
 	return t.rand
 }
 
 // StillCurrent reads the job row, and returns ErrStale unless this is still the job's stage.
-func (t *Task) StillCurrent(ctx context.Context) error { return t.current(ctx) }
+func (t *Task) StillCurrent(ctx context.Context) error { return t.stage.StillCurrent(ctx) }
 
 // NewBlob returns a name that no other attempt uses. The blob outlives its
 // stage only while a variable that keeps blobs was set by that stage's merge.
-func (t *Task) NewBlob() string { return ledger.StageBlob(t.Spec.ID, t.stage, "t") }
+func (t *Task) NewBlob() string { return ledger.StageBlob(t.Spec.ID, t.stage.Job.Stage, "t") }
 
 // TempDir returns a local folder that is removed when the attempt ends.
 func (t *Task) TempDir() (string, error) {

@@ -12,11 +12,9 @@ import (
 
 // Variable describes broadcast data.
 type Variable struct {
-	Name string
-	// Initial is the stored form of the value before any merge sets it.
-	Initial []byte
-	Append  func(buf []byte, value any) []byte
-	Decode  func(data []byte) (any, error)
+	Name   string
+	Append func(buf []byte, value any) []byte
+	Decode func(data []byte) (any, error)
 }
 
 // values keeps each variable's latest value, so that a worker's slots share one copy.
@@ -27,8 +25,8 @@ type values struct {
 
 type value struct {
 	sum uint64
-	// turn is held by whoever fills the fields below. It is a channel because that takes a request.
-	turn    chan struct{}
+	// lock guards the fields below. It is a channel so that a cancelled task need not wait for another's request.
+	lock    chan struct{}
 	data    []byte
 	decoded any
 	of      *Variable
@@ -44,26 +42,31 @@ func (c *values) entry(name string, stored ledger.Value) *value {
 	if c.byName == nil {
 		c.byName = map[string]*value{}
 	}
-	c.byName[name] = &value{sum: stored.Sum, data: stored.Data, turn: make(chan struct{}, 1)}
+	c.byName[name] = &value{sum: stored.Sum, data: stored.Data, lock: make(chan struct{}, 1)}
 	return c.byName[name]
 }
 
-// offer spares a closer fetching the value that it is about to store.
+// offer remembers a value that a closer is about to store, so that its tasks need not fetch it.
 func (c *values) offer(name string, stored ledger.Value) { c.entry(name, stored) }
+
+// stored returns a variable's stored form.
+func (t *Task) stored(name string) ledger.Value {
+	if stored, set := t.vars[name]; set {
+		return stored
+	}
+	return t.stage.Program.Initial[name]
+}
 
 // get returns the shared value, or else a private copy.
 func (c *values) get(t *Task, v *Variable, private bool) (any, error) {
-	stored, ok := t.vars[v.Name]
-	if !ok {
-		stored = ledger.Value{Data: v.Initial}
-	}
+	stored := t.stored(v.Name)
 	e := c.entry(v.Name, stored)
 	if !private && e.ready.Load() {
 		return e.decoded, nil
 	}
 	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
+	case e.lock <- struct{}{}:
+		defer func() { <-e.lock }()
 	case <-t.Ctx.Done():
 		return nil, context.Cause(t.Ctx)
 	}
@@ -87,16 +90,14 @@ func (c *values) get(t *Task, v *Variable, private bool) (any, error) {
 // Get returns a variable's value. Tasks share it and only read it; a merge
 // gets a copy of its own. A failure to fetch it aborts the attempt.
 func (t *Task) Get(v *Variable) any {
+	t.Reads(Dependency{Variable: v.Name})
 	t.mu.Lock()
 	own, ok := t.own[v.Name]
-	if t.read != nil {
-		t.read[v.Name] = t.vars[v.Name].Sum
-	}
 	t.mu.Unlock()
 	if ok {
 		return own
 	}
-	value, err := t.values.get(t, v, t.own != nil)
+	value, err := t.stage.values.get(t, v, t.own != nil)
 	if err != nil {
 		Abort(err)
 	}
@@ -111,9 +112,9 @@ func (t *Task) Get(v *Variable) any {
 // ChangedVar returns the name of a variable whose shared value has been written
 // to on this worker, or "". It encodes every value, and is meant for tests of jobs.
 func (t *Task) ChangedVar() string {
-	t.values.mu.Lock()
-	defer t.values.mu.Unlock()
-	for name, e := range t.values.byName {
+	t.stage.values.mu.Lock()
+	defer t.stage.values.mu.Unlock()
+	for name, e := range t.stage.values.byName {
 		if e.ready.Load() && !bytes.Equal(e.of.Append(nil, e.decoded), e.data) {
 			return name
 		}
@@ -150,7 +151,7 @@ func (m *Merge) Set(v *Variable, value any) {
 // stage's tasks, and those that the variables in from keep. They stay until v
 // is set again or dropped.
 func (m *Merge) Keep(v *Variable, from ...*Variable) {
-	keeps := []int{m.stage}
+	keeps := []int{m.stage.Job.Stage}
 	for _, f := range from {
 		keeps = append(keeps, m.vars[f.Name].Keeps...)
 	}

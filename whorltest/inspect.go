@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 )
@@ -71,9 +72,13 @@ func (in *inspector) wrap(nodes []*runtime.Node, lose func()) {
 			}
 			return nil
 		}
-		if step.Loader != nil && in.cache == 0 {
+		if step.Loader != nil && !in.spills {
 			loader := *step.Loader
-			loader.Load = in.recording(step.Name, loader.Load)
+			if in.uncached {
+				loader.Load = in.parsingTwice(step.Name, loader.Load)
+			} else {
+				loader.Load = in.recording(step.Name, loader.Load)
+			}
 			step.Loader = &loader
 		}
 		node.Step = &step
@@ -82,9 +87,9 @@ func (in *inspector) wrap(nodes []*runtime.Node, lose func()) {
 
 func (in *inspector) runTask(step string, t *runtime.Task, run func(*runtime.Task) (any, error), lose func()) (any, error) {
 	in.delay(step, t)
-	before := deepSum(t.Split)
+	before := codec.Checksum(t.Split)
 	acc, err := run(t)
-	if deepSum(t.Split) != before {
+	if codec.Checksum(t.Split) != before {
 		in.fail(fmt.Errorf("task %d of step %q changed its split, which is cached for later tasks: change a copy", t.Index, step))
 	}
 	in.checkVars(t, "task %d of step %q", t.Index, step)
@@ -98,7 +103,7 @@ func (in *inspector) runTask(step string, t *runtime.Task, run func(*runtime.Tas
 	return acc, err
 }
 
-// delay gives an attempt a length in virtual time, and makes one of each step a straggler.
+// delay gives an attempt a length in virtual time, and makes the last task a straggler.
 func (in *inspector) delay(step string, t *runtime.Task) {
 	if in.workers == 1 || t.Count == 1 || t.Round >= roughRounds {
 		return
@@ -106,10 +111,10 @@ func (in *inspector) delay(step string, t *runtime.Task) {
 	in.mu.Lock()
 	d := taskTime/2 + time.Duration(in.rand.Int64N(int64(taskTime)))
 	in.mu.Unlock()
-	if t.Index == t.Count-1 && in.once(t, "straggler", step) {
+	if t.Index == t.Count-1 && in.once(t, "straggler", step, t.Round) {
 		d = straggleTime
 	}
-	// A straggler that has lost still runs, as code that ignores its context would.
+	// A straggler whose copy has finished first still runs, as code that ignores its context would.
 	select {
 	case <-time.After(d):
 	case <-t.Ctx.Done():
@@ -136,11 +141,30 @@ func (in *inspector) checkVars(t *runtime.Task, who string, args ...any) {
 	}
 }
 
+// parsingTwice fails the run if a second parse of a split gives another value.
+func (in *inspector) parsingTwice(step string, load func(*runtime.Task) (any, error)) func(*runtime.Task) (any, error) {
+	return func(t *runtime.Task) (any, error) {
+		again := t.ForLoader()
+		defer again.Close()
+		first, err := load(again)
+		if err != nil {
+			return nil, err
+		}
+		split, err := load(t)
+		if err == nil && t.Ctx.Err() == nil && codec.Checksum(split) != codec.Checksum(first) {
+			in.fail(fmt.Errorf("parsing split %d of step %q gave two different values: "+
+				"a parser must depend only on its input, the variables and Task.Rand", t.Index, step))
+		}
+		return split, err
+	}
+}
+
+// recording remembers each split as it was parsed, for checkSplits.
 func (in *inspector) recording(step string, load func(*runtime.Task) (any, error)) func(*runtime.Task) (any, error) {
 	return func(t *runtime.Task) (any, error) {
 		split, err := load(t)
 		if err == nil {
-			record := parsed{step, t.Index, split, deepSum(split)}
+			record := parsed{step, t.Index, split, codec.Checksum(split)}
 			in.mu.Lock()
 			defer in.mu.Unlock()
 			in.splits = append(in.splits, record)
@@ -152,7 +176,7 @@ func (in *inspector) recording(step string, load func(*runtime.Task) (any, error
 // checkSplits finds, once the workers have ended, a split that was changed outside its own task.
 func (in *inspector) checkSplits() error {
 	for _, split := range in.splits {
-		if deepSum(split.value) != split.sum {
+		if codec.Checksum(split.value) != split.sum {
 			return fmt.Errorf("split %d of step %q changed after it was parsed: "+
 				"an accumulator, or the parser's next split, may share memory with it", split.index, split.step)
 		}

@@ -30,8 +30,10 @@ const (
 type schedule struct {
 	name           string
 	workers, slots int
-	// cache is as in worker.Config.
-	cache int64
+	// uncached workers keep no split and no hint in memory. With spills they keep splits on disk, and else parse each twice.
+	uncached, spills bool
+	// remote storage makes the job take the paths that it takes on Azure: uploads, spooled blobs and early fetches.
+	remote bool
 	// rough fails and delays attempts, repeats messages and loses a worker.
 	rough bool
 }
@@ -40,7 +42,8 @@ type schedule struct {
 var schedules = []schedule{
 	{name: "on one worker", workers: 1, slots: 1},
 	{name: "on three workers with retries and duplicates", workers: 3, slots: 1, rough: true},
-	{name: "on two workers that cache nothing", workers: 2, slots: 2, cache: 1},
+	{name: "on two workers with remote storage and no cache", workers: 2, slots: 2, uncached: true, remote: true},
+	{name: "on one worker that keeps its splits on disk", workers: 1, slots: 1, uncached: true, spills: true},
 }
 
 func (s schedule) run(t *testing.T, request *request) (result *Result, err error) {
@@ -51,7 +54,7 @@ func (s schedule) run(t *testing.T, request *request) (result *Result, err error
 		ctx, cancel := context.WithTimeoutCause(t.Context(), patience, fmt.Errorf("the job did not end in %v of virtual time", patience))
 		defer cancel()
 		// Storage answers at once: time stands still while a job's command runs, and its task must not wait for both.
-		options := memory.Options{Local: true}
+		options := memory.Options{Local: !s.remote}
 		if s.rough {
 			options.Faults = memory.Faults{Duplicate: 0.3, Redeliver: 0.3}
 		}
@@ -103,7 +106,7 @@ func (s schedule) work(ctx context.Context, db *ledger.Ledger, job *ledger.Job, 
 		life, lose := context.WithCancel(ctx)
 		cfg := worker.Config{
 			Store: db.Store, ID: fmt.Sprint("worker-", i), Only: job.ID,
-			Slots: s.slots, Cache: s.cache, Disk: -1, Scratch: filepath.Join(scratch, fmt.Sprint(i)),
+			Slots: s.slots, Disk: -1, Scratch: filepath.Join(scratch, fmt.Sprint(i)),
 			Jobs: map[string]runtime.Definition{code.Name: {Version: code.Version, Build: func(spec *ledger.Spec) (*runtime.Program, error) {
 				program, err := code.Build(spec)
 				if err == nil {
@@ -111,6 +114,12 @@ func (s schedule) work(ctx context.Context, db *ledger.Ledger, job *ledger.Job, 
 				}
 				return program, err
 			}}},
+		}
+		if s.uncached {
+			cfg.Cache = 1
+		}
+		if s.spills {
+			cfg.Disk = 0 // the default
 		}
 		workers.Go(func() {
 			defer lose()

@@ -2,12 +2,14 @@
 // storage held in memory, and catches the faults that would otherwise show only
 // on a cluster.
 //
-// A job is run under three schedules: on one worker, undisturbed; on three
+// A job is run under four schedules: on one worker, undisturbed; on three
 // workers, with attempts that fail after doing their work, stragglers that are
-// duplicated and a worker that is lost; and on two that cache nothing. Each
-// worker builds its own plan, and has its own splits and variables. The test
-// fails if a task changes a cached split or a variable, or if the output, the
-// result or the counters differ between schedules.
+// duplicated and a worker that is lost; on two that cache nothing, over storage
+// that is remote as Azure's is; and on one that keeps its splits on disk. The
+// last two lose every hint. Each worker builds its own plan, and has its own
+// splits and variables. The test fails if a task changes a cached split or a
+// variable, if a second parse of a split gives another value, or if the output,
+// the result or the counters differ between schedules.
 //
 // The workers run under [testing/synctest], so that nothing is really waited
 // for. A job's code sees virtual time, must leave no goroutine behind, and must
@@ -102,7 +104,7 @@ func Try(t *testing.T, job *whorl.Job, c Case) (*Result, error) {
 		if what, a, b := difference(first, other); what != "" {
 			return nil, fmt.Errorf("%s depends on the schedule:\n%s: %s\n%s: %s\n"+
 				"A task must depend only on its input, the variables and Task.Rand: "+
-				"look for state kept between tasks, the order of a map, the clock or other random numbers",
+				"look for state kept between tasks, a hint that changes the result, the order of a map, the clock or other random numbers",
 				what, schedules[0].name, a, s.name, b)
 		}
 	}

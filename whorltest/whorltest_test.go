@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -76,8 +77,8 @@ func TestSoundJobIsDisturbedAndPasses(t *testing.T) {
 	if result.Decode(t, &totals); fmt.Sprint(totals) != "[0 820 820 820 820]" || result.Iterations != 4 || result.Counters["rows"] != 160 {
 		t.Errorf("got %v after %d iterations, with counters %v", totals, result.Iterations, result.Counters)
 	}
-	// Three submissions and six workers build a plan; three schedules make three attempts at each task.
-	if workers != 9 || len(attempts) < 4*6 || attempts[[2]int{0, 0}] < 4 || lost == 0 {
+	// Four submissions and seven workers build a plan; four schedules make four attempts at each task.
+	if workers != 11 || len(attempts) < 4*6 || attempts[[2]int{0, 0}] < 5 || lost == 0 {
 		t.Errorf("%d plans, %d attempts that lost to a duplicate, attempts by round and task: %v", workers, lost, attempts)
 	}
 }
@@ -244,5 +245,82 @@ func TestTaskMayRunACommand(t *testing.T) {
 	})
 	if result := whorltest.Run(t, job, whorltest.Case{Files: map[string]string{"in": "a\nb\nc\n"}}); result.Output != "a\nb\nc\n" {
 		t.Errorf("got %q", result.Output)
+	}
+}
+
+// hinted sums the numbers in each of four rounds. Use gets a split's sum, and the hint that the last round left.
+func hinted(use func(t *whorl.Task, sum float64, hint *[]float64) float64) *whorl.Job {
+	return whorl.NewJob("hinted", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		rows, hint, total := whorl.Numbers(p), whorl.NewHint[[]float64](p, "sums"), whorl.NewVar(p, "total", 0.0)
+		p.Loop(4, func() {
+			whorl.Fold(p, "add", rows,
+				func(t *whorl.Task, m *whorl.Matrix) (float64, error) { return use(t, sumOf(m)[0], hint.Get(t)), nil },
+				func(a, b float64) float64 { return a + b },
+				func(m *whorl.Merge, sum float64) error { total.Set(m, sum); return nil })
+		})
+		whorl.Return(p, total)
+		return nil
+	})
+}
+
+func TestAHintIsZeroOrThePreviousRounds(t *testing.T) {
+	var kept, lost atomic.Int64
+	result := whorltest.Run(t, hinted(func(task *whorl.Task, sum float64, hint *[]float64) float64 {
+		switch {
+		case *hint != nil && !slices.Equal(*hint, []float64{float64(task.Round() - 1), sum}):
+			t.Errorf("round %d of the split with sum %v got the hint %v", task.Round(), sum, *hint)
+		case *hint != nil:
+			kept.Add(1)
+		case task.Round() > 0:
+			lost.Add(1)
+		}
+		*hint = append((*hint)[:0], float64(task.Round()), sum)
+		return sum
+	}), numbers())
+	// Seven splits have three later rounds. The first schedule keeps all their hints, and the last two none.
+	if string(result.JSON) != "820" || kept.Load() < 21 || lost.Load() < 42 {
+		t.Errorf("got %s, with %d hints kept and %d lost", result.JSON, kept.Load(), lost.Load())
+	}
+}
+
+func TestAHintThatChangesTheResultIsCaught(t *testing.T) {
+	_, err := whorltest.Try(t, hinted(func(_ *whorl.Task, sum float64, hint *[]float64) float64 {
+		*hint = append(*hint, sum)
+		return sum * float64(len(*hint))
+	}), numbers())
+	if err == nil || !strings.Contains(err.Error(), "depends on the schedule") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// tracked counts how often the disk tier restores it.
+type tracked struct{}
+
+var restores atomic.Int64
+
+func (tracked) MarshalBinary() ([]byte, error) { return nil, nil }
+func (*tracked) UnmarshalBinary([]byte) error  { restores.Add(1); return nil }
+
+// reading reads each split, which parse makes, in each of some rounds.
+func reading[T any](rounds int, parse func() T) *whorl.Job {
+	return whorl.NewJob("reading", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		splits := whorl.Derive(p, "parse", whorl.Numbers(p), func(*whorl.Task, *whorl.Matrix) (T, error) { return parse(), nil })
+		p.Loop(rounds, func() {
+			whorl.Fold(p, "read", splits, func(*whorl.Task, T) (int, error) { return 1, nil }, add, func(*whorl.Merge, int) error { return nil })
+		})
+		return nil
+	})
+}
+
+func TestSplitsPassThroughTheDisk(t *testing.T) {
+	restores.Store(0)
+	if whorltest.Run(t, reading(2, func() *tracked { return &tracked{} }), numbers()); restores.Load() != 7 {
+		t.Errorf("%d of 7 splits were restored", restores.Load())
+	}
+}
+
+func TestARandomParserIsCaughtThoughTheResultIsTheSame(t *testing.T) {
+	if _, err := whorltest.Try(t, reading(1, rand.Uint64), numbers()); err == nil || !strings.Contains(err.Error(), "two different values") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -140,7 +139,7 @@ func (x *executor) leaveJob(id string) {
 	j.cancel()
 	x.group.Go(func() {
 		j.work.Wait()
-		_ = os.RemoveAll(j.runner.Scratch) // the worker's own folder goes in any case
+		j.runner.Close()
 	})
 }
 

@@ -53,7 +53,7 @@ func TestGCTouchesOnlyWhatIsOursAndOver(t *testing.T) {
 		put("whorl/jobs/failed/notes.txt")
 		put("whorl/notes.txt")
 		gc := func(retention time.Duration, dry bool, want ...string) {
-			removed, err := f.Ledger.GC(f.Ctx, retention, dry)
+			removed, err := f.Ledger.GC(f.Ctx, ledger.GCOptions{Retention: retention, DryRun: dry})
 			f.Must(err)
 			var got []string
 			for _, r := range removed {

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -71,6 +72,13 @@ func TestWhatEarlierReleasesStoredOpensWhole(t *testing.T) {
 			_, err = f.Ledger.Resume(f.Ctx, "job")
 			f.Must(err)
 			f.Start(worker.Config{})
+			// A job of format 1 must start again, and the recording lacks its input.
+			if job := f.Wait("job"); job.Error != nil && strings.HasSuffix(file, "stored-1.json") {
+				if !strings.Contains(fmt.Sprint(job.Notes), "starts again") || !strings.Contains(job.Error.Message, "input/job/0 was removed") {
+					f.T.Errorf("%s: the job failed with %v after %q", file, job.Error, job.Notes)
+				}
+				return
+			}
 			storedShuffle.check(f, shuffleResult)
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/submit"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
@@ -115,12 +116,14 @@ func (c *cancelCommand) Run(a *app) error {
 
 type gcCommand struct {
 	Retention duration `default:"7d" help:"Keep the jobs that ended less than this long ago."`
+	Abandoned bool     `help:"Also remove the jobs that have no worker, and have not moved for as long as the retention."`
 	DryRun    bool     `help:"List what would be removed, and remove nothing."`
 }
 
 func (*gcCommand) Help() string {
-	return "It removes ended jobs with their history, logs and stored results, and shipped binaries that no job names any more. It never touches a job that has not " +
-		"ended, or a result in a job's destination.\n\n" + examples("whorl gc --dry-run", "whorl gc --retention 12h")
+	return "It removes ended jobs with their history, logs and stored results, and shipped binaries that no job names any more. " +
+		"It never touches a result in a job's destination, nor without --abandoned a job that has not ended.\n\n" +
+		examples("whorl gc --dry-run", "whorl gc --retention 12h", "whorl gc --abandoned --retention 0s")
 }
 
 func (c *gcCommand) Run(a *app) error {
@@ -128,7 +131,15 @@ func (c *gcCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	removed, err := db.GC(a.ctx, time.Duration(c.Retention), c.DryRun)
+	options := ledger.GCOptions{Retention: time.Duration(c.Retention), DryRun: c.DryRun}
+	if c.Abandoned {
+		view, err := fleet.Read(a.ctx, db)
+		if err != nil {
+			return err
+		}
+		options.Abandoned = func(job *ledger.Summary) bool { return whyWaiting(job, view) != "" }
+	}
+	removed, err := db.GC(a.ctx, options)
 	var binaries []ledger.StoredBinary
 	if err == nil {
 		binaries, err = db.GCBinaries(a.ctx, removed, c.DryRun)

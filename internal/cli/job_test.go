@@ -130,7 +130,7 @@ func TestBadInputLeavesNoOutput(t *testing.T) {
 	if _, err := os.Stat(p.path("out")); err == nil || o.State != "failed" || o.Job == "" || !strings.Contains(o.Error, "line 5001") {
 		t.Errorf("got %+v, and of the destination %v", o, err)
 	}
-	p.start("sum", "n.txt", "--add", ".").exits(1).says("where one is wanted")
+	p.start("sum", "n.txt", "--add", ".").exits(1).says("needs one file")
 	if o := p.start("status", "absent", "--json").exits(1).says("no such job", "'whorl jobs'").json(); o.State != "" || o.Error == "" {
 		t.Errorf("got %+v", o)
 	}

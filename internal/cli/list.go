@@ -3,10 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -21,6 +23,17 @@ func (*jobsCommand) Help() string {
 	return examples("whorl jobs -n 10", "whorl jobs --state failed --json")
 }
 
+// listedJob is what jobs says of one.
+type listedJob struct {
+	brief
+	Waiting string `json:"waiting,omitempty"`
+}
+
+// whyWaiting says why no worker runs a job. It is empty if one can, or if the job has ended.
+func whyWaiting(job *ledger.Summary, view *fleet.View) string {
+	return submit.Waiting(&ledger.Job{Summary: *job}, view)
+}
+
 func (c *jobsCommand) Run(a *app) error {
 	db, err := a.open()
 	if err != nil {
@@ -30,11 +43,18 @@ func (c *jobsCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	jobs := []brief{}
+	var view *fleet.View
+	if slices.ContainsFunc(all, func(job ledger.Summary) bool { return !job.State.Ended() }) {
+		view, err = fleet.Read(a.ctx, db)
+		if err != nil {
+			return err
+		}
+	}
+	jobs := []listedJob{}
 	var listed []ledger.Summary
 	for _, job := range all {
 		if (c.State == "" || c.State == string(job.State)) && (c.Limit == 0 || uint(len(jobs)) < c.Limit) {
-			jobs, listed = append(jobs, newBrief(&job, db.Now())), append(listed, job)
+			jobs, listed = append(jobs, listedJob{newBrief(&job, db.Now()), whyWaiting(&job, view)}), append(listed, job)
 		}
 	}
 	if c.Trace {
@@ -48,7 +68,11 @@ func (c *jobsCommand) Run(a *app) error {
 	}
 	t := a.newTable("JOB", "NAME", "STATE", "SUBMITTED", "TIME", "ITERATIONS", "INPUT")
 	for _, j := range jobs {
-		t.row(j.Job, j.Name, string(j.State), timeText(j.Submitted), secondsText(j.Seconds), strconv.Itoa(j.Iterations), j.Input)
+		state := string(j.State)
+		if j.Waiting != "" {
+			state += " (no worker)"
+		}
+		t.row(j.Job, j.Name, state, timeText(j.Submitted), secondsText(j.Seconds), strconv.Itoa(j.Iterations), j.Input)
 	}
 	return t.print()
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/whorl-mr/whorl"
 )
 
-// programEnv makes the test's executable a program with the jobs below: "all" of them, "hold", or "sum" alone in another version.
+// programEnv makes the test's executable a program with the jobs below: "all" of them, "hold", "holdout", or "sum" alone in another version.
 const programEnv = "CLI_TEST_PROGRAM"
 
 func TestMain(m *testing.M) {
@@ -28,6 +28,8 @@ func TestMain(m *testing.M) {
 		whorl.Main(sumJob().Version("1"), copyJob("copy"), copyJob("shell").RunsCommands())
 	case "sum":
 		whorl.Main(sumJob())
+	case "holdout":
+		whorl.Main(holdoutJob().Version("1"))
 	case "hold":
 		whorl.Main(holdJob())
 	}

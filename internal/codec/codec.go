@@ -2,7 +2,7 @@
 // accumulators, cached splits and shuffled records.
 //
 // A type is compiled once into functions that work on its memory. The form
-// names no types or fields, so it is read only by the code that wrote it.
+// names no types or fields, so whoever stores it must also store the type's Layout.
 // Numbers are little-endian, as on every platform that Whorl runs on.
 package codec
 
@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 	"sync"
 	"unsafe"
 )
@@ -78,6 +80,10 @@ func (known compiler) compile(t reflect.Type, path string) (*coder, error) {
 	// Only a type that refers can be met again before it is complete.
 	c := &coder{least: 1, refers: true}
 	known[t] = c
+	if t == timeType {
+		*c = timeCoder
+		return c, nil
+	}
 	if marshals(t) {
 		c.marshaler(t)
 		return c, nil
@@ -117,4 +123,34 @@ func (known compiler) compile(t reflect.Type, path string) (*coder, error) {
 		err = fmt.Errorf("cannot encode %s: its kind is %s; use numbers, strings, slices, maps, pointers and structs of them", path, t.Kind())
 	}
 	return c, err
+}
+
+// Layout describes a type as far as its binary form depends on it. One build can
+// decode what another has encoded if their layouts are equal. A type's own name
+// is left out, unless the type encodes itself.
+func Layout(t reflect.Type) string { return layout(t, nil) }
+
+func layout(t reflect.Type, within []reflect.Type) string {
+	if level := slices.Index(within, t); level >= 0 {
+		return fmt.Sprint("#", level)
+	}
+	if marshals(t) {
+		return t.String()
+	}
+	within = append(within, t)
+	switch t.Kind() {
+	case reflect.Struct:
+		var fields []string
+		for f := range t.Fields() {
+			fields = append(fields, f.Name+" "+layout(f.Type, within))
+		}
+		return "{" + strings.Join(fields, "; ") + "}"
+	case reflect.Array:
+		return fmt.Sprintf("[%d]%s", t.Len(), layout(t.Elem(), within))
+	case reflect.Map:
+		return "map[" + layout(t.Key(), within) + "]" + layout(t.Elem(), within)
+	case reflect.Slice, reflect.Pointer:
+		return t.Kind().String() + " " + layout(t.Elem(), within)
+	}
+	return t.Kind().String()
 }

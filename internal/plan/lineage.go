@@ -83,7 +83,7 @@ func (at places) walk(scope []*runtime.Node) {
 	}
 }
 
-// PlaceFlows decides which datamerges are stored. It goes from the last to the
+// PlaceFlows decides which datasets are stored. It goes from the last to the
 // first, so that each knows all its readers.
 func (p *Plan) PlaceFlows() {
 	at := places{}

@@ -6,9 +6,14 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
+	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Plan collects steps in the order in which they run.
@@ -22,12 +27,15 @@ type Plan struct {
 	merges int
 	// flows lists the datasets that steps make, as declared.
 	flows []*Flow
+	// initial holds the variables' first values, and layouts that of each type which a step stores.
+	initial map[string]ledger.Value
+	layouts []string
 }
 
 // New returns a plan with no steps.
 func New() *Plan {
 	root := &runtime.Node{}
-	return &Plan{root: root, scope: []*runtime.Node{root}, names: map[string]int{}}
+	return &Plan{root: root, scope: []*runtime.Node{root}, names: map[string]int{}, initial: map[string]ledger.Value{}}
 }
 
 // Add appends a node to the open block.
@@ -82,5 +90,29 @@ func (p *Plan) Failf(format string, args ...any) {
 // Err returns the faults recorded so far.
 func (p *Plan) Err() error { return errors.Join(p.errs...) }
 
+// DeclareVar notes a variable's stored form before any merge sets it.
+func (p *Plan) DeclareVar(name string, initial []byte) { p.initial[name] = ledger.ValueOf(initial) }
+
+// Stores notes that something passes through storage as values of a type, where another build could meet them.
+func (p *Plan) Stores(what string, t reflect.Type) {
+	p.layouts = append(p.layouts, what+": "+codec.Layout(t))
+}
+
 // Program returns what the plan compiles to.
-func (p *Plan) Program() *runtime.Program { return &runtime.Program{Body: p.root.Body} }
+func (p *Plan) Program() *runtime.Program {
+	slices.Sort(p.layouts)
+	layout := xxh3.HashString(fmt.Sprintf("%q %s", p.layouts, outline(p.root)))
+	return &runtime.Program{Body: p.root.Body, Initial: p.initial, Layout: fmt.Sprintf("%016x", layout)}
+}
+
+// outline lists the steps as they nest, which a job's position depends on.
+func outline(node *runtime.Node) string {
+	if node.Step != nil {
+		return node.Step.Name
+	}
+	var body []string
+	for _, child := range node.Body {
+		body = append(body, outline(child))
+	}
+	return fmt.Sprint(body)
+}

@@ -15,7 +15,8 @@ import (
 )
 
 // formatVersion is the first byte of every row. Adding a JSON field does not change it.
-const formatVersion = 1
+// Version 2 is laid out as version 1. It keeps out builds that would decode a job's variables without checking their layout.
+const formatVersion = 2
 
 // ErrNewerFormat is the error for a row that a later release wrote.
 var ErrNewerFormat = errors.New("stored by a newer version of Whorl; upgrade to read it")

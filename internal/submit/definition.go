@@ -1,7 +1,7 @@
 // Package submit owns the submitter's side of a job: turning arguments into a
 // spec, uploading input, following the job, perhaps with a worker in this
 // process, and handing over the result. The command line, the Go client and
-// whorltest are three faces of it.
+// whorltest all use it.
 package submit
 
 import (
@@ -71,7 +71,7 @@ func Codes(jobs ...*Definition) (map[string]runtime.Definition, error) {
 	return codes, nil
 }
 
-// CodeFor returns the code that runs a submitted job, or else why jobs do not hold it.
+// CodeFor returns the code that runs a submitted job, or else why none of jobs can.
 func CodeFor(job *ledger.Job, jobs []*Definition) (codes map[string]runtime.Definition, refusal string, err error) {
 	codes, err = Codes(slices.DeleteFunc(slices.Clone(jobs), func(d *Definition) bool { return d.Name != job.Name })...)
 	self := fleet.Worker{Only: job.ID, Codes: map[string]string{job.Name: codes[job.Name].Version}}

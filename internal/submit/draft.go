@@ -37,9 +37,8 @@ type Draft struct {
 	// inputs holds each named input's arguments, and files each side file's.
 	inputs map[string][]string
 	files  map[string]string
-	// spools holds the hash of each stream that was saved to a temporary file, by that file's path.
-	spools    map[string]string
-	spoolDir  string
+	// spools holds the streams that were saved, by the path that the spec gives them until they are uploaded.
+	spools    map[string]*spool
 	stdinUsed bool
 	sent      bool
 	binary    *os.File
@@ -54,7 +53,7 @@ func NewDraft(job *Definition, o Options) (*Draft, error) {
 	if err := o.check(); err != nil {
 		return nil, &UsageError{err}
 	}
-	d := &Draft{job: job, options: o, inputs: map[string][]string{}, spools: map[string]string{}}
+	d := &Draft{job: job, options: o, inputs: map[string][]string{}, spools: map[string]*spool{}}
 	d.Spec = &ledger.Spec{Overwrite: o.Overwrite, SplitSize: o.SplitSize, Reducers: o.Reducers, TaskTimeout: o.TaskTimeout}
 	d.Spec.Header = ledger.Header{
 		ID: cmp.Or(o.ID, newID(job.Name)), Name: job.Name, Commands: job.Commands,
@@ -151,7 +150,7 @@ func (d *Draft) Find(ctx context.Context, store *storage.Store) (err error) {
 			return err
 		}
 		if len(files) != 1 {
-			return fmt.Errorf("%s names %d files, where one is wanted", name, len(files))
+			return fmt.Errorf("the flag needs one file, but %s holds %d: name one of them", name, len(files))
 		}
 		spec.Files[name] = files[0]
 	}
@@ -165,7 +164,7 @@ func (d *Draft) Find(ctx context.Context, store *storage.Store) (err error) {
 
 func (d *Draft) find(ctx context.Context, store *storage.Store, arg string) ([]input.File, error) {
 	if info, err := os.Stat(arg); arg == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-		return d.spool(ctx, store, arg)
+		return d.spool(ctx, arg)
 	}
 	files, err := input.Find(ctx, store, []string{cmp.Or(d.Aliases[arg], arg)})
 	if err == nil && d.Aliases[arg] != "" {
@@ -191,7 +190,8 @@ func CheckInputs(spec *ledger.Spec, dest string) (err error) {
 	eachFile(spec, func(f *input.File) {
 		place := cmp.Or(f.Path, "az://"+f.Blob)
 		if folder := filepath.Dir(place); err == nil && !folders[folder] && f.Account == "" {
-			if folders[folder] = true; output.Overlap(dest, place) {
+			folders[folder] = true
+			if output.Overlap(dest, place) {
 				err = overlapError(dest, f.Name)
 			}
 		}
@@ -223,8 +223,8 @@ func (d *Draft) fingerprint() (string, error) {
 		spec.Inputs[name] = slices.Clone(files)
 	}
 	eachFile(&spec, func(f *input.File) {
-		if sum, spooled := d.spools[f.Path]; spooled {
-			f.Path, f.Version = "", sum
+		if saved := d.spools[f.Path]; saved != nil {
+			f.Path, f.Version = "", saved.sum
 		}
 		f.Name = ""
 	})
@@ -246,10 +246,10 @@ func eachFile(spec *ledger.Spec, visit func(*input.File)) {
 	}
 }
 
-// Close removes the draft's temporary files.
+// Close frees the draft's files.
 func (d *Draft) Close() {
 	_ = d.binary.Close() // it was only read, and may be nil
-	if d.spoolDir != "" {
-		_ = os.RemoveAll(d.spoolDir) // it is in the temporary directory
+	for _, saved := range d.spools {
+		_ = saved.file.Close() // which frees it
 	}
 }

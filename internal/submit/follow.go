@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A watcher pauses for a fraction of the time that it has waited, so that it delays no job by more than that.
+	// A watcher pauses for a twentieth of the time that it has waited so far, so it reports a job's end at most 5% late.
 	pollFraction = 20
 	minPoll      = 20 * time.Millisecond
 	maxPoll      = time.Second
@@ -41,7 +41,8 @@ type Progress struct {
 func Follow(ctx context.Context, db *ledger.Ledger, job *ledger.Job, local *worker.Config, update func(Progress)) (*ledger.Job, error) {
 	f := &follower{db: db, update: update, began: time.Now(), Progress: Progress{Job: job}}
 	var err error
-	for f.report(); err == nil && !f.Job.State.Ended(); {
+	f.report()
+	for err == nil && !f.Job.State.Ended() {
 		if local != nil {
 			err = f.work(ctx, *local)
 		}
@@ -120,7 +121,8 @@ func (f *follower) look(ctx context.Context) error {
 		if f.Fleet, err = fleet.Read(ctx, f.db); err != nil {
 			return err
 		}
-		if f.looked = time.Now(); f.Fleet.Job(job.ID) == nil {
+		f.looked = time.Now()
+		if f.Fleet.Job(job.ID) == nil {
 			err = f.db.Revive(ctx, job)
 		}
 	}
@@ -129,7 +131,8 @@ func (f *follower) look(ctx context.Context) error {
 }
 
 func (f *follower) report() {
-	if f.Done = 0; f.Fleet != nil {
+	f.Done = 0
+	if f.Fleet != nil {
 		f.Done = f.Fleet.Done(f.Job)
 	}
 	if f.update != nil {

@@ -6,42 +6,60 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/output"
-	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
-
-// BusyError reports a destination that overlaps that of a job which has not ended.
-type BusyError struct{ Dest, Job string }
-
-func (e *BusyError) Error() string {
-	return fmt.Sprintf("the destination %s is in use by job %s, which has not ended", e.Dest, e.Job)
-}
 
 // Submit uploads what Find found and stores the job. It attaches instead to
 // the same job under the same id or, given no id, to the same job that is
 // still on its way to the same destination.
 func (d *Draft) Submit(ctx context.Context, db *ledger.Ledger) (job *ledger.Job, attached bool, err error) {
-	if attached, err = d.Check(ctx, db); err != nil {
-		return nil, false, err
+	undo := func() {}
+	if d.hasUploads(db.Store) {
+		// The job is checked here too, so that a refusal comes before a long upload.
+		attached, err = d.Check(ctx, db)
+		if err == nil {
+			err = d.storeBinary(ctx, db)
+		}
+		if err == nil && !attached {
+			undo, err = d.upload(ctx, db.Store)
+		}
 	}
-	if err := d.storeBinary(ctx, db); err != nil {
-		return nil, false, err
-	}
-	if noteDownload(d.Spec); attached {
-		return db.Submit(ctx, d.Spec)
-	}
-	undo, err := d.upload(ctx, db.Store)
-	if err != nil {
-		undo()
-		return nil, false, err
+	if err == nil {
+		job, attached, err = d.store(ctx, db, attached)
 	}
 	// After an error the job may exist all the same, and need its uploads.
-	d.sent = true
-	if job, attached, err = db.Submit(ctx, d.Spec); attached {
+	if attached || !d.sent {
 		undo()
 	}
 	return job, attached, err
+}
+
+func (d *Draft) hasUploads(store *storage.Store) bool {
+	has := d.binary != nil
+	eachFile(d.Spec, func(f *input.File) { has = has || d.needsCopy(store, f) })
+	return has
+}
+
+// store stores the job. Unless that is known to exist, it checks the job under
+// its destination's lock, so that no other job can pass the same check meanwhile.
+func (d *Draft) store(ctx context.Context, db *ledger.Ledger, exists bool) (job *ledger.Job, attached bool, err error) {
+	if !exists {
+		unlock, err := lockDestination(ctx, db.Store.Tables, cmp.Or(d.Spec.Output, d.Spec.Download))
+		if err != nil {
+			return nil, false, err
+		}
+		defer unlock()
+		exists, err = d.Check(ctx, db)
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	noteDownload(d.Spec)
+	d.sent = !exists
+	return db.Submit(ctx, d.Spec)
 }
 
 // Sent reports whether the job may exist although Submit failed.
@@ -77,27 +95,6 @@ func (d *Draft) Check(ctx context.Context, db *ledger.Ledger) (exists bool, err 
 	return false, output.Check(ctx, db.Store, dest, d.Spec.Overwrite)
 }
 
-// checkFree returns a *BusyError if a live job other than id publishes at, above or below dest.
-func checkFree(ctx context.Context, db *ledger.Ledger, dest, id string) error {
-	view, err := fleet.Read(ctx, db)
-	if err != nil {
-		return err
-	}
-	for _, live := range view.Jobs {
-		if live.ID == id || live.Output == "" || !output.Overlap(dest, live.Output) {
-			continue
-		}
-		// A job stays listed for a moment after it has ended.
-		switch job, err := db.Job(ctx, live.ID); {
-		case err != nil && !errors.Is(err, ledger.ErrNoJob):
-			return err
-		case err != nil || !job.State.Ended():
-			return &BusyError{dest, live.ID}
-		}
-	}
-	return nil
-}
-
 // Resume continues a failed or cancelled job, unless another has taken its destination meanwhile.
 func Resume(ctx context.Context, db *ledger.Ledger, id string) (*ledger.Job, error) {
 	job, err := db.Job(ctx, id)
@@ -109,6 +106,11 @@ func Resume(ctx context.Context, db *ledger.Ledger, id string) (*ledger.Job, err
 		return nil, err
 	}
 	if dest := cmp.Or(spec.Output, spec.Download); dest != "" {
+		unlock, err := lockDestination(ctx, db.Store.Tables, dest)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
 		if err := checkFree(ctx, db, dest, id); err != nil {
 			return nil, err
 		}

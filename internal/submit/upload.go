@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/input"
@@ -26,57 +24,9 @@ const (
 	copyBuffer = 256 << 10
 )
 
-// spool saves standard input or a pipe to a temporary file, since an upload may have to start again.
-func (d *Draft) spool(ctx context.Context, store *storage.Store, arg string) (files []input.File, err error) {
-	name, open := arg, func() (io.ReadCloser, error) { return os.Open(arg) }
-	if arg == "-" {
-		if d.stdinUsed || d.options.Stdin == nil {
-			return nil, Usagef("- reads standard input, which can be read only once")
-		}
-		d.stdinUsed = true
-		name, open = "stdin", func() (io.ReadCloser, error) { return io.NopCloser(d.options.Stdin), nil }
-	}
-	if d.spoolDir == "" {
-		if d.spoolDir, err = os.MkdirTemp("", "whorl-input-"); err != nil {
-			return nil, err
-		}
-	}
-	file, err := os.CreateTemp(d.spoolDir, "stream-")
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	// Opening or reading a pipe can block for good, and must not outlast ctx.
-	hash, copied := xxh3.New(), make(chan error, 1)
-	go func() {
-		stream, err := open()
-		if err == nil {
-			defer stream.Close()
-			_, err = io.Copy(io.MultiWriter(file, hash), stream)
-		}
-		copied <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err = <-copied:
-	}
-	if err == nil {
-		err = file.Close()
-	}
-	if err == nil {
-		files, err = input.Find(ctx, store, []string{file.Name()})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("saving %s: %w", name, err)
-	}
-	files[0].Name, d.spools[files[0].Path] = name, fmt.Sprintf("%x", hash.Sum128().Bytes())
-	return files, nil
-}
-
 // needsCopy reports whether workers cannot read a file where it is. A spec holds only UTF-8.
 func (d *Draft) needsCopy(store *storage.Store, f *input.File) bool {
-	return f.Private(store) || f.Path != "" && (d.spools[f.Path] != "" || !utf8.ValidString(f.Path))
+	return f.Private(store) || f.Path != "" && (d.spools[f.Path] != nil || !utf8.ValidString(f.Path))
 }
 
 // upload copies to the store what workers cannot reach, and points the spec at the copies. Undo removes them.
@@ -104,7 +54,7 @@ func (d *Draft) upload(ctx context.Context, store *storage.Store) (undo func(), 
 	group.SetLimit(parallelUploads)
 	for i, f := range files {
 		group.Go(func() (err error) {
-			blobs[i], err = uploadFile(uploading, store, f, fmt.Sprintf("%s-%06d", prefix, i), func(n int64) {
+			blobs[i], err = d.uploadFile(uploading, store, f, fmt.Sprintf("%s-%06d", prefix, i), func(n int64) {
 				if d.OnUpload != nil {
 					d.OnUpload(done.Add(n), total)
 				}
@@ -125,12 +75,12 @@ func (d *Draft) upload(ctx context.Context, store *storage.Store) (undo func(), 
 	return undo, nil
 }
 
-func uploadFile(ctx context.Context, store *storage.Store, f input.File, name string, advance func(int64)) (storage.Blob, error) {
+func (d *Draft) uploadFile(ctx context.Context, store *storage.Store, f input.File, name string, advance func(int64)) (storage.Blob, error) {
 	counter := &countingWriter{advance: advance}
 	blob, err := store.Blobs.Put(ctx, name, storage.PutOptions{Durable: true}, func(w io.Writer) error {
 		advance(-counter.written) // this may be a second try
 		counter.w, counter.written = w, 0
-		r, err := f.Open(ctx, store, 0, -1)
+		r, err := d.open(ctx, store, f)
 		if err != nil {
 			return err
 		}

@@ -145,6 +145,18 @@ func (l *Ledger) Rewind(ctx context.Context, job *Job, a *Attempt) (*Job, error)
 	return next, l.Enqueue(ctx, next, 1)
 }
 
+// Restart sends a job back to its beginning, and tells its user why.
+func (l *Ledger) Restart(ctx context.Context, job *Job, why string) error {
+	next := job.Successor(l.Now())
+	next.start()
+	next.Claims = nil
+	next.AddNote(why)
+	if err := l.Swap(ctx, job, next); err != nil {
+		return err
+	}
+	return l.Enqueue(ctx, next, 1)
+}
+
 // Mark stores the state from which a stage that wrote lasting blobs can run again.
 func (l *Ledger) Mark(ctx context.Context, job *Job) error {
 	row, err := encodeJob(&Job{Nonce: job.Nonce, Position: job.Position, Shape: job.Shape, Summary: Summary{Iterations: job.Iterations}})

@@ -19,15 +19,28 @@ const uploadGrace = 24 * time.Hour
 // Removal is a job that gc removes, or would.
 type Removal struct {
 	ID string `json:"id"`
-	// State is empty for the leavings of a submission that never became a job.
+	// State is empty for the uploads of a submission that never became a job.
 	State State `json:"state,omitempty"`
 	Blobs int   `json:"blobs"`
 	Bytes int64 `json:"bytes"`
 }
 
-// GC removes the jobs that ended more than retention ago, with their history and
-// stored results. It touches no live job, no published output, and nothing outside Whorl's own names.
-func (l *Ledger) GC(ctx context.Context, retention time.Duration, dryRun bool) ([]Removal, error) {
+// GCOptions says what GC removes.
+type GCOptions struct {
+	// Retention is how long a job stays after its last change.
+	Retention time.Duration
+	// Abandoned, if set, picks jobs that are removed although they have not ended.
+	Abandoned func(*Summary) bool
+	DryRun    bool
+}
+
+func (o GCOptions) due(job *Summary, now time.Time) bool {
+	return (job.State.Ended() || o.Abandoned != nil && o.Abandoned(job)) && now.Sub(job.Changed) >= o.Retention
+}
+
+// GC removes the jobs that ended long enough ago, with their history and
+// stored results. It touches no published output, and nothing outside Whorl's own names.
+func (l *Ledger) GC(ctx context.Context, o GCOptions) ([]Removal, error) {
 	root := strings.TrimSuffix(JobPrefix(""), "/")
 	blobs, err := l.Store.Blobs.List(ctx, root)
 	if err != nil {
@@ -46,7 +59,7 @@ func (l *Ledger) GC(ctx context.Context, retention time.Duration, dryRun bool) (
 		}
 	}
 	for _, j := range jobs {
-		if !j.State.Ended() || l.Now().Sub(j.Changed) < retention {
+		if !o.due(&j, l.Now()) {
 			delete(byJob, j.ID)
 		} else if byJob[j.ID] == nil {
 			byJob[j.ID] = []storage.Blob{}
@@ -54,7 +67,7 @@ func (l *Ledger) GC(ctx context.Context, retention time.Duration, dryRun bool) (
 	}
 	var removals []Removal
 	for _, id := range slices.Sorted(maps.Keys(byJob)) {
-		r, err := l.remove(ctx, id, byJob[id], retention, dryRun)
+		r, err := l.remove(ctx, id, byJob[id], o)
 		if err != nil {
 			return removals, fmt.Errorf("removing %s: %w", id, err)
 		}
@@ -65,35 +78,33 @@ func (l *Ledger) GC(ctx context.Context, retention time.Duration, dryRun bool) (
 	return removals, nil
 }
 
-func (l *Ledger) remove(ctx context.Context, id string, blobs []storage.Blob, retention time.Duration, dryRun bool) (*Removal, error) {
+func (l *Ledger) remove(ctx context.Context, id string, blobs []storage.Blob, o GCOptions) (*Removal, error) {
 	r := &Removal{ID: id, Blobs: len(blobs)}
 	names := make([]string, len(blobs))
 	var newest time.Time
 	for i, b := range blobs {
-		if names[i], r.Bytes = b.Name, r.Bytes+b.Size; b.Modified.After(newest) {
+		names[i], r.Bytes = b.Name, r.Bytes+b.Size
+		if b.Modified.After(newest) {
 			newest = b.Modified
 		}
 	}
 	job, err := l.Job(ctx, id)
 	switch {
-	case errors.Is(err, ErrNoJob) && l.Now().Sub(newest) < max(retention, uploadGrace):
+	case errors.Is(err, ErrNoJob) && l.Now().Sub(newest) < max(o.Retention, uploadGrace):
 		return nil, nil
 	case errors.Is(err, ErrNoJob):
 	case err != nil:
 		return nil, err
-	case !job.State.Ended() || l.Now().Sub(job.Changed) < retention && !job.Removed:
+	case !o.due(&job.Summary, l.Now()) && !job.Removed:
 		return nil, nil
 	default:
 		r.State = job.State
 	}
-	if dryRun {
+	if o.DryRun {
 		return r, nil
 	}
 	if job != nil {
-		// This swap is what a concurrent resume either beats or loses to.
-		doomed := *job
-		doomed.Removed = true
-		if err := l.Swap(ctx, job, &doomed); errors.Is(err, ErrStale) {
+		if err := l.markRemoved(ctx, job); errors.Is(err, ErrStale) {
 			return nil, nil
 		} else if err != nil {
 			return nil, err
@@ -121,6 +132,19 @@ func (l *Ledger) remove(ctx context.Context, id string, blobs []storage.Blob, re
 		}
 	}
 	return r, nil
+}
+
+// markRemoved swaps the job row, so that a resume or a worker's progress at the same time either wins or comes too late.
+func (l *Ledger) markRemoved(ctx context.Context, job *Job) error {
+	next := *job
+	next.Removed = true
+	if !job.State.Ended() {
+		next.State = Cancelled
+	}
+	if err := l.Swap(ctx, job, &next); err != nil || job.State.Ended() {
+		return err
+	}
+	return l.Retire(ctx, &next)
 }
 
 // DropResult deletes the blobs of a succeeded job's result once it has been delivered. The history stays.

@@ -94,6 +94,20 @@ type Position struct {
 	At       []Frame          `json:"at,omitempty"`
 	Vars     map[string]Value `json:"vars,omitempty"`
 	Counters map[string]int64 `json:"counters,omitempty"`
+	// Layout is that of the build which stored the variables. Rows of format 1 have none.
+	Layout string `json:"layout,omitempty"`
+	// Parses holds, by parser, what its splits were in the last stage that read them.
+	Parses map[string]Parse `json:"parses,omitempty"`
+}
+
+// AtStart reports whether the job is yet to be planned, and so has stored no variable.
+func (p *Position) AtStart() bool { return len(p.At) == 1 && p.At[0].Node == 0 }
+
+// Parse holds checksums over all splits of one parser: of what it read, where it ran and what it returned.
+type Parse struct {
+	Reads     int64 `json:"reads"`
+	Platforms int64 `json:"platforms"`
+	Values    int64 `json:"values"`
 }
 
 // Shape describes the current stage's tasks.
