@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -28,9 +27,9 @@ type program struct {
 func (s *Scheduler) sharePrograms() {
 	active := map[string]bool{}
 	for _, j := range s.jobs {
-		active[j.program] = true
-		s.programs[j.program] = cmp.Or(s.programs[j.program], &program{})
-		s.programs[j.program].neededAt = s.now
+		if p := s.programs[j.program]; p != nil {
+			active[j.program], p.neededAt = true, s.now
+		}
 	}
 	if len(active) == 0 {
 		active[""] = true
@@ -50,6 +49,7 @@ func (s *Scheduler) sharePrograms() {
 		}
 		switch {
 		case name != "" && s.now.Sub(p.neededAt) > lingerFor:
+			delete(s.programs, name)
 			s.do(Stop{name})
 		case limits != p.limits && (len(names) > 1 || p.limits != Resize{}):
 			p.limits = limits

@@ -148,8 +148,16 @@ func (s *Scheduler) beginStage(j *job) {
 	if suspect := s.cfg.Suspect; suspect != nil && suspect.Nonce == row.Nonce && suspect.Stage == row.Stage {
 		s.isolate(st, st.all())
 	}
-	if j.misfit.steps[row.Step] && s.waitsForLargerWorker(j) {
-		s.standAside(st)
+	st.aside = j.misfit.steps[row.Step] && s.waitsForLargerWorker(j)
+}
+
+func (s *Scheduler) enter(st *stage) {
+	j := st.job
+	st.request = entering
+	s.doIn(j.program, Enter{st.id, j.live, st.row})
+	if s.programs[j.program] == nil { // that has started it
+		s.programs[j.program] = &program{}
+		s.sharePrograms()
 	}
 }
 
@@ -162,10 +170,10 @@ func (e Entered) apply(s *Scheduler) {
 }
 
 func (s *Scheduler) leaveStage(j *job) {
-	if j.stage != nil {
+	if j.stage != nil && !j.stage.aside {
 		s.doIn(j.program, Leave{j.stage.id})
-		j.stage = nil
 	}
+	j.stage = nil
 }
 
 // learnFromStage updates what the worker expects of later stages, once one is over.
@@ -212,8 +220,7 @@ func (s *Scheduler) tendStage(st *stage) {
 		s.reconsider(st)
 	case st.mergeRetryPending():
 	case st.step == nil:
-		st.request = entering
-		s.doIn(st.job.program, Enter{st.id, st.job.live, st.row})
+		s.enter(st)
 	case s.commitIsDue(st):
 		s.commit(st)
 	case st.examined != s.view && !st.job.reading:
