@@ -48,7 +48,7 @@ func (c *Client) Close() error { return c.db.Store.Close() }
 //	Args   []string    the job's own flags as on its command line, in place of Flags
 //
 // The other fields are the flags that every job's command has, under their names:
-// Output, Overwrite, ID, SplitSize, Reducers, TaskTimeout, Ship, Binary, Pool,
+// Output, Format, Overwrite, ID, SplitSize, Reducers, TaskTimeout, Ship, Binary, Pool,
 // Priority, Deadline and Budget. Without Output, the output stays in the storage
 // until gc. Submitting the same job under one ID again does nothing, and so is safe to retry.
 type Submission = submit.Options

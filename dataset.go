@@ -35,8 +35,8 @@ type readFunc[T any] = func(t *Task, emit func(T) error) error
 
 // Pair is a record with a key.
 type Pair[K, V any] struct {
-	Key   K
-	Value V
+	Key   K `whorl:"inline"`
+	Value V `whorl:"inline"`
 }
 
 // source returns the dataset of an input reader.
@@ -170,6 +170,16 @@ func FromSplits[T, U any](p *Plan, name string, in Splits[T], f func(t *Task, sp
 			in.use(node)
 		}
 	}
+	return d
+}
+
+// Generate returns the records that one task emits, typically from variables.
+func Generate[T any](p *Plan, name string, f func(t *Task, emit func(T)) error) Dataset[T] {
+	d := computed(p, name, Dataset[T]{tasks: oneTask}, func(t *Task, to func(T) error) error {
+		out := &outlet[T]{to: to}
+		return out.or(f(t, out.emit))
+	})
+	d.flow.Load = func(node *runtime.Node) { node.Step.Single = true }
 	return d
 }
 

@@ -2,41 +2,68 @@ package whorl
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
-	"encoding/json"
-	"math"
+	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
 	"unsafe"
+
+	"github.com/whorl-mr/whorl/internal/output/encode"
 )
 
 // format appends the text of a value.
 type format[T any] func(buf []byte, v T) ([]byte, error)
 
-// formatOf returns the text form that Write describes.
-func formatOf[T any]() format[T] {
+// formatOf returns the text form that Write describes. It refuses text that holds any of the separators.
+func formatOf[T any](separators string) format[T] {
 	var zero T
-	if pair, ok := any(zero).(interface{ format() format[T] }); ok {
-		return pair.format()
+	if pair, ok := any(zero).(interface{ format(string) format[T] }); ok {
+		return pair.format(separators)
 	}
+	text := plainFormatOf[T]()
+	if t := reflect.TypeFor[T](); separators == "" || !isText(t) && !marshalsText(t) {
+		return text
+	}
+	return func(buf []byte, v T) ([]byte, error) {
+		out, err := text(buf, v)
+		if err == nil && bytes.ContainsAny(out[len(buf):], separators) {
+			err = Permanent(fmt.Errorf("%.60q holds a tab or a line break, so plain output could not be read back; use --format csv, jsonl or parquet", out[len(buf):]))
+		}
+		return out, err
+	}
+}
+
+func isText(t reflect.Type) bool {
+	return t.Kind() == reflect.String || t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
+}
+
+func marshalsText(t reflect.Type) bool {
+	return t.Kind() != reflect.Pointer && t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+}
+
+func plainFormatOf[T any]() format[T] {
 	t := reflect.TypeFor[T]()
-	if t.Kind() != reflect.Pointer && t.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+	if marshalsText(t) && t.Implements(reflect.TypeFor[encoding.TextAppender]()) {
+		return func(buf []byte, v T) ([]byte, error) { return as[encoding.TextAppender](v).AppendText(buf) }
+	}
+	if marshalsText(t) {
 		return func(buf []byte, v T) ([]byte, error) {
 			text, err := as[encoding.TextMarshaler](v).MarshalText()
 			return append(buf, text...), err
 		}
 	}
 	switch kind := t.Kind(); {
-	case kind == reflect.String, kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+	case isText(t):
 		return func(buf []byte, v T) ([]byte, error) { return append(buf, *(*string)(unsafe.Pointer(&v))...), nil }
 	case kind == reflect.Float64:
 		return func(buf []byte, v T) ([]byte, error) {
-			return appendFloat(buf, *(*float64)(unsafe.Pointer(&v)), 64), nil
+			return encode.AppendFloat(buf, *(*float64)(unsafe.Pointer(&v)), 64), nil
 		}
 	case kind == reflect.Float32:
 		return func(buf []byte, v T) ([]byte, error) {
-			return appendFloat(buf, float64(*(*float32)(unsafe.Pointer(&v))), 32), nil
+			return encode.AppendFloat(buf, float64(*(*float32)(unsafe.Pointer(&v))), 32), nil
 		}
 	case kind >= reflect.Int && kind <= reflect.Int64:
 		return func(buf []byte, v T) ([]byte, error) {
@@ -50,8 +77,9 @@ func formatOf[T any]() format[T] {
 	return appendJSON[T]
 }
 
-func (Pair[K, V]) format() format[Pair[K, V]] {
-	key, value := formatOf[K](), formatOf[V]()
+// format lets only the last value of a line hold tabs, since a reader cuts at the first.
+func (Pair[K, V]) format(separators string) format[Pair[K, V]] {
+	key, value := formatOf[K]("\t\r\n"), formatOf[V](cmp.Or(separators, "\r\n"))
 	return func(buf []byte, pair Pair[K, V]) ([]byte, error) {
 		buf, err := key(buf, pair.Key)
 		if err != nil {
@@ -61,22 +89,12 @@ func (Pair[K, V]) format() format[Pair[K, V]] {
 	}
 }
 
-// appendFloat writes the fewest digits that give x back, with an exponent only where JSON would.
-func appendFloat(buf []byte, x float64, bits int) []byte {
-	if size := math.Abs(x); size != 0 && (size < 1e-6 || size >= 1e21) {
-		return strconv.AppendFloat(buf, x, 'e', -1, bits)
-	}
-	return strconv.AppendFloat(buf, x, 'f', -1, bits)
-}
-
 func appendJSON[T any](buf []byte, v T) ([]byte, error) {
-	out := bytes.NewBuffer(buf)
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(&v); err != nil {
+	buf, err := encode.AppendJSON(buf, &v)
+	if err != nil {
 		return nil, Permanent(err)
 	}
-	return out.Bytes()[:out.Len()-1], nil
+	return buf, nil
 }
 
 // AppendCSV appends one field of a CSV row, in quotes if it needs them.
@@ -84,14 +102,12 @@ func AppendCSV(buf []byte, field string) []byte {
 	if !strings.ContainsAny(field, ",\"\r\n") && strings.TrimSpace(field) == field {
 		return append(buf, field...)
 	}
-	buf = append(buf, '"')
-	buf = append(buf, strings.ReplaceAll(field, `"`, `""`)...)
-	return append(buf, '"')
+	return encode.AppendQuoted(buf, field)
 }
 
-func appendRow(buf []byte, fields []string) []byte {
+func appendRow(buf []byte, fields []string) ([]byte, error) {
 	if len(fields) == 1 && fields[0] == "" { // readers skip an empty line
-		return append(buf, "\"\"\n"...)
+		return append(buf, `""`...), nil
 	}
 	for i, field := range fields {
 		if i > 0 {
@@ -99,5 +115,5 @@ func appendRow(buf []byte, fields []string) []byte {
 		}
 		buf = AppendCSV(buf, field)
 	}
-	return append(buf, '\n')
+	return buf, nil
 }

@@ -17,8 +17,6 @@ type Plan struct {
 	planners []planner
 	// inputs lists the named inputs that the job reads; the main one is "".
 	inputs []string
-	// results is what the job writes and returns.
-	results results
 }
 
 func newPlan(spec *ledger.Spec) *Plan {
@@ -48,7 +46,7 @@ func (p *Plan) finish() error {
 		return err
 	}
 	p.steps.PlaceFlows()
-	p.addPublishing()
+	p.steps.AddPublishing(p.spec)
 	return p.steps.Err()
 }
 

@@ -29,6 +29,8 @@ type Program struct {
 	Initial map[string]ledger.Value
 	// Layout sums up the steps and the types that they store. Builds can share a job only if it is equal.
 	Layout string
+	// Outputs lists the folders that it writes within its destination; the main output is "".
+	Outputs []string
 }
 
 // Node is a step, or else a body that runs up to Times times.

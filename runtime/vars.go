@@ -143,6 +143,7 @@ func (m *Merge) Set(v *Variable, value any) {
 	defer m.mu.Unlock()
 	delete(m.own, v.Name)
 	if old, ok := m.vars[v.Name]; !ok || old.Sum != stored.Sum || old.Size != stored.Size {
+		stored.Keeps = old.Keeps // for Keep, when the new value adds to the old
 		m.vars[v.Name], m.set[v.Name] = stored, true
 	}
 }

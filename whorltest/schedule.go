@@ -145,17 +145,19 @@ func collect(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (*Result, 
 		Outputs: map[string]string{}, Files: map[string]string{},
 		Counters: job.Counters, Notes: slices.Clone(job.Notes), Iterations: job.Iterations,
 	}
-	parts := map[string][]string{}
 	for _, file := range files {
-		var text strings.Builder
-		name := submit.OutputOf(file)
+		var text, whole strings.Builder
+		name := file.Output()
 		if err := (submit.Files{file}).Copy(ctx, db, &text, name); err != nil {
 			return nil, err
 		}
-		r.Files[file.Name], parts[name] = text.String(), append(parts[name], text.String())
-	}
-	for name, texts := range parts {
-		r.Outputs[name] = strings.Join(texts, "")
+		r.Files[file.Name] = text.String()
+		if _, done := r.Outputs[name]; !done {
+			if err := files.Copy(ctx, db, &whole, name); err != nil {
+				return nil, err
+			}
+			r.Outputs[name] = whole.String()
+		}
 	}
 	r.Output = r.Outputs[""]
 	delete(r.Outputs, "")

@@ -46,8 +46,9 @@ type Case struct {
 	Flags any
 	// SplitSize is in bytes. By default the input is cut into about seven splits, however small it is.
 	SplitSize int64
-	// Reducers is as --reducers.
+	// Reducers is as --reducers, and Format as --format.
 	Reducers int
+	Format   string
 	// Quick runs only the first schedule: for a large input, or a job whose result may differ from run to run.
 	Quick bool
 }
@@ -122,7 +123,7 @@ type request struct {
 func newRequest(job *whorl.Job, c Case, dir string) (*request, error) {
 	r := &request{
 		job:     *(*submit.Handle)(job).Definition(),
-		options: submit.Options{ID: "test", Inputs: c.Inputs, Flags: c.Flags, Args: c.Args, SplitSize: c.SplitSize, Reducers: c.Reducers},
+		options: submit.Options{ID: "test", Inputs: c.Inputs, Flags: c.Flags, Args: c.Args, SplitSize: c.SplitSize, Reducers: c.Reducers, Format: c.Format},
 		paths:   map[string]string{},
 	}
 	r.job.Version = "test" // spares hashing the executable

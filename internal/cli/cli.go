@@ -128,7 +128,7 @@ func (a *app) newParser() (*kong.Kong, error) {
 		kong.PostBuild(a.finishModel),
 	}
 	for _, job := range a.jobs {
-		options = append(options, kong.DynamicCommand(job.Name, job.Help, "run", &jobCommand{Options: submit.Options{Flags: job.NewFlags()}, job: job}))
+		options = append(options, kong.DynamicCommand(job.Name, job.Help, "run", newJobCommand(job)))
 	}
 	return kong.New(&grammar{Globals: &a.globals}, options...)
 }

@@ -15,12 +15,28 @@ import (
 
 // jobCommand submits one of the program's jobs.
 type jobCommand struct {
+	// JobFlags points to the job's own flags. Within Options, kong would ignore those that are named like a field that it ignores there.
+	JobFlags any `embed:""`
 	submit.Options
+	// Table points to the formatFlag, unless the job has a --format of its own.
+	Table  any         `embed:""`
 	Detach bool        `group:"job" help:"Print the job's id and return."`
 	DryRun bool        `group:"share" help:"Show the plan and an estimate of time and cost, and submit nothing."`
 	Local  localWorker `embed:"" group:"local"`
 
 	job *submit.Definition
+}
+
+type formatFlag struct {
+	Format string `group:"job" placeholder:"FORMAT" help:"Write the result as a table with named columns: csv, jsonl or parquet. csv.gz, jsonl.zst and the like are compressed."`
+}
+
+func newJobCommand(job *submit.Definition) *jobCommand {
+	c := &jobCommand{JobFlags: job.NewFlags(), Table: &formatFlag{}, job: job}
+	if job.HasFlag("format") {
+		c.Table = &struct{}{}
+	}
+	return c
 }
 
 func (c *jobCommand) Help() string {
@@ -38,12 +54,17 @@ func (c *jobCommand) Run(a *app) error {
 	case c.Budget == 0 && a.given("budget"):
 		return submit.Usagef("--budget must be a positive amount; leave it out to have none")
 	}
-	c.Stdin = os.Stdin
+	c.Flags, c.Stdin = c.JobFlags, os.Stdin
+	if table, ok := c.Table.(*formatFlag); ok {
+		c.Format = table.Format
+	}
 	draft, err := submit.NewDraft(c.job, c.Options)
 	if err != nil {
 		return err
 	}
 	defer draft.Close()
+	// Nobody is expected to come back for the result of a job that was neither named nor detached.
+	draft.Spec.Transient = c.ID == "" && !c.Detach
 	db, err := a.open()
 	if err != nil {
 		return err
@@ -72,8 +93,7 @@ func (c *jobCommand) Run(a *app) error {
 		}
 		return a.detach(db, job)
 	}
-	// Nobody is expected to come back for the result of a job that was neither named nor detached.
-	return a.attend(db, job, &c.Local, delivery{spec: draft.Spec, last: c.ID == "" && !attached})
+	return a.attend(db, job, &c.Local, delivery{spec: draft.Spec, last: draft.Spec.Transient && !attached})
 }
 
 // given reports whether the command line has a flag.

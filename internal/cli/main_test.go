@@ -30,6 +30,8 @@ func TestMain(m *testing.M) {
 		whorl.Main(sumJob())
 	case "holdout":
 		whorl.Main(holdoutJob().Version("1"))
+	case "tables":
+		whorl.Main(squaresJob(), ownFormatJob(), copyJob("copy"), sumJob())
 	case "hold":
 		whorl.Main(holdJob())
 	}

@@ -34,23 +34,34 @@ type localFolder struct {
 const newManifest, oldManifest = "new", "old"
 
 func (d localFolder) names(context.Context) ([]string, error) {
-	at := resolve(d.path)
-	if info, err := os.Stat(at.base); err == nil && !info.IsDir() {
-		return nil, errors.New(at.base + " is a file, not a folder")
-	}
-	probe, err := os.MkdirTemp(at.base, stagePrefix+"probe")
-	if err != nil {
-		return nil, &fs.PathError{Op: "write in", Path: at.base, Err: errors.Unwrap(err)}
-	}
-	if err := os.RemoveAll(probe); err != nil || len(at.tail) > 0 {
+	if err := probe(d.path); err != nil || len(resolve(d.path).tail) > 0 {
 		return nil, err
 	}
-	entries, err := os.ReadDir(d.path)
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-	}
+	var names []string
+	err := fs.WalkDir(os.DirFS(d.path), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		names = append(names, name)
+		if entry.IsDir() && !isPartition(entry.Name()) {
+			return fs.SkipDir
+		}
+		return nil
+	})
 	return names, err
+}
+
+// probe says why a folder cannot be made or written in.
+func probe(folder string) error {
+	base := resolve(folder).base
+	if info, err := os.Stat(base); err == nil && !info.IsDir() {
+		return errors.New(base + " is a file, not a folder")
+	}
+	made, err := os.MkdirTemp(base, stagePrefix+"probe")
+	if err != nil {
+		return &fs.PathError{Op: "write in", Path: base, Err: errors.Unwrap(err)}
+	}
+	return os.RemoveAll(made)
 }
 
 // attempt is one round of publishing to a local folder.
@@ -227,14 +238,14 @@ func (a attempt) replace(ctx context.Context, s localSurvey) error {
 		}
 		if f.Name == success {
 			for dir := range folders {
-				a.flush(dir)
+				flush(a.root.Open(dir))
 			}
 		}
 		if err := a.root.Rename(a.staged(strconv.Itoa(i)), f.Name); err != nil {
 			return err
 		}
 	}
-	a.flush(".")
+	flush(a.root.Open("."))
 	return nil
 }
 
@@ -251,9 +262,9 @@ func (a attempt) adopt(ctx context.Context, rivals []string) error {
 	return errAgain // one of them may have gone further meanwhile
 }
 
-// prepare makes a checked and flushed copy of f, by a hard link if it can.
+// prepare makes a checked and flushed copy of f, by a hard link if it may and can.
 func (a attempt) prepare(ctx context.Context, f File, name string) error {
-	linked := f.Blob != "" && a.store.Link != nil && a.store.Link(ctx, f.Blob, filepath.Join(a.root.Name(), name)) == nil
+	linked := f.Disposable && f.Blob != "" && a.store.Link != nil && a.store.Link(ctx, f.Blob, filepath.Join(a.root.Name(), name)) == nil
 	flag := os.O_RDWR
 	if !linked {
 		flag |= os.O_CREATE | os.O_EXCL
@@ -267,6 +278,11 @@ func (a attempt) prepare(ctx context.Context, f File, name string) error {
 	} else {
 		err = f.copyTo(ctx, a.store.Blobs, file)
 	}
+	return finish(file, err)
+}
+
+// finish flushes and closes a file whose writing gave err.
+func finish(file *os.File, err error) error {
 	if err == nil {
 		if err = file.Sync(); errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
 			err = nil // a mount that cannot flush
@@ -281,7 +297,7 @@ func (a attempt) clear(s localSurvey) error {
 		if err := a.root.Rename(success, a.staged(oldManifest)); err != nil {
 			return err
 		}
-		a.flush(".")
+		flush(a.root.Open("."))
 	}
 	for i, name := range s.stale {
 		if err := a.root.Rename(name, a.staged("stale"+strconv.Itoa(i))); err != nil {
@@ -289,7 +305,7 @@ func (a attempt) clear(s localSurvey) error {
 		}
 	}
 	for _, name := range s.stale {
-		if dir := path.Dir(name); dir != "." {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 			if info, err := a.root.Lstat(dir); err == nil && info.IsDir() {
 				_ = a.root.Remove(dir) // only if that left it empty
 			}
@@ -299,9 +315,9 @@ func (a attempt) clear(s localSurvey) error {
 }
 
 // flush makes a folder's names survive power loss, where the system can.
-func (a attempt) flush(dir string) {
-	if f, err := a.root.Open(dir); err == nil {
-		_, _ = f.Sync(), f.Close()
+func flush(folder *os.File, err error) {
+	if err == nil {
+		_, _ = folder.Sync(), folder.Close()
 	}
 }
 

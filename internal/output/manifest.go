@@ -54,29 +54,6 @@ func validName(name string) bool {
 		name != success && !strings.HasPrefix(name, stagePrefix)
 }
 
-// number cuts a part's number, five digits or more, off the front of s.
-func number(s string) (rest string, ok bool) {
-	rest = strings.TrimLeft(s, "0123456789")
-	return rest, len(s)-len(rest) >= 5
-}
-
-// isPart reports whether name is like part-00000. Such a file is Whorl's to
-// replace even if no manifest lists it.
-func isPart(name string) bool {
-	name, ok := strings.CutPrefix(name, "part-")
-	rest, numbered := number(name)
-	return ok && numbered && rest == ""
-}
-
-// isForeignPart reports whether name is like Hadoop's part-r-00000 or Spark's
-// part-00000-..., which readers would take for part of our result.
-func isForeignPart(name string) bool {
-	name, ok := strings.CutPrefix(name, "part-")
-	rest, spark := number(name)
-	_, hadoop := number(strings.TrimPrefix(strings.TrimPrefix(name, "r-"), "m-"))
-	return ok && ((spark && strings.HasPrefix(rest, "-")) || (hadoop && !spark))
-}
-
 // publication is one result of one job on its way to a destination.
 type publication struct {
 	files     []File

@@ -1,4 +1,4 @@
-// Package output owns a job's destination, a local folder or az://container/prefix:
+// Package output owns a job's destination, a folder or one file, local or among blobs:
 // whether it may be written, and the publishing of a finished result there.
 //
 // A reader who sees _SUCCESS sees one whole result beside it, although
@@ -37,6 +37,11 @@ type File struct {
 	Data []byte
 	Size int64  // of Blob
 	Sum  uint64 // xxh3.Hash of Blob
+	// Frame is set for a part that holds a table in some format.
+	Frame *Frame `json:",omitempty"`
+	// Disposable says that the store need not keep Blob intact once it is published.
+	// A local destination may then take the blob's own file, by a hard link.
+	Disposable bool `json:"-"`
 }
 
 // ErrOccupied reports a destination that holds data which may not be replaced.
@@ -86,6 +91,9 @@ func occupied(name string) error {
 
 // Check reports why a new job may not publish to dest. It changes nothing.
 func Check(ctx context.Context, store *storage.Store, dest string, overwrite bool) error {
+	if FormatOf(dest) != "" {
+		return CheckFile(ctx, store, dest, overwrite)
+	}
 	d, err := open(store, dest)
 	if err != nil {
 		return failure(dest, err)
@@ -102,8 +110,8 @@ func Check(ctx context.Context, store *storage.Store, dest string, overwrite boo
 	return failure(dest, err)
 }
 
-// Publish makes files the content of dest, with _SUCCESS last. Repeating it
-// is harmless. With overwrite it first removes _SUCCESS, and then only what
+// Publish makes files the content of dest, with _SUCCESS last, or joins them if
+// dest names one file. Repeating it is harmless. With overwrite it first removes _SUCCESS, and then only what
 // Whorl wrote; without, it gives ErrOccupied rather than replace anything.
 //
 // stillOurs, if not nil, must fail from the moment that another job, or another
@@ -122,10 +130,10 @@ func Publish(ctx context.Context, store *storage.Store, dest, job string, files 
 		return failure(dest, err)
 	}
 	p.overwrite, p.stillOurs = overwrite, stillOurs
-	for range maxRounds {
-		if err = d.round(ctx, p); !errors.Is(err, errAgain) {
-			break
-		}
+	if FormatOf(dest) != "" {
+		err = p.publishFile(ctx, store, dest)
+	} else {
+		err = repeat(func() error { return d.round(ctx, p) })
 	}
 	if _, lost := errors.AsType[*SourceError](err); lost || errors.Is(err, ErrOccupied) {
 		// To a publisher whose job is over, both are the normal course of things.
@@ -136,15 +144,14 @@ func Publish(ctx context.Context, store *storage.Store, dest, job string, files 
 	return failure(dest, err)
 }
 
-// Copy writes the content of files to w, in order. Damage shows only at the
-// end of a file, so after a SourceError what was written must not be trusted.
-func Copy(ctx context.Context, store *storage.Store, w io.Writer, files []File) error {
-	for _, f := range files {
-		if err := f.copyTo(ctx, store.Blobs, w); err != nil {
-			return err
+// repeat calls round until it gives something other than errAgain.
+func repeat(round func() error) (err error) {
+	for range maxRounds {
+		if err = round(); !errors.Is(err, errAgain) {
+			break
 		}
 	}
-	return nil
+	return err
 }
 
 func (f File) copyTo(ctx context.Context, blobs storage.Blobs, w io.Writer) error {

@@ -235,20 +235,23 @@ func TestCheck(t *testing.T) {
 	})
 }
 
-func TestPartsAreLinked(t *testing.T) {
-	s := site{t, embeddedStore(t), t.TempDir()}
-	r, link := s.result("job", 1), filepath.Join(t.TempDir(), "link")
-	ok(t, s.publish(r, false))
-	ok(t, s.store.Link(t.Context(), r.files[0].Blob, link))
-	blob, err := os.Stat(link)
-	ok(t, err)
-	part, err := os.Stat(filepath.Join(s.dest, "part-00000"))
-	ok(t, err)
-	if !os.SameFile(blob, part) {
-		t.Error("the part is a copy")
+func TestOnlyDisposablePartsAreLinked(t *testing.T) {
+	for _, disposable := range []bool{true, false} {
+		s := site{t, embeddedStore(t), t.TempDir()}
+		r, link := s.result("job", 1), filepath.Join(t.TempDir(), "link")
+		r.files[0].Disposable = disposable
+		ok(t, s.publish(r, false))
+		ok(t, s.store.Link(t.Context(), r.files[0].Blob, link))
+		blob, err := os.Stat(link)
+		ok(t, err)
+		part, err := os.Stat(filepath.Join(s.dest, "part-00000"))
+		ok(t, err)
+		if os.SameFile(blob, part) != disposable {
+			t.Errorf("disposable: %v, but linked: %v", disposable, !disposable)
+		}
+		ok(t, s.store.Blobs.Delete(t.Context(), r.files[0].Blob, ""))
+		s.holds(r)
 	}
-	ok(t, s.store.Blobs.Delete(t.Context(), r.files[0].Blob, ""))
-	s.holds(r)
 }
 
 func TestCopy(t *testing.T) {

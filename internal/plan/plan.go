@@ -30,6 +30,8 @@ type Plan struct {
 	// initial holds the variables' first values, and layouts that of each type which a step stores.
 	initial map[string]ledger.Value
 	layouts []string
+	// results is what the job writes and returns.
+	results results
 }
 
 // New returns a plan with no steps.
@@ -102,7 +104,7 @@ func (p *Plan) Stores(what string, t reflect.Type) {
 func (p *Plan) Program() *runtime.Program {
 	slices.Sort(p.layouts)
 	layout := xxh3.HashString(fmt.Sprintf("%q %s", p.layouts, outline(p.root)))
-	return &runtime.Program{Body: p.root.Body, Initial: p.initial, Layout: fmt.Sprintf("%016x", layout)}
+	return &runtime.Program{Body: p.root.Body, Outputs: p.results.folders, Initial: p.initial, Layout: fmt.Sprintf("%016x", layout)}
 }
 
 // outline lists the steps as they nest, which a job's position depends on.

@@ -147,20 +147,41 @@ func (s *Sorter) spill() error {
 }
 
 // Finish stores the run.
-func (s *Sorter) Finish(layout Layout) (Run, error) {
+func (s *Sorter) Finish(layout Layout) (run Run, err error) {
+	err = s.sorted(func(size int64, records Records) (err error) {
+		run, err = writeSorted(s.env, layout, size, records)
+		return err
+	})
+	return run, err
+}
+
+// Each passes the sorted records to f, in place of Finish.
+func (s *Sorter) Each(f func(key, value []byte) error) error {
+	return s.sorted(func(_ int64, records Records) error {
+		for key, value, ok := records.Next(); ok; key, value, ok = records.Next() {
+			if err := f(key, value); err != nil {
+				return err
+			}
+		}
+		return records.Err()
+	})
+}
+
+// sorted gives use all records in order, and their size.
+func (s *Sorter) sorted(use func(size int64, records Records) error) error {
 	if len(s.spills) == 0 {
 		s.buffer.Sort()
-		return writeSorted(s.env, layout, s.buffer.bytes, s.buffer)
+		return use(s.buffer.bytes, s.buffer)
 	}
 	if err := s.spill(); err != nil {
-		return Run{}, err
+		return err
 	}
 	r, err := merge(s.env, s.spills, 0)
 	if err != nil {
-		return Run{}, err
+		return err
 	}
 	defer r.Close()
-	return writeSorted(s.env, layout, s.size, r)
+	return use(s.size, r)
 }
 
 // Close releases the sorter's memory.

@@ -63,6 +63,7 @@ func NewDraft(job *Definition, o Options) (*Draft, error) {
 	if d.Spec.Output, err = Destination(o.Output); err != nil {
 		return nil, err
 	}
+	d.Spec.Format, d.Spec.OneFile = o.Format, output.FormatOf(d.Spec.Output) != ""
 	if d.Spec.Flags, d.files, err = job.encodeFlags(flags); err != nil {
 		return nil, err
 	}
@@ -77,7 +78,11 @@ func Destination(arg string) (string, error) {
 	if arg == "" || strings.Contains(arg, "://") {
 		return arg, nil
 	}
-	return filepath.Abs(arg)
+	dest, err := filepath.Abs(arg)
+	if output.FormatOf(arg) == "" && output.FormatOf(dest) != "" { // such as x.csv/, which is a folder
+		dest += "/"
+	}
+	return dest, err
 }
 
 // newID makes an id such as kmeans-4f1c9a20.
@@ -185,12 +190,12 @@ func CheckInputs(spec *ledger.Spec, dest string) (err error) {
 	if dest == "" {
 		return nil
 	}
-	// Files of one folder are all within the destination, or none is.
-	folders := map[string]bool{}
+	// Files of one folder are all within a destination folder, or none is.
+	folders, oneFile := map[string]bool{}, output.FormatOf(dest) != ""
 	eachFile(spec, func(f *input.File) {
 		place := cmp.Or(f.Path, "az://"+f.Blob)
 		if folder := filepath.Dir(place); err == nil && !folders[folder] && f.Account == "" {
-			folders[folder] = true
+			folders[folder] = !oneFile
 			if output.Overlap(dest, place) {
 				err = overlapError(dest, f.Name)
 			}
@@ -217,7 +222,7 @@ func title(args []string) string {
 // fingerprint sums up the arguments and the input's versions, but not who asked, nor how a file was spelt.
 func (d *Draft) fingerprint() (string, error) {
 	spec := *d.Spec
-	spec.ID, spec.User, spec.Title = "", "", ""
+	spec.ID, spec.User, spec.Title, spec.Transient = "", "", "", false
 	spec.Inputs, spec.Files = maps.Clone(spec.Inputs), maps.Clone(spec.Files)
 	for name, files := range spec.Inputs {
 		spec.Inputs[name] = slices.Clone(files)

@@ -3,6 +3,7 @@ package submit
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -54,6 +55,12 @@ func (d *Definition) Flags(given any, args []string) (any, error) {
 	}
 	to.Set(from)
 	return flags, nil
+}
+
+// HasFlag reports whether one of the job's own flags has that name.
+func (d *Definition) HasFlag(name string) bool {
+	parser, err := newParser(d.NewFlags())
+	return err == nil && slices.ContainsFunc(parser.Model.Flags, func(flag *kong.Flag) bool { return flag.Name == name })
 }
 
 // SideFiles lists the files that flags name.

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/output"
+	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
@@ -20,13 +23,15 @@ type Options struct {
 	Stdin  io.Reader `kong:"-"`
 	// Flags is the job's flags struct, or a pointer to it. It is taken as it is: a field
 	// left out is zero, whatever its default. So start from whorl.DefaultFlags, or use Args.
-	Flags any `embed:""`
+	Flags any `kong:"-"`
 	// Args are the job's own flags as on its command line, in place of Flags.
 	Args []string `kong:"-"`
 
-	// Output is a folder or an az:// prefix. Without one, the output stays in the storage until gc.
-	Output    string `group:"job" short:"o" placeholder:"DEST" help:"Folder or az:// prefix for the result's parts. By default the result goes to standard output."`
+	// Output is a folder, an az:// prefix, or a file named like x.csv. Without one, the output stays in the storage until gc.
+	Output    string `group:"job" short:"o" placeholder:"DEST" help:"Folder or az:// prefix for the result's parts, or one file that ends in .csv, .jsonl, .parquet or .npy. By default the result goes to standard output."`
 	Overwrite bool   `group:"job" help:"Replace the result that DEST holds."`
+	// Format is that of --format. The command line adds that flag itself, since a job may have its own of this name.
+	Format string `kong:"-"`
 	// ID is made up if empty. Submitting the same job under one ID again does nothing, and so is safe to retry.
 	ID          string        `group:"job" placeholder:"NAME" help:"The job's id. Submitting the same job under it again attaches to the first."`
 	SplitSize   int64         `group:"job" type:"whorl-size" placeholder:"SIZE" help:"Input per task, such as 64MiB. By default the input's size decides."`
@@ -60,7 +65,11 @@ func (o *Options) check() error {
 	case o.Overwrite && o.Output == "":
 		return errors.New("--overwrite needs -o")
 	case o.Output == "-":
-		return errors.New("-o takes a folder; without -o the result goes to standard output")
+		return errors.New("-o takes a folder or a file; without -o the result goes to standard output")
+	case o.Format != "" && output.CheckFormat(o.Format) != nil:
+		return fmt.Errorf("--format: %w", output.CheckFormat(o.Format))
+	case o.Format != "" && output.FormatOf(o.Output) != "" && !strings.HasPrefix(output.FormatOf(o.Output), o.Format):
+		return fmt.Errorf("--format %s contradicts -o %s; end that name with / if it is a folder", o.Format, storage.Redact(o.Output))
 	case o.ID != "":
 		return ledger.CheckID(o.ID)
 	}

@@ -55,32 +55,24 @@ func FilesOf(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (Files, er
 	return files, nil
 }
 
-// OutputOf returns the output that a file belongs to: "" for a main part, the
-// folder of a named output's part, and the name of any other file.
-func OutputOf(f output.File) string {
-	if folder, _, named := strings.Cut(f.Name, "/part-"); named {
-		return folder
-	}
-	if strings.HasPrefix(f.Name, "part-") {
-		return ""
-	}
-	return f.Name
-}
-
-// Named lists the named outputs, but not the single files beside the parts.
+// Named lists the folders of parts: the named outputs, with all partitions of one as NAME=*.
 func (files Files) Named() []string {
 	var names []string
 	for _, f := range files {
-		if name := OutputOf(f); name != "" && name != f.Name && !slices.Contains(names, name) {
+		name := f.Output()
+		if column, _, partitioned := strings.Cut(name, "="); partitioned {
+			name = column + "=*"
+		}
+		if name != "" && f.IsPart() && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// Copy writes the parts of one output to w, in order.
+// Copy writes the parts of one output to w, as one file.
 func (files Files) Copy(ctx context.Context, db *ledger.Ledger, w io.Writer, name string) error {
-	parts := slices.DeleteFunc(slices.Clone(files), func(f output.File) bool { return OutputOf(f) != name })
+	parts := slices.DeleteFunc(slices.Clone(files), func(f output.File) bool { return f.Output() != name })
 	if len(parts) == 0 && name != "" {
 		return fmt.Errorf("the job has no output %q", name)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/output"
@@ -92,7 +93,13 @@ func (d *Draft) Check(ctx context.Context, db *ledger.Ledger) (exists bool, err 
 	if err != nil {
 		return false, err
 	}
-	return false, output.Check(ctx, db.Store, dest, d.Spec.Overwrite)
+	err = output.Check(ctx, db.Store, dest, d.Spec.Overwrite)
+	for _, folder := range d.Program.Outputs { // another tool's parts may lie in these too
+		if err == nil && folder != "" && d.Spec.Overwrite {
+			err = output.Check(ctx, db.Store, strings.TrimSuffix(dest, "/")+"/"+folder+"/", true)
+		}
+	}
+	return false, err
 }
 
 // Resume continues a failed or cancelled job, unless another has taken its destination meanwhile.

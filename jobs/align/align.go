@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strconv"
 
 	"github.com/whorl-mr/whorl"
 )
@@ -62,12 +61,18 @@ func plan(p *whorl.Plan, f flags) error {
 		return nil
 	})
 	blocks := whorl.Range(func(t *whorl.Task) int { return len(cuts.Get(t)) - 1 })
-	lines := whorl.FromSplits(p, "align", blocks, func(t *whorl.Task, i int, emit func([]byte)) error {
+	rows := whorl.FromSplits(p, "align", blocks, func(t *whorl.Task, i int, emit func(scored)) error {
 		return align(t, scores, sequences.Get(t), cuts.Get(t)[i], cuts.Get(t)[i+1], emit)
 	})
-	whorl.WriteWith(p, lines, func(buf, line []byte) []byte { return append(buf, line...) })
+	whorl.Write(p, rows, whorl.ColumnNames("a", "b", "score"))
 	return nil
 }
+
+// scored is the ids of two sequences, and their score.
+type (
+	scored = whorl.Pair[ids, int64]
+	ids    = whorl.Pair[string, string]
+)
 
 // The limits lie at about 10^16 cells and 10^12 lines of output.
 const (
@@ -126,11 +131,10 @@ func read(_ *whorl.Task, records iter.Seq[whorl.Sequence]) (library, error) {
 	return all, nil
 }
 
-// align emits a line for each pair from one position up to another.
-func align(t *whorl.Task, scores scoring, all []sequence, from, to position, emit func([]byte)) error {
+// align emits the score of each pair from one position up to another.
+func align(t *whorl.Task, scores scoring, all []sequence, from, to position, emit func(scored)) error {
 	scorer := newScorer(kernels()[0], scores)
 	var pairs []pair
-	var line []byte
 	for at := from; at != to; {
 		pairs = pairs[:0]
 		for ahead := at; ahead != to && len(pairs) < maxPairs; ahead = ahead.next(len(all)) {
@@ -140,10 +144,7 @@ func align(t *whorl.Task, scores scoring, all []sequence, from, to position, emi
 			return err
 		}
 		for _, p := range pairs {
-			line = append(append(line[:0], all[at.I].ID...), '\t')
-			line = append(append(line, all[at.J].ID...), '\t')
-			line = append(strconv.AppendInt(line, p.score, 10), '\n')
-			emit(line)
+			emit(scored{Key: ids{Key: all[at.I].ID, Value: all[at.J].ID}, Value: p.score})
 			at = at.next(len(all))
 		}
 		t.Progress(float64(at.rank(len(all))-from.rank(len(all))) / float64(to.rank(len(all))-from.rank(len(all))))

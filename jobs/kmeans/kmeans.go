@@ -109,9 +109,13 @@ func plan(p *whorl.Plan, f flags) error {
 	})
 
 	if f.Labels {
-		writeLabels(p, j.splits, fitted)
+		labelling{j.table, j.splits, fitted, f.Keep != "", f.SkipBadRows}.write(p)
 	} else {
-		whorl.Print(p, func(t *whorl.Task, w io.Writer) error { return fitted.Get(t).writeCentroids(w) })
+		centroids := whorl.Generate(p, "centroids", func(t *whorl.Task, emit func([]string)) error {
+			fitted.Get(t).eachCentroid(emit)
+			return nil
+		})
+		whorl.WriteCSV(p, centroids, whorl.Headings(func(t *whorl.Task) []whorl.Heading { return fitted.Get(t).headings() }))
 	}
 	whorl.WriteFile(p, "model.json", func(t *whorl.Task, w io.Writer) error { return fitted.Get(t).write(w) })
 	whorl.Return(p, found)

@@ -1,6 +1,7 @@
 package kmeans
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
@@ -82,28 +84,35 @@ func (m model) centres(c clustering) [][]float64 {
 	return c.Centroids
 }
 
-// writeCentroids writes one CSV row for each centroid, led by its k if there are several.
-func (m model) writeCentroids(w io.Writer) error {
-	var line []byte
+// eachCentroid emits a row for each centroid, led by its k if there are several.
+func (m model) eachCentroid(emit func([]string)) {
 	for _, c := range m.Clusterings {
 		for _, centroid := range c.Centroids {
-			if line = line[:0]; len(m.Clusterings) > 1 {
-				line = fmt.Appendf(line, "%d,", c.K)
+			var row []string
+			if len(m.Clusterings) > 1 {
+				row = append(row, strconv.Itoa(c.K))
 			}
 			for _, x := range centroid {
 				format := byte('f')
 				if a := math.Abs(x); a != 0 && a < 1e-6 || a >= 1e21 {
 					format = 'e'
 				}
-				line = append(strconv.AppendFloat(line, x, format, -1, 64), ',')
+				row = append(row, strconv.FormatFloat(x, format, -1, 64))
 			}
-			line[len(line)-1] = '\n'
-			if _, err := w.Write(line); err != nil {
-				return err
-			}
+			emit(row)
 		}
 	}
-	return nil
+}
+
+// headings describes the rows of eachCentroid. Without a header, the input's columns are x1, x2 and so on.
+func (m model) headings() (headings []whorl.Heading) {
+	if len(m.Clusterings) > 1 {
+		headings = append(headings, whorl.HeadingOf[int32]("k"))
+	}
+	for i, c := range m.Columns {
+		headings = append(headings, whorl.HeadingOf[float64](cmp.Or(c.Name, fmt.Sprint("x", i+1))))
+	}
+	return distinctNames(headings)
 }
 
 func (m model) write(w io.Writer) error { return json.NewEncoder(w).Encode(m) }
@@ -145,4 +154,16 @@ func (m model) check() error {
 		}
 	}
 	return nil
+}
+
+// distinctNames numbers the names that an earlier column has, as in cluster and cluster_2.
+func distinctNames(headings []whorl.Heading) []whorl.Heading {
+	taken := map[string]bool{}
+	for i, heading := range headings {
+		for n := 2; taken[strings.ToLower(headings[i].Name)]; n++ {
+			headings[i].Name = fmt.Sprint(heading.Name, "_", n)
+		}
+		taken[strings.ToLower(headings[i].Name)] = true
+	}
+	return headings
 }

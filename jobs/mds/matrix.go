@@ -12,7 +12,7 @@ import (
 
 // matrix is the cached distance matrix.
 type matrix struct {
-	rows      whorl.Splits[*whorl.Matrix]
+	table     whorl.Table
 	firstRows whorl.Var[[]int]
 	facts     whorl.Var[facts]
 }
@@ -57,7 +57,7 @@ func (x matrix) band(t *whorl.Task, m *whorl.Matrix) band {
 func foldBands[A any](p *whorl.Plan, name string, x matrix,
 	run func(*whorl.Task, band) (A, error), combine func(a, b A) A, merge func(*whorl.Merge, A) error,
 ) {
-	whorl.Fold(p, name, x.rows, func(t *whorl.Task, m *whorl.Matrix) (A, error) { return run(t, x.band(t, m)) }, combine, merge)
+	whorl.Fold(p, name, x.table.Rows, func(t *whorl.Task, m *whorl.Matrix) (A, error) { return run(t, x.band(t, m)) }, combine, merge)
 }
 
 const (
@@ -70,9 +70,10 @@ const (
 )
 
 // readMatrix adds the steps that load the matrix and check that it holds distances.
-func readMatrix(p *whorl.Plan, table whorl.TableFlags) matrix {
-	rows := whorl.Numbers(p, table)
-	x := matrix{rows: rows, firstRows: whorl.FirstRows(p, rows), facts: whorl.NewVar(p, "facts", facts{})}
+func readMatrix(p *whorl.Plan, flags whorl.TableFlags) matrix {
+	table := whorl.NewTable(p, flags)
+	rows := table.Rows
+	x := matrix{table: table, firstRows: whorl.FirstRows(p, rows), facts: whorl.NewVar(p, "facts", facts{})}
 	whorl.Fold(p, "check", rows,
 		func(t *whorl.Task, m *whorl.Matrix) (survey, error) {
 			if m.Rows == 0 {

@@ -9,8 +9,6 @@ package mds
 import (
 	"errors"
 	"fmt"
-	"io"
-	"strconv"
 
 	"github.com/whorl-mr/whorl"
 )
@@ -86,22 +84,9 @@ func plan(p *whorl.Plan, f flags) error {
 				return nil
 			})
 	})
-	whorl.Print(p, func(t *whorl.Task, w io.Writer) error { return placed.Get(t).writeCSV(w) })
+	writePoints(p, f, matrix, placed)
 	whorl.Return(p, fit)
 	return nil
 }
 
 func gather(a, b []float64) []float64 { return append(a, b...) }
-
-func (p points) writeCSV(w io.Writer) error {
-	var text []byte
-	point := make([]float64, p.dims())
-	for i := range p.N {
-		for _, x := range p.at(i, point) {
-			text = append(strconv.AppendFloat(text, x, 'g', -1, 64), ',')
-		}
-		text[len(text)-1] = '\n'
-	}
-	_, err := w.Write(text)
-	return err
-}

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"strconv"
+
+	"github.com/whorl-mr/whorl"
 )
 
 // A token stands for a node within one nodeSet. A name that is a number of up
@@ -163,4 +165,15 @@ func (n *numbering) names(first, end int, f func(node int, name []byte)) {
 	for node := max(first, n.Small); node < end; node++ {
 		f(node, n.Set.Texts.name(node-n.Small))
 	}
+}
+
+// heading describes a column of the nodes' names. They are integers if all of them are, so that they match the input's ids.
+func (n *numbering) heading(name string) whorl.Heading {
+	integers := whorl.HeadingOf[int64](name)
+	for i := range len(n.Set.Texts.Ends) {
+		if !integers.Holds(string(n.Set.Texts.name(i))) {
+			return whorl.HeadingOf[string](name)
+		}
+	}
+	return integers
 }

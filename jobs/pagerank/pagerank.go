@@ -98,16 +98,25 @@ func plan(p *whorl.Plan, f flags) error {
 				return nil
 			})
 	})
-	lines := whorl.FromSplits(p, "write", blocks, func(t *whorl.Task, b block, emit func([]byte)) error {
+	rows := whorl.FromSplits(p, "write", blocks, func(t *whorl.Task, b block, emit func(whorl.Pair[string, rank])) error {
 		nodes, final := graph.Get(t).Nodes, b.next(current.Get(t), f.Damping)
-		var line []byte
 		nodes.names(b.First, b.First+len(final), func(node int, name []byte) {
-			line = append(append(line[:0], name...), '\t')
-			line = append(strconv.AppendFloat(line, final[node-b.First], 'g', -1, 64), '\n')
-			emit(line)
+			emit(whorl.Pair[string, rank]{Key: string(name), Value: rank(final[node-b.First])})
 		})
 		return nil
 	})
-	whorl.WriteWith(p, lines, func(buf, line []byte) []byte { return append(buf, line...) })
+	whorl.Write(p, rows, whorl.Headings(func(t *whorl.Task) []whorl.Heading {
+		nodes := graph.Get(t).Nodes
+		return []whorl.Heading{nodes.heading("node"), whorl.HeadingOf[float64]("rank")}
+	}))
 	return nil
+}
+
+// rank is a number that plain output writes with an exponent if it is small, as most are.
+type rank float64
+
+func (r rank) MarshalText() ([]byte, error) { return r.AppendText(nil) }
+
+func (r rank) AppendText(buf []byte) ([]byte, error) {
+	return strconv.AppendFloat(buf, float64(r), 'g', -1, 64), nil
 }

@@ -9,6 +9,7 @@ var Job = whorl.NewJob("wordcount", plan).Version("1").Help(
 	"whorl wordcount book.txt\nwhorl wordcount 'logs/*.gz' -o counts")
 
 func plan(p *whorl.Plan, _ whorl.NoFlags) error {
-	whorl.Write(p, whorl.Aggregate(p, "count", whorl.Text(p), words, func(a, b int64) int64 { return a + b }))
+	counts := whorl.Aggregate(p, "count", whorl.Text(p), words, func(a, b int64) int64 { return a + b })
+	whorl.Write(p, counts, whorl.ColumnNames("word", "count"))
 	return nil
 }

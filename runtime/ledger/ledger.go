@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/cache"
+	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/taskqueue"
@@ -191,7 +192,14 @@ func (l *Ledger) Spec(ctx context.Context, id string) (*Spec, error) {
 		return nil, err
 	}
 	spec := &Spec{}
-	return spec, json.Unmarshal(text, spec)
+	err = json.Unmarshal(text, spec)
+	// In version 1 of the format every destination was a folder, also one named like x.csv.
+	for _, dest := range []*string{&spec.Output, &spec.Download} {
+		if !spec.OneFile && output.FormatOf(*dest) != "" {
+			*dest += "/"
+		}
+	}
+	return spec, err
 }
 
 // Ended returns the jobs that have been retired, by id. One that was resumed since is live as well.

@@ -16,11 +16,16 @@ type Spec struct {
 	Inputs map[string][]input.File `json:"inputs,omitempty"`
 	// Files holds the side files that the flags name, by the path given there.
 	Files map[string]input.File `json:"files,omitempty"`
-	// Output is where the workers publish: an absolute folder, an az:// prefix, or nowhere.
+	// Output is where the workers publish: an absolute path, an az:// address, or nowhere.
 	Output string `json:"output,omitempty"`
-	// Download is the local folder that the submitter, or wait, fills from a remote store.
+	// Download is the local path that the submitter, or wait, fills from a remote store.
 	Download  string `json:"download,omitempty"`
 	Overwrite bool   `json:"overwrite,omitempty"`
+	// OneFile says that the destination is one file, in the format of its extension. Format is that of --format.
+	OneFile bool   `json:"one_file,omitempty"`
+	Format  string `json:"format,omitempty"`
+	// Transient says that the stored result goes once it has been delivered, so the destination may take its files.
+	Transient bool `json:"transient,omitempty"`
 	// SplitSize and Reducers are 0 where the input decides.
 	SplitSize int64 `json:"split_size,omitempty"`
 	Reducers  int   `json:"reducers,omitempty"`

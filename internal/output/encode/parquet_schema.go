@@ -1,0 +1,101 @@
+package encode
+
+import (
+	"slices"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
+
+	"github.com/whorl-mr/whorl/internal/table"
+)
+
+// orderedGroup is a parquet.Group that keeps its fields in their order, where the library would sort them by name.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g orderedGroup) Fields() []parquet.Field { return slices.Clone(g.fields) }
+
+func groupOf(nodes []node) parquet.Node {
+	g := orderedGroup{Group: parquet.Group{}}
+	for _, n := range nodes {
+		g.Group[n.Name] = schemaOf(n)
+		g.fields = append(g.fields, parquet.Group{n.Name: g.Group[n.Name]}.Fields()[0])
+	}
+	return g
+}
+
+func schemaOf(n node) parquet.Node {
+	if n.Nullable {
+		return parquet.Optional(requiredSchemaOf(n))
+	}
+	return requiredSchemaOf(n)
+}
+
+var timeUnits = map[time.Duration]parquet.TimeUnit{
+	time.Millisecond: parquet.Millisecond, time.Microsecond: parquet.Microsecond, time.Nanosecond: parquet.Nanosecond,
+}
+
+func requiredSchemaOf(n node) parquet.Node {
+	switch n.Kind {
+	case table.List:
+		return parquet.List(schemaOf(n.children[0]))
+	case table.Map:
+		return parquet.Map(schemaOf(n.children[0]), schemaOf(n.children[1]))
+	case table.Struct:
+		return groupOf(n.children)
+	case table.JSON:
+		return parquet.JSON()
+	case table.Bytes:
+		return parquet.Leaf(parquet.ByteArrayType)
+	case table.UUID:
+		return parquet.UUID()
+	case table.Bool:
+		return parquet.Leaf(parquet.BooleanType)
+	case table.Int:
+		return parquet.Int(n.Bits)
+	case table.Uint:
+		return parquet.Uint(n.Bits)
+	case table.Float32:
+		return parquet.Leaf(parquet.FloatType)
+	case table.Float64:
+		return parquet.Leaf(parquet.DoubleType)
+	case table.Clock:
+		return parquet.TimeAdjusted(timeUnits[n.Unit], false)
+	case table.Date:
+		return parquet.Date()
+	case table.Timestamp:
+		return parquet.TimestampAdjusted(timeUnits[n.Unit], !n.Local)
+	case table.Decimal:
+		stored := parquet.Int32Type
+		if n.Wide() {
+			stored = parquet.FixedLenByteArrayType(decimalSize(n.Precision))
+		} else if n.Precision > 9 {
+			stored = parquet.Int64Type
+		}
+		return parquet.Decimal(n.Scale, n.Precision, stored)
+	}
+	return parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
+}
+
+func codecOf(compression string) compress.Codec {
+	switch compression {
+	case "gzip":
+		return &parquet.Gzip
+	case "zstd":
+		return &parquet.Zstd
+	case "none":
+		return &parquet.Uncompressed
+	}
+	return fastSnappy{&parquet.Snappy}
+}
+
+// fastSnappy compresses with the quickest encoder of Snappy's format. The library's own choice favours size.
+type fastSnappy struct{ compress.Codec }
+
+func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}

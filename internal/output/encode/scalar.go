@@ -1,0 +1,330 @@
+package encode
+
+import (
+	"bytes"
+	"cmp"
+	"encoding"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/whorl-mr/whorl/internal/table"
+)
+
+// scalar is one value that is not nested. Its column's kind says which field holds it.
+type scalar struct {
+	// whole holds a Bool, an Int, a Uint, a Clock in nanoseconds, or the units of a Decimal.
+	whole int64
+	float float64
+	// time holds a Date or a Timestamp, in UTC.
+	time time.Time
+	// text holds the other kinds. A wide Decimal has its digits without the point.
+	text string
+}
+
+// getter reads a Go value as a scalar of some column's type.
+type getter func(v reflect.Value, to *scalar) error
+
+const secondsPerDay = 24 * 60 * 60
+
+func getterOf(t reflect.Type, column table.Type) (getter, error) {
+	kind, zero, pointer := column.Kind, reflect.Zero(t), reflect.PointerTo(t)
+	switch {
+	case kind == table.JSON:
+		return func(v reflect.Value, to *scalar) error {
+			text, err := appendMarshaled(nil, v)
+			to.text = string(text)
+			return err
+		}, nil
+	case t == reflect.TypeFor[time.Time]() && (kind == table.Timestamp || kind == table.Date):
+		return func(v reflect.Value, to *scalar) error {
+			at, _ := reflect.TypeAssert[time.Time](v)
+			to.setTime(at, &column)
+			return nil
+		}, nil
+	case pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		if !pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+			return nil, fmt.Errorf("%s has UnmarshalText, so it needs MarshalText to be read back", t)
+		}
+		return parsing(getMarshaledText, column), nil
+	case t.Kind() == reflect.String:
+		return parsing(getString, column), nil
+	case kind == table.Bytes:
+		return getBytes, nil
+	case kind == table.UUID && t.ConvertibleTo(reflect.TypeFor[uuid.UUID]()) && t.Kind() == reflect.Array:
+		return func(v reflect.Value, to *scalar) error {
+			to.text = uuid.UUID(addressable(v).Bytes()).String()
+			return nil
+		}, nil
+	case kind == table.Bool:
+		return func(v reflect.Value, to *scalar) error { to.setBool(v.Bool()); return nil }, nil
+	case kind == table.Uint:
+		return func(v reflect.Value, to *scalar) error { to.whole = int64(v.Uint()); return nil }, nil
+	case kind == table.Float32 || kind == table.Float64:
+		return func(v reflect.Value, to *scalar) error { to.float = v.Float(); return nil }, nil
+	case kind == table.Decimal && zero.CanFloat():
+		return func(v reflect.Value, to *scalar) error {
+			return to.parseDecimal(strconv.FormatFloat(v.Float(), 'f', column.Scale, 64), &column)
+		}, nil
+	case kind != table.UUID && zero.CanInt():
+		return getInteger(t, column), nil
+	}
+	return nil, fmt.Errorf("a %s cannot be written as %s", t, typeName(column))
+}
+
+// getInteger reads an integer. With a tag, it counts the column's units: cents, days or microseconds, say.
+func getInteger(t reflect.Type, column table.Type) getter {
+	switch {
+	case column.Kind == table.Decimal:
+		limit := int64(math.Pow10(min(column.Precision, 18)))
+		return func(v reflect.Value, to *scalar) error {
+			if to.whole = v.Int(); !column.Wide() && -limit < to.whole && to.whole < limit {
+				return nil
+			}
+			return to.setDigits(strconv.FormatInt(to.whole, 10), &column)
+		}
+	case column.Kind == table.Date:
+		return func(v reflect.Value, to *scalar) error {
+			to.time = time.Unix(v.Int()*secondsPerDay, 0).UTC()
+			return nil
+		}
+	case column.Kind == table.Timestamp:
+		perSecond := int64(time.Second / column.Unit)
+		return func(v reflect.Value, to *scalar) error {
+			to.time = time.Unix(v.Int()/perSecond, v.Int()%perSecond*int64(column.Unit)).UTC()
+			return nil
+		}
+	case column.Kind == table.Clock && t != reflect.TypeFor[time.Duration]():
+		return func(v reflect.Value, to *scalar) error { to.whole = v.Int() * int64(column.Unit); return nil }
+	}
+	return func(v reflect.Value, to *scalar) error { to.whole = v.Int(); return nil }
+}
+
+func getString(v reflect.Value, to *scalar) error {
+	to.text = v.String()
+	return nil
+}
+
+func getBytes(v reflect.Value, to *scalar) error {
+	to.text = string(addressable(v).Bytes())
+	return nil
+}
+
+func getMarshaledText(v reflect.Value, to *scalar) error {
+	marshaler, _ := reflect.TypeAssert[encoding.TextMarshaler](addressable(v).Addr())
+	text, err := marshaler.MarshalText()
+	to.text = string(text)
+	return err
+}
+
+// addressable copies a value that has no address, such as one in a map.
+func addressable(v reflect.Value) reflect.Value {
+	if v.CanAddr() {
+		return v
+	}
+	own := reflect.New(v.Type()).Elem()
+	own.Set(v)
+	return own
+}
+
+// appendMarshaled appends a value as encoding/json writes it.
+func appendMarshaled(buf []byte, v reflect.Value) ([]byte, error) {
+	return AppendJSON(buf, addressable(v).Addr().Interface())
+}
+
+// AppendJSON appends the JSON of a value, with < > and & as they are.
+func AppendJSON(buf []byte, value any) ([]byte, error) {
+	out := bytes.NewBuffer(buf)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return buf, err
+	}
+	return out.Bytes()[:out.Len()-1], nil
+}
+
+// parsing returns the getter that reads the text which text gives as a value of the column's type.
+func parsing(text getter, column table.Type) getter {
+	return func(v reflect.Value, to *scalar) error {
+		if err := text(v, to); err != nil {
+			return err
+		}
+		return to.parse(to.text, &column)
+	}
+}
+
+// parse reads text as the readers would.
+func (s *scalar) parse(text string, column *table.Type) (err error) {
+	switch column.Kind {
+	case table.Text, table.Untyped:
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("%.60q is not UTF-8, which readers of a table require of text", text)
+		}
+	case table.JSON:
+		if !json.Valid([]byte(text)) {
+			return fmt.Errorf("%.60q is not JSON", text)
+		}
+	case table.UUID:
+		err = uuid.Validate(text)
+	case table.Bool:
+		var value bool
+		value, err = cell(text).Bool(0)
+		s.setBool(value)
+	case table.Int:
+		s.whole, err = strconv.ParseInt(text, 10, column.Bits)
+	case table.Uint:
+		var value uint64
+		value, err = strconv.ParseUint(text, 10, column.Bits)
+		s.whole = int64(value)
+	case table.Float32:
+		s.float, err = strconv.ParseFloat(text, 32)
+	case table.Float64:
+		s.float, err = strconv.ParseFloat(text, 64)
+	case table.Decimal:
+		err = s.parseDecimal(text, column)
+	case table.Clock:
+		var clock time.Duration
+		clock, err = cell(text).Clock(0)
+		s.whole = int64(clock)
+	case table.Date, table.Timestamp:
+		var at time.Time
+		at, err = cell(text).Time(0)
+		s.setTime(at, column)
+	}
+	if failed, ok := errors.AsType[*strconv.NumError](err); ok {
+		return fmt.Errorf("%.60q does not fit %s", failed.Num, typeName(*column))
+	}
+	return err
+}
+
+func cell(text string) *table.Column {
+	return &table.Column{Type: table.Type{Kind: table.Untyped}, Len: 1, Texts: []string{text}}
+}
+
+// Holds reports whether a column's type keeps all that some text says.
+func Holds(column table.Field, text string) bool {
+	var s scalar
+	if text == "" && column.Nullable || len(column.Fields) > 0 {
+		return true
+	} else if s.parse(text, &column.Type) != nil {
+		return false
+	}
+	digits := strings.TrimPrefix(text, "-")
+	padded := strings.HasPrefix(text, "+") || len(digits) > 1 && digits[0] == '0' && digits[1] != '.'
+	switch column.Kind {
+	case table.Int, table.Uint:
+		return !padded
+	case table.Float64: // a long integer would be rounded
+		return !padded && (!table.AllDigits(digits) || strconv.FormatFloat(s.float, 'f', -1, 64) == text)
+	case table.Bool:
+		return strings.EqualFold(text, strconv.FormatBool(s.whole == 1))
+	}
+	return true
+}
+
+func (s *scalar) setBool(value bool) {
+	s.whole = 0
+	if value {
+		s.whole = 1
+	}
+}
+
+// setTime takes a date, or a timestamp without a zone, as the time's own calendar and clock show it.
+func (s *scalar) setTime(at time.Time, column *table.Type) {
+	s.time = at.UTC()
+	if column.Kind == table.Date || column.Local {
+		_, offset := at.Zone()
+		s.time = s.time.Add(time.Duration(offset) * time.Second)
+	}
+	if column.Kind == table.Date && (s.time.Unix()%secondsPerDay != 0 || s.time.Nanosecond() != 0) {
+		s.time = s.time.Truncate(24 * time.Hour)
+	}
+}
+
+func (s *scalar) parseDecimal(text string, column *table.Type) error {
+	whole, fraction, _ := strings.Cut(text, ".")
+	fraction = strings.TrimRight(fraction, "0")
+	if len(fraction) > column.Scale || !strings.ContainsAny(text, "0123456789") {
+		return fmt.Errorf("%.60q does not fit %s", text, typeName(*column))
+	}
+	return s.setDigits(whole+fraction+strings.Repeat("0", column.Scale-len(fraction)), column)
+}
+
+func (s *scalar) setDigits(text string, column *table.Type) error {
+	digits, negative := strings.CutPrefix(text, "-")
+	digits = strings.TrimLeft(digits, "0")
+	if len(digits) > column.Precision || strings.Trim(digits, "0123456789") != "" {
+		return fmt.Errorf("the digits %.60s do not fit %s", text, typeName(*column))
+	}
+	if negative && digits != "" {
+		digits = "-" + digits
+	}
+	s.text = cmp.Or(digits, "0")
+	if !column.Wide() {
+		s.whole, _ = strconv.ParseInt(s.text, 10, 64) // 18 digits fit
+	}
+	return nil
+}
+
+// appendTo appends the scalar as CSV, JSON and the names of folders spell it, without any quotes.
+func (s *scalar) appendTo(buf []byte, column *table.Type) []byte {
+	switch column.Kind {
+	case table.Bool:
+		return strconv.AppendBool(buf, s.whole == 1)
+	case table.Int:
+		return strconv.AppendInt(buf, s.whole, 10)
+	case table.Uint:
+		return strconv.AppendUint(buf, uint64(s.whole), 10)
+	case table.Float32:
+		return appendWithPoint(buf, s.float, 32)
+	case table.Float64:
+		return appendWithPoint(buf, s.float, 64)
+	case table.Decimal:
+		if column.Wide() {
+			return append(buf, table.PlacePoint(s.text, column.Scale)...)
+		}
+		return append(buf, table.PlacePoint(strconv.FormatInt(s.whole, 10), column.Scale)...)
+	case table.Bytes:
+		return base64.StdEncoding.AppendEncode(buf, []byte(s.text))
+	case table.Clock:
+		return time.Unix(0, s.whole).UTC().AppendFormat(buf, "15:04:05.999999999")
+	case table.Date:
+		return s.time.AppendFormat(buf, time.DateOnly)
+	case table.Timestamp:
+		buf = s.time.AppendFormat(buf, time.RFC3339Nano)
+		if column.Local {
+			return bytes.TrimSuffix(buf, []byte("Z"))
+		}
+		return buf
+	}
+	return append(buf, s.text...)
+}
+
+// AppendFloat writes the fewest digits that give x back, with an exponent only where JSON would.
+func AppendFloat(buf []byte, x float64, bits int) []byte {
+	if size := math.Abs(x); size != 0 && (size < 1e-6 || size >= 1e21) {
+		return strconv.AppendFloat(buf, x, 'e', -1, bits)
+	}
+	return strconv.AppendFloat(buf, x, 'f', -1, bits)
+}
+
+// appendWithPoint writes 3 as 3.0, since readers that guess a column's type would take 3 for an integer.
+func appendWithPoint(buf []byte, x float64, bits int) []byte {
+	if math.IsInf(x, 1) {
+		return append(buf, "Inf"...) // not all readers take +Inf
+	}
+	buf = AppendFloat(buf, x, bits)
+	if x == math.Trunc(x) && math.Abs(x) < 1e21 {
+		return append(buf, ".0"...)
+	}
+	return buf
+}

@@ -1,0 +1,245 @@
+package encode
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/whorl-mr/whorl/internal/output"
+	"github.com/whorl-mr/whorl/internal/table"
+)
+
+// bufferSize is how much text gathers before it is written. Whole pages are written faster.
+const bufferSize = 256 << 10
+
+type buffer = [bufferSize + 64<<10]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+// Text buffers the bytes of a file, and may compress them. Append to Buf and call Drain, or use it as an io.Writer.
+type Text struct {
+	Buf []byte
+
+	array      *buffer
+	file       counter
+	to         io.Writer
+	compressor interface {
+		io.WriteCloser
+		Reset(io.Writer)
+	}
+}
+
+// counter counts the bytes that are written through it.
+type counter struct {
+	io.Writer
+	size int64
+}
+
+func (c *counter) Write(data []byte) (int, error) {
+	c.size += int64(len(data))
+	return c.Writer.Write(data)
+}
+
+// NewText returns a Text that the caller must Close. The compression is "gzip", "zstd" or else none.
+func NewText(w io.Writer, compression string) *Text {
+	t := &Text{array: buffers.Get().(*buffer), file: counter{Writer: w}}
+	t.Buf, t.to = t.array[:0], &t.file
+	switch compression {
+	case "gzip":
+		t.compressor = gzip.NewWriter(t.to)
+	case "zstd": // these options are valid
+		t.compressor, _ = zstd.NewWriter(t.to, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+	default:
+		return t
+	}
+	t.to = t.compressor
+	return t
+}
+
+// Drain writes the buffer if it is full.
+func (t *Text) Drain() error {
+	if len(t.Buf) < bufferSize {
+		return nil
+	}
+	return t.write(len(t.Buf) - len(t.Buf)%bufferSize)
+}
+
+func (t *Text) write(n int) error {
+	_, err := t.to.Write(t.Buf[:n])
+	t.Buf = t.Buf[:copy(t.Buf, t.Buf[n:])]
+	return err
+}
+
+func (t *Text) Write(data []byte) (int, error) {
+	for rest := data; len(rest) > 0; {
+		n := min(len(rest), bufferSize-len(t.Buf)%bufferSize)
+		t.Buf, rest = append(t.Buf, rest[:n]...), rest[n:]
+		if err := t.Drain(); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
+
+// flush ends a piece of the file that can be cut off without decompressing anything.
+func (t *Text) flush() error {
+	if err := t.write(len(t.Buf)); err != nil || t.compressor == nil {
+		return err
+	}
+	defer t.compressor.Reset(&t.file)
+	return t.compressor.Close()
+}
+
+// Close writes what is left.
+func (t *Text) Close() error {
+	defer buffers.Put(t.array)
+	return t.flush()
+}
+
+// lineWriter writes a line for each row, of CSV or JSON.
+type lineWriter struct {
+	text    *Text
+	columns []Column
+	// before holds what precedes each column's value, and end what follows the last.
+	before []string
+	end    string
+	cell   func(buf []byte, c *Column) ([]byte, error)
+	value  scalar
+	frame  output.Frame
+}
+
+func (w *lineWriter) Write() (err error) {
+	buf := w.text.Buf
+	for i := range w.columns {
+		if buf, err = w.cell(append(buf, w.before[i]...), &w.columns[i]); err != nil {
+			return w.columns[i].blame(err)
+		}
+	}
+	if start := len(w.text.Buf); len(buf)-start == len(w.columns)-1 { // readers skip a row of bare commas as blank
+		buf = slices.Insert(buf, start, '"', '"')
+	}
+	w.text.Buf = append(buf, w.end...)
+	w.frame.Rows++
+	return w.text.Drain()
+}
+
+func (w *lineWriter) Close() (output.Frame, error) { return w.frame, w.text.Close() }
+
+func newCSV(text *Text, columns []Column) (*lineWriter, error) {
+	w := &lineWriter{text: text, columns: columns, end: "\n"}
+	w.cell = w.appendCSV
+	separator := ""
+	for _, c := range columns {
+		w.before = append(w.before, separator)
+		text.Buf = appendCSVText(append(text.Buf, separator...), c.Name)
+		separator = ","
+	}
+	text.Buf = append(text.Buf, '\n')
+	err := text.flush()
+	w.frame.Head = text.file.size
+	return w, err
+}
+
+// appendCSV writes a null as nothing, and what is nested as JSON.
+func (w *lineWriter) appendCSV(buf []byte, c *Column) ([]byte, error) {
+	v, present := c.present(c.value())
+	if !present {
+		return buf, nil
+	}
+	if c.get == nil {
+		text, err := appendMarshaled(nil, v)
+		return AppendQuoted(buf, string(text)), err
+	}
+	if err := c.get(v, &w.value); err != nil {
+		return buf, err
+	}
+	switch c.Kind {
+	case table.Text, table.Untyped, table.JSON:
+		return appendCSVText(buf, w.value.text), nil
+	}
+	return w.value.appendTo(buf, &c.Type), nil
+}
+
+// needsQuotes marks the bytes that a reader, which guesses the dialect, could take for a separator, a quote or a comment.
+var needsQuotes = [256]bool{',': true, '"': true, '\r': true, '\n': true, '\t': true, ';': true, '|': true, '#': true, '\'': true}
+
+// appendCSVText also quotes the empty string, to tell it from a null.
+func appendCSVText(buf []byte, text string) []byte {
+	quote := text == "" || len(strings.TrimSpace(text)) < len(text) || strings.HasPrefix(text, "\ufeff")
+	for i := range len(text) {
+		quote = quote || needsQuotes[text[i]]
+	}
+	if quote {
+		return AppendQuoted(buf, text)
+	}
+	return append(buf, text...)
+}
+
+// AppendQuoted appends a field of CSV in quotes.
+func AppendQuoted(buf []byte, text string) []byte {
+	buf = append(buf, '"')
+	buf = append(buf, strings.ReplaceAll(text, `"`, `""`)...)
+	return append(buf, '"')
+}
+
+func newJSONLines(text *Text, columns []Column) *lineWriter {
+	w := &lineWriter{text: text, columns: columns, end: "}\n"}
+	w.cell = w.appendJSON
+	separator := "{"
+	for _, c := range columns {
+		w.before = append(w.before, separator+string(appendJSONString(nil, c.Name))+":")
+		separator = ","
+	}
+	return w
+}
+
+func (w *lineWriter) appendJSON(buf []byte, c *Column) ([]byte, error) {
+	v, present := c.present(c.value())
+	if !present {
+		return append(buf, "null"...), nil
+	}
+	if c.get == nil || c.Kind == table.Text && marshalsJSON(c.goType) {
+		return appendMarshaled(buf, v)
+	}
+	if err := c.get(v, &w.value); err != nil {
+		return buf, err
+	}
+	switch c.Kind {
+	case table.Text, table.Untyped, table.UUID:
+		return appendJSONString(buf, w.value.text), nil
+	case table.Date, table.Timestamp, table.Clock, table.Bytes:
+		return append(w.value.appendTo(append(buf, '"'), &c.Type), '"'), nil
+	case table.JSON: // on one line
+		out := bytes.NewBuffer(buf)
+		err := json.Compact(out, []byte(w.value.text))
+		return out.Bytes(), err
+	case table.Float32, table.Float64:
+		if x := w.value.float; math.IsNaN(x) || math.IsInf(x, 0) {
+			return buf, fmt.Errorf("JSON cannot hold %v; choose csv or parquet", x)
+		}
+	}
+	return w.value.appendTo(buf, &c.Type), nil
+}
+
+func marshalsJSON(t reflect.Type) bool {
+	return t != reflect.TypeFor[string]() && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]())
+}
+
+func appendJSONString(buf []byte, text string) []byte {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c == '"' || c == '\\' {
+			buf, _ = AppendJSON(buf, text) // a string cannot fail
+			return buf
+		}
+	}
+	return append(append(append(buf, '"'), text...), '"')
+}

@@ -1,0 +1,111 @@
+package encode
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/whorl-mr/whorl/internal/output"
+	"github.com/whorl-mr/whorl/internal/shuffle"
+)
+
+// Writer writes one file of a table.
+type Writer interface {
+	// Write adds the record that the columns' variable holds.
+	Write() error
+	// Close ends the file.
+	Close() (output.Frame, error)
+}
+
+// Options says how a table is stored.
+type Options struct {
+	// Format is one of package output's four. Compression is gzip, zstd, snappy or none, or "" for the format's default.
+	Format, Compression string
+	// GroupSize bounds the bytes of a row group, which Parquet holds in memory.
+	GroupSize int64
+	// Env lends the local disk, where the rows of .npy wait for their header.
+	Env *shuffle.Env
+}
+
+// NewWriter starts a file of columns that have passed Check.
+func NewWriter(w io.Writer, columns []Column, o Options) (Writer, error) {
+	switch o.Format {
+	case output.CSV:
+		return newCSV(NewText(w, o.Compression), columns)
+	case output.JSONLines:
+		return newJSONLines(NewText(w, o.Compression), columns), nil
+	case output.NumPy:
+		return newNumPy(w, columns, o.Env)
+	}
+	return newParquet(w, columns, o), nil
+}
+
+// nullFolder is Hive's name for the partition of nulls. It takes empty text too, for which Spark allows no folder.
+const nullFolder = "__HIVE_DEFAULT_PARTITION__"
+
+// Folders names the partition of the record in hand, as Hive does: day=2026-03-01/country=DE.
+type Folders struct {
+	Columns []Column
+	// last holds the values that name was made from. Neighbouring records mostly have the same.
+	last []scalar
+	null []bool
+	name string
+	next scalar
+}
+
+// Name returns the folders' path.
+func (f *Folders) Name() (string, error) {
+	if len(f.Columns) == 0 {
+		return "", nil
+	}
+	if f.last == nil {
+		f.last, f.null = make([]scalar, len(f.Columns)), make([]bool, len(f.Columns))
+	}
+	for i := range f.Columns {
+		c := &f.Columns[i]
+		v, present := c.present(c.value())
+		f.next = scalar{}
+		if present {
+			if err := c.get(v, &f.next); err != nil {
+				return "", c.blame(err)
+			}
+		}
+		if f.next != f.last[i] || f.null[i] == present {
+			f.last[i], f.null[i], f.name = f.next, !present, ""
+			f.last[i].text = strings.Clone(f.next.text)
+		}
+	}
+	if f.name != "" {
+		return f.name, nil
+	}
+	var folders []string
+	for i, c := range f.Columns {
+		value := escapeFolder(string(f.last[i].appendTo(nil, &c.Type)))
+		if f.null[i] || value == "" {
+			value = nullFolder
+		}
+		folder := escapeFolder(c.Name) + "=" + value
+		if len(folder) > 255 {
+			return "", c.blame(fmt.Errorf("%.60s... is too long to name a folder", value))
+		}
+		folders = append(folders, folder)
+	}
+	f.name = strings.Join(folders, "/")
+	return f.name, nil
+}
+
+// Nested reports whether the column holds lists, maps or structs.
+func (c *Column) Nested() bool { return c.get == nil }
+
+// escapeFolder writes %XX for the bytes that Hive escapes, and for those that Windows or Azure forbid.
+func escapeFolder(text string) string {
+	var out []byte
+	for i, c := range []byte(text) {
+		if c < ' ' || c == 0x7f || strings.IndexByte(`"#%'*/:=?\{[]^<>|`, c) >= 0 || i == len(text)-1 && (c == '.' || c == ' ') {
+			out = fmt.Appendf(out, "%%%02X", c)
+		} else {
+			out = append(out, c)
+		}
+	}
+	return string(out)
+}

@@ -1,0 +1,134 @@
+package kmeans
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/whorl-mr/whorl"
+)
+
+// labelling gives the rows of a table their clusters in a model.
+type labelling struct {
+	table  whorl.Table
+	splits whorl.Splits[*split]
+	fitted whorl.Var[model]
+	// keeps says that there are --keep columns, and skips that rows may be skipped.
+	keeps, skips bool
+}
+
+// write adds the step that writes, for each input row, its kept cells and its cluster for each k.
+func (l labelling) write(p *whorl.Plan) {
+	if p.Format() == "" {
+		whorl.WriteWith(p, whorl.FromSplits(p, "labels", l.splits, l.rows), appendLine)
+		return
+	}
+	headings := l.headings(p)
+	whorl.Write(p, whorl.FromSplits(p, "labels", l.splits, l.rows), whorl.Headings(headings))
+}
+
+// rows emits the cells of each input row. The clusters of a skipped row are nil.
+func (l labelling) rows(t *whorl.Task, s *split, emit func([]*string)) error {
+	m := l.fitted.Get(t)
+	columns, largestK := make([][]int32, len(m.Clusterings)), 0
+	for i, c := range m.Clusterings {
+		largestK = max(largestK, c.K)
+		s.Points.Nearest(slices.Concat(m.centres(c)...), func(_ int, labels []int32, _ []float64) {
+			columns[i] = append(columns[i], labels...)
+		})
+	}
+	names := make([]string, largestK)
+	for i := range names {
+		names[i] = strconv.Itoa(i)
+	}
+	cells := make([]*string, s.Input.KeptCols+len(columns))
+	skipped := 0
+	for row := range s.Input.InputRows() {
+		clear(cells)
+		kept := s.Input.Kept(row)
+		for i := range kept {
+			if kept[i] != "" {
+				cells[i] = &kept[i]
+			}
+		}
+		if skipped < len(s.Input.Skipped) && s.Input.Skipped[skipped] == row {
+			skipped++
+		} else {
+			for i, labels := range columns {
+				cells[len(kept)+i] = &names[labels[row-skipped]]
+			}
+		}
+		emit(cells)
+	}
+	return nil
+}
+
+// appendLine writes a row of CSV, which is never a blank line: readers would drop that, and shift all later labels.
+func appendLine(buf []byte, cells []*string) []byte {
+	if len(cells) == 1 && cells[0] == nil {
+		return append(buf, "\"\"\n"...)
+	}
+	for _, cell := range cells {
+		if cell != nil {
+			buf = whorl.AppendCSV(buf, *cell)
+		}
+		buf = append(buf, ',')
+	}
+	buf[len(buf)-1] = '\n'
+	return buf
+}
+
+// headings returns the function that names the columns: the kept ones, then cluster, or cluster_K for each of several k.
+func (l labelling) headings(p *whorl.Plan) func(*whorl.Task) []whorl.Heading {
+	asText := l.checkKept(p)
+	return func(t *whorl.Task) []whorl.Heading {
+		headings, clusterings := l.table.KeptHeadings(t), l.fitted.Get(t).Clusterings
+		for i := range headings {
+			if strings.HasPrefix(p.Format(), "csv") || slices.Contains(asText.Get(t), i) {
+				headings[i] = whorl.HeadingOf[*string](headings[i].Name)
+			}
+			headings[i].Name = cmp.Or(headings[i].Name, fmt.Sprint("kept", i+1))
+		}
+		for _, c := range clusterings {
+			name := "cluster"
+			if len(clusterings) > 1 {
+				name = fmt.Sprint("cluster_", c.K)
+			}
+			if l.skips {
+				headings = append(headings, whorl.HeadingOf[*int32](name))
+			} else {
+				headings = append(headings, whorl.HeadingOf[int32](name))
+			}
+		}
+		return distinctNames(headings)
+	}
+}
+
+// checkKept adds a step that lists the kept columns which must stay text. A text
+// file's types are guessed from its first rows, and a later id may be 007 or A17.
+func (l labelling) checkKept(p *whorl.Plan) whorl.Var[[]int] {
+	asText := whorl.NewVar(p, "kept-as-text", []int(nil))
+	if !l.keeps || strings.HasPrefix(p.Format(), "csv") {
+		return asText
+	}
+	whorl.Fold(p, "kept-types", l.splits,
+		func(t *whorl.Task, s *split) (misfits []int, _ error) {
+			for i, heading := range l.table.KeptHeadings(t) {
+				for row := range s.Input.InputRows() {
+					if !heading.Holds(s.Input.Kept(row)[i]) {
+						misfits = append(misfits, i)
+						break
+					}
+				}
+			}
+			return misfits, nil
+		},
+		func(a, b []int) []int { return slices.Compact(slices.Sorted(slices.Values(append(a, b...)))) },
+		func(m *whorl.Merge, misfits []int) error {
+			asText.Set(m, misfits)
+			return nil
+		})
+	return asText
+}
