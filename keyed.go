@@ -21,7 +21,7 @@ type ShuffleOption func(*shuffleOptions)
 type shuffleOptions struct {
 	secondaryType                  reflect.Type
 	reducers                       int
-	hash, yields                   bool
+	hash, yields, smallRight       bool
 	partition, secondary, combiner any
 	err                            error
 }
@@ -87,6 +87,9 @@ func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K,
 	var o shuffleOptions
 	for _, option := range options {
 		option(&o)
+	}
+	if o.smallRight {
+		p.steps.Failf("%s: SmallRight applies only to InnerJoin and LeftJoin", name)
 	}
 	if o.yields && p.spec.Reducers > 0 {
 		o.reducers = p.spec.Reducers

@@ -1,0 +1,163 @@
+package whorl_test
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/whorl-mr/whorl"
+	"github.com/whorl-mr/whorl/whorltest"
+)
+
+// item is a record whose Serial tells it from all others.
+type item struct{ Key, Score, Serial int }
+
+func itemKey(i item) int    { return i.Key }
+func byScore(a, b item) int { return cmp.Compare(a.Score, b.Score) }
+
+func randomItems(r *rand.Rand, n, keys int) (items []item) {
+	for i := range n {
+		items = append(items, item{r.IntN(keys) - 2, r.IntN(5), i})
+	}
+	return items
+}
+
+// inSplits returns the records as a dataset of three splits.
+func inSplits[T any](p *whorl.Plan, records []T) whorl.Dataset[T] {
+	return whorl.FromSplits(p, "records", whorl.Range(func(*whorl.Task) int { return 3 }), func(_ *whorl.Task, i int, emit func(T)) error {
+		for _, record := range records[i*len(records)/3 : (i+1)*len(records)/3] {
+			emit(record)
+		}
+		return nil
+	})
+}
+
+// checkRecords compares the records of a dataset with want, as fmt prints them.
+func checkRecords[T any](t *testing.T, quick bool, want []T, plan func(*whorl.Plan) whorl.Dataset[T]) {
+	t.Helper()
+	got := whorltest.Run(t, whorl.NewJob("check", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.WriteWith(p, plan(p), func(buf []byte, record T) []byte { return fmt.Appendln(buf, record) })
+		return nil
+	}), whorltest.Case{Quick: quick})
+	var text strings.Builder
+	for _, record := range want {
+		fmt.Fprintln(&text, record)
+	}
+	if got.Output != text.String() {
+		t.Errorf("got\n%.500s\nwant\n%.500s", got.Output, &text)
+	}
+}
+
+func (i *item) String() string { return fmt.Sprint(*i) }
+
+func TestJoinsMatchNestedLoops(t *testing.T) {
+	for seed := range uint64(4) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		left, right := randomItems(r, 30, 12), randomItems(r, 6*int(seed), 15)
+		for _, small := range []bool{false, true} {
+			var options []whorl.ShuffleOption
+			ordered := slices.Clone(left)
+			if small {
+				options = append(options, whorl.SmallRight())
+			} else {
+				slices.SortStableFunc(ordered, func(a, b item) int { return a.Key - b.Key })
+			}
+			var inner []whorl.Joined[item, item]
+			var outer []whorl.Joined[item, *item]
+			for _, l := range ordered {
+				before := len(inner)
+				for _, r := range right {
+					if l.Key == r.Key {
+						inner, outer = append(inner, whorl.Joined[item, item]{l, r}), append(outer, whorl.Joined[item, *item]{l, &r})
+					}
+				}
+				if len(inner) == before {
+					outer = append(outer, whorl.Joined[item, *item]{Left: l})
+				}
+			}
+			checkRecords(t, seed != 3, inner, func(p *whorl.Plan) whorl.Dataset[whorl.Joined[item, item]] {
+				return whorl.InnerJoin(p, "join", inSplits(p, left), inSplits(p, right), itemKey, itemKey, options...)
+			})
+			checkRecords(t, true, outer, func(p *whorl.Plan) whorl.Dataset[whorl.Joined[item, *item]] {
+				return whorl.LeftJoin(p, "join", inSplits(p, left), inSplits(p, right), itemKey, itemKey, options...)
+			})
+		}
+	}
+}
+
+func TestSmallJoinComparesTimesByInstant(t *testing.T) {
+	noon := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	same := func(at time.Time) time.Time { return at }
+	checkRecords(t, true, []bool{true}, func(p *whorl.Plan) whorl.Dataset[bool] {
+		left, right := inSplits(p, []time.Time{noon}), inSplits(p, []time.Time{noon.In(time.FixedZone("", 3600))})
+		return mapEach(p, whorl.LeftJoin(p, "join", left, right, same, same, whorl.SmallRight()),
+			func(_ *whorl.Task, j whorl.Joined[time.Time, *time.Time]) bool { return j.Right != nil })
+	})
+}
+
+func TestSmallJoinSeesEachRoundsRightSide(t *testing.T) {
+	same := func(n int) int { return n }
+	checkFlow(t, 3, `{"Left":0,"Right":0}|{"Left":1,"Right":1}`, func(p *whorl.Plan, numbers whorl.Dataset[int]) {
+		p.Loop(2, func() {
+			round := whorl.Generate(p, "round", func(t *whorl.Task, emit func(int)) error {
+				emit(t.Round())
+				return nil
+			})
+			whorl.Write(p, whorl.InnerJoin(p, "join", numbers, round, same, same, whorl.SmallRight()))
+		})
+	})
+}
+
+func TestTopMatchesAStableSort(t *testing.T) {
+	// The larger cases fill the filter before the shuffle, with keys that repeat often and seldom.
+	for seed, c := range []struct{ records, keys, n int }{{0, 1, 1}, {5, 3, 9}, {200, 7, 1}, {200, 7, 4}, {270_000, 1 << 30, 1}, {900_000, 60_000, 1}} {
+		items := randomItems(rand.New(rand.NewPCG(uint64(seed), 0)), c.records, c.keys)
+		if c.records > 500_000 { // each key comes in one run
+			for i := range items {
+				items[i].Key = i / 3
+			}
+		}
+		sorted := slices.Clone(items)
+		slices.SortFunc(sorted, func(a, b item) int { return cmp.Or(a.Key-b.Key, a.Score-b.Score, a.Serial-b.Serial) })
+		var perKey []item
+		for i, record := range sorted {
+			if i < c.n || sorted[i-c.n].Key != record.Key {
+				perKey = append(perKey, record)
+			}
+		}
+		checkRecords(t, seed != 3, perKey, func(p *whorl.Plan) whorl.Dataset[item] {
+			return whorl.TopPerKey(p, "top", inSplits(p, items), c.n, itemKey, byScore)
+		})
+		if c.records < 1000 {
+			checkRecords(t, true, slices.SortedStableFunc(slices.Values(items), byScore)[:min(c.n, len(items))], func(p *whorl.Plan) whorl.Dataset[item] {
+				return whorl.Top(p, "top", inSplits(p, items), c.n, byScore)
+			})
+		}
+	}
+}
+
+func TestDistinct(t *testing.T) {
+	checkRecords(t, false, []string{"", "a", "ab", "b"}, func(p *whorl.Plan) whorl.Dataset[string] {
+		return whorl.Distinct(p, "distinct", inSplits(p, []string{"b", "ab", "", "b", "a", "", "ab"}))
+	})
+	checkRecords(t, true, []*item{nil, {}, {Key: 1}}, func(p *whorl.Plan) whorl.Dataset[*item] {
+		return whorl.Distinct(p, "distinct", inSplits(p, []*item{{Key: 1}, nil, {}, {Key: 1}, nil, {}}))
+	})
+}
+
+func TestOperatorsRefuseOptionsThatDoNotApply(t *testing.T) {
+	same := func(n int) int { return n }
+	for want, plan := range map[string]func(*whorl.Plan, whorl.Dataset[int]){
+		"only to InnerJoin": func(p *whorl.Plan, in whorl.Dataset[int]) { whorl.Distinct(p, "x", in, whorl.SmallRight()) },
+		"no shuffle": func(p *whorl.Plan, in whorl.Dataset[int]) {
+			whorl.InnerJoin(p, "x", in, in, same, same, whorl.SmallRight(), whorl.Reducers(2))
+		},
+		"at least 1": func(p *whorl.Plan, in whorl.Dataset[int]) { whorl.Top(p, "x", in, 0, cmp.Compare) },
+	} {
+		wantRefusal(t, want)(whorltest.Try(t, flowJob(plan), upTo(1)))
+	}
+}
