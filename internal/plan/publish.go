@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,8 @@ func bytesVar(name string) *runtime.Variable {
 
 // AddPublishing ends the program: it sets the job's result, names its files, and publishes those.
 func (p *Plan) AddPublishing(spec *ledger.Spec) {
+	p.DeclareVar(writtenVar.Name, writtenCodec.Append(nil, new([]Written)))
+	p.Stores("the list of written files", reflect.TypeFor[Written]())
 	r := &p.results
 	if err := r.checkDestination(spec); err != nil {
 		p.Failf("%w", err)

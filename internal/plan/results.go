@@ -46,8 +46,7 @@ var writtenCodec, _ = codec.For[[]Written]()
 
 // writtenVar lists what the job has written so far, in order.
 var writtenVar = &runtime.Variable{
-	Name:    "written",
-	Initial: writtenCodec.Append(nil, new([]Written)),
+	Name: "written",
 	Append: func(buf []byte, value any) []byte {
 		list := value.([]Written)
 		return writtenCodec.Append(buf, &list)

@@ -87,7 +87,8 @@ func getInteger(t reflect.Type, column table.Type) getter {
 	case column.Kind == table.Decimal:
 		limit := int64(math.Pow10(min(column.Precision, 18)))
 		return func(v reflect.Value, to *scalar) error {
-			if to.whole = v.Int(); !column.Wide() && -limit < to.whole && to.whole < limit {
+			to.whole = v.Int()
+			if !column.Wide() && -limit < to.whole && to.whole < limit {
 				return nil
 			}
 			return to.setDigits(strconv.FormatInt(to.whole, 10), &column)
