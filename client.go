@@ -149,7 +149,7 @@ func (c *Client) follow(ctx context.Context, id string, local *worker.Config, up
 	if err != nil || spec.Download == "" {
 		return err
 	}
-	if submit.CheckDownload(spec) != nil { // it is the submitter's to download
+	if submit.CheckDownload(spec) != nil { // the job was submitted elsewhere, and its folder is there
 		return nil
 	}
 	files, err := submit.FilesOf(ctx, c.db, job)
@@ -228,7 +228,8 @@ func (c *Client) config(o WorkerOptions, jobs ...*Job) (cfg worker.Config, remov
 	if cfg.Memory == 0 {
 		cfg.Memory = worker.DefaultMemory()
 	}
-	if cfg.Jobs, err = submit.Codes(definitions(jobs)...); err == nil {
+	cfg.Jobs, err = submit.Codes(definitions(jobs)...)
+	if err == nil {
 		cfg.Scratch, remove, err = worker.NewScratch(o.Scratch)
 	}
 	return cfg, remove, err

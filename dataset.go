@@ -12,8 +12,8 @@ import (
 	"github.com/whorl-mr/whorl/runtime"
 )
 
-// Dataset is a stream of records, cut into splits. It is made by the step that
-// reads it, without being stored, wherever the job cannot tell the difference.
+// Dataset is a stream of records, cut into splits. Where it changes no result,
+// the step that reads a dataset also computes it, so that it is never stored.
 //
 // An emitted record may reach the next callback as it is, not as a copy. So do
 // not change it afterwards, unless it goes straight to a shuffle or a Write,
@@ -54,7 +54,8 @@ func (d Dataset[T]) lend(t *Task, emit func(T) error) error {
 
 var errTwice = Permanent(errors.New("records are streamed and can be ranged over only once; collect them if they fit in memory"))
 
-// stop ends a read. The reader adds the record's place to it, and the cause, if any, is known only later.
+// stop is the error with which a range loop ends a read early. The reader wraps it with the record's
+// file and line, and if the user's function then returns an error, iterate fills that in as the cause.
 type stop struct{ cause error }
 
 func (s *stop) Error() string { return fmt.Sprint(s.cause) }
@@ -109,7 +110,7 @@ func (o *outlet[T]) emit(record T) {
 	}
 }
 
-// or returns the outlet's error, which is the likelier cause, else err.
+// or returns the error from downstream if there is one, since that probably caused err, and else err.
 func (o *outlet[T]) or(err error) error {
 	if o.err != nil {
 		return o.err

@@ -128,18 +128,23 @@ type family struct {
 
 func TestACyclicSplitMakesRoomForTheNextJob(t *testing.T) {
 	t.Parallel()
-	job := whorl.NewJob("family", func(p *whorl.Plan, f splitFlags) error {
-		splits := whorl.Derive(p, "parse", ranged(4), func(*whorl.Task, int) (*family, error) {
+	job := whorl.NewJob("family", func(p *whorl.Plan, _ splitFlags) error {
+		splits := whorl.Derive(p, "parse", ranged(5), func(*whorl.Task, int) (*family, error) {
 			root := &family{Data: make([]byte, 4<<20)}
-			root.Children = slices.Repeat([]*family{{Parent: root}}, f.Scale)
+			root.Children = []*family{{Parent: root}}
 			return root, nil
 		})
 		returnSum(p, 2, splits, func(_ *whorl.Task, root *family) int { return len(root.Children[0].Parent.Children) })
 		return nil
 	}).Version("1")
-	run := standing(t, 32<<20, job)
-	if first, second := run(job, splitFlags{Scale: 1}), run(job, splitFlags{Scale: 2}); first != 4 || second != 8 {
-		t.Errorf("got %d and %d, want 4 and 8", first, second)
+	shuffling := whorl.NewJob("shuffling", func(p *whorl.Plan, _ splitFlags) error {
+		numbers := whorl.FromSplits(p, "numbers", ranged(3), func(_ *whorl.Task, n int, emit func(int)) error { emit(n); return nil })
+		returnDistinct(p, whorl.Sort(p, "sort", numbers))
+		return nil
+	}).Version("1")
+	run := standing(t, 32<<20, job, shuffling)
+	if got := []int{run(job, splitFlags{}), run(shuffling, splitFlags{}), run(job, splitFlags{})}; !slices.Equal(got, []int{5, 3, 5}) {
+		t.Errorf("got %v, want 5, 3 and 5", got)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 const (
 	// streamMemory is what a task needs to sort or merge records at a fair speed.
 	streamMemory = 12 << 20
-	// Content rides in rows up to these sizes, for one task and for a whole stage.
+	// Records go into table rows instead of blobs up to these sizes, for one task and for a whole stage.
 	inlineTask, inlineStage = 16 << 10, 512 << 10
 )
 
@@ -29,7 +29,7 @@ func newStored(p *Plan, name string) *stored {
 	return &stored{plan.Stored{Variable: manifest.rt.Name}, name, manifest}
 }
 
-// env lends the attempt to package shuffle, less the memory that it holds otherwise.
+// env returns what package shuffle needs of the attempt. Held is memory that the caller keeps for itself.
 func (t *Task) env(held int64) *shuffle.Env {
 	return &shuffle.Env{
 		Ctx: t.rt.Ctx, Store: t.rt.Store, NewBlob: t.rt.NewBlob, TempDir: t.rt.TempDir,
@@ -64,7 +64,7 @@ func (s *stored) open(t *Task, use func(shuffle.Records) error) error {
 	r.Progress = t.Progress
 	err = use(r)
 	if r.Err() != nil {
-		return r.Err() // the likelier cause
+		return r.Err() // if the records could not be read, that is probably why use failed
 	}
 	return err
 }

@@ -53,7 +53,7 @@ func (s schedule) run(t *testing.T, request *request) (result *Result, err error
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeoutCause(t.Context(), patience, fmt.Errorf("the job did not end in %v of virtual time", patience))
 		defer cancel()
-		// Storage answers at once: time stands still while a job's command runs, and its task must not wait for both.
+		// Storage has no latency. Virtual time stands still while a job's command runs, so a task that fed one from slow storage would hang.
 		options := memory.Options{Local: !s.remote}
 		if s.rough {
 			options.Faults = memory.Faults{Duplicate: 0.3, Redeliver: 0.3}

@@ -77,7 +77,7 @@ func (known compiler) compile(t reflect.Type, path string) (*coder, error) {
 	if c, ok := known[t]; ok {
 		return c, nil
 	}
-	// Only a type that refers can be met again before it is complete.
+	// A recursive type finds this entry before it is complete. It can recur only through a pointer, slice or map.
 	c := &coder{least: 1, refers: true}
 	known[t] = c
 	if t == timeType {

@@ -81,8 +81,9 @@ func (c *coder) putEach(buf []byte, p unsafe.Pointer, n, size, depth int) []byte
 	return buf
 }
 
-// getEach hides from each element the bytes that the later ones need at least,
-// so that nested lengths cannot all claim the same bytes.
+// getEach decodes n elements. Each sees the data less the shortest encoding of
+// those after it. Otherwise, in corrupt data, every nested slice could claim all
+// the remaining bytes, and decoding would allocate far more than the data holds.
 func (c *coder) getEach(data []byte, p unsafe.Pointer, n, size, depth int) ([]byte, error) {
 	for i := range n {
 		own := len(data) - (n-1-i)*c.least
@@ -168,7 +169,8 @@ func (known compiler) pointerTo(c *coder, t reflect.Type, path string) error {
 	elem, err := known.compile(t.Elem(), path)
 	c.put = func(buf []byte, p unsafe.Pointer, depth int) []byte {
 		to := *(*unsafe.Pointer)(p)
-		if buf = putCount(buf, 1, to == nil, depth); to == nil {
+		buf = putCount(buf, 1, to == nil, depth)
+		if to == nil {
 			return buf
 		}
 		return elem.put(buf, to, depth+1)
@@ -194,7 +196,8 @@ func (known compiler) mapOf(c *coder, t reflect.Type, path string) error {
 	elem, err := known.compile(t.Elem(), path+"[]")
 	c.put = func(buf []byte, p unsafe.Pointer, depth int) []byte {
 		m := reflect.NewAt(t, p).Elem()
-		if buf = putCount(buf, m.Len(), m.IsNil(), depth); m.Len() == 0 {
+		buf = putCount(buf, m.Len(), m.IsNil(), depth)
+		if m.Len() == 0 {
 			return buf
 		}
 		k, v := reflect.New(t.Key()), reflect.New(t.Elem())
@@ -227,7 +230,8 @@ func (known compiler) mapOf(c *coder, t reflect.Type, path string) error {
 		m.Set(reflect.MakeMapWithSize(t, n))
 		k, v := reflect.New(t.Key()), reflect.New(t.Elem())
 		entry := coder{least: least, get: func(data []byte, _ unsafe.Pointer, depth int) (_ []byte, err error) {
-			if data, err = key.get(data, k.UnsafePointer(), depth); err == nil {
+			data, err = key.get(data, k.UnsafePointer(), depth)
+			if err == nil {
 				data, err = elem.get(data, v.UnsafePointer(), depth)
 			}
 			m.SetMapIndex(k.Elem(), v.Elem())

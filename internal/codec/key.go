@@ -106,7 +106,7 @@ func (k *Key[K]) Append(buf []byte, v *K) []byte {
 	for _, part := range k.parts {
 		p := unsafe.Add(unsafe.Pointer(v), part.offset)
 		switch part.kind {
-		case keyLastString, keyLastBytes: // a slice begins as a string does
+		case keyLastString, keyLastBytes: // a slice's header starts with the same pointer and length as a string's
 			buf = append(buf, *(*string)(p)...)
 		case keyString, keyBytes:
 			buf = putEscaped(buf, *(*string)(p))
@@ -172,7 +172,8 @@ func (part keyPart) store(p unsafe.Pointer, x uint64) {
 func putEscaped(buf []byte, s string) []byte {
 	for {
 		before, after, found := strings.Cut(s, "\x00")
-		if buf = append(buf, before...); !found {
+		buf = append(buf, before...)
+		if !found {
 			return append(buf, 0, 0)
 		}
 		buf, s = append(buf, 0, 0xFF), after

@@ -93,7 +93,7 @@ type marshaler interface {
 	encoding.BinaryUnmarshaler
 }
 
-// marshals reports whether t encodes itself. Methods that a struct may owe to
+// marshals reports whether t encodes itself. Methods that a struct may have from
 // an embedded field do not count, since they would leave its other fields out.
 func marshals(t reflect.Type) bool {
 	if t.Kind() == reflect.Struct {

@@ -21,7 +21,8 @@ type Flow struct {
 	Stored *Stored
 
 	// slot is where the dataset was declared. It is an empty node unless Store fills it.
-	slot   *runtime.Node
+	slot *runtime.Node
+	// merges is Plan.merges at that point.
 	merges int
 	inputs []*Flow
 	// readers are the steps that would make this dataset, if it were not stored.
@@ -90,12 +91,12 @@ func (p *Plan) PlaceFlows() {
 	at.walk([]*runtime.Node{p.root})
 	for _, f := range slices.Backward(p.flows) {
 		makers := f.readers
-		if f.Store != nil && f.fusingWouldShow(at) {
+		if f.Store != nil && f.mustBeStored(at) {
 			*f.slot = *f.Store()
 			makers = []reader{{node: f.slot, merges: f.merges}}
 		}
 		if f.Stored != nil {
-			f.serve(at)
+			f.prepareReaders(at)
 		}
 		for _, maker := range makers {
 			if f.Load != nil {
@@ -109,9 +110,9 @@ func (p *Plan) PlaceFlows() {
 	}
 }
 
-// fusingWouldShow reports whether the user's code, fused into its readers, would
-// run other than once, or could see other variables than where it was declared.
-func (f *Flow) fusingWouldShow(at places) bool {
+// mustBeStored reports whether the user's code, if it were fused into its readers, would
+// run more or less than once, or could see other variables than where it was declared.
+func (f *Flow) mustBeStored(at places) bool {
 	if len(f.readers) != 1 {
 		return true
 	}
@@ -119,8 +120,8 @@ func (f *Flow) fusingWouldShow(at places) bool {
 	return r.cached || r.merges != f.merges || r.renumbered && f.Load != nil || !slices.Equal(at[r.node].scope, at[f.slot].scope)
 }
 
-// serve tells the readers of a stored dataset how to be scheduled, and the last one to drop it.
-func (f *Flow) serve(at places) {
+// prepareReaders tells the readers of a stored dataset how to be scheduled, and the last one to drop it.
+func (f *Flow) prepareReaders(at places) {
 	if len(f.readers) == 0 {
 		return
 	}
@@ -131,7 +132,7 @@ func (f *Flow) serve(at places) {
 	if first := f.readers[0]; f.Stored.FetchEarly != nil && !first.renumbered && at.adjacent(f.slot, first.node) {
 		f.Stored.FetchEarly()
 	}
-	// A reader in a loop of its own comes back for more.
+	// If the last reader is in a loop that the dataset is not, it reads the dataset again in the next round.
 	last := f.readers[len(f.readers)-1].node
 	if scope := at[last].scope; len(scope) == 1 || slices.Equal(scope, at[f.slot].scope) {
 		last.Step.Drops = append(last.Step.Drops, f.Stored.Variable)
