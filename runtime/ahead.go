@@ -18,7 +18,7 @@ func (p *Program) Ahead(at []ledger.Frame) []policy.Coming {
 				likely = 0
 			}
 			if node.Step == nil {
-				walk(node.Body, most*float64(node.Times), likely*float64(node.Times))
+				walk(node.Body, most*node.roundsAfter(0), likely*node.roundsAfter(0))
 			} else if i := slices.IndexFunc(ahead, func(c policy.Coming) bool { return c.Name == node.Step.Name }); i >= 0 {
 				ahead[i].Most, ahead[i].Likely = ahead[i].Most+most, ahead[i].Likely+likely
 			} else if most > 0 {
@@ -29,7 +29,7 @@ func (p *Program) Ahead(at []ledger.Frame) []policy.Coming {
 	nodes, next := p.path(at), 0
 	for depth, node := range slices.Backward(nodes) {
 		if node.Step == nil && !at[depth].Break {
-			rounds := float64(node.Times - at[depth].Round - 1)
+			rounds := node.roundsAfter(at[depth].Round + 1)
 			walk(node.Body[next:], 1, 1)
 			walk(node.Body, rounds, rounds)
 		}
@@ -37,6 +37,15 @@ func (p *Program) Ahead(at []ledger.Frame) []policy.Coming {
 	}
 	walk(p.Body[next:], 1, 1)
 	return ahead
+}
+
+// roundsAfter returns how many rounds may follow those that are done. A loop that
+// runs While there is work has no useful limit, so it is taken to be half-way.
+func (n *Node) roundsAfter(done int) float64 {
+	if n.While != nil {
+		return float64(max(done, 10))
+	}
+	return float64(n.Times - done)
 }
 
 // iterates reports whether the node is or holds the job's counted loop.

@@ -45,6 +45,8 @@ type Node struct {
 	Counted bool
 	// When, if set, is asked on reaching the node, which is skipped on false.
 	When func(*Task) (bool, error)
+	// While, if set, is asked after each round of Body, and ends the node on false.
+	While func(*Task) bool
 }
 
 // Step describes the stages that run one fold.
@@ -86,6 +88,8 @@ type Tasks struct {
 	Cache string
 	// Memory is the least that one task needs. A worker runs fewer at once to give it.
 	Memory int64
+	// Idle, if set, tells which tasks have nothing to do. They run with no Split.
+	Idle func(i int) bool
 }
 
 // Loader makes the cached value of a split.
@@ -150,7 +154,7 @@ func (p *Program) next(t *Task, at []ledger.Frame, broke bool) ([]ledger.Frame, 
 				iterations++
 			}
 			frame.Round++
-			if frame.Round < loop.Times && !frame.Break {
+			if frame.Round < loop.Times && !frame.Break && (loop.While == nil || loop.While(t)) {
 				at[depth] = ledger.Frame{}
 			} else {
 				*frame = ledger.Frame{Node: frame.Node + 1}

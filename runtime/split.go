@@ -60,6 +60,15 @@ func (t *Task) ForLoader() *Task {
 	return parser
 }
 
+// needsSplit reports whether a task's split must be loaded. An idle task loads it
+// only if this worker never has, because workers claim only the splits that they have loaded.
+func (s *Stage) needsSplit(task int) bool {
+	if s.Tasks.Idle != nil && s.Tasks.Idle(task) {
+		return !s.Cache.Holding(s.Job.Data).Seen.Has(task)
+	}
+	return s.Step.Loader != nil
+}
+
 // load gives a task its split, from the cache or else from the step's Loader.
 func (s *Stage) load(t *Task) (ledger.Totals, error) {
 	loader, start := s.Step.Loader, time.Now()
@@ -90,7 +99,10 @@ func (s *Stage) load(t *Task) (ledger.Totals, error) {
 		return ledger.Totals{}, s.tooLarge("one parsed split takes", split.Size)
 	}
 	t.Split, t.origin = split.Value, split.Origin.(*origin)
-	t.Input, t.parsed = t.origin.input, t.origin.counters
+	t.Input = t.origin.input
+	if s.Tasks.Idle == nil { // the parser's checksums compare only as sums over all splits
+		t.parsed = t.origin.counters
+	}
 	switch tier {
 	case cache.Memory:
 		return ledger.Totals{Hits: 1}, nil

@@ -39,6 +39,7 @@ type Runner struct {
 // Close frees what the job's tasks have left on this worker, except for cached splits.
 func (r *Runner) Close() {
 	r.Cache.DropHints(r.Scratch)
+	r.Cache.Drop(r.heldPrefix())
 	_ = os.RemoveAll(r.Scratch) // the worker's own folder goes in any case
 }
 
@@ -119,7 +120,7 @@ func (s *Stage) Describe(task int) string {
 // Execute runs one attempt at a task.
 func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 	err = Protect(func() error {
-		if s.Step.Loader != nil {
+		if s.needsSplit(t.Index) {
 			if used, err = s.load(t); err != nil {
 				return err
 			}

@@ -161,6 +161,28 @@ func (m *Merge) Keep(v *Variable, from ...*Variable) {
 	m.vars[v.Name] = stored
 }
 
+// KeepStages says that v, which this merge has set, names blobs of just these stages' tasks. See StageOf.
+func (m *Merge) KeepStages(v *Variable, stages []int) {
+	stored := m.vars[v.Name]
+	stored.Keeps = stages
+	m.vars[v.Name] = stored
+}
+
+// StageOf returns the stage whose task wrote a blob.
+func (m *Merge) StageOf(blob string) int { return ledger.StageOf(m.Spec.ID, blob) }
+
+// Revert gives a variable back the value that it had before this merge.
+func (m *Merge) Revert(v *Variable) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.own, v.Name)
+	delete(m.set, v.Name)
+	delete(m.vars, v.Name)
+	if old, ok := m.stage.Job.Vars[v.Name]; ok {
+		m.vars[v.Name] = old
+	}
+}
+
 // Notef tells the job's user something, once.
 func (m *Merge) Notef(format string, args ...any) {
 	m.notes = append(m.notes, fmt.Sprintf(format, args...))

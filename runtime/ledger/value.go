@@ -88,3 +88,9 @@ func JobPrefix(id string) string { return storage.Container + "/jobs/" + id + "/
 func StageBlob(id string, stage int, kind string) string {
 	return fmt.Sprintf("%s%010d-%s-%s", JobPrefix(id), stage, kind, rows.Token())
 }
+
+// StageOf returns the stage in a name that StageBlob made.
+func StageOf(id, blob string) int {
+	stage, _, _ := parseBlob(id, blob)
+	return stage
+}
