@@ -1,0 +1,111 @@
+package partition
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/whorl-mr/whorl/internal/shuffle"
+	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
+)
+
+// Extent is a range of what one task wrote, with its checksum.
+type Extent struct {
+	Offset, Size int64
+	Sum          uint64
+}
+
+// Piece is an extent of a blob or, if there is none, of Data.
+type Piece struct {
+	Blob string
+	Data []byte
+	Extent
+}
+
+// buffers holds the memory in which pieces are encoded and read, since every round needs as much again.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// writer takes all that one task stores.
+type writer struct {
+	*shuffle.BlobWriter
+	size int64
+	err  error
+}
+
+func (w *writer) add(data []byte) Extent {
+	extent := Extent{w.size, int64(len(data)), xxh3.Hash(data)}
+	w.size += extent.Size
+	if w.err == nil {
+		_, w.err = w.Write(data)
+	}
+	return extent
+}
+
+// read passes the piece's checked bytes to use, which must not keep them.
+func (p Piece) read(ctx context.Context, store *storage.Store, use func([]byte) error) error {
+	if p.Blob == "" {
+		return use(p.Data[p.Offset:][:p.Size])
+	}
+	buf := buffers.Get().(*[]byte)
+	defer buffers.Put(buf)
+	*buf = slices.Grow((*buf)[:0], int(p.Size))[:p.Size]
+	body, err := store.Blobs.Get(ctx, p.Blob, "", p.Offset, p.Size)
+	if err == nil {
+		_, err = io.ReadFull(body, *buf)
+		_ = body.Close() // only read
+	}
+	switch {
+	case errors.Is(err, storage.ErrTransient):
+		return err
+	case errors.Is(err, storage.ErrNotFound), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return ledger.Lost(p.Blob, err)
+	case err != nil:
+		return err
+	case xxh3.Hash(*buf) != p.Sum:
+		return ledger.Lost(p.Blob, errors.New("wrong checksum"))
+	}
+	return use(*buf)
+}
+
+// maxAhead is the most requests that one task has in flight.
+const maxAhead = 32
+
+// inOrder passes what load returns for 0 to n-1 to use, until that returns false. From a remote
+// store it loads several at once, as many of the largest size as fit half the task's memory.
+func inOrder[T any](t *runtime.Task, n int, largest int64, load func(context.Context, int) (T, error), use func(T) bool) error {
+	ctx, cancel := context.WithCancel(t.Ctx)
+	defer cancel()
+	type loaded struct {
+		value T
+		err   error
+	}
+	ahead := int(min(max(t.Memory/2/max(largest, 1), 1), maxAhead))
+	var pending []chan loaded
+	for i := range n {
+		for len(pending) < min(i+ahead, n) && !t.Store.Local {
+			next, done := len(pending), make(chan loaded, 1)
+			pending = append(pending, done)
+			go func() {
+				var l loaded
+				l.err = runtime.Protect(func() (err error) { l.value, err = load(ctx, next); return err })
+				done <- l
+			}()
+		}
+		var l loaded
+		if t.Store.Local {
+			l.value, l.err = load(ctx, i)
+		} else {
+			l = <-pending[i]
+		}
+		if l.err != nil || !use(l.value) {
+			return l.err
+		}
+	}
+	return nil
+}
