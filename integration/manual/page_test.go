@@ -44,7 +44,7 @@ func TestThePagesProgramsCompile(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	args := []string{"test", "-vet=off", "-v"}
-	for _, page := range []string{"writing-jobs", "from-hadoop-or-spark"} {
+	for _, page := range []string{"writing-jobs", "output", "from-hadoop-or-spark"} {
 		var imports, code strings.Builder
 		for _, b := range blocksOf(t, page+".md") {
 			if b.language == "go" {

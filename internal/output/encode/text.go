@@ -214,6 +214,10 @@ func (w *lineWriter) appendJSON(buf []byte, c *Column) ([]byte, error) {
 		return buf, err
 	}
 	switch c.Kind {
+	case table.Decimal:
+		if c.Wide() { // as a number, it would be rounded by most readers and refused by pandas
+			return appendJSONString(buf, string(w.value.appendTo(nil, &c.Type))), nil
+		}
 	case table.Text, table.Untyped, table.UUID:
 		return appendJSONString(buf, w.value.text), nil
 	case table.Date, table.Timestamp, table.Clock, table.Bytes:
