@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -143,6 +144,10 @@ func (f *distantFleet) loseEachKind(out string) (sample, error) {
 		// The middle request of a kind comes in mid-job. If this run makes fewer, the next loses the first.
 		for _, nth := range []int{made[kind] / 2, 0} {
 			seconds, lost, err := f.loseOne(kind, nth, time.Duration(calm.seconds*float64(time.Second))+lostPatience, out)
+			if _, failed := errors.AsType[*exec.ExitError](err); failed && lost {
+				worst, late = max(worst, lostPatience.Seconds()), append(late, "\n    the command fails: "+kind)
+				break
+			}
 			if err != nil {
 				return calm, fmt.Errorf("losing %s: %w", kind, err)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"math"
 	"regexp"
 	"runtime/debug"
@@ -23,6 +24,8 @@ var (
 	distantFleets = flag.String("workers", "", "the numbers of workers for TestDistantModel, in place of its own")
 	distantRounds = flag.Int("iterations", 12, "the iterations of TestDistantModel")
 	modelWeight   = flag.Int64("weight", 8, "how many bytes of the 64 MB model each real byte stands for")
+	sortSplits    = flag.Int("splits", 200, "the splits and the reducers of TestDistantSort")
+	isShrunk      = flag.Bool("shrunk", false, "set by the tests themselves: the engine has been built with smaller sizes")
 )
 
 // measureDistant skips a test without -distant.
@@ -32,6 +35,35 @@ func measureDistant(t *testing.T) {
 	}
 	before := debug.SetGCPercent(50) // these heaps reach gigabytes
 	t.Cleanup(func() { debug.SetGCPercent(before) })
+}
+
+// engineSizes lists the constants against which the engine compares the size of a blob, or of a piece of one.
+// Where each byte stands for many, they must shrink too, or the engine would treat large data as small.
+var engineSizes = []struct{ file, name, value string }{
+	{"internal/shuffle/manifest.go", "goodPiece  = ", "1 << 20"},
+}
+
+// rerunShrunk runs the test in a build whose engineSizes are divided by weight. It reports false in that build.
+func rerunShrunk(t *testing.T, weight int64) bool {
+	if weight == 1 || *isShrunk {
+		return false
+	}
+	var edits []edit
+	for _, size := range engineSizes {
+		edits = append(edits, edit{size.file, size.name + size.value, fmt.Sprintf("%s(%s) / %d", size.name, size.value, weight)})
+	}
+	args := []string{"-v", "-count=1", "-run", t.Name(), "-shrunk"}
+	flag.Visit(func(f *flag.Flag) {
+		if !strings.HasPrefix(f.Name, "test.") {
+			args = append(args, fmt.Sprintf("-%s=%s", f.Name, f.Value))
+		}
+	})
+	out, err := testWithOverlay(t, overlay(t, edits...), args...)
+	t.Log("\n" + out)
+	if err != nil {
+		t.Fail()
+	}
+	return true
 }
 
 type modelFlags struct {
@@ -94,6 +126,9 @@ func TestDistantModel(t *testing.T) {
 		{"64MB", 64e6, *modelWeight, 256, "64", map[int]float64{64: 0.50}},
 	} {
 		t.Run(model.name, func(t *testing.T) {
+			if rerunShrunk(t, model.weight) {
+				return
+			}
 			flags := modelFlags{int(model.bytes / model.weight / 8), model.tasks, *distantRounds, workPerIteration / time.Duration(model.tasks)}
 			best, want := time.Duration(math.MaxInt64), ""
 			for _, workers := range numbers(t, cmp.Or(*distantFleets, model.fleets)) {
@@ -107,7 +142,8 @@ func TestDistantModel(t *testing.T) {
 				if slower := float64(got.iteration) / float64(best); slower > 1.05 {
 					t.Errorf("missed: %.2f times the time of fewer workers, and the target is 1.05", slower)
 				}
-				if best, want = min(best, got.iteration), cmp.Or(want, got.result); got.result != want {
+				best, want = min(best, got.iteration), cmp.Or(want, got.result)
+				if got.result != want {
 					t.Errorf("the result is %q, and was %q", got.result, want)
 				}
 			}
@@ -166,14 +202,17 @@ var sortJob = whorl.NewJob("sort", func(p *whorl.Plan, _ whorl.NoFlags) error {
 	return nil
 }).Version("1")
 
-// 100 workers sort 200 MB of which each byte stands for 5,000, in splits and parts that stand for 2.5 GB.
+// 100 workers sort 200 MB of which each byte stands for 5,000.
 // Sorting itself, and the workers' own disks, cost nothing.
 func TestDistantSort(t *testing.T) {
 	measureDistant(t)
 	const (
 		size, weight, width = 200_000_000, 5000, 250
-		splits, target      = 400, 600 * time.Second
+		target              = 600 * time.Second
 	)
+	if rerunShrunk(t, weight) {
+		return
+	}
 	opt := sim.Distant(*firstSeed, sim.Jobs(sortJob))
 	opt.MaxCalls, opt.MaxTime = 20_000_000, 24*time.Hour
 	// Commits, variables and manifests are as large as they would really be. The other blobs hold records.
@@ -186,9 +225,9 @@ func TestDistantSort(t *testing.T) {
 	}
 	input := text(size/width, width)
 	sim.Run(t, opt, func(f *sim.Fleet) {
-		startFleet(f, 100, worker.Config{Slots: 4})
+		startFleet(f, 100, worker.Config{Slots: 2})
 		spec := f.Spec("job", "sort", nil, input)
-		spec.SplitSize, spec.Reducers, spec.Output = size/splits, splits, "az://out/sorted"
+		spec.SplitSize, spec.Reducers, spec.Output = int64(size / *sortSplits), *sortSplits, "az://out/sorted"
 		f.Submit(spec)
 		job := f.Wait("job")
 		stats := f.Account.Stats()

@@ -1,11 +1,7 @@
 package sim_test
 
 import (
-	"encoding/json"
 	"flag"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -36,26 +32,12 @@ var mutants = []struct{ name, file, old, new string }{
 func TestMutants(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			path, err := filepath.Abs(filepath.Join("..", "..", m.file))
-			if err != nil {
-				t.Fatal(err)
-			}
-			source, err := os.ReadFile(path)
-			if err != nil || strings.Count(string(source), m.old) != 1 {
-				t.Fatalf("%s must hold %q once: %v", m.file, m.old, err)
-			}
+			broken := overlay(t, edit{m.file, m.old, m.new})
 			if !*breakProtocol {
 				return
 			}
-			mutant, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
-			replace, _ := json.Marshal(map[string]any{"Replace": map[string]string{path: mutant}})
-			for file, content := range map[string]string{mutant: strings.Replace(string(source), m.old, m.new, 1), overlay: string(replace)} {
-				if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
-					t.Fatal(err)
-				}
-			}
-			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-failfast", "-run", "TestChaos$", ".", "-seeds", "1000").CombinedOutput()
-			_, verdict, caught := strings.Cut(string(out), "--- FAIL: TestChaos/")
+			out, _ := testWithOverlay(t, broken, "-failfast", "-run", "TestChaos$", "-seeds", "1000") // it should fail
+			_, verdict, caught := strings.Cut(out, "--- FAIL: TestChaos/")
 			if !caught {
 				t.Fatalf("not caught:\n%s", out)
 			}

@@ -79,7 +79,9 @@ func (c *client) roundTrip(ctx context.Context, call Call, sent int64, effect fu
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	c.mu.Lock()
 	half := c.trip(call.Kind) / 2
+	c.mu.Unlock()
 	if err := c.transfer(ctx, &c.up, sent, uploadConnections); err != nil {
 		return err
 	}
@@ -104,7 +106,7 @@ func (c *client) roundTrip(ctx context.Context, call Call, sent int64, effect fu
 	return outcome
 }
 
-// trip draws the time of one round trip.
+// trip draws the time of one round trip. The caller holds the lock.
 func (a *Account) trip(kind Kind) time.Duration {
 	latency := a.opt.Latency
 	mean := latency.Blob
@@ -115,11 +117,6 @@ func (a *Account) trip(kind Kind) time.Duration {
 		mean = latency.Queue
 	case Blob:
 	}
-	if latency.Jitter == 0 && latency.Tail == 0 {
-		return mean
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	if a.chance(latency.Tail, &a.stats.Slow) {
 		return shortestTail + time.Duration(a.rand.Int64N(int64(longestTail-shortestTail)))
 	}

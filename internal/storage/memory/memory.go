@@ -64,7 +64,7 @@ type Account struct {
 	blobs           sorted[blob]
 	tables          map[storage.Partition]*sorted[storage.Row]
 	queues          map[string][]*message
-	watchers        []chan storage.Partition
+	watchers        []chan notification
 }
 
 // New returns an empty account.

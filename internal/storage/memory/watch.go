@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
 )
@@ -10,23 +11,29 @@ import (
 // watchBacklog is how many notifications wait for a watcher before more are lost.
 const watchBacklog = 256
 
+// notification is on its way to a watcher.
+type notification struct {
+	storage.Partition
+	due time.Time
+}
+
 func (a *Account) watch(ctx context.Context, changed func(table, key string)) {
-	changes := make(chan storage.Partition, watchBacklog)
+	changes := make(chan notification, watchBacklog)
 	a.mu.Lock()
 	a.watchers = append(a.watchers, changes)
 	a.mu.Unlock()
 	for ctx.Err() == nil {
 		select {
-		case p := <-changes:
-			if a.Sleep(ctx, a.trip(Table)/2) == nil { // the way from the account to the watcher
-				changed(p.Table, p.Key)
+		case n := <-changes:
+			if a.Sleep(ctx, time.Until(n.due)) == nil {
+				changed(n.Table, n.Key)
 			}
 		case <-ctx.Done():
 		}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.watchers = slices.DeleteFunc(a.watchers, func(c chan storage.Partition) bool { return c == changes })
+	a.watchers = slices.DeleteFunc(a.watchers, func(c chan notification) bool { return c == changes })
 }
 
 // notify tells the watchers of a change. The caller holds the lock.
@@ -36,7 +43,7 @@ func (a *Account) notify(p storage.Partition) {
 			continue
 		}
 		select {
-		case changes <- p:
+		case changes <- notification{p, time.Now().Add(a.trip(Table) / 2)}:
 		default:
 		}
 	}
