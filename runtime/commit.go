@@ -162,9 +162,10 @@ func (s *Stage) Commit(ctx context.Context, parts []*Part, work ledger.Work, loo
 		if i == 0 {
 			credit = ledger.ByWorker([]ledger.Work{work})
 		}
+		name := rows.Token() // drawn here, in the groups' order, so that a simulation replays
 		parallel.Go(func() error {
 			return Protect(func() (err error) {
-				tallies[i], err = s.climb(ctx, g, rows.Token(), byGroup[g], credit, look)
+				tallies[i], err = s.climb(ctx, g, name, byGroup[g], credit, look)
 				return err
 			})
 		})

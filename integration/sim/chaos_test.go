@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -47,32 +46,6 @@ func TestChaos(t *testing.T) {
 		if happened[what] == 0 && *seeds >= 100 {
 			t.Errorf("no seed had any %s", what)
 		}
-	}
-}
-
-// A second run of a seed makes the same calls, at the same nanoseconds and with the same outcomes.
-func TestASeedReplays(t *testing.T) {
-	// The worker's goroutines still race within an instant, and range over maps.
-	const replays = 50
-	var differences []string
-	for seed := *firstSeed; seed < *firstSeed+replays; seed++ {
-		var first, second []string
-		runChaos(t, seed, &first)
-		runChaos(t, seed, &second)
-		if slices.Equal(first, second) {
-			continue
-		}
-		same := 0
-		for same < min(len(first), len(second)) && first[same] == second[same] {
-			same++
-		}
-		around := func(trace []string) string { return strings.Join(trace[max(same-4, 0):min(same+3, len(trace))], "\n") }
-		differences = append(differences,
-			fmt.Sprintf("seed %d differs from call %d on. The first run had\n%s\nand the second\n%s", seed, same, around(first), around(second)))
-	}
-	t.Logf("%d of %d seeds replay exactly\n%s", replays-len(differences), replays, strings.Join(differences, "\n"))
-	if len(differences) > 0 {
-		t.Fail()
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
@@ -79,12 +81,12 @@ func (p *Process) chargeForFolding(step *runtime.Step) {
 	step.Append = func(buf []byte, acc any) []byte {
 		longer := original.Append(buf, acc)
 		size.Store(int64(len(longer) - len(buf)))
-		p.fold(size.Load())
+		p.foldData(longer[len(buf):])
 		return longer
 	}
 	step.Decode = func(data []byte) (any, error) {
 		size.Store(int64(len(data)))
-		p.fold(size.Load())
+		p.foldData(data)
 		return original.Decode(data)
 	}
 	step.Combine = func(a, b any) any {
@@ -94,6 +96,14 @@ func (p *Process) chargeForFolding(step *runtime.Step) {
 		p.fold(size.Load())
 		return original.Combine(a, b)
 	}
+}
+
+// foldData is fold for an accumulator's stored form. It first waits under a microsecond
+// that depends on the content, so that goroutines which start together take turns in one order.
+func (p *Process) foldData(data []byte) {
+	wait := 1 + xxh3.Hash(data[:min(len(data), 256)])%1000
+	_ = p.fleet.Account.Sleep(context.Background(), time.Duration(wait)) // that context never ends
+	p.fold(int64(len(data)))
 }
 
 // fold keeps one of the worker's cores busy with so many bytes.
