@@ -10,13 +10,13 @@ PYTHON_LINT := $(WHORL_TOOLS)/python
 PYTHON_PACKAGES := python=3.12 ruff=0.16.9 mypy=1.20.0 numpy=2.5.4
 TSC := $(NODE_LINT)/node_modules/.bin/tsc
 
-.PHONY: build test lint dist azurite install-azurite install-lint install-golangci
+.PHONY: build test lint dist azurite install-azurite install-servers install-lint install-golangci
 
 build:
 	go build -o bin/ ./cmd/whorl
 
-# Tests start their own Azurite on free ports. TESTFLAGS goes to go test.
-test: install-azurite
+# Tests start their own Azurite, PostgreSQL and S3 server on free ports. TESTFLAGS goes to go test.
+test: install-azurite install-servers
 	go test $(TESTFLAGS) ./...
 	go -C integration test $(TESTFLAGS) ./...
 
@@ -65,6 +65,10 @@ conda-install = grep -qsx '$(2)' "$(1)/installed" || { \
 	micromamba create --quiet --yes --prefix "$(1)" --channel conda-forge $(2) && \
 	echo '$(2)' > "$(1)/installed"; }
 
+# PostgreSQL, and SeaweedFS as an S3 server.
+install-servers:
+	@$(call conda-install,$(WHORL_TOOLS)/servers,postgresql=18.6 seaweedfs=4.18)
+
 install-golangci: $(LINT)
 
 $(LINT):
@@ -78,14 +82,14 @@ include deploy/check.mk
 ROUNDS ?= 3
 BENCH = go -C integration build -o ../bin/ ./bench && bin/bench --rows '$(ROWS)' --rounds $(ROUNDS) $(BENCHFLAGS)
 
-bench: install-azurite
+bench: install-azurite install-servers
 	$(BENCH) run
 
 bench-breadth: install-azurite
 	$(BENCH) run --breadth
 
 # Whorl's side of the rows, in turn with the same programs from the commit AGAINST.
-bench-compare: install-azurite
+bench-compare: install-azurite install-servers
 	$(BENCH) compare --against '$(AGAINST)'
 
 bench-docs:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/whorl-mr/whorl/internal/storage/connect"
@@ -30,7 +31,7 @@ type Client struct{ db *ledger.Ledger }
 // Connect opens a storage, named as in --storage: a folder, an Azure connection
 // string or an account's URL. The empty name is the command line's default folder.
 func Connect(ctx context.Context, storage string) (*Client, error) {
-	store, err := connect.Open(ctx, storage)
+	store, err := connect.Open(ctx, storage, connect.WithBlobs(os.Getenv("WHORL_BLOBS")))
 	if err != nil {
 		return nil, err
 	}

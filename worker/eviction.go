@@ -17,12 +17,14 @@ const MetadataEndpoint = "http://169.254.169.254"
 const (
 	// noticeEvery is how often Azure advises asking; a spot VM gets 30 s of notice.
 	noticeEvery = time.Second
+	// drainAhead is how long before an event the worker leaves. Maintenance is announced up to a week ahead.
+	drainAhead = 40 * time.Second
 	// firstNoticeLimit allows for the first request, which switches the service on and can take two minutes.
 	firstNoticeLimit = 150 * time.Second
 )
 
 // WatchEviction asks the metadata service at endpoint for scheduled events, and
-// drains the worker when this VM is to be evicted, deleted or restarted. It
+// drains the worker when this VM is about to be evicted, deleted or restarted. It
 // returns then, or when ctx ends. Failures are logged and tried again.
 func (w *Worker) WatchEviction(ctx context.Context, endpoint string) {
 	// The service refuses requests that come through a proxy.
@@ -43,7 +45,7 @@ func (w *Worker) WatchEviction(ctx context.Context, endpoint string) {
 	}
 }
 
-// nextEviction returns the type of an event that will end this VM's processes, if there is one.
+// nextEviction returns the type of an event that will soon end this VM's processes, if there is one.
 func nextEviction(ctx context.Context, client *http.Client, endpoint string, name *string) (string, error) {
 	// A scale set's VMs all see each other's events, so each needs its own name.
 	if *name == "" {
@@ -56,13 +58,17 @@ func nextEviction(ctx context.Context, client *http.Client, endpoint string, nam
 	var scheduled struct {
 		Events []struct {
 			EventType string
+			NotBefore string // empty once the event has started
 			Resources []string
 		}
 	}
 	err := metadata(ctx, client, endpoint+"/metadata/scheduledevents?api-version=2020-07-01", &scheduled)
 	for _, e := range scheduled.Events {
 		ours := slices.ContainsFunc(e.Resources, func(r string) bool { return strings.EqualFold(strings.TrimPrefix(r, "_"), *name) })
-		if ours && e.EventType != "Freeze" { // a freeze is a pause of seconds, which leases cover
+		notBefore, unknown := time.Parse(time.RFC1123, e.NotBefore)
+		imminent := e.EventType == "Preempt" || unknown != nil || time.Until(notBefore) <= drainAhead
+		// A freeze is a pause of seconds. At worst, others repeat some of this worker's tasks.
+		if ours && imminent && e.EventType != "Freeze" {
 			return e.EventType, nil
 		}
 	}

@@ -98,12 +98,23 @@ func (a *app) logger(level slog.Level) *slog.Logger {
 
 // open opens the storage, which stays open until the command has run.
 func (a *app) open(options ...connect.Option) (*ledger.Ledger, error) {
-	store, err := connect.Open(a.ctx, a.Storage, options...)
+	if err := a.checkBlobs(); err != nil {
+		return nil, err
+	}
+	store, err := connect.Open(a.ctx, a.Storage, append(options, connect.WithBlobs(a.Blobs))...)
 	if err != nil {
 		return nil, err
 	}
 	a.store = store
 	return ledger.New(store), nil
+}
+
+// checkBlobs refuses a --blobs that would have no effect. WHORL_BLOBS may stay set for another store's sake.
+func (a *app) checkBlobs() error {
+	if a.Blobs == "" || a.Blobs == os.Getenv("WHORL_BLOBS") || connect.IsDatabase(a.Storage) {
+		return nil
+	}
+	return submit.Usagef("--blobs goes with --storage postgres://...; other stores keep their own blobs")
 }
 
 // openJob opens the storage and reads a job's row.

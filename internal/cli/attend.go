@@ -25,7 +25,7 @@ const lastLook = 2 * time.Second
 
 // localWorker holds the flags of a command that may run its job's tasks itself.
 type localWorker struct {
-	Slots *int `placeholder:"N" help:"Tasks of this job to run at once in this process: by default one per core on embedded storage, and 0 on Azure."`
+	Slots *int `placeholder:"N" help:"Tasks of this job to run at once in this process: by default one per core on embedded storage, and 0 on any other."`
 	resources
 }
 

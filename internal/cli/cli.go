@@ -16,6 +16,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
+	"github.com/whorl-mr/whorl/internal/storage/embedded"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/worker"
 	"github.com/whorl-mr/whorl/worker/child"
@@ -30,7 +31,8 @@ const (
 
 // globals are the flags of every command.
 type globals struct {
-	Storage   string `env:"WHORL_STORAGE" placeholder:"WHERE" help:"A folder, an Azure connection string or an account's URL. By default, a folder in your state directory."`
+	Storage   string `env:"WHORL_STORAGE" placeholder:"WHERE" help:"A folder, postgres://USER@HOST/DB, an Azure connection string or an account's URL. By default, a folder in your state directory."`
+	Blobs     string `env:"WHORL_BLOBS" placeholder:"WHERE" help:"With PostgreSQL, the first time: a folder that all machines mount, or s3://BUCKET/PREFIX."`
 	JSON      bool   `help:"Write one JSON object to standard output."`
 	Quiet     bool   `help:"Write no progress or notes to standard error, only errors."`
 	LogFormat string `env:"WHORL_LOG_FORMAT" enum:"text,json," default:"" placeholder:"FORMAT" help:"Write standard error as text or json."`
@@ -57,6 +59,8 @@ type grammar struct {
 	GC      gcCommand      `cmd:"" group:"operate" name:"gc" help:"Remove old jobs from the storage."`
 	Doctor  doctorCommand  `cmd:"" group:"operate" help:"Check that workers could use the storage from here, and say what to mend."`
 
+	Copy       copyCommand       `cmd:"" group:"other" name:"cp" help:"Copy files between local paths, az:// and s3://."`
+	List       listCommand       `cmd:"" group:"other" name:"ls" help:"List the files at a local path, az:// or s3://."`
 	Simulate   simulateCommand   `cmd:"" group:"other" help:"Try scheduling policies on a trace of jobs."`
 	Completion completionCommand `cmd:"" group:"other" help:"Print a shell's completion script."`
 	Version    versionCommand    `cmd:"" group:"other" help:"Print the version of this program and of its jobs."`
@@ -66,6 +70,7 @@ type grammar struct {
 // Main runs the command line of a program that holds jobs, and returns its exit status.
 func Main(jobs []*submit.Definition) int {
 	a := newApp(jobs)
+	embedded.SuspendSafely()
 	if child.Is() {
 		return a.exit(serveChild(jobs))
 	}
@@ -114,7 +119,7 @@ func (a *app) run(args []string) error {
 func (a *app) newParser() (*kong.Kong, error) {
 	options := []kong.Option{
 		kong.Name(a.program),
-		kong.Description("Run iterative MapReduce jobs, on this machine or on workers that share an Azure storage account."),
+		kong.Description("Run iterative MapReduce jobs, on this machine or on workers that share a PostgreSQL database or an Azure storage account."),
 		kong.ExplicitGroups([]kong.Group{
 			{Key: "run", Title: "Run a job:"}, {Key: "follow", Title: "Follow jobs:"},
 			{Key: "operate", Title: "Operate:"}, {Key: "other", Title: "Other:"},

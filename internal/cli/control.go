@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
@@ -144,6 +146,13 @@ func (c *gcCommand) Run(a *app) error {
 	if err == nil {
 		binaries, err = db.GCBinaries(a.ctx, removed, c.DryRun)
 	}
+	var uploads []storage.Blob
+	if err == nil {
+		uploads, err = submit.GCUploads(a.ctx, db, time.Duration(c.Retention), removed, c.DryRun)
+	}
+	if err == nil && !c.DryRun && db.Store.Sweep != nil {
+		err = db.Store.Sweep(a.ctx)
+	}
 	var bytes int64
 	t := a.newTable("JOB", "STATE", "STORED")
 	for _, r := range removed {
@@ -154,12 +163,16 @@ func (c *gcCommand) Run(a *app) error {
 		bytes += b.Bytes
 		t.row(b.SHA256[:12], "unused binary", bytesText(b.Bytes))
 	}
+	for _, b := range uploads {
+		bytes += b.Size
+		t.row(fmt.Sprintf("%.12s", path.Base(b.Name)), "unused upload", bytesText(b.Size))
+	}
 	if a.JSON {
 		if err != nil {
 			return fmt.Errorf("after %s: %w", count(len(removed), "job"), err)
 		}
 		return a.printJSON(map[string]any{"dry_run": c.DryRun, "removed": append([]ledger.Removal{}, removed...),
-			"binaries": append([]ledger.StoredBinary{}, binaries...), "bytes": bytes})
+			"binaries": append([]ledger.StoredBinary{}, binaries...), "uploads": len(uploads), "bytes": bytes})
 	}
 	err = errors.Join(err, t.print())
 	verb := "removed"

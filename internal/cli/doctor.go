@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/cli/doctor"
+	"github.com/whorl-mr/whorl/internal/storage/connect"
 )
 
 type doctorCommand struct {
@@ -27,7 +28,12 @@ func (c *doctorCommand) Validate() error {
 }
 
 func (c *doctorCommand) Run(a *app) error {
-	checks := doctor.Examine(a.ctx, doctor.Options{Storage: a.Storage, Scratch: c.Scratch, Timeout: time.Duration(c.Timeout)})
+	if err := a.checkBlobs(); err != nil {
+		return err
+	}
+	checks := doctor.Examine(a.ctx, doctor.Options{
+		Storage: a.Storage, Scratch: c.Scratch, Timeout: time.Duration(c.Timeout), Connect: []connect.Option{connect.WithBlobs(a.Blobs)},
+	})
 	if a.ctx.Err() != nil {
 		return errInterrupted
 	}

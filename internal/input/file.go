@@ -13,10 +13,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/internal/storage/azure"
+	"github.com/whorl-mr/whorl/internal/storage/connect"
 )
 
 // File is one pinned version of an input file.
@@ -24,7 +25,7 @@ type File struct {
 	Name    string `json:"name"`              // as the user knows it, for messages; holds no secret
 	Path    string `json:"path,omitempty"`    // absolute, when read in place
 	Blob    string `json:"blob,omitempty"`    // else "container/path"
-	Account string `json:"account,omitempty"` // the blob's endpoint, when it is in another account
+	Account string `json:"account,omitempty"` // as in connect.Address, when the blob is not the store's own
 	Size    int64  `json:"size"`
 	Version string `json:"version"` // the ETag, or what stands for one on a local file
 
@@ -42,19 +43,38 @@ func (f File) Private(store *storage.Store) bool {
 	switch {
 	case f.signed != nil:
 		return true
-	case f.Path == "" && f.Account == "", store.Local:
+	case store.Local:
 		return false
 	case f.Path != "":
-		return true
+		return sharedPath(store, f.Path) == ""
 	}
-	address, err := azure.ParseAddress(f.container())
-	return err != nil || !address.InAzure()
+	return !f.Address().Trusted()
 }
 
-// container returns the address of the container in another account that holds the file.
-func (f File) container() string {
-	name, _, _ := strings.Cut(f.Blob, "/")
-	return f.Account + "/" + name
+// Address returns where a file that is not local lies.
+func (f File) Address() connect.Address { return connect.Address{Account: f.Account, Name: f.Blob} }
+
+// sharedPath returns the path by which all of a store's machines know a file,
+// or "" unless it lies in their shared folder once links have been followed.
+func sharedPath(store *storage.Store, path string) string {
+	if store == nil || store.Shared == "" {
+		return ""
+	}
+	folder, err := filepath.EvalSymlinks(store.Shared)
+	if err != nil {
+		return ""
+	}
+	// A file that has been removed is left for Open to report.
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	} else {
+		folder = store.Shared
+	}
+	within, err := filepath.Rel(folder, path)
+	if err != nil || !filepath.IsLocal(within) {
+		return ""
+	}
+	return filepath.Join(store.Shared, within)
 }
 
 // badInput is an error that no retry can mend.
@@ -79,7 +99,7 @@ func localVersion(info fs.FileInfo) string {
 // no longer the version that was found.
 func (f File) Open(ctx context.Context, store *storage.Store, offset, length int64) (io.ReadCloser, error) {
 	if !f.found && f.Private(store) { // no submitter stores such a file
-		return nil, sourceError{badf("%s is a local file or on a host outside Azure Storage, and with remote storage workers read only blobs", f.Name)}
+		return nil, sourceError{badf("%s is a local file or on a host outside Azure Storage and S3, and with remote storage workers read only blobs and the shared folder", f.Name)}
 	}
 	if length < 0 || length > f.Size-offset {
 		length = max(f.Size-offset, 0)
@@ -111,11 +131,10 @@ func (f File) Open(ctx context.Context, store *storage.Store, offset, length int
 
 func (f File) get(ctx context.Context, store *storage.Store, offset, length int64) (io.ReadCloser, error) {
 	blobs := f.signed
-	if f.Account == "" {
-		blobs = store.Blobs
-	} else if blobs == nil {
+	if blobs == nil {
 		var err error
-		if blobs, err = accountOf(ctx, f); err != nil {
+		blobs, err = f.Address().Open(ctx, store)
+		if err != nil {
 			return nil, err
 		}
 	}

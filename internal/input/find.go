@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,31 +13,48 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/connect"
 )
 
-const (
-	globChars = "*?[{"
-	skipRule  = "names that start with _ or . are skipped"
-)
+const globChars = "*?[{"
+
+// skipNote says why a folder or glob that is not empty may have given no files.
+func skipNote(withHidden bool) string {
+	if withHidden {
+		return ""
+	}
+	return " (names that start with _ or . are skipped)"
+}
 
 // Find lists the files that args name, each pinned to its present version: in
 // the order of args, and by name within a folder, prefix or glob.
 func Find(ctx context.Context, store *storage.Store, args []string) ([]File, error) {
 	var files []File
 	for _, arg := range args {
-		var found []File
-		var err error
-		if strings.Contains(arg, "://") {
-			found, err = findBlobs(ctx, store, arg)
-		} else {
-			found, err = findLocal(ctx, arg)
-		}
+		found, err := find(ctx, store, arg, false)
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, found...)
 	}
+	for i, f := range files {
+		if f.Path != "" {
+			files[i].Path = cmp.Or(sharedPath(store, f.Path), f.Path)
+		}
+	}
 	return files, nil
+}
+
+// FindAll is Find for one argument, without skipping hidden names.
+func FindAll(ctx context.Context, store *storage.Store, arg string) ([]File, error) {
+	return find(ctx, store, arg, true)
+}
+
+func find(ctx context.Context, store *storage.Store, arg string, withHidden bool) ([]File, error) {
+	if connect.IsAddress(arg) {
+		return findBlobs(ctx, store, arg, withHidden)
+	}
+	return findLocal(ctx, arg, withHidden)
 }
 
 func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
@@ -51,14 +69,14 @@ func hiddenMatch(pattern, path string) bool {
 	})
 }
 
-func findLocal(ctx context.Context, arg string) ([]File, error) {
-	w := walker{seen: map[string]bool{}}
+func findLocal(ctx context.Context, arg string, withHidden bool) ([]File, error) {
+	w := walker{seen: map[string]bool{}, withHidden: withHidden}
 	if _, err := os.Stat(arg); err == nil || !strings.ContainsAny(arg, globChars) {
 		if err := w.add(ctx, arg, nil); err != nil {
 			return nil, err
 		}
 		if len(w.files) == 0 {
-			return nil, badf("folder %s holds no files (%s)", arg, skipRule)
+			return nil, badf("folder %s holds no files%s", arg, skipNote(withHidden))
 		}
 		return w.files, nil
 	}
@@ -68,7 +86,7 @@ func findLocal(ctx context.Context, arg string) ([]File, error) {
 	}
 	slices.Sort(matches)
 	for _, match := range matches {
-		if hiddenMatch(filepath.ToSlash(arg), filepath.ToSlash(match)) {
+		if !withHidden && hiddenMatch(filepath.ToSlash(arg), filepath.ToSlash(match)) {
 			continue
 		}
 		if err := w.add(ctx, match, nil); err != nil {
@@ -76,15 +94,16 @@ func findLocal(ctx context.Context, arg string) ([]File, error) {
 		}
 	}
 	if len(w.files) == 0 {
-		return nil, badf("no files match %s (%s)", arg, skipRule)
+		return nil, badf("no files match %s%s", arg, skipNote(withHidden))
 	}
 	return w.files, nil
 }
 
 // walker collects local files, following links.
 type walker struct {
-	files []File
-	seen  map[string]bool // a glob may match both a folder and what it holds
+	files      []File
+	seen       map[string]bool // a glob may match both a folder and what it holds
+	withHidden bool
 }
 
 func (w *walker) add(ctx context.Context, name string, parents []fs.FileInfo) error {
@@ -115,7 +134,7 @@ func (w *walker) add(ctx context.Context, name string, parents []fs.FileInfo) er
 		return badInput{err}
 	}
 	for _, entry := range entries {
-		if hidden(entry.Name()) {
+		if !w.withHidden && hidden(entry.Name()) {
 			continue
 		}
 		if err := w.add(ctx, filepath.Join(name, entry.Name()), append(parents, info)); err != nil {

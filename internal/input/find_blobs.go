@@ -7,51 +7,43 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/internal/storage/azure"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 )
 
-func findBlobs(ctx context.Context, store *storage.Store, arg string) ([]File, error) {
-	name, own := strings.CutPrefix(arg, "az://")
-	like, prefix := File{found: true}, "az://"
-	var blobs storage.Blobs
-	if own {
-		if blobs = store.Blobs; name == "" || name[0] == '/' {
-			return nil, badf("%s names no container; write az://container/prefix", arg)
-		}
-	} else {
-		address, err := azure.ParseAddress(arg)
-		if err != nil {
-			return nil, badf("input is a local path, or an address in Azure storage: %w", err)
-		}
-		if blobs, err = connect.Blobs(ctx, address); err != nil {
-			return nil, err
-		}
-		if name, like.Account, prefix = address.Name, address.Account, address.Account+"/"; address.HasSAS() {
-			like.signed = blobs
-		}
-	}
-	found, err := listBlobs(ctx, blobs, name)
+func findBlobs(ctx context.Context, store *storage.Store, arg string, withHidden bool) ([]File, error) {
+	address, err := connect.ParseAddress(arg)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", prefix+name, err)
+		return nil, badf("input is a local path or an address: %w", err)
+	}
+	blobs, err := address.Open(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	found, err := listBlobs(storage.WithoutTags(ctx), blobs, address.Name, withHidden)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", address, err)
 	}
 	if len(found) == 0 {
-		return nil, badf("no blobs at %s (in a folder, %s)", prefix+name, skipRule)
+		return nil, badf("no blobs at %s%s", address, skipNote(withHidden))
 	}
-	files := slices.Repeat([]File{like}, len(found))
+	files := make([]File, len(found))
 	for i, b := range found {
-		files[i].Name, files[i].Blob, files[i].Size, files[i].Version = prefix+b.Name, b.Name, b.Size, b.ETag
+		f := File{Account: address.Account, Blob: b.Name, Size: b.Size, Version: b.ETag, found: true}
+		f.Name = f.Address().String()
+		if address.Signed() {
+			f.signed = blobs
+		}
+		files[i] = f
 	}
 	return files, nil
 }
 
 // listBlobs takes name for a blob, else a folder, else a glob.
-func listBlobs(ctx context.Context, blobs storage.Blobs, name string) ([]storage.Blob, error) {
+func listBlobs(ctx context.Context, blobs storage.Blobs, name string, withHidden bool) ([]storage.Blob, error) {
 	var exact []storage.Blob
 	if strings.Contains(name, "/") && !strings.HasSuffix(name, "/") {
 		b, err := blobs.Stat(ctx, name)
@@ -65,7 +57,7 @@ func listBlobs(ctx context.Context, blobs storage.Blobs, name string) ([]storage
 		}
 	}
 	folder := strings.TrimSuffix(name, "/")
-	found, err := listFolder(ctx, blobs, folder+"/", func(rest string) bool { return !hiddenMatch("", rest) })
+	found, err := listFolder(ctx, blobs, folder+"/", func(rest string) bool { return withHidden || !hiddenMatch("", rest) })
 	switch {
 	case len(found) > 0:
 		return found, nil
@@ -79,7 +71,7 @@ func listBlobs(ctx context.Context, blobs storage.Blobs, name string) ([]storage
 		return nil, badf("not a valid glob; a container's name cannot hold one")
 	}
 	return listFolder(ctx, blobs, base+"/", func(rest string) bool {
-		return doublestar.MatchUnvalidated(pattern+"/**", rest) && !hiddenMatch(pattern, rest)
+		return doublestar.MatchUnvalidated(pattern+"/**", rest) && (withHidden || !hiddenMatch(pattern, rest))
 	})
 }
 
@@ -96,25 +88,4 @@ func listFolder(ctx context.Context, blobs storage.Blobs, prefix string, keep fu
 		marker := b.Size == 0 && (folders[b.Name] || strings.HasSuffix(b.Name, "/"))
 		return marker || !keep(strings.TrimPrefix(b.Name, prefix))
 	}), err
-}
-
-// accounts holds the open containers of other accounts, by address.
-var accounts sync.Map
-
-// accountOf returns the blobs of the other account that holds a file.
-func accountOf(ctx context.Context, f File) (storage.Blobs, error) {
-	key := f.container()
-	open, _ := accounts.Load(key)
-	if blobs, ok := open.(storage.Blobs); ok {
-		return blobs, nil
-	}
-	address, err := azure.ParseAddress(key)
-	if err != nil {
-		return nil, badInput{err}
-	}
-	blobs, err := connect.Blobs(ctx, address)
-	if err == nil {
-		accounts.Store(key, blobs)
-	}
-	return blobs, err
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 	"strings"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/connect"
 )
 
-// blobFolder is a destination among the store's blobs.
+// blobFolder is a destination among blobs: the store's own, or those in S3.
 //
 // Every write and deletion names the ETag that was seen before stillOurs last
 // passed; a new file is created empty to give it one. _SUCCESS cannot be, so it
@@ -20,6 +22,30 @@ import (
 type blobFolder struct {
 	blobs  storage.Blobs
 	prefix string // ends with a slash
+	// results holds the files to publish. If own, it is blobs itself, and can copy them.
+	results storage.Blobs
+	own     bool
+}
+
+func openBlobs(ctx context.Context, store *storage.Store, dest string) (destination, error) {
+	if _, err := connect.ParseAddress(dest); err != nil {
+		return nil, err
+	}
+	folder, _ := blobPrefix(dest)
+	folder.Name += "/"
+	d := blobFolder{prefix: folder.Name, results: store.Blobs, own: folder.Account == connect.Own}
+	err := storage.CheckName(d.prefix + success)
+	if err == nil {
+		within := folder
+		if FormatOf(dest) != "" { // it names one file
+			within.Name = path.Dir(path.Clean(folder.Name)) + "/"
+		}
+		err = within.CheckWritable(ctx)
+	}
+	if err == nil {
+		d.blobs, err = folder.Open(ctx, store)
+	}
+	return d, err
 }
 
 const emptyTag = "empty"
@@ -165,7 +191,7 @@ func (d blobFolder) clear(ctx context.Context, p *publication, s blobSurvey) err
 			if f.Blob == "" || s.found[f.Name].Tag == p.tag(f.Name) {
 				return nil
 			}
-			b, err := d.blobs.Stat(ctx, f.Blob)
+			b, err := d.results.Stat(ctx, f.Blob)
 			if err == nil && b.Size != f.Size {
 				err = errDamaged
 			}
@@ -210,6 +236,11 @@ func (d blobFolder) reserve(ctx context.Context, p *publication, s blobSurvey) (
 func (d blobFolder) fill(ctx context.Context, p *publication, f File, target storage.Blob) (err error) {
 	opt := storage.PutOptions{If: storage.Condition{ETag: target.ETag}, Tag: p.tag(f.Name), Durable: true}
 	switch {
+	case target.Tag == opt.Tag && !d.own:
+		return nil
+	case !d.own: // the content passes through here, and is checked before the write is complete
+		_, err = d.blobs.Put(ctx, target.Name, opt, func(w io.Writer) error { return f.copyTo(ctx, d.results, w) })
+		return err
 	case target.Tag == opt.Tag:
 	case f.Blob == "":
 		target, err = d.blobs.Put(ctx, target.Name, opt, storage.Bytes(f.Data))

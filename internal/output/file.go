@@ -26,8 +26,8 @@ type fileDestination interface {
 	put(ctx context.Context, p *publication, parts []File) error
 }
 
-func openFile(store *storage.Store, dest string) (fileDestination, error) {
-	d, err := open(store, dest)
+func openFile(ctx context.Context, store *storage.Store, dest string) (fileDestination, error) {
+	d, err := open(ctx, store, dest)
 	switch d := d.(type) {
 	case localFolder:
 		return localFile(d), err
@@ -47,7 +47,7 @@ func Beside(dest, name string) string {
 
 // CheckFile reports why a new job may not write the file dest. It changes nothing.
 func CheckFile(ctx context.Context, store *storage.Store, dest string, overwrite bool) error {
-	d, err := openFile(store, dest)
+	d, err := openFile(ctx, store, dest)
 	if err != nil {
 		return failure(dest, err)
 	}
@@ -78,7 +78,7 @@ func (p *publication) publishFile(ctx context.Context, store *storage.Store, des
 		return errors.New("the job wrote no main output")
 	}
 	put := func(name string, parts ...File) error {
-		d, err := openFile(store, name)
+		d, err := openFile(ctx, store, name)
 		if err != nil {
 			return err
 		}

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/connect"
 )
 
 const (
@@ -68,12 +69,12 @@ type destination interface {
 	round(ctx context.Context, p *publication) error
 }
 
-func open(store *storage.Store, dest string) (destination, error) {
-	if prefix, ok := blobPrefix(dest); ok {
-		return blobFolder{store.Blobs, prefix + "/"}, storage.CheckName(prefix + "/" + success)
+func open(ctx context.Context, store *storage.Store, dest string) (destination, error) {
+	if connect.IsAddress(dest) {
+		return openBlobs(ctx, store, dest)
 	}
-	if dest == "" || strings.Contains(dest, "://") {
-		return nil, errors.New("it is neither a folder nor az://container/prefix")
+	if dest == "" {
+		return nil, errors.New("it is neither a folder nor an address")
 	}
 	return localFolder{store, resolve(dest).String()}, nil
 }
@@ -94,7 +95,7 @@ func Check(ctx context.Context, store *storage.Store, dest string, overwrite boo
 	if FormatOf(dest) != "" {
 		return CheckFile(ctx, store, dest, overwrite)
 	}
-	d, err := open(store, dest)
+	d, err := open(ctx, store, dest)
 	if err != nil {
 		return failure(dest, err)
 	}
@@ -121,7 +122,7 @@ func Publish(ctx context.Context, store *storage.Store, dest, job string, files 
 	if stillOurs == nil {
 		stillOurs = context.Context.Err
 	}
-	d, err := open(store, dest)
+	d, err := open(ctx, store, dest)
 	if err != nil {
 		return failure(dest, err)
 	}

@@ -63,7 +63,8 @@ func (s site) publish(r result, overwrite bool) error {
 
 // write puts a file at a name relative to the destination, as a user would.
 func (s site) write(name, text string) {
-	if prefix, isBlob := blobPrefix(s.dest + "/" + name); isBlob {
+	if address, isBlob := blobPrefix(s.dest + "/" + name); isBlob {
+		prefix := address.Name
 		_, err := s.store.Blobs.Put(s.Context(), prefix, storage.PutOptions{}, storage.Bytes([]byte(text)))
 		ok(s.T, err)
 		return
@@ -75,7 +76,8 @@ func (s site) write(name, text string) {
 
 func (s site) read() map[string]string {
 	found := map[string]string{}
-	if prefix, isBlob := blobPrefix(s.dest); isBlob {
+	if address, isBlob := blobPrefix(s.dest); isBlob {
+		prefix := address.Name
 		blobs, err := s.store.Blobs.List(s.Context(), prefix+"/")
 		ok(s.T, err)
 		for _, b := range blobs {

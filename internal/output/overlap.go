@@ -9,40 +9,32 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/whorl-mr/whorl/internal/storage/azure"
+	"github.com/whorl-mr/whorl/internal/storage/connect"
 )
 
 // Overlap reports whether one of two places is, or lies within, the other.
-// Each is a local path, az://container/prefix or a blob's address, and may be
-// a glob. An address counts as being in the job's own account, since it may be.
+// Each is a local path or an address, and may be a glob. An address in Azure
+// counts as being in the job's own account, since it may be.
 func Overlap(a, b string) bool {
-	x, aIsBlob := blobPlace(a)
-	y, bIsBlob := blobPlace(b)
+	x, aIsBlob := blobPrefix(a)
+	y, bIsBlob := blobPrefix(b)
 	switch {
 	case a == "" || b == "" || aIsBlob != bIsBlob:
 		return false
 	case aIsBlob:
-		return agree(strings.Split(x, "/"), strings.Split(y, "/"), false)
+		sameService := (x.Account == connect.S3) == (y.Account == connect.S3)
+		return sameService && agree(strings.Split(x.Name, "/"), strings.Split(y.Name, "/"), false)
 	}
 	p, q := resolve(a), resolve(b)
 	return p.reaches(q) || q.reaches(p)
 }
 
-// blobPrefix returns the "container/path" of an az:// place, with no final slash.
-func blobPrefix(place string) (string, bool) {
-	scheme, rest, ok := strings.Cut(place, "://")
-	if !ok || !strings.EqualFold(scheme, "az") {
-		return "", false
-	}
-	container, rest, _ := strings.Cut(rest, "/")
-	return strings.ToLower(container) + strings.TrimSuffix(path.Clean("/"+rest), "/"), true
-}
-
-func blobPlace(place string) (string, bool) {
-	if address, err := azure.ParseAddress(place); err == nil {
-		place = "az://" + address.Name
-	}
-	return blobPrefix(place)
+// blobPrefix returns a place as an address with a clean name and no final slash, if it is one.
+func blobPrefix(place string) (connect.Address, bool) {
+	address, err := connect.ParseAddress(place)
+	container, rest, _ := strings.Cut(address.Name, "/")
+	address.Name = container + strings.TrimSuffix(path.Clean("/"+rest), "/")
+	return address, err == nil && connect.IsAddress(place)
 }
 
 // agree reports whether two lists of names can be the same as far as both go.

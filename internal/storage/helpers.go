@@ -26,16 +26,18 @@ func Bytes(data []byte) func(io.Writer) error {
 }
 
 // secrets matches, in turn: the secret settings of a connection string, a SAS
-// signature (also escaped inside another address), an Authorization header,
-// and anything shaped like an account key.
+// signature (also escaped inside another address), an Authorization header, the
+// password in a URL or a setting, and anything shaped like an account key.
 var secrets = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)((?:account_?key|shared_?access_?(?:key|signature))\s*[=:]\s*)[^;\s"']+` +
 		`|((?:\b|%26|%3f|\\u0026)sig(?:=|%3d))[^&;\s"']+` +
 		`|(\bSharedKey(?:Lite)? \w+:|\bBearer )[\w.+/=-]{16,}` +
+		`|((?:postgres(?:ql)?|s3[an]?):/*[^\s:@/]*:)\S*(@)` +
+		`|((?:password|secret_access_key|session_token)\s*=\s*)(?:'[^']*'|[^&\s"]+)` +
 		`|[a-z0-9+/]{86}==`)
 })
 
-// Redact removes account keys, SAS signatures and access tokens from text.
+// Redact removes passwords, account keys, SAS signatures and access tokens from text.
 func Redact(text string) string {
-	return secrets().ReplaceAllString(text, "${1}${2}${3}REDACTED")
+	return secrets().ReplaceAllString(text, "${1}${2}${3}${4}${6}REDACTED${5}")
 }

@@ -45,6 +45,14 @@ func hyphenated(s string) bool {
 	return s != "" && only(s, lower+digits+"-") && s[0] != '-' && s[len(s)-1] != '-' && !strings.Contains(s, "--")
 }
 
+// CheckContainer reports why name cannot be a container's in Azure, which is stricter than S3 is about buckets.
+func CheckContainer(name string) error {
+	if !hyphenated(name) || len(name) > 63 {
+		return limit("container name %q is not up to 63 lower-case letters, digits and single hyphens", name)
+	}
+	return nil
+}
+
 // CheckName reports why name cannot be a blob's, as an ErrLimit.
 func CheckName(name string) error {
 	if err := checkPrefix(name); err != nil {
@@ -67,8 +75,8 @@ func checkPrefix(prefix string) error {
 	switch {
 	case !ok:
 		return limit("blob name %q is not container/path", prefix)
-	case !hyphenated(container) || len(container) > 63:
-		return limit("container name %q is not up to 63 lower-case letters, digits and single hyphens", container)
+	case len(container) > 63 || !only(container, lower+digits+".-") || strings.IndexAny(container, lower+digits) != 0:
+		return limit("%q is no name for a container or bucket: use up to 63 lower-case letters, digits and hyphens", container)
 	case utf8.RuneCountInString(path) > MaxBlobName:
 		return limit("blob name %.40q... is longer than %d characters", prefix, MaxBlobName)
 	case !utf8.ValidString(path) || strings.ContainsFunc(path, unicode.IsControl) || strings.Contains(path, `\`):

@@ -1,4 +1,4 @@
-// Package storage owns the contract between the engine and its three drivers:
+// Package storage owns the contract between the engine and its drivers:
 // blobs, tables and queues with Azure's semantics and limits.
 //
 // A driver makes one try per call and reports what may pass as ErrTransient.
@@ -50,6 +50,8 @@ type Store struct {
 	// Local reports that workers share the submitter's file system, so that
 	// local input is read, and local output written, in place.
 	Local bool
+	// Shared, if not empty, is a folder that all of the store's machines mount at this path.
+	Shared string
 	// Name identifies the store in messages. It holds no secret.
 	Name string
 	// Link, if not nil, makes path a hard link to the file that holds a blob.
@@ -62,9 +64,31 @@ type Store struct {
 	// and the queue's name). It returns when ctx ends. Calls do not overlap, and changed must not block.
 	// It is only a hint: a notification may be lost, so the caller still polls.
 	Watch func(ctx context.Context, changed func(table, key string))
+	// Sweep, if the driver has it, frees the space that killed writers have taken and no listing shows.
+	Sweep func(ctx context.Context) error
+	// Inspect, if the driver has it, looks for settings of the service that put data at risk or waste money.
+	Inspect func(ctx context.Context) []Finding
 	// Close releases the driver's resources.
 	Close func() error
 }
+
+// Finding is a harmful setting that Inspect has found.
+type Finding struct {
+	Name, Detail, Fix string
+	// Fatal says that the store must not be used as it is.
+	Fatal bool
+}
+
+type untaggedKey struct{}
+
+// WithoutTags returns a context with which Blobs.List may leave Tag empty, and give an ETag
+// that is good only for pinning a read. On S3 that spares a request for each blob.
+func WithoutTags(ctx context.Context) context.Context {
+	return context.WithValue(ctx, untaggedKey{}, true)
+}
+
+// WantsTags reports whether ctx does not come from WithoutTags.
+func WantsTags(ctx context.Context) bool { return ctx.Value(untaggedKey{}) == nil }
 
 type notifyKey struct{}
 

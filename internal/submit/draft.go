@@ -193,8 +193,8 @@ func CheckInputs(spec *ledger.Spec, dest string) (err error) {
 	// Files of one folder are all within a destination folder, or none is.
 	folders, oneFile := map[string]bool{}, output.FormatOf(dest) != ""
 	eachFile(spec, func(f *input.File) {
-		place := cmp.Or(f.Path, "az://"+f.Blob)
-		if folder := filepath.Dir(place); err == nil && !folders[folder] && f.Account == "" {
+		place := cmp.Or(f.Path, f.Address().String())
+		if folder := filepath.Dir(place); err == nil && !folders[folder] {
 			folders[folder] = !oneFile
 			if output.Overlap(dest, place) {
 				err = overlapError(dest, f.Name)

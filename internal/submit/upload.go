@@ -2,12 +2,15 @@ package submit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/input"
@@ -29,70 +32,107 @@ func (d *Draft) needsCopy(store *storage.Store, f *input.File) bool {
 	return f.Private(store) || f.Path != "" && (d.spools[f.Path] != nil || !utf8.ValidString(f.Path))
 }
 
-// upload copies to the store what workers cannot reach, and points the spec at the copies. Undo removes them.
+// transfer is a file that workers need a copy of.
+type transfer struct {
+	file input.File
+	open func(context.Context) (io.ReadCloser, error)
+	// hash is that of the content, if the copy may serve later jobs too.
+	hash string
+	blob storage.Blob
+}
+
+// upload copies to the store what workers cannot reach, and points the spec at the copies.
+// Undo removes those that are this job's alone.
 func (d *Draft) upload(ctx context.Context, store *storage.Store) (undo func(), err error) {
-	var files []input.File
-	var total int64
+	var transfers []*transfer
 	eachFile(d.Spec, func(f *input.File) {
 		if d.needsCopy(store, f) {
-			files, total = append(files, *f), total+f.Size
+			t := &transfer{file: *f}
+			t.open = func(ctx context.Context) (io.ReadCloser, error) { return d.open(ctx, store, t.file) }
+			transfers = append(transfers, t)
 		}
 	})
 	// The token keeps two submissions of one id apart.
-	prefix, blobs := ledger.UploadPrefix(d.Spec.ID)+rows.Token(), make([]storage.Blob, len(files))
+	prefix := ledger.UploadPrefix(d.Spec.ID) + rows.Token()
 	undo = func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 		defer cancel()
-		for _, blob := range blobs {
-			if blob.Name != "" && store.Blobs.Delete(ctx, blob.Name, "") != nil {
-				return
-			}
+		if len(transfers) > 0 {
+			own, _ := store.Blobs.List(ctx, prefix)
+			_ = inParallel(ctx, own, func(ctx context.Context, _ int, b storage.Blob) error { return store.Blobs.Delete(ctx, b.Name, "") })
 		}
 	}
-	var done atomic.Int64
-	group, uploading := errgroup.WithContext(ctx)
-	group.SetLimit(parallelUploads)
-	for i, f := range files {
-		group.Go(func() (err error) {
-			blobs[i], err = d.uploadFile(uploading, store, f, fmt.Sprintf("%s-%06d", prefix, i), func(n int64) {
-				if d.OnUpload != nil {
-					d.OnUpload(done.Add(n), total)
-				}
-			})
-			return err
-		})
+	if err := d.findUploaded(ctx, store, prefix, transfers); err != nil {
+		return undo, err
 	}
-	if err := group.Wait(); err != nil {
+	missing := slices.DeleteFunc(slices.Clone(transfers), func(t *transfer) bool { return t.blob.Name != "" })
+	var total int64
+	for _, t := range missing {
+		total += t.file.Size
+	}
+	var done atomic.Int64
+	advance := func(n int64) {
+		if d.OnUpload != nil {
+			d.OnUpload(done.Add(n), total)
+		}
+	}
+	err = inParallel(ctx, missing, func(ctx context.Context, i int, t *transfer) error {
+		if t.hash != "" {
+			return t.upload(ctx, store, keptName(t.hash), advance)
+		}
+		return t.upload(ctx, store, fmt.Sprintf("%s-%06d", prefix, i), advance)
+	})
+	if err != nil {
 		return undo, err
 	}
 	next := 0
 	eachFile(d.Spec, func(f *input.File) {
 		if d.needsCopy(store, f) {
-			*f = input.File{Name: f.Name, Blob: blobs[next].Name, Size: f.Size, Version: blobs[next].ETag}
+			blob := transfers[next].blob
+			*f = input.File{Name: f.Name, Blob: blob.Name, Size: f.Size, Version: blob.ETag}
 			next++
 		}
 	})
 	return undo, nil
 }
 
-func (d *Draft) uploadFile(ctx context.Context, store *storage.Store, f input.File, name string, advance func(int64)) (storage.Blob, error) {
+func inParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelUploads)
+	for i, item := range items {
+		group.Go(func() error { return do(ctx, i, item) })
+	}
+	return group.Wait()
+}
+
+// copyTo writes the file to w, and returns the hash of its content.
+func (t *transfer) copyTo(ctx context.Context, w io.Writer) (string, error) {
+	r, err := t.open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
+	hash := xxh3.New()
+	_, err = io.CopyBuffer(io.MultiWriter(hash, w), r, make([]byte, min(t.file.Size+1, copyBuffer)))
+	return fmt.Sprintf("%x", hash.Sum128().Bytes()), err
+}
+
+func (t *transfer) upload(ctx context.Context, store *storage.Store, name string, advance func(int64)) (err error) {
 	counter := &countingWriter{advance: advance}
-	blob, err := store.Blobs.Put(ctx, name, storage.PutOptions{Durable: true}, func(w io.Writer) error {
+	t.blob, err = store.Blobs.Put(ctx, name, storage.PutOptions{Durable: true}, func(w io.Writer) error {
 		advance(-counter.written) // this may be a second try
 		counter.w, counter.written = w, 0
-		r, err := d.open(ctx, store, f)
-		if err != nil {
-			return err
+		hash, err := t.copyTo(ctx, counter)
+		if err == nil && t.hash != "" && hash != t.hash {
+			return errors.New("it changed while it was being read")
 		}
-		defer r.Close()
-		_, err = io.CopyBuffer(counter, r, make([]byte, min(f.Size+1, copyBuffer)))
 		return err
 	})
 	if err != nil {
-		return storage.Blob{}, fmt.Errorf("uploading %s: %w", f.Name, err)
+		return fmt.Errorf("uploading %s: %w", t.file.Name, err)
 	}
-	blob.Name = name
-	return blob, nil
+	t.blob.Name = name
+	return nil
 }
 
 type countingWriter struct {

@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"bufio"
-	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
@@ -10,15 +9,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 )
-
-// ErrNoAzurite reports that the emulator is not installed.
-var ErrNoAzurite = errors.New("azurite is not installed; `make test` or `make install-azurite` installs it")
 
 // exitWithParent ends Node when its standard input closes, so that Azurite
 // does not outlive a test that is killed.
@@ -44,10 +39,10 @@ func Azurite(t testing.TB) string {
 	return server.ConnectionString
 }
 
-// Require skips a test if err is ErrNoAzurite, and fails it on any other error.
+// Require skips a test if err is ErrNotInstalled, and fails it on any other error.
 func Require(t testing.TB, err error) {
 	t.Helper()
-	if errors.Is(err, ErrNoAzurite) {
+	if errors.Is(err, ErrNotInstalled) {
 		t.Skip(err)
 	}
 	if err != nil {
@@ -55,17 +50,11 @@ func Require(t testing.TB, err error) {
 	}
 }
 
-// StartAzurite starts a server on free ports and waits until it is ready. It
-// looks for Azurite in $WHORL_TOOLS, or else in the module's .tools.
-func StartAzurite() (*AzuriteServer, error) {
-	root, err := moduleRoot()
-	tools := os.Getenv("WHORL_TOOLS")
-	if err != nil && tools == "" {
-		return nil, fmt.Errorf("%w: %w", ErrNoAzurite, err)
-	}
-	script := filepath.Join(cmp.Or(tools, filepath.Join(root, ".tools")), "azurite", "node_modules", "azurite", "dist", "src", "azurite.js")
-	if _, err := os.Stat(script); err != nil {
-		return nil, ErrNoAzurite
+// StartAzurite starts a server on free ports, with any further options of Azurite's, and waits until it is ready.
+func StartAzurite(options ...string) (*AzuriteServer, error) {
+	script, err := tool("Azurite", "azurite", "node_modules", "azurite", "dist", "src", "azurite.js")
+	if err != nil {
+		return nil, err
 	}
 	key := make([]byte, 64)
 	_, _ = rand.Read(key)
@@ -73,7 +62,7 @@ func StartAzurite() (*AzuriteServer, error) {
 	if s.dir, err = os.MkdirTemp("", "azurite"); err != nil {
 		return nil, err
 	}
-	if err := s.start(script); err != nil {
+	if err := s.start(script, options); err != nil {
 		s.Stop()
 		return nil, fmt.Errorf("starting Azurite: %w", err)
 	}
@@ -82,13 +71,13 @@ func StartAzurite() (*AzuriteServer, error) {
 	return s, nil
 }
 
-func (s *AzuriteServer) start(script string) error {
+func (s *AzuriteServer) start(script string, options []string) error {
 	// No flag relaxes Azurite's checks: the driver must pass them as they are.
 	args := []string{"--import", exitWithParent, script, "--inMemoryPersistence", "--disableTelemetry", "--silent"}
 	for _, service := range []string{"--blob", "--queue", "--table"} {
 		args = append(args, service+"Host", "127.0.0.1", service+"Port", "0")
 	}
-	s.cmd = exec.Command("node", args...)
+	s.cmd = exec.Command("node", append(args, options...)...)
 	s.cmd.Dir, s.cmd.Env = s.dir, append(os.Environ(), "AZURITE_ACCOUNTS="+s.Account+":"+s.Key)
 	if _, err := s.cmd.StdinPipe(); err != nil {
 		return err
@@ -101,7 +90,7 @@ func (s *AzuriteServer) start(script string) error {
 	if err := s.cmd.Start(); err != nil {
 		return err
 	}
-	defer time.AfterFunc(2*time.Minute, func() { _ = s.cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(startLimit, func() { _ = s.cmd.Process.Kill() }).Stop()
 
 	listening := regexp.MustCompile(`(Blob|Queue|Table) service is successfully listening at (\S+)`)
 	endpoints := map[string]*string{"Blob": &s.Blob, "Queue": &s.Queue, "Table": &s.Table}

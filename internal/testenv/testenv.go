@@ -1,5 +1,5 @@
 // Package testenv owns what tests need from outside the source tree: reference
-// data and a private Azurite. A test skips visibly when either is absent.
+// data, and private servers on loopback. A test skips visibly when one is absent.
 package testenv
 
 import (

@@ -50,13 +50,16 @@ func (f flags) command(t *whorl.Task, role, text string) (command, error) {
 // its name, or because it holds a connection string or a signed address.
 func isCredential(variable string) bool {
 	name, value, _ := strings.Cut(strings.ToUpper(variable), "=")
-	for _, prefix := range []string{"WHORL_", "AZURE", "AZURITE_", "AZCOPY_", "AZ_BATCH_AUTH", "ARM_", "IDENTITY_", "IMDS_", "MSI_", "ACTIONS_ID_TOKEN_"} {
+	for _, prefix := range []string{
+		"WHORL_", "AZURE", "AZURITE_", "AZCOPY_", "AZ_BATCH_AUTH", "ARM_", "IDENTITY_", "IMDS_", "MSI_", "ACTIONS_ID_TOKEN_",
+		"AWS_ACCESS_KEY", "AWS_SECRET", "AWS_SESSION_TOKEN", "AWS_CONTAINER_", "AWS_WEB_IDENTITY", "PGPASS", "PGSERVICE", "PGSSL",
+	} {
 		if strings.HasPrefix(name, prefix) {
 			return true
 		}
 	}
 	return strings.Contains(value, "ACCOUNTKEY=") || strings.Contains(value, "SHAREDACCESSSIGNATURE=") ||
-		strings.Contains(value, "SV=") && strings.Contains(value, "SIG=")
+		strings.Contains(value, "SV=") && strings.Contains(value, "SIG=") || strings.HasPrefix(value, "POSTGRES") && strings.Contains(value, "@")
 }
 
 // hadoopVariables returns what Hadoop tells a task about itself, under its present names and its old ones.

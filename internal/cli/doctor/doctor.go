@@ -78,7 +78,7 @@ func examineStore(ctx context.Context, o Options) []Check {
 	}
 	all.Wait()
 	opened := []Check{{Name: "storage", State: OK, Detail: store.Name + ", " + string(access)}}
-	return slices.Concat(opened, services[0].checks, services[1].checks, services[2].checks, []Check{services[1].clock()})
+	return slices.Concat(opened, services[0].checks, services[1].checks, services[2].checks, []Check{services[1].clock()}, services[0].settings())
 }
 
 func examineScratch(parent string) Check {
@@ -106,6 +106,7 @@ type access string
 
 const (
 	byFolder   access = "embedded"
+	byDatabase access = "PostgreSQL"
 	byKey      access = "with an account key"
 	bySAS      access = "with a SAS"
 	byIdentity access = "signed in with Entra ID"
@@ -115,6 +116,8 @@ func accessOf(spec string) access {
 	switch text := strings.ToLower(spec); {
 	case connect.IsFolder(spec):
 		return byFolder
+	case connect.IsDatabase(spec):
+		return byDatabase
 	case strings.Contains(text, "accountkey"), strings.Contains(text, "usedevelopmentstorage"):
 		return byKey
 	case strings.Contains(text, "sig="):
@@ -129,10 +132,14 @@ func (a access) openFix(err error) string {
 	switch {
 	case a == byFolder:
 		return folderFix
+	case a == byDatabase && strings.Contains(err.Error(), "blobs"):
+		return "Every machine must reach the place of --blobs: a folder mounted at one path, or a bucket by the AWS_* variables."
+	case a == byDatabase:
+		return "Check that psql connects with the same URL from here. If not, see listen_addresses and pg_hba.conf on the server."
 	case errors.Is(err, storage.ErrDenied):
 		return "Run 'az login', or give this machine a managed identity (with several, name one in AZURE_CLIENT_ID)."
 	}
-	return "Give --storage or WHORL_STORAGE a folder, https://ACCOUNT.blob.core.windows.net, or a whole connection string in quotes."
+	return "Give --storage or WHORL_STORAGE a folder, postgres://USER@HOST/DB, https://ACCOUNT.blob.core.windows.net, or a whole connection string in quotes."
 }
 
 // fix says how to mend the failure of a request to a service: blob, table or queue.
@@ -141,6 +148,10 @@ func (a access) fix(kind, account string, err error) string {
 	switch denied := errors.Is(err, storage.ErrDenied); {
 	case a == byFolder:
 		return folderFix
+	case a == byDatabase && denied:
+		return "Connect as the user who owns the schema whorl, or: GRANT USAGE ON SCHEMA whorl TO NAME; GRANT ALL ON ALL TABLES IN SCHEMA whorl TO NAME."
+	case a == byDatabase:
+		return "Look in the PostgreSQL server's log, and check that its disk has room."
 	case !denied && strings.HasPrefix(account, "http://"):
 		return "Start Azurite with all three services, and check the connection string's endpoints and ports."
 	case !denied:

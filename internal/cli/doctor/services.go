@@ -96,7 +96,7 @@ func (s *service) reach(kind string, look request) {
 		slices.Sort(times)
 		check, median := &s.checks[len(s.checks)-1], times[latencyTries/2]
 		if check.Seconds, check.Detail = median.Seconds(), fmt.Sprintf("%.1fms", 1000*median.Seconds()); median > slowLatency {
-			check.State, check.Fix = Warning, "Submit from here, but run workers in the account's region: an iteration takes about four round trips."
+			check.State, check.Fix = Warning, "Submit from here, but run workers near the store (in Azure, in the account's region): an iteration takes about four round trips."
 		}
 	}
 }
@@ -161,6 +161,28 @@ func examineBlobs(s *service) {
 		return err
 	})
 	s.try("delete", remove)
+}
+
+// settings reports what the driver finds wrong with the way that the service is set up.
+func (s *service) settings() []Check {
+	if s.stopped || s.store.Inspect == nil {
+		return []Check{{Name: "settings", State: Skipped}}
+	}
+	const requests = 5 // about what a driver makes
+	ctx, cancel := context.WithTimeout(s.ctx, requests*s.timeout)
+	defer cancel()
+	var checks []Check
+	for _, finding := range s.store.Inspect(ctx) {
+		check := Check{Name: finding.Name, State: Warning, Detail: finding.Detail, Fix: finding.Fix}
+		if finding.Fatal {
+			check.State = Failed
+		}
+		checks = append(checks, check)
+	}
+	if checks == nil {
+		return []Check{{Name: "settings", State: OK}}
+	}
+	return checks
 }
 
 func examineTables(s *service) {

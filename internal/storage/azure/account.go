@@ -37,7 +37,7 @@ func parseAccount(spec string) (account, error) {
 		return parseAccountURL(spec)
 	}
 	if !strings.Contains(spec, "=") {
-		return account{}, errors.New("the storage is not a connection string (AccountName=...;AccountKey=... or UseDevelopmentStorage=true) " +
+		return account{}, errors.New("the storage is not postgres://USER@HOST/DATABASE, a connection string (AccountName=...;AccountKey=... or UseDevelopmentStorage=true) " +
 			"or an account's URL (https://NAME.blob.core.windows.net); if it is a folder, start it with ./")
 	}
 	a, err := parseConnectionString(spec)
@@ -57,7 +57,8 @@ func parseAccountURL(spec string) (account, error) {
 			return a, err
 		}
 	}
-	return account{}, errors.New("an account's URL is https://NAME.blob.core.windows.net, with no container; other endpoints need a connection string")
+	return account{}, errors.New("an account's URL is https://NAME.blob.core.windows.net, with no container; other endpoints need a connection string, " +
+		"and a database's URL starts with postgres://")
 }
 
 // splitHost takes apart a host of Azure Storage: name.service.suffix, where a
@@ -206,7 +207,7 @@ func ParseAddress(address string) (Address, error) {
 	if !strings.Contains(a.Name, "/") {
 		a.Name += "/"
 	}
-	if err := storage.CheckName(a.container() + "/" + prefix); err != nil {
+	if err := storage.CheckContainer(a.container()); err != nil {
 		return Address{}, fmt.Errorf("the address on %s names no valid container", u.Host)
 	}
 	a.sas, err = parseSAS(u.RawQuery)

@@ -16,6 +16,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue/v2"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/wire"
 )
 
 // prefix starts the name of every table and queue.
@@ -39,6 +40,13 @@ type Options struct {
 	Transport http.RoundTripper
 }
 
+func (o Options) pool() http.RoundTripper {
+	if o.Transport != nil {
+		return o.Transport
+	}
+	return wire.NewPool()
+}
+
 // Open returns the store that a connection string or an account's URL names.
 // It signs in if it must, but makes no request to the account.
 func Open(ctx context.Context, spec string, opt Options) (*storage.Store, error) {
@@ -51,17 +59,18 @@ func Open(ctx context.Context, spec string, opt Options) (*storage.Store, error)
 			return nil, fmt.Errorf("%s: %w", a.blob, err)
 		}
 	}
-	wire := newWire(opt.Transport)
-	b, blobErr := a.blobs(wire)
-	t, tableErr := a.tables(wire)
-	q, queueErr := a.queues(wire)
+	pool := opt.pool()
+	b, blobErr := a.blobs(pool)
+	t, tableErr := a.tables(pool)
+	q, queueErr := a.queues(pool)
 	if err := errors.Join(blobErr, tableErr, queueErr); err != nil {
 		return nil, errors.New(storage.Redact(err.Error()))
 	}
 	return storage.Limited(&storage.Store{
 		Blobs: b, Tables: tables{t}, Queues: queues{q}, Name: a.blob, DropTable: tables{t}.drop, DropQueue: queues{q}.drop,
+		Inspect: b.inspect,
 		Close: func() error {
-			(&http.Client{Transport: wire}).CloseIdleConnections()
+			(&http.Client{Transport: pool}).CloseIdleConnections()
 			return nil
 		},
 	}), nil
@@ -71,28 +80,56 @@ func Open(ctx context.Context, spec string, opt Options) (*storage.Store, error)
 // address. Without a SAS it reads anonymously if the container is public, and
 // else signs in; a token goes to Azure's own hosts only.
 func OpenAddress(ctx context.Context, addr Address, opt Options) (*storage.Store, error) {
-	a, wire := account{blob: addr.Account, sas: addr.sas}, newWire(opt.Transport)
-	b, err := a.blobs(wire)
+	a, pool := account{blob: addr.Account, sas: addr.sas}, opt.pool()
+	b, err := a.blobs(pool)
 	if err != nil {
 		return nil, errors.New(storage.Redact(err.Error()))
 	}
 	brief, cancel := context.WithTimeout(ctx, firstAnswer)
 	defer cancel()
-	// A denial is no verdict yet: a SAS may be for one blob only.
-	switch _, err := b.Stat(brief, addr.container()+"/"+prefix); {
-	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return nil, transient(fmt.Errorf("no answer in %v", firstAnswer))
-	case errors.Is(err, storage.ErrDenied) && a.sas == "" && addr.azure:
-		if a.token, err = signIn(ctx, opt.Credential); err == nil {
-			b, err = a.blobs(wire)
-		}
+	signedIn := func(ctx context.Context) (storage.Blobs, error) {
+		token, err := signIn(ctx, opt.Credential)
 		if err != nil {
 			return nil, err
 		}
+		return account{blob: addr.Account, token: token}.blobs(pool)
+	}
+	var found storage.Blobs = b
+	// A denial is no verdict yet: a SAS may be for one blob only.
+	switch _, err := b.Stat(brief, addr.container()+"/"+prefix); {
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		return nil, wire.Transient(fmt.Errorf("no answer in %v", firstAnswer))
 	case unlessMissing(err) != nil && !errors.Is(err, storage.ErrDenied):
 		return nil, err
+	case a.sas != "" || !addr.azure:
+	case errors.Is(err, storage.ErrDenied):
+		found, err = signedIn(ctx)
+		if err != nil {
+			return nil, err
+		}
+	default:
+		found = publicBlobs{b, signedIn}
 	}
-	return storage.Limited(&storage.Store{Blobs: b, Name: addr.Account}), nil
+	return storage.Limited(&storage.Store{Blobs: found, Name: addr.Account}), nil
+}
+
+// publicBlobs reads a public container anonymously. One that is public at the level
+// "blob" refuses anonymous listings, so it signs in for those when it must.
+type publicBlobs struct {
+	storage.Blobs
+	signIn func(context.Context) (storage.Blobs, error)
+}
+
+func (p publicBlobs) List(ctx context.Context, prefix string) ([]storage.Blob, error) {
+	list, err := p.Blobs.List(ctx, prefix)
+	if !errors.Is(err, storage.ErrDenied) {
+		return list, err
+	}
+	signedIn, err := p.signIn(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("the container's blobs are public, but its listing is not: %w", err)
+	}
+	return signedIn.List(ctx, prefix)
 }
 
 func (a account) url(endpoint string) string {
@@ -103,17 +140,17 @@ func (a account) url(endpoint string) string {
 }
 
 // clientOptions turn off the SDK's retries, which would hide a lost reply.
-func clientOptions(wire http.RoundTripper, stall time.Duration, policies ...policy.Policy) azcore.ClientOptions {
+func clientOptions(pool http.RoundTripper, stall time.Duration, policies ...policy.Policy) azcore.ClientOptions {
 	return azcore.ClientOptions{
-		Transport:       transport{wire, stall},
+		Transport:       wire.Transport{Pool: pool, Stall: stall},
 		Retry:           policy.RetryOptions{MaxRetries: -1},
 		Telemetry:       policy.TelemetryOptions{Disabled: true},
 		PerCallPolicies: policies,
 	}
 }
 
-func (a account) blobs(wire http.RoundTripper) (blobs, error) {
-	opt := &service.ClientOptions{ClientOptions: clientOptions(wire, blobStall, pinVersion{})}
+func (a account) blobs(pool http.RoundTripper) (blobs, error) {
+	opt := &service.ClientOptions{ClientOptions: clientOptions(pool, blobStall, pinVersion{})}
 	b := blobs{account: a}
 	var err error
 	switch {
@@ -130,8 +167,8 @@ func (a account) blobs(wire http.RoundTripper) (blobs, error) {
 	return b, err
 }
 
-func (a account) tables(wire http.RoundTripper) (*aztables.ServiceClient, error) {
-	opt := &aztables.ClientOptions{ClientOptions: clientOptions(wire, briefStall, leanReplies{})}
+func (a account) tables(pool http.RoundTripper) (*aztables.ServiceClient, error) {
+	opt := &aztables.ClientOptions{ClientOptions: clientOptions(pool, briefStall, leanReplies{})}
 	if a.token != nil {
 		return aztables.NewServiceClient(a.url(a.table), a.token, opt)
 	}
@@ -145,8 +182,8 @@ func (a account) tables(wire http.RoundTripper) (*aztables.ServiceClient, error)
 	return aztables.NewServiceClientWithSharedKey(a.url(a.table), key, opt)
 }
 
-func (a account) queues(wire http.RoundTripper) (*azqueue.ServiceClient, error) {
-	opt := &azqueue.ClientOptions{ClientOptions: clientOptions(wire, briefStall, pinVersion{})}
+func (a account) queues(pool http.RoundTripper) (*azqueue.ServiceClient, error) {
+	opt := &azqueue.ClientOptions{ClientOptions: clientOptions(pool, briefStall, pinVersion{})}
 	if a.token != nil {
 		return azqueue.NewServiceClient(a.url(a.queue), a.token, opt)
 	}

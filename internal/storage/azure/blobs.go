@@ -19,6 +19,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/service"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/wire"
 )
 
 const (
@@ -108,7 +109,7 @@ func (b blobs) Get(ctx context.Context, name, etag string, offset, length int64)
 	case etag != "" && etag != found.ETag:
 		return nil, fmt.Errorf("blob %s: %w", name, storage.ErrConflict)
 	case length != 0 && offset < found.Size:
-		return nil, transient(fmt.Errorf("blob %s changed during the request", name))
+		return nil, wire.Transient(fmt.Errorf("blob %s changed during the request", name))
 	}
 	return http.NoBody, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/wire"
 )
 
 const (
@@ -63,7 +64,7 @@ func (c *credential) GetToken(ctx context.Context, opt policy.TokenRequestOption
 	}
 	token, err := c.fetch(ctx, opt)
 	if err != nil {
-		return token, transient(fmt.Errorf("renewing the access token: %w", err))
+		return token, wire.Transient(fmt.Errorf("renewing the access token: %w", err))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -13,11 +13,6 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 )
 
-// transient keeps only the redacted text of err.
-func transient(err error) error {
-	return fmt.Errorf("%w: %s", storage.ErrTransient, storage.Redact(err.Error()))
-}
-
 func hasCode(err error, codes ...string) bool {
 	e, ok := errors.AsType[*azcore.ResponseError](err)
 	return ok && slices.Contains(codes, e.ErrorCode)

@@ -20,6 +20,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/wire"
 )
 
 var part = storage.Partition{Table: "test", Key: "p"}
@@ -129,7 +130,7 @@ func TestStall(t *testing.T) {
 	for _, path := range []string{"/headers", "/body"} {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address+path, nil)
 		ok(t, err)
-		resp, err := transport{newWire(nil), 50 * time.Millisecond}.Do(req)
+		resp, err := wire.Transport{Pool: wire.NewPool(), Stall: 50 * time.Millisecond}.Do(req)
 		if err == nil {
 			_, err = io.ReadAll(resp.Body)
 			_ = resp.Body.Close()

@@ -1,5 +1,5 @@
-// Package connect owns the meaning of --storage: it turns a folder, a
-// connection string or an account's URL into an open store.
+// Package connect owns the meaning of --storage, --blobs and addresses: it turns
+// what users write into an open store, or into blobs that are elsewhere.
 package connect
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/azure"
 	"github.com/whorl-mr/whorl/internal/storage/embedded"
+	"github.com/whorl-mr/whorl/internal/storage/postgres"
 )
 
 const (
@@ -33,6 +35,7 @@ type Option func(*options)
 
 type options struct {
 	wait, unchecked bool
+	blobs           string
 	azure           azure.Options
 }
 
@@ -44,6 +47,9 @@ func Wait() Option { return func(o *options) { o.wait = true } }
 // then a single try, as a diagnosis needs.
 func Unchecked() Option { return func(o *options) { o.unchecked = true } }
 
+// WithBlobs names where a PostgreSQL store keeps its blobs: a folder or s3://BUCKET/PREFIX. Other stores ignore it.
+func WithBlobs(place string) Option { return func(o *options) { o.blobs = place } }
+
 // WithAzure supplies the credential and transport of Azure accounts.
 func WithAzure(opt azure.Options) Option { return func(o *options) { o.azure = opt } }
 
@@ -54,45 +60,86 @@ func gather(opts []Option) (o options) {
 	return o
 }
 
-// Open returns the Reliable store that spec names: a folder (by default one in
-// the user's state directory), a connection string, or an account's URL.
-func Open(ctx context.Context, spec string, opts ...Option) (s *storage.Store, err error) {
+// Open returns the Reliable store that spec names: a folder (by default one in the user's
+// state directory), a PostgreSQL database's URL, a connection string, or an account's URL.
+func Open(ctx context.Context, spec string, opts ...Option) (*storage.Store, error) {
 	o := gather(opts)
+	open := o.openAzure
 	if IsFolder(spec) {
-		var dir string
-		if dir, err = folder(spec); err == nil {
-			err = o.retry(ctx, func() (err error) {
-				s, err = embedded.Open(ctx, dir)
-				return err
-			})
-		}
-	} else if s, err = azure.Open(ctx, spec, o.azure); err == nil && !o.unchecked {
-		if err = o.retry(ctx, func() error { return check(ctx, s) }); err != nil {
-			err = errors.Join(unusable(s.Name, err), s.Close())
-		}
+		open = o.openEmbedded
+	} else if IsDatabase(spec) {
+		open = o.openDatabase
 	}
-	switch {
-	case err != nil:
-		return nil, err
-	case o.unchecked:
-		return s, nil
+	s, err := open(ctx, spec)
+	if err != nil || o.unchecked {
+		return s, err
 	}
 	return storage.Reliable(s), nil
 }
 
-// Blobs returns the Reliable blobs of the account in an address, which
-// azure.ParseAddress reads. An account that does not answer fails as in Open.
-func Blobs(ctx context.Context, address azure.Address, opts ...Option) (storage.Blobs, error) {
-	o := gather(opts)
-	var s *storage.Store
-	err := o.retry(ctx, func() (err error) {
-		s, err = azure.OpenAddress(ctx, address, o.azure)
+func (o options) openEmbedded(ctx context.Context, spec string) (s *storage.Store, err error) {
+	dir, err := folder(spec)
+	if err != nil {
+		return nil, err
+	}
+	err = o.retry(ctx, func() (err error) {
+		s, err = embedded.Open(ctx, dir)
 		return err
 	})
+	return s, err
+}
+
+func (o options) openDatabase(ctx context.Context, spec string) (s *storage.Store, err error) {
+	place, err := parsePlace(o.blobs)
 	if err != nil {
-		return nil, unusable(address.Account, err)
+		return nil, fmt.Errorf("--blobs: %w", err)
 	}
-	return storage.Reliable(s).Blobs, nil
+	err = o.retry(ctx, func() (err error) {
+		s, err = postgres.Open(ctx, spec, place)
+		return err
+	})
+	return s, err
+}
+
+func (o options) openAzure(ctx context.Context, spec string) (*storage.Store, error) {
+	if strings.HasPrefix(strings.ToLower(spec), "s3:") {
+		return nil, errors.New("S3 has no tables or queues, so it cannot be the storage by itself; use --storage postgres://... with --blobs s3://...")
+	}
+	s, err := azure.Open(ctx, spec, o.azure)
+	if err != nil || o.unchecked {
+		return s, err
+	}
+	if err := o.retry(ctx, func() error { return check(ctx, s) }); err != nil {
+		return nil, errors.Join(unusable(s.Name, err), s.Close())
+	}
+	return s, nil
+}
+
+// parsePlace reads the value of --blobs, which may be empty.
+func parsePlace(text string) (place postgres.Place, err error) {
+	if text == "" {
+		return place, nil
+	}
+	if IsFolder(text) {
+		dir, err := folder(text)
+		if err == nil {
+			place.Folder, err = filepath.Abs(dir)
+		}
+		return place, err
+	}
+	address, err := ParseAddress(text)
+	if !strings.HasPrefix(strings.ToLower(text), "s3") || !IsAddress(text) {
+		return place, errors.New("give a folder that all machines mount, or s3://BUCKET/PREFIX")
+	} else if err != nil {
+		return place, err
+	}
+	place.S3 = path.Clean(address.Name)
+	return place, storage.CheckName(address.Name + "x")
+}
+
+// IsDatabase reports whether spec names a store in PostgreSQL.
+func IsDatabase(spec string) bool {
+	return strings.HasPrefix(spec, "postgres://") || strings.HasPrefix(spec, "postgresql://")
 }
 
 func unusable(name string, err error) error {
@@ -159,7 +206,7 @@ func IsFolder(spec string) bool {
 	if strings.TrimSpace(spec) != spec || strings.IndexAny(spec, `$%"'`) == 0 { // as a shell or a file of settings left it
 		return false
 	}
-	for _, sign := range []string{"=", ";", ":", "http//", "https//", "usedevelopment", "developmentstorage", ".core.", ".blob."} {
+	for _, sign := range []string{"=", ";", ":", "http//", "https//", "postgres//", "postgresql//", "s3//", "usedevelopment", "developmentstorage", ".core.", ".blob."} {
 		if strings.Contains(text, sign) {
 			return false
 		}

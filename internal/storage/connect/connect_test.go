@@ -72,8 +72,8 @@ func TestUnreachable(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
 			_, openErr := Open(t.Context(), "UseDevelopmentStorage=true", over(wire))
-			address, _ := azure.ParseAddress("http://127.0.0.1:10000/acct/data?sig=s3cr3")
-			_, blobsErr := Blobs(t.Context(), address, over(wire))
+			address, _ := ParseAddress("http://127.0.0.1:10000/acct/data?sig=s3cr3")
+			_, blobsErr := address.Open(t.Context(), nil, over(wire))
 			for _, err := range []error{openErr, blobsErr} {
 				if text := fmt.Sprint(err); !strings.Contains(text, want) || !strings.Contains(text, "127.0.0.1:10000") || strings.Contains(text, "s3cr3") {
 					t.Errorf("got %v, want %q", err, want)

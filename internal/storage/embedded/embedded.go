@@ -2,7 +2,7 @@
 // folder that the processes of one machine share.
 //
 // Rows, messages and the index of blobs are in one SQLite database in WAL
-// mode, and every change is one statement. A crash loses nothing that was
+// mode, laid out by sqlstore. A crash loses nothing that was
 // acknowledged. Power loss may undo the latest changes, newest first.
 package embedded
 
@@ -11,11 +11,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -24,6 +25,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/sqlstore"
 )
 
 const (
@@ -35,7 +37,13 @@ const (
 
 	connections = 4
 	busyLimit   = 2 * time.Second
+	maxInline   = 8 << 10
+	// orphanAge is when a file that no blob names counts as left by a killed writer.
+	orphanAge = time.Hour
 )
+
+// statements is read-locked while this process may hold one of SQLite's locks. See SuspendSafely.
+var statements sync.RWMutex
 
 const schemaVersion = 1
 
@@ -53,8 +61,9 @@ CREATE INDEX IF NOT EXISTS turns ON messages (queue, turn);`
 
 type database struct {
 	dir      string // the private one
+	files    sqlstore.Folder
 	sql      *sql.DB
-	prepared sync.Map   // query to *sql.Stmt
+	prepared sync.Map   // query to statement
 	writing  sync.Mutex // spares this process's writers from polling SQLite's lock
 }
 
@@ -65,24 +74,64 @@ func Open(ctx context.Context, dir string) (*storage.Store, error) {
 		return nil, err
 	}
 	db := &database{dir: filepath.Join(dir, privateDir)}
-	b := blobs{db}
-	if err := os.MkdirAll(b.file(""), 0o700); err != nil {
+	db.files = sqlstore.Folder{Dir: filepath.Join(db.dir, "blobs"), Store: dir}
+	if err := os.MkdirAll(db.files.Dir, 0o700); err != nil {
 		return nil, db.explain(err)
 	}
 	path := "/" + strings.TrimPrefix(filepath.ToSlash(filepath.Join(db.dir, dbFile)), "/")
-	if db.sql, err = sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: pragmas}).String()); err != nil {
+	db.sql, err = sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: pragmas}).String())
+	if err != nil {
 		return nil, db.explain(err)
 	}
 	db.sql.SetMaxOpenConns(connections)
 	db.sql.SetMaxIdleConns(connections)
 	if err := db.patiently(ctx, db.migrate); err != nil {
-		return nil, errors.Join(err, db.sql.Close())
+		return nil, errors.Join(err, db.close())
 	}
-	b.sweepHourly(ctx)
-	return storage.Limited(&storage.Store{
-		Blobs: b, Tables: tables{db}, Queues: queues{db},
-		Local: true, Name: dir, Link: b.link, Close: db.sql.Close,
-	}), nil
+	blobs := &sqlstore.Blobs{DB: db, Files: db.files, MaxInline: maxInline}
+	db.sweepHourly(ctx, blobs)
+	s := sqlstore.New(db, blobs)
+	s.Local, s.Name, s.Inspect, s.Close = true, dir, db.inspect, db.close
+	s.Link = func(ctx context.Context, name, path string) error {
+		return blobs.WithFile(ctx, name, func(file string, size int64) error {
+			f, err := db.files.Open(file, size)
+			if err != nil {
+				return err
+			}
+			defer f.Close()
+			return os.Link(f.Name(), path)
+		})
+	}
+	return s, nil
+}
+
+// sweepHourly removes the files that killed writers left behind. It gives up
+// quietly on any error, which costs only space.
+func (db *database) sweepHourly(ctx context.Context, blobs *sqlstore.Blobs) {
+	stamp := filepath.Join(db.dir, "swept")
+	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()).Abs() < orphanAge {
+		return
+	}
+	if os.WriteFile(stamp, []byte{'\n'}, 0o600) == nil {
+		_ = blobs.Sweep(ctx, orphanAge)
+	}
+}
+
+func (db *database) inspect(context.Context) []storage.Finding {
+	kind := networkFileSystem(db.dir)
+	if kind == "" {
+		return nil
+	}
+	return []storage.Finding{{
+		Name: "file system", Fatal: true, Detail: "the embedded store is on " + kind + ", where SQLite's locks do not protect it",
+		Fix: "Name a folder on a local disk with --storage. For several machines use PostgreSQL, with this folder as --blobs.",
+	}}
+}
+
+func (db *database) close() error {
+	statements.RLock() // the last connection locks the database to fold its log in
+	defer statements.RUnlock()
+	return db.sql.Close()
 }
 
 func (db *database) migrate(ctx context.Context) error {
@@ -114,7 +163,9 @@ func (db *database) patiently(ctx context.Context, try func(context.Context) err
 	var waited time.Duration
 	for n := 0; ; n++ {
 		// Statements are brief, and watching a context costs a goroutine each.
+		statements.RLock()
 		err := try(context.WithoutCancel(ctx))
+		statements.RUnlock()
 		switch {
 		case err == nil:
 			return nil
@@ -132,24 +183,44 @@ func (db *database) patiently(ctx context.Context, try func(context.Context) err
 	}
 }
 
-func (db *database) run(ctx context.Context, query string, use func(context.Context, *sql.Stmt) error) error {
+// statement is a prepared query. If it reads the clock, the time is its last parameter.
+type statement struct {
+	*sql.Stmt
+	timed bool
+}
+
+// prepare translates one of sqlstore's queries, which has some parameters, for SQLite.
+func (db *database) prepare(ctx context.Context, query string, parameters int) (statement, error) {
+	if known, ok := db.prepared.Load(query); ok {
+		return known.(statement), nil
+	}
+	const clock = "whorl.now()"
+	toSQLite := strings.NewReplacer(clock, "?"+strconv.Itoa(parameters+1), "whorl.", "", "$", "?",
+		" FOR UPDATE SKIP LOCKED", "", "json_array_elements_text", "json_each")
+	fresh, err := db.sql.PrepareContext(ctx, toSQLite.Replace(query))
+	if err != nil {
+		return statement{}, err
+	}
+	known, _ := db.prepared.LoadOrStore(query, statement{fresh, strings.Contains(query, clock)})
+	return known.(statement), nil
+}
+
+func (db *database) run(ctx context.Context, query string, args []any, use func(context.Context, *sql.Stmt, []any) error) error {
 	return db.patiently(ctx, func(ctx context.Context) error {
-		stmt, ok := db.prepared.Load(query)
-		if !ok {
-			fresh, err := db.sql.PrepareContext(ctx, query)
-			if err != nil {
-				return err
-			}
-			stmt, _ = db.prepared.LoadOrStore(query, fresh)
+		stmt, err := db.prepare(ctx, query, len(args))
+		if err != nil {
+			return err
 		}
-		return use(ctx, stmt.(*sql.Stmt))
+		if stmt.timed {
+			return use(ctx, stmt.Stmt, append(slices.Clip(args), time.Now().UnixNano()))
+		}
+		return use(ctx, stmt.Stmt, args)
 	})
 }
 
-// change runs a statement and reports whether it touched any row.
-func (db *database) change(ctx context.Context, query string, args ...any) (bool, error) {
+func (db *database) Change(ctx context.Context, _ *storage.Partition, query string, args ...any) (bool, error) {
 	var n int64
-	err := db.run(ctx, query, func(ctx context.Context, stmt *sql.Stmt) error {
+	err := db.run(ctx, query, args, func(ctx context.Context, stmt *sql.Stmt, args []any) error {
 		db.writing.Lock()
 		defer db.writing.Unlock()
 		result, err := stmt.ExecContext(ctx, args...)
@@ -161,32 +232,27 @@ func (db *database) change(ctx context.Context, query string, args ...any) (bool
 	return n > 0, err
 }
 
-// collect runs a query and scans every row of its result.
-func collect[T any](ctx context.Context, db *database, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
-	var all []T
-	err := db.run(ctx, query, func(ctx context.Context, stmt *sql.Stmt) error {
-		all = nil
+// Query may try again without repeating a row: in WAL mode, a statement finds the database busy only before its first.
+func (db *database) Query(ctx context.Context, each func(sqlstore.Row) error, query string, args ...any) error {
+	return db.run(ctx, query, args, func(ctx context.Context, stmt *sql.Stmt, args []any) error {
 		rows, err := stmt.QueryContext(ctx, args...)
 		if err != nil {
 			return err
 		}
 		defer rows.Close()
 		for rows.Next() {
-			var v T
-			if err := scan(rows, &v); err != nil {
+			if err := each(rows); err != nil {
 				return err
 			}
-			all = append(all, v)
 		}
 		return rows.Err()
 	})
-	if err != nil {
-		return nil, err
-	}
-	return all, nil
 }
 
-func scanValue[T any](rows *sql.Rows, v *T) error { return rows.Scan(v) }
+// Flush syncs the log after a commit rather than within it, which keeps other writers from waiting for the disk.
+func (db *database) Flush() error {
+	return db.explain(sqlstore.SyncFile(filepath.Join(db.dir, dbFile+"-wal")))
+}
 
 // code returns SQLite's primary result code for err, or 0.
 func code(err error) int {
@@ -204,14 +270,14 @@ func (db *database) explain(err error) error {
 		return nil
 	case c == codes.SQLITE_BUSY, c == codes.SQLITE_PROTOCOL:
 		return fmt.Errorf("%w: another process, perhaps a suspended one, has locked the store in %s", storage.ErrTransient, dir)
-	case c == codes.SQLITE_FULL, diskFull(err):
+	case c == codes.SQLITE_FULL:
 		return fmt.Errorf("the disk that holds the store in %s is full: %w", dir, err)
 	case c == codes.SQLITE_CORRUPT, c == codes.SQLITE_NOTADB:
 		return fmt.Errorf("the store in %s is damaged; remove %s to start afresh: %w", dir, db.dir, err)
-	case c == codes.SQLITE_READONLY, c == codes.SQLITE_PERM, errors.Is(err, fs.ErrPermission):
+	case c == codes.SQLITE_READONLY, c == codes.SQLITE_PERM:
 		return fmt.Errorf("store in %s: %w: %w", dir, storage.ErrDenied, err)
 	case c == codes.SQLITE_IOERR:
 		return fmt.Errorf("the disk that holds the store in %s is full or failing: %w", dir, err)
 	}
-	return fmt.Errorf("store in %s: %w", dir, err)
+	return db.files.Explain(err)
 }

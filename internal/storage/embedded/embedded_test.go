@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/sqlstore"
 	"github.com/whorl-mr/whorl/internal/storage/storagetest"
 )
 
@@ -88,6 +89,7 @@ func count(ctx context.Context, dir string) error {
 
 func TestMain(m *testing.M) {
 	if dir := os.Getenv("WHORL_TEST_COUNT_IN"); dir != "" {
+		SuspendSafely()
 		fmt.Println(count(context.Background(), dir))
 		return
 	}
@@ -157,19 +159,19 @@ func TestPowerLossIsNoShortRead(t *testing.T) {
 func TestSweep(t *testing.T) {
 	dir, long := t.TempDir(), time.Now().Add(-2*orphanAge)
 	open(t, dir)
-	b := blobs{&database{dir: filepath.Join(dir, privateDir)}}
-	stays := map[string]bool{"1000-orphan": false, "1000-used": true, "1000-growing": true, newETag(): true, "other": true}
+	file := func(name string) string { return filepath.Join(dir, privateDir, "blobs", name) }
+	stays := map[string]bool{"1000-orphan": false, "1000-used": true, "1000-growing": true, fmt.Sprint(time.Now().Unix(), "-linked"): true, "other": true}
 	for name := range stays {
-		ok(t, os.WriteFile(b.file(name), nil, 0o600))
+		ok(t, os.WriteFile(file(name), nil, 0o600))
 		if name != "1000-growing" {
-			ok(t, os.Chtimes(b.file(name), long, long))
+			ok(t, os.Chtimes(file(name), long, long))
 		}
 	}
 	execute(t, dir, "INSERT INTO blobs VALUES ('test/x', '1000-used', 0, 0, '', 0, NULL)")
-	ok(t, os.Chtimes(filepath.Join(b.dir, "swept"), long, long))
+	ok(t, os.Chtimes(filepath.Join(dir, privateDir, "swept"), long, long))
 	open(t, dir)
 	for name, want := range stays {
-		if _, err := os.Stat(b.file(name)); (err == nil) != want {
+		if _, err := os.Stat(file(name)); (err == nil) != want {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -203,7 +205,7 @@ func TestFullDatabase(t *testing.T) {
 	ok(t, err)
 	defer db.sql.Close()
 	ok(t, db.migrate(t.Context()))
-	_, err = tables{db}.Put(t.Context(), counter, "k", make([]byte, storage.MaxRowBytes), storage.Condition{})
+	_, err = sqlstore.New(db, nil).Tables.Put(t.Context(), counter, "k", make([]byte, storage.MaxRowBytes), storage.Condition{})
 	if err == nil || !strings.Contains(err.Error(), "is full") || errors.Is(err, storage.ErrTransient) {
 		t.Errorf("got %v", err)
 	}
@@ -255,5 +257,5 @@ func BenchmarkEmbedded(b *testing.B) {
 		})
 	}
 	run("Open", func() error { return reopen(dir) })
-	run("Create", func() error { return reopen(filepath.Join(dir, token())) })
+	run("Create", func() error { return reopen(filepath.Join(dir, strconv.FormatInt(time.Now().UnixNano(), 10))) })
 }

@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"testing"
+	"strings"
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -125,6 +125,21 @@ func (s *suite) blobConditions() {
 	}
 }
 
+// blobEqualContent checks that an ETag does not come back with the content that it once had.
+func (s *suite) blobEqualContent() {
+	for _, data := range [][]byte{nil, []byte("same")} {
+		name := s.dir + strconv.Itoa(len(data))
+		old, current := s.put(name, data), s.put(name, data)
+		guarded := func(b storage.Blob) error {
+			return errorOf(s.Blobs.Put(s.ctx, name, storage.PutOptions{If: storage.Condition{ETag: b.ETag}}, storage.Bytes(data)))
+		}
+		s.is(guarded(old), storage.ErrConflict, "stale put")
+		s.is(s.Blobs.Delete(s.ctx, name, old.ETag), storage.ErrConflict, "stale delete")
+		s.ok(guarded(current))
+		s.holds(name, data)
+	}
+}
+
 func (s *suite) blobFailedWrite() {
 	failure := errors.New("the writer failed")
 	s.put(s.dir+"old", []byte("old"))
@@ -172,13 +187,17 @@ func (s *suite) blobCopy() {
 
 func (s *suite) blobNames() {
 	names := []string{"A", "a", "a b", "a%2Fb", "a&<'\">", "a+b", "a/b", "a/b/c", "a?b#c", "con", "é/日本"}
+	if s.onlyBlobs { // SeaweedFS does not list a name that is a folder's too
+		names = slices.DeleteFunc(names, func(name string) bool { return name == "a" || name == "a/b" })
+	}
 	for _, name := range names {
 		s.put(s.dir+name, []byte(name))
 	}
 	for _, name := range names {
 		s.holds(s.dir+name, []byte(name))
 	}
-	for prefix, want := range map[string][]string{"": names, "a/": {"a/b", "a/b/c"}, "a ": {"a b"}, "a+": {"a+b"}, "a%": {"a%2Fb"}, "é": {"é/日本"}, "z": nil} {
+	for _, prefix := range []string{"", "a/", "a ", "a+", "a%", "é", "z"} {
+		want := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasPrefix(name, prefix) })
 		if got := s.names(prefix); !slices.Equal(got, want) {
 			s.Errorf("under %q: got %q, want %q", prefix, got, want)
 		}
@@ -198,12 +217,11 @@ func (s *suite) blobRaces() {
 	}
 }
 
-// blobLongListing passes Azure's page of 5,000 blobs.
 func (s *suite) blobLongListing() {
-	if testing.Short() {
-		s.Skip("writes 5,001 blobs")
+	if s.page == 0 {
+		s.Skip("writes thousands of blobs")
 	}
-	want := make([]string, 5001)
+	want := make([]string, s.page+1)
 	s.each(len(want), func(i int) error {
 		want[i] = fmt.Sprintf("%04d", i)
 		return errorOf(s.Blobs.Put(s.ctx, s.dir+want[i], storage.PutOptions{}, storage.Bytes(nil)))

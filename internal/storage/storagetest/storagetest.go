@@ -3,6 +3,7 @@
 package storagetest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,14 +19,36 @@ import (
 // word names the suite's container, table and queue.
 const word = "conformance"
 
+// azurePage is how many blobs Azure lists at a time, and more than any other service does.
+const azurePage = 5000
+
+// scope says how much of the suite to run.
+type scope struct {
+	tidy, onlyBlobs bool
+	container       string
+	// page is the length that a listing must pass. With 0, the long tests are skipped.
+	page int
+}
+
 // Run checks s against the contract, and leaves it as empty as it was.
-func Run(t *testing.T, s *storage.Store) { run(t, s, true) }
+func Run(t *testing.T, s *storage.Store) { run(t, s, scope{tidy: true, page: azurePage}) }
 
 // RunDisposable is Run for a store that ends with the test: it spares the
 // thousands of requests that would tidy up.
-func RunDisposable(t *testing.T, s *storage.Store) { run(t, s, false) }
+func RunDisposable(t *testing.T, s *storage.Store) { run(t, s, scope{page: azurePage}) }
 
-func run(t *testing.T, s *storage.Store, tidy bool) {
+// RunBrief is Run without the long listings, for a driver that has no pages or has passed those in another setting.
+func RunBrief(t *testing.T, s *storage.Store) { run(t, s, scope{tidy: true}) }
+
+// RunBlobs is RunDisposable for a driver that has only blobs, in a container that exists, and lists page of them at a time.
+func RunBlobs(t *testing.T, s *storage.Store, container string, page int) {
+	run(t, s, scope{onlyBlobs: true, container: container, page: page})
+}
+
+func run(t *testing.T, s *storage.Store, scope scope) {
+	if testing.Short() {
+		scope.page = 0
+	}
 	tests := []struct {
 		name string
 		run  func(*suite)
@@ -35,6 +58,7 @@ func run(t *testing.T, s *storage.Store, tidy bool) {
 		{"BlobSizes", (*suite).blobSizes},
 		{"BlobRanges", (*suite).blobRanges},
 		{"BlobConditions", (*suite).blobConditions},
+		{"BlobEqualContent", (*suite).blobEqualContent},
 		{"BlobFailedWrite", (*suite).blobFailedWrite},
 		{"BlobCopy", (*suite).blobCopy},
 		{"BlobNames", (*suite).blobNames},
@@ -50,12 +74,17 @@ func run(t *testing.T, s *storage.Store, tidy bool) {
 		{"Watch", (*suite).watch},
 	}
 	for _, test := range tests {
+		if scope.onlyBlobs && !strings.HasPrefix(test.name, "Blob") {
+			continue
+		}
 		t.Run(test.name, func(t *testing.T) {
 			id := strings.ToLower(rand.Text()[:12])
-			c := &suite{T: t, Store: s, ctx: context.WithoutCancel(t.Context()), id: id,
-				dir: "whorl-" + word + "/" + id + "/", part: storage.Partition{Table: word, Key: id}}
-			t.Cleanup(c.cleanRows)
-			if tidy {
+			c := &suite{T: t, Store: s, ctx: context.WithoutCancel(t.Context()), id: id, scope: scope,
+				dir: cmp.Or(scope.container, "whorl-"+word) + "/" + id + "/", part: storage.Partition{Table: word, Key: id}}
+			if !scope.onlyBlobs {
+				t.Cleanup(c.cleanRows)
+			}
+			if scope.tidy {
 				t.Cleanup(c.cleanBlobs)
 			}
 			test.run(c)
@@ -66,8 +95,9 @@ func run(t *testing.T, s *storage.Store, tidy bool) {
 type suite struct {
 	*testing.T
 	*storage.Store
-	ctx  context.Context
-	id   string
+	ctx context.Context
+	id  string
+	scope
 	dir  string
 	part storage.Partition
 }
@@ -156,7 +186,7 @@ func (s *suite) nothingYet() {
 }
 
 func (s *suite) limits() {
-	for _, name := range []string{"", "bare", "Upper/x", "a--b/x", "../x", s.dir, s.dir + "../x", s.dir + `a\b`, s.dir + "a\x00", s.dir + "\xff", s.dir + strings.Repeat("x", 1024)} {
+	for _, name := range []string{"", "bare", "Upper/x", "a_b/x", "../x", s.dir, s.dir + "../x", s.dir + `a\b`, s.dir + "a\x00", s.dir + "\xff", s.dir + strings.Repeat("x", 1024)} {
 		s.is(errorOf(s.Blobs.Put(s.ctx, name, storage.PutOptions{}, storage.Bytes(nil))), storage.ErrLimit, "blob "+name)
 	}
 	s.is(errorOf(s.Blobs.Put(s.ctx, s.dir+"x", storage.PutOptions{Tag: "a\r\nb"}, storage.Bytes(nil))), storage.ErrLimit, "tag")

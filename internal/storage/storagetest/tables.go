@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -128,7 +127,7 @@ func (s *suite) rowRaces() {
 
 // rowLongQuery passes Azure's page of 1,000 rows.
 func (s *suite) rowLongQuery() {
-	if testing.Short() {
+	if s.page == 0 {
 		s.Skip("writes 1,001 rows")
 	}
 	want := make([]string, 1001)

@@ -1,4 +1,6 @@
-package azure
+// Package wire owns what the drivers that speak HTTP share: a transport that gives
+// up on a request that stalls, and the sending of a large blob in parts.
+package wire
 
 import (
 	"bytes"
@@ -9,19 +11,27 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/whorl-mr/whorl/internal/storage"
 )
 
-// smallBody is the most that is sent in one write with the headers.
-const smallBody = 32 << 10
+const (
+	// smallBody is the most that is sent in one write with the headers.
+	smallBody    = 32 << 10
+	connectLimit = 10 * time.Second
+)
 
-func newWire(given http.RoundTripper) http.RoundTripper {
-	if given != nil {
-		return given
-	}
+// Transient returns an ErrTransient that keeps only the redacted text of err.
+func Transient(err error) error {
+	return fmt.Errorf("%w: %s", storage.ErrTransient, storage.Redact(err.Error()))
+}
+
+// NewPool returns a pool of connections that suits many parallel requests to one host.
+func NewPool() *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: briefStall}).DialContext,
-		TLSHandshakeTimeout: briefStall,
+		DialContext:         (&net.Dialer{Timeout: connectLimit}).DialContext,
+		TLSHandshakeTimeout: connectLimit,
 		MaxIdleConnsPerHost: 128,
 		IdleConnTimeout:     90 * time.Second,
 		WriteBufferSize:     2 * smallBody,
@@ -30,18 +40,22 @@ func newWire(given http.RoundTripper) http.RoundTripper {
 	}
 }
 
-// transport makes a request, following no redirect. It gives up on one that
+// Transport makes a request, following no redirect. It gives up on one that
 // stalls, however long a healthy one takes. Its errors are transient and, unlike
 // an http.Client's, do not quote the URL with its SAS.
-type transport struct {
-	wire  http.RoundTripper
-	stall time.Duration
+type Transport struct {
+	Pool  http.RoundTripper
+	Stall time.Duration
 }
 
-func (t transport) Do(req *http.Request) (*http.Response, error) {
+// Do is RoundTrip, under the name that the Azure SDK asks for.
+func (t Transport) Do(req *http.Request) (*http.Response, error) { return t.RoundTrip(req) }
+
+// RoundTrip implements http.RoundTripper.
+func (t Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
-	w := &watchdog{caller: req.Context(), ctx: ctx, cancel: cancel, stall: t.stall}
-	w.timer = time.AfterFunc(t.stall, func() { cancel(fmt.Errorf("no answer from %s for %v", req.URL.Host, t.stall)) })
+	w := &watchdog{caller: req.Context(), ctx: ctx, cancel: cancel, stall: t.Stall}
+	w.timer = time.AfterFunc(t.Stall, func() { cancel(fmt.Errorf("no answer from %s for %v", req.URL.Host, t.Stall)) })
 	defer w.timer.Stop()
 
 	out := req.WithContext(ctx)
@@ -58,7 +72,7 @@ func (t transport) Do(req *http.Request) (*http.Response, error) {
 		}
 		out.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	resp, err := t.wire.RoundTrip(out)
+	resp, err := t.Pool.RoundTrip(out)
 	if err != nil {
 		defer cancel(nil)
 		return nil, w.explain(err)
@@ -81,7 +95,7 @@ func (w *watchdog) explain(err error) error {
 	if cause := context.Cause(w.ctx); cause != nil {
 		err = cause
 	}
-	return transient(err)
+	return Transient(err)
 }
 
 type sending struct {

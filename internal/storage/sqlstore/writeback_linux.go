@@ -1,4 +1,4 @@
-package embedded
+package sqlstore
 
 import (
 	"os"

@@ -1,0 +1,4 @@
+package embedded
+
+// SuspendSafely does nothing, since Windows has no Ctrl-Z.
+func SuspendSafely() {}
