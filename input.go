@@ -1,6 +1,7 @@
 package whorl
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -15,7 +16,10 @@ type readOptions struct {
 	name  string
 	table input.Options
 	reuse bool
-	same  func(*Task) ([]Column, error)
+	// These are as in input.Input.
+	asText, hasAsText bool
+	partitions        []input.PartitionFilter
+	same              func(*Task) ([]Column, error)
 }
 
 type readOption func(*readOptions)
@@ -27,6 +31,25 @@ func (f readOption) applyRead(o *readOptions) error {
 
 // From reads a named input in place of the main one.
 func From(name string) ReadOption { return readOption(func(o *readOptions) { o.name = name }) }
+
+// Partitions reads only the files in those NAME=VALUE folders whose value passes
+// keep, and never opens the others. A null is the empty string. Keep runs when the job is planned.
+func Partitions(name string, keep func(value string) bool) ReadOption {
+	return readOption(func(o *readOptions) {
+		o.partitions = append(o.partitions, input.PartitionFilter{Name: name, Keep: keep})
+	})
+}
+
+// TextFlags are the flags that say how lines are read. Embed them in a job's
+// flags, and pass them to Lines or Text as an option.
+type TextFlags struct {
+	AsText bool `help:"Read the input as lines even if it seems not to be text." json:",omitempty"`
+}
+
+func (f TextFlags) applyRead(o *readOptions) error {
+	o.asText, o.hasAsText = f.AsText, true
+	return nil
+}
 
 // InputFile returns the name of the input file whose records the task is being
 // given, and "" if it reads none. With a cached split it is the last file that the parser read.
@@ -78,8 +101,8 @@ func Files(p *Plan, opts ...ReadOption) Dataset[Document] {
 // inputPlanner plans an input's splits, in stage 0.
 type inputPlanner func(*Task, input.Input, readOptions) (*input.Plan, error)
 
-func planText(t *Task, in input.Input, o readOptions) (*input.Plan, error) {
-	return input.PlanText(t.Context(), in, o.table.SkipBadRows)
+func planText(t *Task, in input.Input, _ readOptions) (*input.Plan, error) {
+	return input.PlanText(t.Context(), in)
 }
 
 func planFiles(_ *Task, in input.Input, _ readOptions) (*input.Plan, error) {
@@ -101,6 +124,7 @@ func newReader(p *Plan, opts []ReadOption, plan inputPlanner) *inputReader {
 		}
 	}
 	r.coarse = r.table.Edges // each split names most nodes again
+	r.table.HasFlags = r.table.HasFlags && bytes.Contains(p.spec.Flags, []byte(`"SkipBadRows"`))
 	if !slices.Contains(p.inputs, r.name) {
 		p.inputs = append(p.inputs, r.name)
 	}
@@ -119,7 +143,10 @@ func newReader(p *Plan, opts []ReadOption, plan inputPlanner) *inputReader {
 }
 
 func (r *inputReader) input(t *Task) input.Input {
-	return input.Input{Store: t.rt.Store, Files: t.rt.Spec.Inputs[r.name], SplitSize: t.rt.Spec.SplitSize, Coarse: r.coarse}
+	return input.Input{
+		Store: t.rt.Store, Files: t.rt.Spec.Inputs[r.name], SplitSize: t.rt.Spec.SplitSize, Coarse: r.coarse,
+		Budget: t.rt.Budget, AsText: r.asText, HasAsText: r.hasAsText, Partitions: r.partitions,
+	}
 }
 
 func (r *inputReader) tasks(t *Task) (runtime.Tasks, error) {
@@ -169,8 +196,8 @@ func records[T any](r *inputReader, read func(*input.Reader, context.Context, fu
 
 // skippedRows is what --skip-bad-rows left out.
 type skippedRows struct {
-	Count  int
-	Faults []input.Fault
+	Count, Rows int
+	Faults      []input.Fault
 }
 
 // reportSkipped adds a first step that counts and lists the rows to be skipped.
@@ -181,18 +208,20 @@ func (r *inputReader) reportSkipped(p *Plan, read func(*Task, *input.Reader) err
 	}
 	check := func(t *Task) (skippedRows, error) {
 		split := r.open(t)
+		split.Check, split.Borrow = true, true
 		err := read(t, split)
 		t.Count("skipped rows", int64(split.Skipped))
-		return skippedRows{split.Skipped, split.Faults}, err
+		return skippedRows{split.Skipped, split.Rows, split.Faults}, err
 	}
 	combine := func(a, b skippedRows) skippedRows {
-		return skippedRows{a.Count + b.Count, input.AppendFaults(a.Faults, b.Faults...)}
+		return skippedRows{a.Count + b.Count, a.Rows + b.Rows, input.AppendFaults(a.Faults, b.Faults...)}
 	}
 	report := func(m *Merge, skipped skippedRows) error {
-		if note := r.open(m.Task).ListSkipped(m.Context(), skipped.Count, skipped.Faults); note != "" {
+		note, err := r.open(m.Task).ListSkipped(m.Context(), skipped.Count, skipped.Rows, skipped.Faults)
+		if note != "" {
 			m.Notef("%s", note)
 		}
-		return nil
+		return err
 	}
 	p.steps.AddAfterPlanning(newStep(p, "check-rows", r.tasks, check, combine, report))
 }

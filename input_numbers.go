@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/whorl-mr/whorl/internal/input"
+	tables "github.com/whorl-mr/whorl/internal/table"
 	"github.com/whorl-mr/whorl/runtime"
 )
 
@@ -19,6 +20,8 @@ type Matrix struct {
 	// KeptText holds KeptCols cells for each of the InputRows; see Kept.
 	KeptCols int
 	KeptText []string
+	// KeptNull marks those of them that are null. It is empty if none is.
+	KeptNull []bool
 	// Files names the files that the split covers, and FileRows has each one's first row; see File.
 	Files    []string
 	FileRows []int
@@ -59,7 +62,7 @@ func SameColumns(columns func(*Task) ([]Column, error)) ReadOption {
 }
 
 // Numbers returns a table as one Matrix per split. It reads delimited text,
-// JSON Lines and Parquet, and by default uses the numeric columns.
+// JSON Lines, Parquet and .npy, and by default uses the numeric columns.
 func Numbers(p *Plan, opts ...ReadOption) Splits[*Matrix] { return NewTable(p, opts...).Rows }
 
 // Table is a table of numbers, for a job that also wants to know its columns.
@@ -118,6 +121,9 @@ func (table Table) Columns(t *Task) []Column {
 	plan := table.reader.plan.Get(t)
 	return columnsOf(&plan)
 }
+
+// keptFields describes the columns that the option Keep names.
+func (table Table) keptFields(t *Task) []tables.Field { return table.reader.plan.Get(t).Kept }
 
 // FirstRows adds a step that counts rows, and leaves the splits cached. Entry i
 // of its result is the number of split i's first row, from 0, and the last entry

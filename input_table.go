@@ -2,19 +2,22 @@ package whorl
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/whorl-mr/whorl/internal/input"
+	"github.com/whorl-mr/whorl/runtime"
 )
 
 // TableFlags are the flags that say how a table is read. Embed them in a job's
 // flags, and pass them to the reader as an option.
 type TableFlags struct {
 	Columns     string `help:"Columns to use, by number from 1, range or name, as in 2-4,7 or age,income. By default, the numeric ones." placeholder:"LIST"`
+	Exclude     string `help:"Columns to leave out, listed as for --columns." placeholder:"LIST" json:",omitempty"`
 	Header      bool   `help:"The table's first row names its columns. By default this is detected."`
 	NoHeader    bool   `help:"The table's first row is data."`
 	SkipBadRows bool   `help:"Leave out, count and list the rows that cannot be read."`
@@ -26,6 +29,7 @@ type TableFlags struct {
 func (f TableFlags) applyRead(o *readOptions) error {
 	t := &o.table
 	t.Columns, t.Header, t.NoHeader, t.SkipBadRows, t.NoQuotes = f.Columns, f.Header, f.NoHeader, f.SkipBadRows, f.NoQuotes
+	t.Exclude, t.HasFlags = f.Exclude, true
 	marks := map[string]string{"tab": "\t", `\t`: "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 	separator, decimal := f.Separator, f.Decimal
 	if mark, ok := marks[strings.ToLower(separator)]; ok {
@@ -46,8 +50,8 @@ func (f TableFlags) applyRead(o *readOptions) error {
 	return nil
 }
 
-// EdgeList reads a table as a graph's edges: a line that starts with # is a
-// comment, a node is any text, and rows may have more cells than are used. The
+// EdgeList reads a table as a graph's edges: lines may be comments, a node is
+// any text, and what the file declares about direction and size is heeded. The
 // default columns are the first two, or those that a header calls source and target.
 func EdgeList() ReadOption { return readOption(func(o *readOptions) { o.table.Edges = true }) }
 
@@ -74,14 +78,38 @@ func tablePlanner(adjust func(*input.Options)) inputPlanner {
 // rowRecords makes the dataset of a reader that may skip rows.
 func rowRecords[T any](p *Plan, r *inputReader, read func(*input.Reader, context.Context, func(T) error) error) Dataset[T] {
 	r.reportSkipped(p, func(t *Task, split *input.Reader) error {
-		split.Borrow = true
 		return read(split, t.Context(), func(T) error { return nil })
 	})
+	if r.table.Edges {
+		r.checkEntries(p)
+	}
 	return records(r, read)
 }
 
+// checkEntries adds a first step that counts the entries of those files which declare their number, if there are any.
+func (r *inputReader) checkEntries(p *Plan) {
+	count := func(t *Task) (map[int]int64, error) { return r.open(t).CountEntries(t.Context()) }
+	add := func(a, b map[int]int64) map[int]int64 {
+		sum := map[int]int64{}
+		maps.Copy(sum, a)
+		for file, n := range b {
+			sum[file] += n
+		}
+		return sum
+	}
+	step := newStep(p, "count-entries", r.tasks, count, add, func(m *Merge, counts map[int]int64) error {
+		split := r.open(m.Task)
+		return split.Plan.CheckEntries(split.Files, counts)
+	})
+	step.When = func(t *runtime.Task) (bool, error) {
+		plan := r.plan.Get(&Task{t})
+		return plan.Declares(), nil
+	}
+	p.steps.AddAfterPlanning(step)
+}
+
 // Fields returns some columns of a table as text, whether it is delimited text,
-// JSON Lines or Parquet. Columns are listed as for --columns, which an empty list
+// JSON Lines, Parquet or .npy. Columns are listed as for --columns, which an empty list
 // leaves the choice to; without either, all are read. A row keeps its
 // neighbours in memory too: clone the cells that you keep long.
 func Fields(p *Plan, columns string, opts ...ReadOption) Dataset[[]string] {
@@ -93,48 +121,59 @@ func Fields(p *Plan, columns string, opts ...ReadOption) Dataset[[]string] {
 	return rowRecords(p, r, (*input.Reader).Fields)
 }
 
-// CSV returns the rows of a table with a header, in any dialect.
+// Edge is an edge of a graph. With an empty Target it is only a node, which
+// the file declares and which may have no edge.
+type Edge struct {
+	Source, Target string
+	// Weight is 1 unless the option Weights names a column.
+	Weight float64
+}
+
+// Edges returns the edges of a graph, read as for EdgeList. An edge that the file
+// declares to be undirected comes once in each direction. A name keeps its
+// neighbours in memory too: clone those that you keep long.
+func Edges(p *Plan, opts ...ReadOption) Dataset[Edge] {
+	r := newReader(p, append(slices.Clip(opts), EdgeList()), tablePlanner(func(*input.Options) {}))
+	return rowRecords(p, r, func(split *input.Reader, ctx context.Context, emit func(Edge) error) error {
+		return input.Edges(ctx, split, emit)
+	})
+}
+
+// CSV returns the rows of a table with a header, in any dialect or format.
 //
 // T is map[string]string, or a struct whose exported fields take the columns of
-// their names, in any letter case, or of their `csv` tags; the tag "-" takes
-// none. A field is a string, a number, a bool, a time.Time, an
-// encoding.TextUnmarshaler, or a pointer to one, which a missing value leaves nil.
-// Without a header (TableFlags.NoHeader), the fields take the columns in order.
-func CSV[T any](p *Plan, opts ...ReadOption) Dataset[T] {
-	binding, err := input.Bind(reflect.TypeFor[T]())
-	if err != nil {
-		p.steps.Failf("CSV: %w", err)
-	}
-	r := newReader(p, opts, tablePlanner(func(o *input.Options) { binding.Choose(o) }))
-	return rowRecords(p, r, func(split *input.Reader, ctx context.Context, emit func(T) error) error {
-		var row T
-		return split.Records(ctx, binding, &row, func() error { return emit(row) })
-	})
-}
+// their names, so that OrderID takes order_id, or of their `csv` tags; the tag
+// "-" takes none. Without a header (TableFlags.NoHeader), the fields take the
+// columns in order. A field is a string, a number, a bool, a time.Time, an
+// encoding.TextUnmarshaler, a slice, map or struct of those, or a pointer to one.
+//
+// A value that does not fit its field is an error. So is a null, or a column that
+// some files lack, unless the field is a pointer, slice or map, or is tagged omitempty or optional.
+func CSV[T any](p *Plan, opts ...ReadOption) Dataset[T] { return typed[T](p, "CSV", "csv", opts) }
 
-// JSONLines returns the values of files that hold one a line, as encoding/json decodes them.
+// JSONLines returns the values of files that hold one a line. It fills structs as CSV
+// does, by their `json` tags, and calls UnmarshalJSON where a type has it. A key that a
+// row lacks leaves its field zero. T may also be any other type that encoding/json decodes.
 func JSONLines[T any](p *Plan, opts ...ReadOption) Dataset[T] {
-	return rowRecords(p, newReader(p, opts, planText), func(split *input.Reader, ctx context.Context, emit func(T) error) error {
-		var value, zero T
-		decode := func(line []byte) error {
-			value = zero
-			return json.Unmarshal(line, &value)
-		}
-		return split.JSON(ctx, decode, func() error { return emit(value) })
-	})
+	return typed[T](p, "JSONLines", "json", opts)
 }
 
-// Parquet returns the rows of Parquet files as structs, which parquet-go fills
-// by its `parquet` tags. Only the columns that T has are read. An absent column
-// is an error, and so are nulls in a field that is neither a pointer nor optional.
+// Parquet returns the rows of Parquet files. It fills structs as CSV does, by their
+// `parquet` tags, and reads only the columns that T has. A column converts by its
+// logical type: the decimal 123.45 fills a float64 or a string as that, and an
+// integer only if that is tagged decimal(2:12), as 12345.
 func Parquet[T any](p *Plan, opts ...ReadOption) Dataset[T] {
-	if err := input.CheckParquet[T](); err != nil {
-		p.steps.Failf("Parquet: %w", err)
+	return typed[T](p, "Parquet", "parquet", opts)
+}
+
+func typed[T any](p *Plan, reader, tag string, opts []ReadOption) Dataset[T] {
+	binding, err := input.Bind(reflect.TypeFor[T](), tag)
+	if err != nil {
+		p.steps.Failf("%s: %w", reader, err)
 	}
-	plan := func(t *Task, in input.Input, _ readOptions) (*input.Plan, error) {
-		return input.PlanParquet(t.Context(), in)
-	}
-	return records(newReader(p, opts, plan), input.ParquetValues[T])
+	return rowRecords(p, newReader(p, opts, tablePlanner(binding.Choose)), func(split *input.Reader, ctx context.Context, emit func(T) error) error {
+		return input.Records(ctx, split, binding, emit)
+	})
 }
 
 // Column is one of the columns that a table's reader uses.

@@ -56,7 +56,7 @@ func BenchmarkEdges(b *testing.B) {
 
 func BenchmarkLines(b *testing.B) {
 	in := benchInput(b, 12, " ", func(r *rand.Rand) string { return "abcdefghij"[r.IntN(9):] })
-	p, err := PlanText(b.Context(), in, false)
+	p, err := PlanText(b.Context(), in)
 	must(b, err)
 	for b.Loop() {
 		must(b, eachSplit(in, p, func(r *Reader) error { return r.Lines(b.Context(), func(string) error { return nil }) }))

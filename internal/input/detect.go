@@ -3,10 +3,12 @@ package input
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 const (
@@ -34,8 +36,8 @@ type sample struct {
 	titles int
 	// peaks holds each column's largest magnitude in the first rows, in each of bothStyles.
 	peaks [][2]float64
-	// market says that the file is in Matrix Market's format.
-	market bool
+	// declaredIndex names the columns that the file declares to be its rows' labels.
+	declaredIndex []string
 }
 
 // record is a row of a sample that is not blank.
@@ -44,20 +46,31 @@ type record struct {
 	start, end int
 }
 
+// growing lets one sample at a time grow large, so that many files of long rows need no more memory than one.
+var growing sync.Mutex
+
 // takeSample reads about size bytes of a file, and more if they hold too few rows, and detects its layout.
-func takeSample(ctx context.Context, store *storage.Store, f File, size int, opt *Options) (*sample, error) {
-	text, err := openText(ctx, store, f, int64(size))
-	if errors.Is(err, errParquet) {
-		s := &sample{name: f.Name}
-		return s, s.detectParquet(ctx, store, f)
-	} else if err != nil {
+func takeSample(ctx context.Context, in Input, f File, size int, opt *Options) (*sample, error) {
+	text, err := openText(ctx, in, f, int64(size))
+	switch s := (&sample{name: f.Name}); {
+	case errors.Is(err, errParquet):
+		return s, s.detectParquet(ctx, in, f, opt)
+	case errors.Is(err, errNumPy):
+		return s, s.detectNumPy(ctx, in, f, opt)
+	case err != nil:
 		return nil, err
 	}
 	defer text.Close()
 	if !text.recoded {
 		size = int(min(int64(size), f.Size+1))
 	}
+	alone := false
 	for buf := []byte(nil); ; size = min(4*size, maxSample) {
+		if size > 4*sampleSize && !alone {
+			growing.Lock()
+			defer growing.Unlock()
+			alone = true
+		}
 		s := &sample{name: f.Name, source: Source{Plain: !text.recoded, Length: f.Size}}
 		buf = slices.Grow(buf, size+1-len(buf))
 		n, err := fill(text, buf[len(buf):size])
@@ -77,7 +90,7 @@ func takeSample(ctx context.Context, store *storage.Store, f File, size int, opt
 			return nil, err
 		}
 		if s.rows == 0 && last && !s.whole {
-			return nil, badf("%s has no complete row in its first %d MiB; is a quote left open?", f.Name, maxSample>>20)
+			return nil, badf("%s has no complete row in its first %d MiB, which is the limit; is a quote left open?", f.Name, maxSample>>20)
 		} else if last || s.rows >= sampleRows {
 			if opt.Numbers {
 				s.findTotals()
@@ -94,21 +107,16 @@ func (s *sample) detect(opt *Options) error {
 		start = len(bom)
 	}
 	s.source.Start = int64(start)
-	if head := s.text[:min(len(s.text), 4096)]; strings.Count(head, "\x00") > len(head)/4 {
-		return badf("%s is binary, or UTF-16 without a byte-order mark; save it as UTF-8 text", s.name)
-	}
-	if isJSON, err := s.detectJSON(start); isJSON || err != nil {
+	if isJSON, err := s.detectJSON(start, opt); isJSON || err != nil {
 		return err
 	}
-	start, err := s.passPreamble(start, opt)
+	start, opt, err := s.passPreamble(start, opt)
 	if err != nil {
 		return err
-	} else if s.market {
-		opt = &Options{Edges: true, NoHeader: true, Separator: blanks}
 	}
 	d := &s.layout.Dialect
-	*d = Dialect{Separator: opt.Separator, Quotes: !opt.NoQuotes, Comments: opt.Edges, Remarks: opt.Edges}
-	if d.Quotes && !opt.Edges {
+	*d = Dialect{Separator: opt.Separator, Quotes: !opt.NoQuotes}
+	if d.Quotes {
 		d.Span = maxSeenSpan
 	}
 	first, _, _ := strings.Cut(s.text[start:], "\n")
@@ -119,6 +127,20 @@ func (s *sample) detect(opt *Options) error {
 	}
 	s.chooseDialect(start, opt)
 	rows, spans := s.records(d, start, len(s.text))
+	if d.Marks != "" && !startWithNumbers(rows, opt.Edges) && strings.ContainsAny(s.text, d.Marks) {
+		d.Fits, _ = commonWidth(rows)
+		if len(rows) == 0 && opt.Edges {
+			d.Fits = 2
+		}
+		rows, spans = s.records(d, start, len(s.text))
+	}
+	if slices.ContainsFunc(rows[:min(len(rows), 1)], func(row record) bool { return len(row.cells) > table.MaxColumns }) {
+		return tooWide(s.name)
+	}
+	if opt.Numbers && opt.Columns == "" && d.Separator == blanks && len(rows) > 0 && strings.Contains(s.text[rows[0].start:rows[0].end], ":") &&
+		libSVM().MatchString(s.text[rows[0].start:rows[0].end]) {
+		return badf("%s is in LIBSVM's format, with cells such as 3:0.5; save its features as a dense table, Parquet or .npy", s.name)
+	}
 	if d.Span > 0 && !spans {
 		if d.Span = maxSpan; s.whole && len(rows) > 0 && s.framed(start) {
 			d.Span = 0
@@ -130,6 +152,35 @@ func (s *sample) detect(opt *Options) error {
 	s.source.Start = int64(start)
 	s.layout.Padded = 4*strings.Count(s.text, string([]byte{d.Separator, ' '})) > len(rows)
 	return s.findHeader(rows, opt)
+}
+
+var libSVM = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A\s*\S+(\s+(qid|\d+):[-+.\deE]+)+\s*(#.*\s*)?\z`) })
+
+func tooWide(name string) error {
+	return badf("%s has more than %d columns, which is the limit, or none", name, table.MaxColumns)
+}
+
+// addStored adds a column of a file that is not delimited text, with what was seen in it.
+func (s *sample) addStored(name string, stored Stored, seen tally) error {
+	n := max(stored.Length, 1)
+	if s.layout.Width += n; s.layout.Width > table.MaxColumns {
+		return tooWide(s.name)
+	}
+	s.layout.addStored(name, stored)
+	s.columns = append(s.columns, slices.Repeat([]tally{seen}, n)...)
+	return nil
+}
+
+// startWithNumbers reports whether the last of some rows do, so that a line which starts with # cannot be one of them.
+func startWithNumbers(rows []record, edges bool) bool {
+	var seen tally
+	for _, row := range rows[max(len(rows)/2, len(rows)-trialRows):] {
+		seen[classify(row.cells[0])]++
+		if edges && len(row.cells) > 1 {
+			seen[classify(row.cells[1])]++
+		}
+	}
+	return seen.numbers() > 0 && seen[words] == 0
 }
 
 // framed reports whether the sample's quotes are all closed.
@@ -148,7 +199,7 @@ func (s *sample) records(d *Dialect, at, n int) (rows []record, spans bool) {
 			break
 		}
 		if text := s.text[at : at+end.n]; !d.isComment(text) {
-			if cells := d.split(make([]string, 0, hint), text); len(trimEmpty(cells)) > 0 {
+			if cells := d.split(make([]string, 0, hint), text); !isBlankRow(cells, text) {
 				rows, hint = append(rows, record{cells, at, at + end.n}), len(cells)
 			}
 		}
@@ -177,6 +228,9 @@ type trial struct {
 
 func (s *sample) try(d Dialect, start int, loose bool) trial {
 	rows, _ := s.records(&d, start, trialRows)
+	if d.Fits = 2; len(rows) == 0 && loose { // every node may be a hashtag
+		rows, _ = s.records(&d, start, trialRows)
+	}
 	var t trial
 	if t.width, t.share = commonWidth(rows); loose && t.width > 1 {
 		wide := len(slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return len(r.cells) < 2 }))
@@ -218,13 +272,19 @@ func (s *sample) chooseDialect(start int, opt *Options) {
 	d := &s.layout.Dialect
 	edges := opt.Edges
 	first, rest, _ := strings.Cut(strings.TrimLeft(s.text[start:], " \t\r\n"), "\n")
-	d.Comments = edges || strings.HasPrefix(first, "#") && !isSpreadsheetError(first)
+	if edges {
+		d.Marks = "#%"
+	} else if strings.HasPrefix(first, "#") && !table.IsSpreadsheetError(first) {
+		d.Marks = "#"
+	}
 	if d.Separator == 0 {
 		var best trial
 		d.Separator = ','
 		for _, separator := range []byte{'\t', ';', ',', '|', blanks} {
 			candidate := *d
-			candidate.Separator = separator
+			if candidate.Separator = separator; edges && separator == blanks {
+				candidate.Span = 0
+			}
 			if separator != blanks && strings.IndexByte(s.text, separator) < 0 || separator == blanks && !strings.ContainsAny(s.text, " \t") {
 				continue
 			}
@@ -237,10 +297,15 @@ func (s *sample) chooseDialect(start int, opt *Options) {
 			}
 		}
 	}
-	if d.Comments && !edges && d.Separator != blanks {
+	if edges && d.Separator == blanks { // a quote among names that spaces separate is likelier to be part of one
+		d.Span = 0
+	}
+	if d.Marks == "#" && d.Separator != blanks {
 		// A first line as wide as the table is its header or a row, as in "#,name,size".
 		width, remark := s.try(*d, start, false).width, hasPrefix(first, "# ", "##")
-		d.Comments = remark && (width == 0 || hasPrefix(rest, "#")) || width == 1 || width > 1 && len(d.split(nil, first)) != width
+		if comment := remark && (width == 0 || hasPrefix(rest, "#")) || width == 1 || width > 1 && len(d.split(nil, first)) != width; !comment {
+			d.Marks = ""
+		}
 	}
 	if d.Quotes && strings.Contains(s.text, `\"`) {
 		escaped := *d
@@ -281,7 +346,7 @@ func (s *sample) misquoted(d *Dialect, start int) int {
 func (s *sample) observe(cells []string) {
 	s.rows++
 	for c, cell := range cells[:min(len(cells), len(s.columns))] {
-		k := classify(cell)
+		k := classifyValue(cell)
 		if s.columns[c][k]++; k >= maybePoint && s.columns[c][k] == 1 {
 			if s.doubtful == nil {
 				s.doubtful = map[int]string{}

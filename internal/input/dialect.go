@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 const (
@@ -24,18 +26,28 @@ type Dialect struct {
 	Quotes, Backslash bool
 	// Span is the most bytes of a row with quoted line breaks. With 0, every line is a row.
 	Span int
-	// Comments makes a line that starts with # no row.
-	Comments bool
-	// Remarks does the same for a line that starts with %% or with % on its own, as in edge lists.
-	Remarks bool
+	// Marks lists the characters that may start a comment.
+	Marks string
+	// Fits, unless 0, makes a row of a line such as "#go,bob", which has a word right after its mark and so many cells.
+	Fits int
 }
 
 func (d *Dialect) isComment(text string) bool {
 	text = strings.TrimLeft(text, " \t")
-	if d.Remarks && len(text) > 1 && text[0] == '%' {
-		return d.pads(text[1]) || strings.IndexByte("%\r\n", text[1]) >= 0
+	switch {
+	case text == "" || strings.IndexByte(d.Marks, text[0]) < 0 || table.IsSpreadsheetError(text) || isPercentEncoded(text):
+		return false
+	case d.Fits == 0 || len(text) == 1 || d.pads(text[1]) || text[1] == text[0] || text[1] == '\r' || text[1] == '\n':
+		return true
 	}
-	return d.Comments && text != "" && text[0] == '#' && !isSpreadsheetError(text)
+	line, _, _ := strings.Cut(text, "\n")
+	cells := d.split(nil, line)
+	goesOn := d.Span > 0 && len(cells) > 1 && hasPrefix(cells[len(cells)-1], `"`) // in quotes, on the next line
+	return !goesOn && (len(cells) < d.Fits || len(trimEmpty(cells)) > d.Fits)
+}
+
+func isPercentEncoded(text string) bool {
+	return len(text) >= 3 && text[0] == '%' && strings.Trim(text[1:3], "0123456789ABCDEF") == ""
 }
 
 // pads reports whether c may stand around a field without being part of it.
@@ -207,6 +219,7 @@ func (r *Reader) rowBefore(ctx context.Context, d *Dialect, p piece) (int64, err
 }
 
 // split appends the cells of a row. Unquoted cells lose the blanks around them.
+// It gives up one cell past the limit, so that a row of commas takes no more memory than any other.
 func (d *Dialect) split(cells []string, row string) []string {
 	row = strings.TrimRight(row, "\r\n")
 	for {
@@ -231,7 +244,7 @@ func (d *Dialect) split(cells []string, row string) []string {
 		} else {
 			cells = append(cells, cell)
 		}
-		if end == len(row) {
+		if end == len(row) || len(cells) > table.MaxColumns {
 			return cells
 		}
 		row = row[end+1:]

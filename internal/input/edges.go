@@ -1,16 +1,19 @@
 package input
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // locateEdges finds an edge list's start. Nodes may be any text, so only usual
 // names, or words above nothing but numbers, make a header. Other signs of one are a doubt.
 func (h *heading) locateEdges(top []record) (first int, header bool, err error) {
-	for first < len(top)-1 && isRemark(top[first].cells[0]) {
+	for first < len(top)-1 && hasPrefix(top[first].cells[0], "%") && !isPercentEncoded(top[first].cells[0]) && !h.recurs(first) {
 		first++
 	}
 	for i := first; i < len(top) && !h.opt.NoHeader; i++ {
@@ -22,13 +25,16 @@ func (h *heading) locateEdges(top []record) (first int, header bool, err error) 
 	}
 	row, rest := top[first], h.all[first+1:]
 	if len(row.cells) > 2 && h.opt.Columns == "" && slices.Contains([]string{"->", "-->", "=>", "→", "--", "<-", "<->"}, row.cells[1]) {
-		return first, false, badf("%s, line %d: %s is no node; choose the edges' ends with --columns, such as 1,3", h.name, h.line(row.start), show(row.cells[1]))
+		return first, false, badf("%s, line %d: %s is no node; choose the edges' ends with --columns, such as 1,3", h.name, h.line(row.start), table.Show(row.cells[1]))
 	}
 	if len(row.cells) > 1 && h.opt.Columns == "" && !slices.ContainsFunc(h.all[first:], func(r record) bool { return !strings.HasSuffix(r.cells[0], ":") }) {
 		return first, false, badf("%s, line %d: this is an adjacency list; write one edge on each line, or choose the ends with --columns", h.name, h.line(row.start))
 	}
 	if h.opt.Header || h.opt.NoHeader || len(row.cells) < 2 || len(rest) == 0 {
 		return first, h.opt.Header, nil
+	}
+	if hasPrefix(row.cells[0], "#") && !h.recurs(first) && !slices.ContainsFunc(rest, func(r record) bool { return hasPrefix(r.cells[0], "#") }) {
+		return first, false, h.doubt(row) // a comment, or an edge from a hashtag
 	}
 	if row.cells[0] == "" && len(trimEmpty(row.cells)) > 2 && counts(rest) { // pandas' index
 		return first, true, nil
@@ -45,14 +51,6 @@ func (h *heading) locateEdges(top []record) (first int, header bool, err error) 
 	default:
 		return first, false, nil
 	}
-}
-
-// isRemark reports whether a cell starts a comment with %, and is no percent-encoded name.
-func isRemark(cell string) bool {
-	if len(cell) >= 3 && strings.Trim(cell[1:3], "0123456789ABCDEF") == "" {
-		return false
-	}
-	return hasPrefix(cell, "%")
 }
 
 // standsApart reports whether row i is so unlike the edges below that it may be a
@@ -106,12 +104,12 @@ func shapeOf(name string) string {
 // isColumnName reports whether a cell is a word that often names a column of nodes.
 func isColumnName(cell string) bool {
 	return slices.Contains(strings.Fields("source target src dst from to node vertex user friend follower follows followed page link url "+
-		"sender receiver recipient payer payee caller callee buyer seller winner loser person author name"), strings.TrimSuffix(foldName(cell), "id"))
+		"sender receiver recipient payer payee caller callee buyer seller winner loser person author name"), strings.TrimSuffix(table.Letters(cell), "id"))
 }
 
 // recurs reports whether a word among a row's first two cells is a node further down.
 func (h *heading) recurs(i int) bool {
-	ends := slices.DeleteFunc(slices.Clone(h.all[i].cells[:2]), func(cell string) bool { return cell == "" })
+	ends := slices.DeleteFunc(slices.Clone(h.all[i].cells[:min(2, len(h.all[i].cells))]), func(cell string) bool { return cell == "" })
 	return slices.ContainsFunc(h.all[i+1:], func(row record) bool {
 		return len(row.cells) > 1 && (slices.Contains(ends, row.cells[0]) || slices.Contains(ends, row.cells[1]))
 	})
@@ -121,7 +119,7 @@ func (h *heading) recurs(i int) bool {
 func namedEnds(names []string) []int {
 	stems := make([]string, len(names))
 	for c, name := range names {
-		stems[c] = foldName(name)
+		stems[c] = table.Letters(name)
 		for _, suffix := range []string{"id", "node", "vertex", "url", "page", "name"} {
 			stems[c] = strings.TrimSuffix(stems[c], suffix)
 		}
@@ -141,14 +139,20 @@ func namedEnds(names []string) []int {
 }
 
 // chooseEnds takes the first two columns for an edge's ends, unless the header says otherwise.
-func (p *Plan) chooseEnds(lead *sample) {
-	l := &lead.layout
+func (p *Plan) chooseEnds(all *union, excluded map[int]bool) error {
+	l := &all.layout
 	if l.Use = namedEnds(l.Names); l.Use == nil {
-		if l.Use = []int{0, 1}; l.Width > 2 && lead.isIndex(0) {
-			l.Use = []int{1, 2}
+		l.Use = slices.DeleteFunc(upTo(l.Width), func(c int) bool { return excluded[c] || l.Width > 2 && all.isIndex(c) })
+	}
+	if len(l.Use) < 2 {
+		return errors.New("an edge list needs two columns")
+	}
+	if l.Use = l.Use[:2]; l.Width > 2+len(l.Weight) || l.Use[0] != 0 {
+		note := "edges run from column " + l.labels(l.Use[:1]) + " to column " + l.labels(l.Use[1:])
+		if len(l.Weight) == 0 && l.Width > 2 {
+			note += "; ignoring the other columns, of which --weights can name one"
 		}
+		p.Notes = append(p.Notes, note)
 	}
-	if (l.Width > 2 || l.Use[0] != 0) && !lead.market {
-		p.Notes = append(p.Notes, "edges run from column "+l.labels(l.Use[:1])+" to column "+l.labels(l.Use[1:])+"; other cells name no nodes")
-	}
+	return nil
 }

@@ -90,8 +90,16 @@ type sourceError struct{ error }
 
 func (e sourceError) Unwrap() error { return e.error }
 
-func localVersion(info fs.FileInfo) string {
-	return fmt.Sprintf("%x-%x", info.ModTime().UnixNano(), info.Size())
+// localVersion identifies a local file's content, for the keys of cached splits.
+func localVersion(path string, info fs.FileInfo) string {
+	return fmt.Sprintf("%x-%x-%x-%x", info.ModTime().UnixNano(), info.Size(), identity(info), changeTime(path))
+}
+
+// isVersion reports whether a file is still the version that was found. It ignores the time of
+// change, which a chmod or a new link moves too. Jobs stored in format 1 have only the first two parts.
+func isVersion(info fs.FileInfo, version string) bool {
+	short := fmt.Sprintf("%x-%x", info.ModTime().UnixNano(), info.Size())
+	return version == short || strings.HasPrefix(version, fmt.Sprintf("%s-%x-", short, identity(info)))
 }
 
 // Open reads length bytes from offset, fewer at the file's end, and all the
@@ -170,7 +178,7 @@ func (r *pinnedReader) check() error {
 		return nil
 	}
 	info, err := r.local.Stat()
-	if err == nil && localVersion(info) != r.file.Version {
+	if err == nil && !isVersion(info, r.file.Version) {
 		return storage.ErrConflict
 	}
 	return err

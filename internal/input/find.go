@@ -23,7 +23,7 @@ func skipNote(withHidden bool) string {
 	if withHidden {
 		return ""
 	}
-	return " (names that start with _ or . are skipped)"
+	return " (names that start with _ or ., and unfinished copies, are skipped)"
 }
 
 // Find lists the files that args name, each pinned to its present version: in
@@ -32,7 +32,7 @@ func Find(ctx context.Context, store *storage.Store, args []string) ([]File, err
 	var files []File
 	for _, arg := range args {
 		found, err := find(ctx, store, arg, false)
-		if err != nil {
+		if err := cmp.Or(err, refuseUnfinished(found)); err != nil {
 			return nil, err
 		}
 		files = append(files, found...)
@@ -57,20 +57,23 @@ func find(ctx context.Context, store *storage.Store, arg string, withHidden bool
 	return findLocal(ctx, arg, withHidden)
 }
 
-func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
+// hidden reports whether a file or folder is no data.
+func hidden(name string, isFolder bool) bool {
+	return hasPrefix(name, ".") || hasPrefix(name, "_") && !(isFolder && isPartition(name)) || isUnfinished(name)
+}
 
 // hiddenMatch reports whether a slash-separated path has a hidden part that the pattern does not ask for.
 func hiddenMatch(pattern, path string) bool {
 	asked := strings.Split(pattern, "/")
 	return slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool {
-		return hidden(part) && !slices.ContainsFunc(asked, func(p string) bool {
-			return hidden(p) && doublestar.MatchUnvalidated(p, part)
+		return hidden(part, true) && !slices.ContainsFunc(asked, func(p string) bool {
+			return hidden(p, false) && doublestar.MatchUnvalidated(p, part)
 		})
 	})
 }
 
 func findLocal(ctx context.Context, arg string, withHidden bool) ([]File, error) {
-	w := walker{seen: map[string]bool{}, withHidden: withHidden}
+	w := walker{seen: map[string]bool{}, withoutLog: map[string]bool{}, withHidden: withHidden}
 	if _, err := os.Stat(arg); err == nil || !strings.ContainsAny(arg, globChars) {
 		if err := w.add(ctx, arg, nil); err != nil {
 			return nil, err
@@ -85,6 +88,7 @@ func findLocal(ctx context.Context, arg string, withHidden bool) ([]File, error)
 		return nil, badf("%s: %w", arg, err)
 	}
 	slices.Sort(matches)
+	w.glob = true
 	for _, match := range matches {
 		if !withHidden && hiddenMatch(filepath.ToSlash(arg), filepath.ToSlash(match)) {
 			continue
@@ -104,6 +108,9 @@ type walker struct {
 	files      []File
 	seen       map[string]bool // a glob may match both a folder and what it holds
 	withHidden bool
+	// glob says that the user named no file on its own, which would be read wherever it is.
+	glob       bool
+	withoutLog map[string]bool
 }
 
 func (w *walker) add(ctx context.Context, name string, parents []fs.FileInfo) error {
@@ -122,7 +129,10 @@ func (w *walker) add(ctx context.Context, name string, parents []fs.FileInfo) er
 		if err == nil {
 			path, err = filepath.EvalSymlinks(path)
 		}
-		w.files = append(w.files, File{Name: name, Path: path, Size: info.Size(), Version: localVersion(info), found: true})
+		w.files = append(w.files, File{Name: name, Path: path, Size: info.Size(), Version: localVersion(name, info), found: true})
+		if err == nil && !w.withHidden && (len(parents) > 0 || w.glob) {
+			err = refuseLogsAbove(path, w.withoutLog)
+		}
 		return err
 	case !info.IsDir():
 		return badf("%s is neither a regular file nor a folder", name)
@@ -134,7 +144,7 @@ func (w *walker) add(ctx context.Context, name string, parents []fs.FileInfo) er
 		return badInput{err}
 	}
 	for _, entry := range entries {
-		if !w.withHidden && hidden(entry.Name()) {
+		if !w.withHidden && hidden(entry.Name(), !entry.Type().IsRegular()) {
 			continue
 		}
 		if err := w.add(ctx, filepath.Join(name, entry.Name()), append(parents, info)); err != nil {

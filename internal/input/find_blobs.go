@@ -57,7 +57,7 @@ func listBlobs(ctx context.Context, blobs storage.Blobs, name string, withHidden
 		}
 	}
 	folder := strings.TrimSuffix(name, "/")
-	found, err := listFolder(ctx, blobs, folder+"/", func(rest string) bool { return withHidden || !hiddenMatch("", rest) })
+	found, err := listFolder(ctx, blobs, folder+"/", withHidden, func(rest string) bool { return withHidden || !hiddenMatch("", rest) })
 	switch {
 	case len(found) > 0:
 		return found, nil
@@ -70,13 +70,13 @@ func listBlobs(ctx context.Context, blobs storage.Blobs, name string, withHidden
 	if base == "." || !doublestar.ValidatePattern(pattern) {
 		return nil, badf("not a valid glob; a container's name cannot hold one")
 	}
-	return listFolder(ctx, blobs, base+"/", func(rest string) bool {
+	return listFolder(ctx, blobs, base+"/", withHidden, func(rest string) bool {
 		return doublestar.MatchUnvalidated(pattern+"/**", rest) && (withHidden || !hiddenMatch(pattern, rest))
 	})
 }
 
 // listFolder returns the blobs under a prefix whose remaining names pass keep, less the markers of folders.
-func listFolder(ctx context.Context, blobs storage.Blobs, prefix string, keep func(string) bool) ([]storage.Blob, error) {
+func listFolder(ctx context.Context, blobs storage.Blobs, prefix string, withHidden bool, keep func(string) bool) ([]storage.Blob, error) {
 	all, err := blobs.List(ctx, prefix)
 	folders := map[string]bool{}
 	for _, b := range all {
@@ -84,8 +84,15 @@ func listFolder(ctx context.Context, blobs storage.Blobs, prefix string, keep fu
 			folders[dir] = true
 		}
 	}
-	return slices.DeleteFunc(all, func(b storage.Blob) bool {
+	kept := slices.DeleteFunc(slices.Clone(all), func(b storage.Blob) bool {
 		marker := b.Size == 0 && (folders[b.Name] || strings.HasSuffix(b.Name, "/"))
 		return marker || !keep(strings.TrimPrefix(b.Name, prefix))
-	}), err
+	})
+	if err == nil && !withHidden {
+		err = refuseLogsOfBlobs(ctx, blobs, prefix, all, kept)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return kept, nil
 }

@@ -135,7 +135,7 @@ func TestChangedFilesAreRefused(t *testing.T) {
 
 func TestCancellationIsNotBadInput(t *testing.T) {
 	in := inputOf(t, gzipped("a\n"))
-	p, err := PlanText(t.Context(), in, false)
+	p, err := PlanText(t.Context(), in)
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // maxTitles is how many rows may stand above a header.
@@ -46,7 +48,9 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 	for _, row := range data {
 		used = max(used, len(trimEmpty(row.cells)))
 	}
+	s.layout.Header, s.layout.Names = header, make([]string, s.layout.Width)
 	if header {
+		s.layout.Names = nil
 		for _, name := range top.cells {
 			s.layout.Names = append(s.layout.Names, strings.Clone(strings.TrimSpace(name)))
 		}
@@ -56,12 +60,16 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		s.layout.Width = len(s.layout.Names)
 	}
 	// Columns past the last that holds anything come from trailing separators.
-	if s.layout.Width = min(s.layout.Width, used); header {
-		s.layout.Names = s.layout.Names[:s.layout.Width]
+	if s.layout.Width = max(min(s.layout.Width, used), 1); s.layout.Width > table.MaxColumns {
+		return tooWide(s.name)
 	}
+	s.layout.Names = s.layout.Names[:s.layout.Width]
 	s.columns = make([]tally, s.layout.Width)
 	for _, row := range data {
 		s.observe(row.cells)
+	}
+	if opt.Edges {
+		return s.checkEdges(data, opt)
 	}
 	return nil
 }
@@ -77,7 +85,7 @@ func (h *heading) survey() {
 			h.later[c][classify(cell)]++
 		}
 	}
-	chosen, err := (&Layout{Width: h.width}).find(h.opt.Columns)
+	chosen, err := (&Layout{Width: h.width, Names: make([]string, h.width)}).find(h.opt.Columns)
 	inUse := setOf(chosen)
 	for c := range h.later {
 		if h.later[c].numeric() && (err != nil || len(chosen) == 0 || !h.opt.Numbers || inUse[c]) {
@@ -128,7 +136,7 @@ func distinct(cells []string) int {
 
 // isTitle reports whether a row may be a title or a remark such as "Rows: 150".
 func (h *heading) isTitle(row record) bool {
-	cells := trimEmpty(row.cells)
+	cells := row.cells[:max(len(trimEmpty(row.cells)), 1)]
 	if hasPrefix(cells[0], "%", "//") {
 		return true
 	}
@@ -182,8 +190,8 @@ func (h *heading) byNames(top []record, data int) int {
 		top = top[:data+1]
 	}
 	return slices.IndexFunc(top, func(row record) bool {
-		index := newNameIndex(row.cells)
-		return !slices.ContainsFunc(names, func(name string) bool { return len(index.lookup(name)) == 0 })
+		index := table.NewIndex(row.cells)
+		return !slices.ContainsFunc(names, func(name string) bool { return index.Find(name) == nil })
 	})
 }
 
@@ -228,7 +236,7 @@ func (h *heading) doubt(row record) error {
 		return nil
 	}
 	return badf("%s, line %d: %s may be a header or a row of data; pass --header or --no-header",
-		h.name, h.line(row.start), show(trimBlanks(h.text[row.start:row.end])))
+		h.name, h.line(row.start), table.Show(trimBlanks(h.text[row.start:row.end])))
 }
 
 // locateInText handles a table with no numbers to go by.
@@ -242,8 +250,6 @@ func (h *heading) locateInText(top []record) (first int, header bool, err error)
 	}
 	return first, false, h.doubt(top[first])
 }
-
-func isWords(cell string) bool { return classify(cell) == words }
 
 // numericHeader decides on a first row that has numbers in it.
 func (h *heading) numericHeader(first int) (bool, error) {
@@ -317,7 +323,7 @@ func (h *heading) isScale(first int) bool {
 		}
 		last = n
 	}
-	corner, ok := plainNumber(rows[0].cells[h.numeric[0]], '.')
+	corner, ok := (table.Style{}).Parse(rows[0].cells[h.numeric[0]])
 	return !ok || corner != 0
 }
 
@@ -327,8 +333,8 @@ func (h *heading) symmetric(first int) bool {
 	if h.width < 2 || len(rows) != h.width && h.whole || len(rows[1].cells) < 2 {
 		return false
 	}
-	below, _ := plainNumber(rows[1].cells[0], '.')
-	diagonal, ok := plainNumber(rows[1].cells[1], '.')
+	below, _ := (table.Style{}).Parse(rows[1].cells[0])
+	diagonal, ok := (table.Style{}).Parse(rows[1].cells[1])
 	return below == 1 && diagonal == 0 && ok
 }
 
@@ -336,6 +342,8 @@ func (h *heading) symmetric(first int) bool {
 func (h *heading) decimalsBelow(first int) bool {
 	rows := h.all[first+1:]
 	return slices.ContainsFunc(h.numeric, func(c int) bool {
-		return !slices.ContainsFunc(rows, func(row record) bool { return c < len(row.cells) && allDigits(strings.TrimPrefix(row.cells[c], "-")) })
+		return !slices.ContainsFunc(rows, func(row record) bool {
+			return c < len(row.cells) && table.AllDigits(strings.TrimPrefix(row.cells[c], "-"))
+		})
 	})
 }

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -48,6 +49,16 @@ func inputOf(t testing.TB, contents ...string) Input {
 	return in
 }
 
+// folderOf stores files under their names in a new working folder.
+func folderOf(t *testing.T, files map[string]string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for name, content := range files {
+		must(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		must(t, os.WriteFile(name, []byte(content), 0o600))
+	}
+}
+
 func inputAt(t testing.TB, path string) Input {
 	t.Helper()
 	files, err := Find(t.Context(), nil, []string{path})
@@ -71,7 +82,7 @@ func eachSplit(in Input, p *Plan, read func(*Reader) error) error {
 
 func readLines(t testing.TB, in Input) (lines []string, err error) {
 	t.Helper()
-	p, err := PlanText(t.Context(), in, false)
+	p, err := PlanText(t.Context(), in)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +94,7 @@ func readLines(t testing.TB, in Input) (lines []string, err error) {
 
 func readFields(t testing.TB, in Input, opt Options) (rows [][]string, err error) {
 	t.Helper()
+	opt.HasFlags = true
 	p, err := PlanTable(t.Context(), in, opt)
 	if err != nil {
 		return nil, err
@@ -105,7 +117,7 @@ func (n numbers) String() string {
 
 func readNumbers(t testing.TB, in Input, opt Options) (all numbers, err error) {
 	t.Helper()
-	opt.Numbers = true
+	opt.Numbers, opt.HasFlags = true, true
 	p, err := PlanTable(t.Context(), in, opt)
 	if err != nil {
 		return all, err
@@ -123,8 +135,9 @@ func readNumbers(t testing.TB, in Input, opt Options) (all numbers, err error) {
 		all.Data, all.Weights, all.KeptText = append(all.Data, m.Data...), append(all.Weights, m.Weights...), append(all.KeptText, m.KeptText...)
 		return nil
 	})
-	all.notes = strings.Join(p.Notes, "\n") + "\n" + (&Reader{Input: in, Plan: p}).ListSkipped(t.Context(), len(all.Skipped), faults)
-	return all, err
+	skipped, refusal := (&Reader{Input: in, Plan: p}).ListSkipped(t.Context(), len(all.Skipped), all.Rows+len(all.Skipped), faults)
+	all.notes = strings.Join(p.Notes, "\n") + "\n" + skipped
+	return all, cmp.Or(err, refusal)
 }
 
 func gzipped(text string) string {

@@ -2,209 +2,237 @@ package input
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
+	"errors"
+	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
-const (
-	// maxDepth is how deep objects are opened into columns; what lies deeper is one cell of JSON.
-	maxDepth = 8
-	// maxKeys bounds the columns that a sample of JSON may show.
-	maxKeys = 1 << 17
-)
+// maxDepth is how deep objects are opened into columns; what lies deeper is one cell of JSON.
+const maxDepth = 8
 
-// JSON passes on each line that is not blank. An error from decode makes it a bad row.
-func (r *Reader) JSON(ctx context.Context, decode func(line []byte) error, emit func() error) error {
-	var buf []byte
-	r.Borrow = true // decode gets a copy
-	return r.Lines(ctx, func(line string) error {
-		if trimBlanks(line) == "" {
-			return nil
-		}
-		buf = append(buf[:0], line...)
-		if err := decode(buf); err != nil {
-			return r.badRow(ctx, 0, err.Error()+jsonAdvice(line))
-		}
-		return emit()
-	})
-}
-
-func jsonAdvice(line string) string {
-	if line = trimBlanks(line); line == "{" || line == "[" || hasPrefix(line, "[{") || strings.HasSuffix(line, ",") {
-		return " (JSON Lines has one value a line; jq -c '.[]' makes that of an array)"
-	}
-	return ""
-}
-
-func validJSON(line string) bool {
-	if len(line) > 1<<20 { // the standard library bounds nesting
-		return json.Valid([]byte(line))
-	}
-	return gjson.Valid(line)
-}
-
-// flatten passes on the scalars and arrays of a value; those in objects get dotted names.
-func flatten(name string, v gjson.Result, depth int, visit func(name string, v gjson.Result)) {
-	if !v.IsObject() || depth == maxDepth {
-		visit(name, v)
-		return
-	}
-	if depth > 0 {
-		name += "."
-	}
-	v.ForEach(func(key, value gjson.Result) bool {
-		flatten(name+key.Str, value, depth+1, visit)
-		return true
-	})
-}
-
-func jsonCell(v gjson.Result) string {
-	if v.Type == gjson.String || v.Type == gjson.Null {
-		return v.Str
-	}
-	return v.Raw
-}
+const jsonAdvice = "JSON Lines has one value a line, as jq -c '.[]' or pandas' to_json(orient='records', lines=True) writes it"
 
 // detectJSON reports whether the sample is JSON Lines, and if so finds its columns.
-func (s *sample) detectJSON(start int) (bool, error) {
+func (s *sample) detectJSON(start int, opt *Options) (bool, error) {
 	text := strings.TrimLeft(s.text[start:], " \t\r\n")
-	if _, second, _ := strings.Cut(text, "\n"); !hasPrefix(text, "{", "[") && !hasPrefix(second, `{"`) {
+	first, rest, _ := strings.Cut(text, "\n")
+	if first = trimBlanks(first); !opt.JSON && !hasPrefix(first, "{", "[") && !hasPrefix(rest, `{"`) {
 		return false, nil
 	}
-	var lines []string
+	alone := s.whole && trimBlanks(rest) == ""
+	switch {
+	case first == "{", first == "[", hasPrefix(first, "{", "[") && strings.HasSuffix(first, ",") && !opt.JSON,
+		hasPrefix(first, "[{", "[[") && !opt.Whole, alone && opt.Members == nil && opt.Columns == "" && !opt.Whole && isFrame(first):
+		return true, badf("%s is one JSON document; %s", s.name, jsonAdvice)
+	case opt.Whole:
+		s.layout, s.columns = Layout{Format: JSONLines, Width: 1, Names: []string{""}, Stored: []Stored{{}}}, make([]tally, 1)
+		s.rows = strings.Count(text, "\n")
+		return true, nil
+	}
+	survey := jsonSurvey{opt: opt, byName: map[string]*jsonKey{}}
 	for line := range strings.Lines(text) {
-		if line = trimBlanks(line); hasPrefix(line, "{", "[") && validJSON(line) {
-			lines = append(lines, line)
+		if line = trimBlanks(line); hasPrefix(line, "{", "[") && table.EachItem(line, nil) {
+			s.rows++
+			survey.add("", nil, line)
 		}
 	}
-	first, _, _ := strings.Cut(text, "\n")
-	if hasPrefix(first, "{", "[") && jsonAdvice(first) != "" || hasPrefix(first, "[[") {
-		return true, badf("%s is one JSON document%s", s.name, jsonAdvice("["))
+	if s.rows == 0 && (hasPrefix(first, `{"`) || opt.JSON && first != "") {
+		return true, badf("%s, line %d: not valid JSON, or not an object: %s", s.name, s.line(len(s.text)-len(text)), table.Show(first))
+	} else if s.rows == 0 {
+		return opt.JSON, nil
 	}
-	if len(lines) == 0 {
-		if hasPrefix(first, `{"`) {
-			return true, badf("%s, line %d: not valid JSON: %s", s.name, s.line(len(s.text)-len(text)), show(first))
+	s.layout.Format, s.layout.Header = JSONLines, true
+	for _, key := range survey.keys {
+		if err := s.addStored(key.name, Stored{Path: key.path, Length: commonest(key.lengths)}, key.seen); err != nil {
+			return true, err
 		}
-		return false, nil
 	}
-	s.layout.Format, s.layout.Names = JSONLines, jsonNames(lines)
-	if s.layout.Width = len(s.layout.Names); s.layout.Width > maxKeys {
-		return true, badf("%s has more than %d columns", s.name, maxKeys)
-	}
-	s.columns = make([]tally, s.layout.Width)
-	cutter := newJSONCutter(&s.layout)
-	for _, line := range lines[:min(len(lines), 1+(4<<20)/(1+s.layout.Width))] {
-		cutter.cut(line)
-		s.observe(cutter.cells)
-	}
-	s.rows = len(lines)
 	return true, nil
 }
 
-// jsonNames lists the columns as they first appear. An array that starts with
-// a number is a vector, of the length that it most often has.
-func jsonNames(lines []string) []string {
-	var keys, names []string
-	lengths := map[string]map[int]int{}
-	for _, line := range lines {
-		flatten("", gjson.Parse(line), 0, func(name string, v gjson.Result) {
-			if lengths[name] == nil {
-				keys, lengths[name] = append(keys, strings.Clone(name)), map[int]int{}
-			}
-			if v.IsArray() && (name == "" || classify(jsonCell(v.Get("0"))).numeric()) {
-				lengths[name][int(v.Get("#").Int())]++
-			}
-		})
-	}
-	for _, key := range keys {
-		if length := commonest(lengths[key]); length > 0 {
-			names = append(names, elements(key, length)...)
-		} else {
-			names = append(names, key)
-		}
-	}
-	return names
-}
-
-// jsonCutter turns lines into cells.
-type jsonCutter struct {
-	places map[string]place
-	cells  []string
-	// column and why describe a vector in use whose length is wrong.
-	column int
-	why    string
-}
-
-type place struct {
-	column, length int // length is 0 for a scalar
-	used           bool
-}
-
-func newJSONCutter(l *Layout) *jsonCutter {
-	j := &jsonCutter{places: map[string]place{}, cells: make([]string, l.Width)}
-	used := setOf(l.Use)
-	for c, name := range l.Names {
-		j.places[name] = place{column: c}
-		if vector, ok := vectorOf(name); ok {
-			if p := j.places[vector]; p.length == 0 || p.column+p.length == c {
-				j.places[vector] = place{c - p.length, p.length + 1, p.used || used[c]}
-			}
-		}
-	}
-	return j
-}
-
-func (j *jsonCutter) cut(line string) {
-	clear(j.cells)
-	j.why = ""
-	flatten("", gjson.Parse(line), 0, func(name string, v gjson.Result) {
-		p, ok := j.places[name]
-		if !ok {
-			return
-		}
-		if p.length == 0 || !v.IsArray() {
-			j.cells[p.column] = jsonCell(v)
-			return
-		}
-		n := 0
-		v.ForEach(func(_, e gjson.Result) bool {
-			if n++; n <= p.length {
-				j.cells[p.column+n-1] = jsonCell(e)
-			}
-			return true
-		})
-		if n != p.length && p.used {
-			j.column, j.why = p.column+1, wrongLength(n, p.length)
+// isFrame reports whether an object holds whole columns or rows, as pandas' to_json writes by default.
+func isFrame(line string) bool {
+	members, nested, numbered := 0, 0, 0
+	valid := line != "" && line[0] == '{' && table.EachItem(line, func(key, value string) {
+		if members++; hasPrefix(value, "{", "[") {
+			nested++
+		} else if table.AllDigits(table.Unquote(key)) {
+			numbered++
 		}
 	})
+	return valid && members > 1 && (nested == members || numbered == members)
 }
 
-func wrongLength(n, want int) string {
-	return fmt.Sprintf("the vector has %s, not %d", plural(n, "value"), want)
+// jsonSurvey lists the keys of some lines as they first appear. Those in nested objects get dotted names.
+type jsonSurvey struct {
+	opt    *Options
+	keys   []*jsonKey
+	byName map[string]*jsonKey
 }
 
-func (r *Reader) jsonRows(ctx context.Context, p piece, sink rowSink) error {
-	cutter := newJSONCutter(r.layout(p))
-	return r.blocks(ctx, p, scan{frame: frameLines, from: p.start - 1, reuse: sink.reuse}, func(block []byte) error {
-		for line := range strings.Lines(view(block)) {
-			var err error
-			if text := trimBlanks(line); validJSON(text) {
-				if cutter.cut(text); cutter.why != "" {
-					err = sink.bad(cutter.cells, cutter.column, cutter.why)
-				} else {
-					err = sink.row(cutter.cells)
-				}
-			} else if text != "" {
-				err = sink.bad(nil, 0, "not valid JSON: "+show(text))
+type jsonKey struct {
+	name string
+	path []string
+	// opens says that objects and vectors under this key are several columns.
+	opens bool
+	seen  tally
+	// lengths counts the arrays that start with a number. The key is a vector of their commonest length.
+	lengths map[int]int
+}
+
+func (j *jsonSurvey) add(name string, path []string, value string) {
+	key := j.byName[name]
+	if key == nil {
+		if len(j.byName) > 2*table.MaxColumns {
+			return
+		}
+		key = &jsonKey{name: strings.Clone(name), opens: path == nil || len(path) < maxDepth && j.opt.opens(name), lengths: map[int]int{}}
+		for _, step := range path {
+			key.path = append(key.path, strings.Clone(step))
+		}
+		j.byName[key.name] = key
+	}
+	if key.opens && value[0] == '{' {
+		if path != nil {
+			name += "."
+		}
+		table.EachItem(value, func(inner, value string) {
+			inner = table.Unquote(inner)
+			j.add(name+inner, append(path, inner), value)
+		})
+		return
+	}
+	if key.seen == (tally{}) {
+		j.keys = append(j.keys, key)
+	}
+	if key.opens && value[0] == '[' {
+		n := 0
+		table.EachItem(value, func(_, element string) {
+			if n++; n == 1 {
+				value = element
 			}
-			if err != nil {
+		})
+		if path == nil || classifyJSON(value).numeric() {
+			key.lengths[n]++
+		}
+	}
+	if j.opt.Members == nil {
+		key.seen[classifyJSON(value)]++
+	} else { // a field's type decides
+		key.seen[empty]++
+	}
+}
+
+func classifyJSON(value string) kind {
+	k := classify(table.Unquote(value))
+	if value[0] == '"' && k == integer {
+		return code
+	}
+	return k
+}
+
+// jsonNode takes the needed columns out of the objects at one path.
+type jsonNode struct {
+	// stored is the column that the values themselves are, or -1.
+	stored   int
+	names    []string
+	children []*jsonNode
+	byName   map[string]*jsonNode
+	keys     *table.Keys
+}
+
+func (n *jsonNode) insert(path []string, stored int) {
+	for _, name := range path {
+		if n.byName[name] == nil {
+			child := &jsonNode{stored: -1}
+			if n.byName == nil {
+				n.byName = map[string]*jsonNode{}
+			}
+			n.byName[name], n.names, n.children = child, append(n.names, name), append(n.children, child)
+		}
+		n = n.byName[name]
+	}
+	n.stored = stored
+}
+
+// fill sets the batch's columns from the values at this node. Other, if set, is told of keys that no column has.
+func (n *jsonNode) fill(b *batch, values *table.Column, bad table.Bad, other func(row int, key, value string)) {
+	if n.stored >= 0 {
+		b.Columns[n.stored] = values
+	}
+	if n.children == nil {
+		return
+	}
+	if n.keys == nil {
+		n.keys = table.NewKeys(slices.Collect(slices.Chunk(n.names, 1)))
+		n.keys.Other = other
+	}
+	for i, inner := range n.keys.Split(values, bad) {
+		n.children[i].fill(b, inner, func(int, error) {}, other) // a value that is no object has no members
+	}
+}
+
+func (r *Reader) jsonBatches(ctx context.Context, p piece, q request, b *batch, deliver func() error) error {
+	l, root, cells := b.layout, &jsonNode{stored: -1}, 0
+	needed := q.stored(l)
+	var other func(row int, key, value string)
+	var late error
+	if l.Guessed {
+		needed = upTo(len(l.Stored))
+		other = func(row int, key, value string) {
+			if late == nil && !isID(key) && holdsNumber(value) {
+				r.at = b.places[row]
+				late = r.fail(ctx, 0, "the key "+table.Show(key)+" holds a number, but the first rows lack it; choose with --columns")
+			}
+		}
+	}
+	for _, s := range needed {
+		root.insert(l.Stored[s].Path, s)
+		cells += max(l.Stored[s].Length, 1)
+	}
+	bad := func(row int, err error) {
+		if errors.Is(err, table.ErrNotJSON) || root.stored < 0 {
+			b.reject(row, -1, err.Error())
+		}
+	}
+	room := rowsPerBatch(cells)
+	var lines []string
+	return r.blocks(ctx, p, scan{frame: frameLines, from: p.start - 1, reuse: !q.keep}, func(block []byte) error {
+		for text, i := view(block), 0; i < len(text); {
+			for lines, b.places = lines[:0], b.places[:0]; i < len(text) && len(lines) < room; {
+				n := strings.IndexByte(text[i:], '\n')
+				if line := trimBlanks(text[i : i+n]); line != "" {
+					lines, b.places = append(lines, line), append(b.places, i)
+				}
+				i += n + 1
+			}
+			b.Rows = len(lines)
+			for row := 0; row < b.Rows && root.children == nil; row++ { // nothing else would check the line
+				if !table.EachItem(lines[row], nil) {
+					b.reject(row, -1, "not valid JSON: "+table.Show(lines[row]))
+					lines[row] = ""
+				}
+			}
+			if root.fill(b, table.JSONColumn(lines), bad, other); late != nil {
+				return late
+			}
+			if err := deliver(); err != nil {
 				return err
 			}
-			r.at += len(line)
 		}
 		return nil
 	})
+}
+
+// holdsNumber reports whether a JSON value would have been chosen as one or more columns of numbers.
+func holdsNumber(value string) (found bool) {
+	if !hasPrefix(value, "{", "[") {
+		return classifyJSON(value).numeric()
+	}
+	table.EachItem(value, func(key, inner string) {
+		found = found || (key != "" || !hasPrefix(inner, "{", "[")) && !isID(table.Unquote(key)) && holdsNumber(inner)
+	})
+	return found
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 	"unicode"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // lineBlocks passes on the split's lines in blocks, which never change unless they are borrowed.
@@ -109,13 +111,13 @@ func (r *Reader) sequence(ctx context.Context, record string, emit func(id, desc
 			}
 		case text == "" || text[0] == ';':
 		case !titled:
-			return r.fail(ctx, 0, "this is not FASTA, whose records start with >: "+show(text))
+			return r.fail(ctx, 0, "this is not FASTA, whose records start with >: "+table.Show(text))
 		default:
 			for _, c := range []byte(text) {
 				if 'a' <= c|0x20 && c|0x20 <= 'z' || c == '*' || c == '-' || c == '.' {
 					letters = append(letters, c)
 				} else if !isBlank(c) {
-					return r.fail(ctx, 0, show(string([]byte{c}))+" is not a letter of a sequence")
+					return r.fail(ctx, 0, table.Show(string([]byte{c}))+" is not a letter of a sequence")
 				}
 			}
 		}

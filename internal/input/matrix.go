@@ -1,12 +1,13 @@
 package input
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"math"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // Matrix is one split of a table as numbers. Package whorl documents its fields.
@@ -17,33 +18,24 @@ type Matrix struct {
 	Skipped    []int
 	KeptCols   int
 	KeptText   []string
+	KeptNull   []bool
 	Files      []string
 	FileRows   []int
 }
 
-// The roles of a column that is not chosen; that of a chosen one is its place in a row.
-const (
-	unused = -1 - iota
-	// watched columns were left out for having no numbers, which later rows may belie.
-	watched
-)
-
-// run is some neighbouring columns: chosen ones that are neighbours in the result too, or one other.
-type run struct{ role, length int }
-
-// builder fills a Matrix.
+// builder adds one file's rows to a Matrix.
 type builder struct {
 	*Reader
-	m Matrix
+	m *Matrix
 	l *Layout
 	// limit bounds the matrix's bytes, and kept counts those of its text.
-	limit, kept int64
-	// estimate returns the share of the split that is done.
-	estimate func() float64
-	runs     []run
-	// numbers counts those seen in each watched column since row since.
+	limit int64
+	kept  *int64
+	runs  []run
+	// numbers counts those seen in each of the layout's Text columns.
 	numbers []int
-	since   int
+	// weights and elements are room for a batch's weights, and for the elements of one of its vectors.
+	weights, elements []float64
 }
 
 // matrixBytes estimates the memory that the largest split takes as a Matrix.
@@ -58,86 +50,74 @@ func (p *Plan) matrixBytes(files []File) int64 {
 
 // Matrix reads the split as numbers. It fails if they take more than limit bytes.
 func (r *Reader) Matrix(ctx context.Context, limit int64) (*Matrix, error) {
-	b := &builder{Reader: r, m: Matrix{Cols: len(r.Plan.Columns)}, limit: limit, estimate: r.fraction}
-	err := r.eachPiece(ctx, func(p piece) error {
-		if b.l = r.layout(p); b.l.Width == 0 {
+	m := &Matrix{Cols: len(r.Plan.Columns), KeptCols: len(r.Plan.Kept)}
+	var kept int64
+	err := r.readTable(ctx, func(r *Reader, p piece) error {
+		if r.probing { // the job has failed
+			*m = Matrix{Cols: m.Cols}
+		}
+		if r.layout(p).Width == 0 {
 			return nil
 		}
-		b.m.Files, b.m.FileRows = append(b.m.Files, r.Files[p.file].Name), append(b.m.FileRows, b.m.Rows)
-		b.m.KeptCols, b.numbers, b.since = len(b.l.Keep), make([]int, b.l.Width), b.m.Rows
-		if err := b.read(ctx, p); err != nil {
-			return err
-		}
-		return b.checkText(r.Files[p.file].Name)
+		m.Files, m.FileRows = append(m.Files, r.Files[p.file].Name), append(m.FileRows, m.Rows)
+		b := &builder{Reader: r, m: m, l: r.layout(p), limit: limit, kept: &kept}
+		return b.read(ctx, p)
 	})
 	if err != nil {
 		return nil, err
 	}
-	m := b.m
 	if spare := cap(m.Data) - len(m.Data); spare > len(m.Data)/8 {
 		m.Data = slices.Clone(m.Data)
 	}
-	return &m, nil
+	if !slices.Contains(m.KeptNull, true) {
+		m.KeptNull = nil
+	}
+	return m, nil
 }
 
 func (b *builder) read(ctx context.Context, p piece) error {
-	if b.l.Format == Parquet {
-		return b.readParquet(ctx, p)
+	l, before := b.l, b.Rows
+	q := request{columns: slices.Concat(l.Use, l.Weight, l.Keep, l.Empty, l.Text)}
+	if l.Format == Delimited { // any cell may label a row of totals
+		q.columns = upTo(l.Width)
 	}
-	sink := rowSink{
-		reuse: true,
-		row:   func(cells []string) error { return b.add(ctx, cells) },
-		bad:   func(cells []string, column int, why string) error { return b.skip(ctx, cells, column, why) },
+	if b.runs = l.runs(); b.runs != nil {
+		q.quick = b.quick
 	}
-	if b.runs = b.l.runs(); b.runs != nil {
-		sink.quick = b.quick
+	if b.numbers = make([]int, len(l.Text)); len(l.Weight) > 0 {
+		b.weights = make([]float64, batchRows)
 	}
-	return b.rows(ctx, p, sink)
-}
-
-// runs describes a row to quickRow, and is nil if no row can be read that way.
-func (l *Layout) runs() []run {
-	if len(l.Keep)+len(l.Weight) > 0 || l.Dialect.Separator == l.Style.Point {
-		return nil
+	if err := b.batches(ctx, p, q, func(rows *batch) error { return b.add(ctx, rows) }); err != nil {
+		return err
 	}
-	roles := slices.Repeat([]int{unused}, l.Width)
-	for _, c := range slices.Concat(l.Empty, l.Text) {
-		roles[c] = watched
-	}
-	for i, c := range l.Use {
-		if roles[c] != unused {
-			return nil
-		}
-		roles[c] = i
-	}
-	var runs []run
-	for c, role := range roles {
-		if role > 0 && c > 0 && roles[c-1] == role-1 && !l.Padded {
-			runs[len(runs)-1].length++
-		} else {
-			runs = append(runs, run{role, 1})
+	for i, n := range b.numbers {
+		if n >= 100 && 2*n > b.Rows-before {
+			return badf("%s: column %s was left out since its first rows are text, but further down it holds numbers; choose with --columns",
+				b.Files[p.file].Name, l.labels(l.Text[i:i+1]))
 		}
 	}
-	return runs
+	return nil
 }
 
 // reserve makes room for n more rows, and for as many as the rest of the split seems to hold.
 func (b *builder) reserve(n int) error {
+	const trial = 8 << 10 // numbers enough to judge by
+	if b.Check {
+		b.m.Data = slices.Grow(b.m.Data[:0], max(n*b.m.Cols, trial))
+	}
 	need := len(b.m.Data) + n*b.m.Cols
 	if need <= cap(b.m.Data) {
 		return nil
 	}
-	const trial = 8 << 10 // numbers enough to judge by
 	want := float64(max(need+need/8, int(min(b.total/2+1, trial))))
-	if done := b.estimate(); len(b.m.Data) >= trial/2 && done > 0 {
-		want = float64(need) * max(1.02/done, 1.125)
+	if done := b.fraction(); len(b.m.Data) >= trial/2 && done > 0 {
+		want = max(float64(len(b.m.Data))*1.02/done, want)
 	}
-	if most := (b.limit - b.kept) / 8; int64(need) > most || want > 2*float64(most) {
+	most := (b.limit - *b.kept) / 8
+	if int64(need) > most || want > 2*float64(most) {
 		return b.tooBig(int64(8 * want))
-	} else if want > float64(most) {
-		want = float64(most)
 	}
-	b.m.Data = append(make([]float64, 0, max(int(want), need)), b.m.Data...)
+	b.m.Data = append(make([]float64, 0, max(int(min(want, float64(most))), need)), b.m.Data...)
 	return nil
 }
 
@@ -146,151 +126,158 @@ func (b *builder) tooBig(size int64) error {
 	if !b.Plan.Sources[b.file].Plain {
 		advice = "raise --memory, or store the table in smaller files or row groups, or uncompressed"
 	}
-	b.inside = false
-	return badf("%s: parsed, this split takes about %s, but the memory budget is %s; %s", b.Plan.Describe(b.Files, b.Split),
-		humanize.IBytes(uint64(max(size, 0))), humanize.IBytes(uint64(max(b.limit, 0))), advice)
+	if b.inside = false; b.Budget == 0 {
+		return badf("%s: its numbers take more than the limit of %d MiB", b.Files[b.file].Name, b.limit>>20)
+	}
+	return needsMemory(b.Plan.Describe(b.Files, b.Split)+": parsed, this split", size, b.limit, advice)
 }
 
-// quick parses plain rows in one pass over their bytes.
-func (b *builder) quick(block []byte, start int) (int, error) {
-	text := block[:len(block)+padding]
-	for start < len(block) {
-		n := len(b.m.Data)
-		if n+b.m.Cols > cap(b.m.Data) {
-			b.at = start
-			if err := b.reserve(1); err != nil {
-				return start, err
+// add takes a batch. It converts all rows, and then moves the good ones together.
+func (b *builder) add(ctx context.Context, rows *batch) error {
+	if rows.Rows == 0 {
+		return nil
+	}
+	b.at = rows.places[0]
+	if err := cmp.Or(b.reserve(rows.Rows), b.watch(ctx, rows)); err != nil {
+		return err
+	}
+	m := b.m
+	out := m.Data[len(m.Data) : len(m.Data)+rows.Rows*m.Cols]
+	b.convert(rows, out)
+	b.check(rows, out)
+	rows.readWeights(b.weights)
+	if err := b.keep(rows); err != nil {
+		return err
+	}
+	return b.eachRun(rows, func(from, to int) error {
+		m.Data, m.Rows = append(m.Data, out[from*m.Cols:to*m.Cols]...), m.Rows+to-from
+		if b.weights != nil {
+			m.Weights = append(m.Weights, b.weights[from:to]...)
+		}
+		return nil
+	}, func(int) { m.Skipped = append(m.Skipped, m.Rows+len(m.Skipped)) })
+}
+
+// convert stores the chosen columns in out, row after row, with NaN for what is no number.
+func (b *builder) convert(rows *batch, out []float64) {
+	use, cols := b.l.Use, b.m.Cols
+	for i := 0; i < cols; {
+		vector, n := b.l.vectorAt(use[i]), 1
+		switch {
+		case vector != nil:
+			for i+n < cols && use[i+n] == use[i]+n && use[i+n] < vector.First+vector.Length {
+				n++
+			}
+			b.convertElements(rows.Columns[b.l.storedAt(use[i])], use[i]-vector.First, n, out[i:])
+		case slices.Contains(b.l.Booleans, use[i]):
+			storeBooleans(rows.column(use[i]), out[i:], cols)
+		default:
+			storeNumbers(rows.column(use[i]), out[i:], cols)
+		}
+		i += n
+	}
+}
+
+// convertElements stores n elements of each vector, from the given one on.
+func (b *builder) convertElements(list *table.Column, first, n int, out []float64) {
+	all, cols := list.Children[0], b.m.Cols
+	if n == cols && first == 0 && isRegular(list.Offsets, n) {
+		storeNumbers(all, out, 1)
+		return
+	}
+	b.elements = slices.Grow(b.elements[:0], all.Len)[:all.Len]
+	storeNumbers(all, b.elements, 1)
+	for row := range list.Len {
+		if from := list.Offsets[row] + first; from+n <= list.Offsets[row+1] {
+			copy(out[row*cols:], b.elements[from:from+n])
+		} else {
+			out[row*cols] = math.NaN()
+		}
+	}
+}
+
+func isRegular(offsets []int, length int) bool {
+	for row, offset := range offsets {
+		if offset != row*length {
+			return false
+		}
+	}
+	return true
+}
+
+// storeBooleans is storeNumbers for a column that may also spell true and false.
+func storeBooleans(c *table.Column, out []float64, stride int) {
+	for row := range c.Len {
+		x, err := 0.0, error(nil)
+		if text := c.Text(row); strings.EqualFold(text, "true") {
+			x = 1
+		} else if !strings.EqualFold(text, "false") {
+			x, err = c.Float(row)
+		}
+		if out[row*stride] = x; err != nil || c.IsNull(row) {
+			out[row*stride] = math.NaN()
+		}
+	}
+}
+
+// check rejects the rows with a number that is not finite, and those that hold totals.
+func (b *builder) check(rows *batch, out []float64) {
+	usual, cols := cmp.Or(2*b.Plan.Sources[b.file].Peak, math.MaxFloat64), b.m.Cols
+	for i := 0; i < len(out); i++ {
+		if math.Abs(out[i]) <= usual {
+			continue
+		}
+		row := i / cols
+		if b.l.Format == Delimited {
+			rows.rejectTotals(row)
+		}
+		notFinite := func(x float64) bool { return !(math.Abs(x) <= math.MaxFloat64) }
+		if at := slices.IndexFunc(out[row*cols:(row+1)*cols], notFinite); at >= 0 {
+			rows.reject(row, b.l.Use[at], whyNoNumber(rows.column(b.l.Use[at]), row))
+		}
+		i = (row+1)*cols - 1
+	}
+}
+
+// watch looks for numbers in the columns that were left out for having none.
+func (b *builder) watch(ctx context.Context, rows *batch) error {
+	for _, c := range b.l.Empty {
+		for row, cell := range rows.texts(c) {
+			if _, bad := rows.faults[row]; cell != "" && !bad && classifyValue(cell).numeric() {
+				b.at = rows.places[row]
+				return b.fail(ctx, c+1, "the column was left out since its first rows have no values, but here it has a number; choose with --columns")
 			}
 		}
-		next := b.quickRow(text, start, b.m.Data[n:n+b.m.Cols])
-		if next < 0 {
-			break
+	}
+	for i, c := range b.l.Text {
+		for _, cell := range rows.texts(c) {
+			if cell != "" && cell[0] <= '9' {
+				if _, ok := b.l.Style.Parse(cell); ok {
+					b.numbers[i]++
+				}
+			}
 		}
-		b.m.Data, start = b.m.Data[:n+b.m.Cols], next
-		b.m.Rows++
-	}
-	return start, nil
-}
-
-// quickRow returns where the next row starts, or -1 if anything in this one needs a closer look.
-func (b *builder) quickRow(text []byte, i int, row []float64) int {
-	separator, point, last := b.l.Dialect.Separator, b.l.Style.Point, len(b.runs)-1
-	for c, run := range b.runs {
-		for text[i] == ' ' {
-			i++
-		}
-		if run.role >= 0 {
-			i = scanNumbers(text, i, row[run.role:run.role+run.length], separator, point)
-		} else {
-			i = b.passCell(text, i, run.role)
-		}
-		if i < 0 || c < last && text[i] != separator {
-			return -1
-		}
-		i++
-	}
-	for i--; text[i] == separator || text[i] == ' '; {
-		i++
-	}
-	if text[i] == '\r' {
-		i++
-	}
-	if text[i] != '\n' {
-		return -1
-	}
-	return i + 1
-}
-
-// passCell returns the end of a cell that is not chosen, or -1.
-func (b *builder) passCell(text []byte, start, role int) int {
-	i, separator := start, b.l.Dialect.Separator
-	for c := text[i]; c != separator && c != '\n' && c != '\r'; c = text[i] {
-		if i++; c == '"' || c == '\t' || c == '#' {
-			return -1
-		}
-	}
-	if i == start && separator == blanks || mayBeTotalsLabel(word(text, start)) {
-		return -1
-	}
-	if role == watched && text[start] <= '9' {
-		if _, end := scanLongNumber(text, start, b.l.Style.Point); end == i {
-			return -1
-		}
-	}
-	return i
-}
-
-// add takes a row of cells.
-func (b *builder) add(ctx context.Context, cells []string) error {
-	for _, c := range b.l.Empty {
-		if cells[c] != "" && classify(cells[c]).numeric() {
-			return b.fail(ctx, c+1, "the column was left out since its first rows have no values, but here it has a number; choose with --columns")
-		}
-	}
-	for _, c := range b.l.Text {
-		if _, ok := plainNumber(cells[c], b.l.Style.Point); ok {
-			b.numbers[c]++
-		}
-	}
-	if why := b.whyTotals(cells); why != "" {
-		return b.skip(ctx, cells, 0, why)
-	}
-	return b.addRow(ctx, cells, func(c int) (float64, bool) { return b.l.Style.parse(cells[c]) })
-}
-
-// addRow takes a row whose numbers come from read; where that fails, cells has the text.
-func (b *builder) addRow(ctx context.Context, cells []string, read func(column int) (float64, bool)) error {
-	if err := b.reserve(1); err != nil {
-		return err
-	}
-	row := b.m.Data[len(b.m.Data) : len(b.m.Data)+b.m.Cols]
-	for i, c := range b.l.Use {
-		var ok bool
-		if row[i], ok = read(c); !ok {
-			return b.skip(ctx, cells, c+1, b.l.Style.whyNot(cells[c]))
-		}
-	}
-	for _, c := range b.l.Weight {
-		weight, ok := read(c)
-		if !ok || weight < 0 {
-			return b.skip(ctx, cells, c+1, b.l.Style.whyNoWeight(cells[c], weight))
-		}
-		b.m.Weights = append(b.m.Weights, weight)
-	}
-	b.m.Data = b.m.Data[:len(b.m.Data)+b.m.Cols]
-	b.m.Rows++
-	return b.keep(cells)
-}
-
-func (b *builder) skip(ctx context.Context, cells []string, column int, why string) error {
-	if err := b.badRow(ctx, column, why); err != nil {
-		return err
-	}
-	b.m.Skipped = append(b.m.Skipped, b.m.Rows+len(b.m.Skipped))
-	return b.keep(cells)
-}
-
-func (b *builder) keep(cells []string) error {
-	for _, c := range b.l.Keep {
-		cell := ""
-		if c < len(cells) {
-			cell = strings.Clone(cells[c])
-		}
-		b.m.KeptText, b.kept = append(b.m.KeptText, cell), b.kept+int64(len(cell))+16
-	}
-	if size := b.kept + 8*int64(len(b.m.Data)); size > b.limit {
-		return b.tooBig(int64(float64(size) / min(max(b.estimate(), 0.01), 1)))
 	}
 	return nil
 }
 
-// checkText fails if a column that started as text turned out to hold mostly numbers.
-func (b *builder) checkText(file string) error {
-	for _, c := range b.l.Text {
-		if n := b.numbers[c]; n >= 100 && 2*n > b.m.Rows-b.since {
-			return badInput{fmt.Errorf("%s: column %s was left out since its first rows are text, but further down it holds numbers; choose with --columns",
-				file, b.l.labels([]int{c}))}
+// keep copies the kept cells of all rows, good or bad.
+func (b *builder) keep(rows *batch) error {
+	m, first := b.m, len(b.m.KeptText)
+	if len(b.l.Keep) == 0 || b.Check {
+		return nil
+	}
+	m.KeptText, m.KeptNull = append(m.KeptText, make([]string, rows.Rows*m.KeptCols)...), append(m.KeptNull, make([]bool, rows.Rows*m.KeptCols)...)
+	for i, c := range b.l.Keep {
+		column, isText := rows.column(c), b.Plan.Kept[i].Kind == table.Text
+		for row := range rows.Rows {
+			text, at := strings.Clone(column.Text(row)), first+row*m.KeptCols+i
+			m.KeptText[at], m.KeptNull[at] = text, column.IsNull(row) || column.Kind == table.Untyped && (text == "" || !isText && table.IsMissing(text))
+			*b.kept += int64(len(text)) + 17
 		}
+	}
+	if size := *b.kept + 8*int64(len(m.Data)); size > b.limit {
+		return b.tooBig(int64(float64(size) / min(max(b.fraction(), 0.01), 1)))
 	}
 	return nil
 }

@@ -44,12 +44,14 @@ func TestParquetNumbers(t *testing.T) {
 	in := inputOf(t, parquetOf(t, rows, 300))
 	for _, size := range []int64{0, 64} {
 		got, err := readNumbers(t, cutAt(in, size), Options{Keep: "name,tags,day,price", Columns: "size,vector,price,big"})
-		if err != nil || !slices.Equal(got.Data, want) || fmt.Sprint(got.KeptText[3996:]) != "[n999 a,b 1970-01-02 -1.50]" {
+		if err != nil || !slices.Equal(got.Data, want) || fmt.Sprint(got.KeptText[3996:]) != `[n999 ["a","b"] 1970-01-02 -1.50]` {
 			t.Fatalf("split size %d: got %.80s, %v", size, got, err)
 		}
 	}
-	got, err := readNumbers(t, in, Options{})
-	if err != nil || !slices.Equal(got.Data, want) || !strings.Contains(got.notes, "size, vector (3 values), price, big; left out: __index_level_0__") {
+	_, err := readNumbers(t, in, Options{})
+	wantBad(t, err, "size, vector (3 values), price, big", "--columns vector")
+	got, err := readNumbers(t, in, Options{Exclude: "vector"})
+	if err != nil || got.Cols != 3 || !strings.Contains(got.notes, "size, price, big; left out: __index_level_0__") {
 		t.Errorf("got %v\n%s", err, got.notes)
 	}
 	if p, err := PlanTable(t.Context(), cutAt(in, 64), Options{}); err != nil || p.Splits() != 4 {
@@ -93,9 +95,9 @@ func TestBadParquet(t *testing.T) {
 	rows, _ := items1000()
 	rows[400].Size, rows[401].Vector, rows[700].Vector = nil, nil, []float32{1, 2}
 	content := parquetOf(t, rows, 300)
-	_, err := readNumbers(t, inputOf(t, content), Options{})
+	_, err := readNumbers(t, inputOf(t, content), Options{Columns: "size,vector"})
 	wantBad(t, err, "f0, row 401, column 3 (size)", "--skip-bad-rows")
-	got, err := readNumbers(t, inputOf(t, content), Options{SkipBadRows: true})
+	got, err := readNumbers(t, inputOf(t, content), Options{Columns: "size,vector", SkipBadRows: true})
 	if err != nil || !slices.Equal(got.Skipped, []int{400, 401, 700}) || !strings.Contains(got.notes, "2 values, not 3") {
 		t.Errorf("skipped %v, %v\n%s", got.Skipped, err, got.notes)
 	}
@@ -105,14 +107,9 @@ func TestBadParquet(t *testing.T) {
 	wantBad(t, err, "f0 is a Parquet file")
 }
 
-func readParquet[T any](t *testing.T, in Input) (rows []T, err error) {
+func readParquet[T any](t *testing.T, in Input) ([]T, error) {
 	t.Helper()
-	p, err := PlanParquet(t.Context(), in)
-	must(t, err)
-	err = eachSplit(in, p, func(r *Reader) error {
-		return ParquetValues(r, t.Context(), func(row T) error { rows = append(rows, row); return nil })
-	})
-	return rows, err
+	return readAs[T](t, in, "parquet", Options{})
 }
 
 func TestTypedParquet(t *testing.T) {
@@ -122,12 +119,12 @@ func TestTypedParquet(t *testing.T) {
 	if got, err := readParquet[item](t, in); err != nil || !reflect.DeepEqual(got, rows) {
 		t.Errorf("got %d rows, %v", len(got), err)
 	}
-	_, err := readParquet[struct{ Name string }](t, in)
-	wantBad(t, err, `no column "Name"`)
+	_, err := readParquet[struct{ Title string }](t, in)
+	wantBad(t, err, `no column "Title"`)
 	_, err = readParquet[struct {
 		Size float64 `parquet:"size"`
 	}](t, in)
-	wantBad(t, err, "nulls")
+	wantBad(t, err, "row 401, column 3 (size)", "null")
 }
 
 func BenchmarkParquetNumbers(b *testing.B) {
@@ -138,19 +135,11 @@ func BenchmarkParquetNumbers(b *testing.B) {
 	var file bytes.Buffer
 	must(b, parquet.Write(&file, slices.Repeat([]row{{1, 2, 3, 4, make([]float32, 16)}}, 100_000)))
 	in := inputOf(b, file.String())
-	p, err := PlanTable(b.Context(), in, Options{Numbers: true})
+	p, err := PlanTable(b.Context(), in, Options{Numbers: true, Columns: "1-"})
 	must(b, err)
 	b.SetBytes(100_000 * 20 * 8)
 	for b.Loop() {
 		must(b, eachSplit(in, p, func(r *Reader) error { _, err := r.Matrix(b.Context(), 1<<30); return err }))
-	}
-}
-
-func TestFloat16(t *testing.T) {
-	for bits, want := range map[uint16]float64{0x3e00: 1.5, 0xc000: -2, 0x7bff: 65504, 0x0001: 0x1p-24, 0: 0} {
-		if got := float16([]byte{byte(bits), byte(bits >> 8)}); got != want {
-			t.Errorf("%#x: got %v, want %v", bits, got, want)
-		}
 	}
 }
 
@@ -161,7 +150,10 @@ func TestDamagedParquet(t *testing.T) {
 	for range 300 {
 		damaged := []byte(content)
 		damaged[random.IntN(len(damaged))] ^= 1 << random.IntN(8)
-		if _, err := readNumbers(t, inputOf(t, string(damaged)), Options{Keep: "name,tags"}); err != nil {
+		if _, err := readNumbers(t, inputOf(t, string(damaged)), Options{Columns: "size,vector,price", Keep: "name,tags"}); err != nil {
+			wantBad(t, err)
+		}
+		if _, err := readParquet[item](t, inputOf(t, string(damaged))); err != nil {
 			wantBad(t, err)
 		}
 	}

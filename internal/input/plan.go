@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 const (
@@ -28,6 +29,11 @@ type Input struct {
 	SplitSize int64
 	// Coarse asks for fewer, larger splits when the input decides.
 	Coarse bool
+	// Budget is the worker's memory, or 0 if that is unknown. It bounds a record or a page.
+	Budget int64
+	// AsText lets a reader of lines take bytes that are not text, and HasAsText says that the job has a flag for that.
+	AsText, HasAsText bool
+	Partitions        []PartitionFilter
 }
 
 // Plan is what a planner fixed about an input. It follows from the input and the options alone.
@@ -39,12 +45,14 @@ type Plan struct {
 	// Layouts are the distinct layouts of a table's files, and Columns the chosen ones of the first.
 	Layouts []Layout
 	Columns []Column
+	// Kept describes the columns that Options.Keep names.
+	Kept []table.Field
 	// Packed lists the files to Unpack before any split is read, and Copies what came of that.
 	// The copies' names differ from job to job, so they are no part of the key.
 	Packed []int
 	Copies []Copy `json:"-"`
-	// SkipBadRows makes a table's readers leave out the rows that they cannot read.
-	SkipBadRows bool
+	// These repeat the Options that bear on bad rows.
+	SkipBadRows, HasFlags, Numbers bool
 	// Memory estimates the most that reading one split holds.
 	Memory int64
 	// Notes tell the user what was detected.
@@ -73,7 +81,10 @@ type Source struct {
 	// Peak is the largest magnitude in a table's first rows, or 0.
 	Peak float64
 	// Layout indexes Plan.Layouts.
-	Layout int
+	Layout   int
+	Declared Declared
+	// Skipped says that the file is in a partition which the job does not want.
+	Skipped bool
 }
 
 // piece is the part of one file that belongs to a split.
@@ -83,15 +94,17 @@ type piece struct {
 }
 
 // PlanText plans the splits of an input of lines.
-func PlanText(ctx context.Context, in Input, skipBadRows bool) (*Plan, error) {
-	p := newPlan(in)
-	p.SkipBadRows = skipBadRows
+func PlanText(ctx context.Context, in Input) (*Plan, error) {
+	p, err := newPlan(in)
+	if err != nil {
+		return nil, err
+	}
 	size := p.splitSize(in)
-	err := eachFile(ctx, in.Files, func(ctx context.Context, i int, f File) error {
-		if f.Size <= size {
+	err = eachFile(ctx, in.Files, func(ctx context.Context, i int, f File) error {
+		if p.Sources[i].Length <= size {
 			return nil
 		}
-		s, err := openText(ctx, in.Store, f, peekSize)
+		s, err := openText(ctx, in, f, peekSize)
 		if err == nil {
 			p.Sources[i].Plain = !s.recoded
 			s.Close()
@@ -106,19 +119,28 @@ func PlanText(ctx context.Context, in Input, skipBadRows bool) (*Plan, error) {
 
 // PlanFiles plans splits that hold whole files.
 func PlanFiles(in Input) (*Plan, error) {
-	p := newPlan(in)
-	for _, f := range in.Files {
-		p.Memory = max(p.Memory, min(f.Size, maxDocument)+bufferBytes)
+	p, err := newPlan(in)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range p.Sources {
+		p.Memory = max(p.Memory, min(s.Length, maxDocument)+bufferBytes)
 	}
 	return p, p.cut(in)
 }
 
-func newPlan(in Input) *Plan {
+func newPlan(in Input) (*Plan, error) {
 	p := &Plan{Sources: make([]Source, len(in.Files)), Memory: bufferBytes}
 	for i, f := range in.Files {
-		p.Sources[i].Length = f.Size
+		wanted, err := in.passes(f)
+		if err != nil {
+			return nil, err
+		}
+		if p.Sources[i].Skipped = !wanted; wanted {
+			p.Sources[i].Length = f.Size
+		}
 	}
-	return p
+	return p, nil
 }
 
 // eachFile calls visit for several files at once, and returns the error of the first file that has one.
@@ -172,6 +194,7 @@ func (p *Plan) cut(in Input) error {
 	}
 	for i, f := range p.Files(in.Files) {
 		switch s := p.Sources[i]; {
+		case s.Skipped:
 		case s.Plain && f.Size > size:
 			if int64(len(p.Cuts))+f.Size/size > maxSplits {
 				return badf("--split-size %d makes more than %d splits; raise it", size, maxSplits)
@@ -219,7 +242,7 @@ func (p *Plan) pieces(files []File, split int) []piece {
 	if from.Offset < to.Offset {
 		pieces = append(pieces, piece{from.File, from.Offset, to.Offset})
 	}
-	return pieces
+	return slices.DeleteFunc(pieces, func(pc piece) bool { return p.Sources[pc.file].Skipped })
 }
 
 // Estimate returns about how many decoded bytes a split holds, and how many rows if it is a table's.

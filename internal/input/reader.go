@@ -1,22 +1,21 @@
 package input
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"strings"
-	"sync"
-	"time"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 const (
 	// blockSize is how much text is read at a time; it stays in a core's cache.
 	blockSize = 256 << 10
 	// padding follows every block, so that a word can be loaded at any of its bytes.
-	padding = 8
+	padding = table.Padding
 	// overrun is how far past its split a task expects its last record to reach.
 	overrun = 4 << 10
 	// maxRecord bounds a line, or a FASTA record.
@@ -38,19 +37,24 @@ type Reader struct {
 	Progress func(float64)
 	Enter    func(Place)
 
-	// Skipped counts the rows that Plan.SkipBadRows left out, and Faults holds the first few.
-	Skipped int
-	Faults  []Fault
+	// Check makes a table's readers only count rows and note faults.
+	Check bool
 
-	// The record in hand is at base+at in file: a byte offset, or in Parquet a row.
+	// Rows counts a table's rows, Skipped the bad ones among them, and Faults holds the first few.
+	Rows, Skipped int
+	Faults        []Fault
+	// probing goes on past a bad row, to see how many follow.
+	probing bool
+
+	// The record in hand is at base+at in file: a byte offset, or in a binary file a row.
 	file   int
 	base   int64
 	at     int
 	inside bool // a record is in hand
 	coarse bool // it is a block of lines
-	// done of total estimated bytes came before this piece, which starts at from.
-	done, total, from int64
-	ahead             map[int][]byte
+	// done of total estimated bytes came before this piece, and passed of the piece before base.
+	done, total, passed int64
+	ahead               map[int][]byte
 }
 
 // Place is the part of a file that is being read.
@@ -86,7 +90,7 @@ func (r *Reader) eachPiece(ctx context.Context, read func(piece) error) error {
 		if i%aheadWidth == 0 {
 			r.ahead = r.readAhead(ctx, pieces[i:min(i+aheadWidth, len(pieces))])
 		}
-		r.file, r.base, r.at, r.from = p.file, p.start, 0, p.start
+		r.file, r.base, r.at, r.passed = p.file, p.start, 0, 0
 		if r.Enter != nil {
 			r.Enter(Place{r.Files[p.file].Name, p.start, p.end - p.start})
 		}
@@ -101,7 +105,13 @@ func (r *Reader) eachPiece(ctx context.Context, read func(piece) error) error {
 
 // fraction estimates how much of the split lies before the record in hand.
 func (r *Reader) fraction() float64 {
-	return float64(r.done+r.base+int64(r.at)-r.from) / float64(max(r.total, 1))
+	return float64(r.done+r.passed+int64(r.at)) / float64(max(r.total, 1))
+}
+
+// advance says that records are in hand, so many bytes into the piece.
+func (r *Reader) advance(passed int64) {
+	r.passed, r.inside = passed, true
+	r.report(r.fraction())
 }
 
 func (r *Reader) report(fraction float64) {
@@ -122,13 +132,13 @@ type scan struct {
 // blocks passes on the records that start in a piece, in padded blocks that end in a line break.
 func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []byte) error) error {
 	f, source := r.fileOf(p), r.Plan.Sources[p.file]
-	b := blockReader{scan: sc, pos: max(sc.from, source.Start), start: max(p.start, source.Start), end: p.end}
+	b := blockReader{scan: sc, pos: max(sc.from, source.Start), start: max(p.start, source.Start), end: p.end, longest: r.longestRecord()}
 	if source.Plain {
 		raw := &rangeReader{ctx: ctx, store: r.Store, file: f, pos: b.pos, next: p.end - b.pos + overrun}
 		defer raw.Close()
 		b.src = raw
 	} else {
-		s, err := openText(ctx, r.Store, f, -1)
+		s, err := openText(ctx, r.Input, f, -1)
 		if err != nil {
 			return err
 		}
@@ -139,7 +149,7 @@ func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []
 		if b.src = s; s.recoded {
 			b.end = math.MaxInt64 / 2
 			if source.Length == f.Size { // the planner did not look inside
-				b.progress = func() float64 { return float64(r.done+s.raw.seen.Load()) / float64(max(r.total, 1)) }
+				b.progress = s.raw.seen.Load
 			}
 		}
 	}
@@ -154,19 +164,43 @@ func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []
 		if errors.As(err, &framing) {
 			r.at = framing.at
 			return r.fail(ctx, 0, framing.why)
+		} else if errors.Is(err, errLongRecord) {
+			return r.tooLong(ctx)
 		} else if err != nil || block == nil {
 			return err
 		}
 		if b.progress != nil {
-			r.report(b.progress())
+			r.advance(b.progress())
 		} else {
-			r.report(r.fraction())
+			r.advance(at - p.start)
 		}
-		r.inside = true
 		if err := use(block); err != nil {
 			return err
 		}
 	}
+}
+
+var errLongRecord = errors.New("the record is too long")
+
+// recordCopies is how many times a record's size may be in use at once: tasks
+// run side by side, a buffer doubles as it grows, and the job copies the record.
+const recordCopies = 8
+
+// longestRecord returns the size of the longest record that may be read within the budget.
+func (in Input) longestRecord() int {
+	if in.Budget == 0 {
+		return maxRecord
+	}
+	return int(min(max(in.Budget/recordCopies, 4*blockSize), maxRecord))
+}
+
+func (r *Reader) tooLong(ctx context.Context) error {
+	longest := r.longestRecord()
+	err := r.fail(ctx, 0, fmt.Sprintf("the record is longer than the limit of %d MiB", longest>>20))
+	if longest < maxRecord {
+		return memoryError{badInput{fmt.Errorf("%w, which is an eighth of the memory budget; raise --memory", err)}, max(2*r.Budget, 8<<20)}
+	}
+	return err
 }
 
 func (e *framingError) Error() string { return e.why }
@@ -174,7 +208,8 @@ func (e *framingError) Error() string { return e.why }
 type blockReader struct {
 	scan
 	src             io.Reader
-	progress        func() float64
+	progress        func() int64
+	longest         int
 	pos, start, end int64  // pos is the offset of rest
 	buf, rest       []byte // rest is read but not passed on
 	eof             bool
@@ -198,8 +233,8 @@ func (b *blockReader) next() ([]byte, int64, error) {
 			}
 		case at < b.start && at+int64(len(b.rest)) > b.end: // no record starts here
 			return nil, at, nil
-		case len(b.rest) > maxRecord:
-			return nil, at, &framingError{why: fmt.Sprintf("the record is longer than the limit of %d MiB", maxRecord>>20)}
+		case len(b.rest) > b.longest:
+			return nil, at, errLongRecord
 		default:
 			if err := b.read(); err != nil {
 				return nil, at, err
@@ -211,7 +246,7 @@ func (b *blockReader) next() ([]byte, int64, error) {
 
 func (b *blockReader) read() error {
 	size := int(min(b.end-b.pos+overrun, blockSize))
-	size = min(max(size, 2*len(b.rest)), maxRecord+1)
+	size = min(max(size, 2*len(b.rest)), b.longest+1)
 	if size == blockSize {
 		size -= 1 + padding // fills whole pages
 	}
@@ -232,138 +267,4 @@ func (b *blockReader) read() error {
 		b.rest = append(b.rest, '\n')
 	}
 	return nil
-}
-
-// Fault is a record that cannot be read.
-type Fault struct {
-	File int
-	// Offset is the record's, in the decoded text; in Parquet it is the row, from 0.
-	Offset int64
-	// Column counts from 1, and is 0 if the whole record is at fault.
-	Column int
-	Why    string
-}
-
-// maxFaults is how many skipped rows are listed.
-const maxFaults = 20
-
-// AppendFaults gathers faults in order, up to the number that is listed.
-func AppendFaults(faults []Fault, more ...Fault) []Fault {
-	return append(faults, more[:min(len(more), maxFaults-len(faults))]...)
-}
-
-func (r *Reader) fault(column int, why string) Fault {
-	return Fault{File: r.file, Offset: r.base + int64(r.at), Column: column, Why: why}
-}
-
-// fail returns a permanent error about the record in hand.
-func (r *Reader) fail(ctx context.Context, column int, why string) error {
-	r.inside = false
-	return badInput{errors.New(r.explain(ctx, []Fault{r.fault(column, why)})[0])}
-}
-
-// badRow skips the record in hand if the user asked for that, and otherwise fails.
-func (r *Reader) badRow(ctx context.Context, column int, why string) error {
-	if !r.Plan.SkipBadRows {
-		return r.fail(ctx, column, why+"; --skip-bad-rows leaves such rows out")
-	}
-	r.Skipped++
-	r.Faults = AppendFaults(r.Faults, r.fault(column, why))
-	return nil
-}
-
-// Locate adds the file and line of the record in hand to an error or panic
-// that ended the reading. The lines are counted only if the text is asked for.
-func (r *Reader) Locate(ctx context.Context, err error) error {
-	if err == nil || !r.inside || ctx.Err() != nil {
-		return err
-	}
-	why := ""
-	if r.coarse {
-		why = "in the block that starts here: "
-	}
-	fault := r.fault(0, why)
-	return recordError{err, sync.OnceValue(func() string {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-		defer cancel()
-		return r.explain(ctx, []Fault{fault})[0]
-	})}
-}
-
-type recordError struct {
-	err   error
-	place func() string
-}
-
-func (e recordError) Error() string { return e.place() + e.err.Error() }
-func (e recordError) Unwrap() error { return e.err }
-
-// wholeFile is the offset of a record that is all of its file.
-const wholeFile = -1
-
-// explain words faults, which are in input order, reading each file once to count its lines.
-func (r *Reader) explain(ctx context.Context, faults []Fault) []string {
-	texts := make([]string, len(faults))
-	var lines lineCounter
-	defer lines.close()
-	for i, f := range faults {
-		place, source := r.Files[f.File].Name, r.Plan.Sources[f.File]
-		if len(source.Groups) > 0 {
-			place += fmt.Sprintf(", row %d", f.Offset+1)
-		} else if f.Offset != wholeFile {
-			if i == 0 || faults[i-1].File != f.File {
-				lines.close()
-				lines = lineCounter{}
-				lines.text, lines.err = openText(ctx, r.Store, r.Files[f.File], f.Offset+peekSize)
-			}
-			place += ", " + lines.place(f.Offset)
-		}
-		if f.Column > 0 {
-			place += fmt.Sprintf(", column %d", f.Column)
-			if name := r.Plan.Layouts[source.Layout].name(f.Column - 1); name != "" {
-				place += " (" + printable(name) + ")"
-			}
-		}
-		texts[i] = place + ": " + f.Why
-	}
-	return texts
-}
-
-// ListSkipped words a note on the rows that were skipped, given the first few.
-func (r *Reader) ListSkipped(ctx context.Context, count int, faults []Fault) string {
-	if count == 0 {
-		return ""
-	}
-	lines := r.explain(ctx, faults)
-	if count > len(faults) {
-		lines = append(lines, fmt.Sprintf("and %d more", count-len(faults)))
-	}
-	return "skipped " + plural(count, "bad row") + ":\n  " + strings.Join(lines, "\n  ")
-}
-
-type lineCounter struct {
-	text       *stream
-	err        error
-	pos, lines int64
-}
-
-func (c *lineCounter) place(offset int64) string {
-	for c.err == nil && c.pos < offset {
-		var text []byte
-		if text, c.err = c.text.Peek(int(min(offset-c.pos, int64(c.text.Size())))); c.err == nil {
-			c.lines += int64(bytes.Count(text, []byte("\n")))
-			c.pos += int64(len(text))
-			_, c.err = c.text.Discard(len(text))
-		}
-	}
-	if c.err != nil {
-		return fmt.Sprintf("byte %d", offset)
-	}
-	return fmt.Sprintf("line %d", c.lines+1)
-}
-
-func (c *lineCounter) close() {
-	if c.text != nil {
-		c.text.Close()
-	}
 }

@@ -1,188 +1,89 @@
 package input
 
 import (
-	"cmp"
 	"context"
-	"encoding"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // Binding says how a table's rows become values of one type.
 type Binding struct {
-	// fields is nil for a map.
-	fields []boundField
+	format string
+	// members is nil unless the type is a struct.
+	members []table.Member
 }
 
-type boundField struct {
-	column string
-	index  []int
-	set    setter
-}
-
-// setter stores a cell in a field, or says why it cannot.
-type setter func(field reflect.Value, cell string, style Style) error
-
-// Bind returns the binding of a struct type, or of map[string]string.
-func Bind(t reflect.Type) (Binding, error) {
-	var b Binding
-	if t == reflect.TypeFor[map[string]string]() {
-		return b, nil
+// Bind returns the binding of a type under the tags of a format: "csv", "json" or "parquet".
+func Bind(t reflect.Type, format string) (b Binding, err error) {
+	b.format = format
+	if row := table.Indirect(t); table.IsRecord(row) {
+		b.members, err = table.Members(row, format)
+	} else {
+		_, err = table.FieldOf(t, format)
 	}
-	if t.Kind() != reflect.Struct {
-		return b, fmt.Errorf("a row is a struct or a map[string]string, not %s", t)
+	if err == nil && len(b.members) == 0 && format != "json" && t != reflect.TypeFor[map[string]string]() {
+		err = fmt.Errorf("a row is a struct with exported fields or a map[string]string, not %s", t)
 	}
-	for f := range t.Fields() {
-		if tag, _, _ := strings.Cut(f.Tag.Get("csv"), ","); f.IsExported() && tag != "-" {
-			set := setterOf(f.Type)
-			if set == nil {
-				return b, fmt.Errorf("field %s of %s has a type that no cell can fill: %s", f.Name, t, f.Type)
-			}
-			b.fields = append(b.fields, boundField{cmp.Or(tag, f.Name), f.Index, set})
-		}
-	}
-	if b.fields == nil {
-		return b, fmt.Errorf("%s has no exported fields", t)
-	}
-	return b, nil
+	return b, err
 }
 
 // Choose sets the options that pick the binding's columns.
 func (b Binding) Choose(o *Options) {
-	o.Header = !o.NoHeader
-	if b.fields == nil || o.Columns != "" {
-		o.Want = len(b.fields)
-		return
-	}
-	for i, f := range b.fields {
-		if o.NoHeader {
-			o.Columns = "1-" + strconv.Itoa(i+1)
-		} else {
-			o.Same = append(o.Same, Column{Name: f.column})
-		}
+	o.Header, o.JSON = !o.NoHeader, b.format == "json"
+	if len(b.members) > 0 {
+		o.Members = b.members
+	} else if o.JSON {
+		o.Whole, o.Columns, o.Exclude = true, "", ""
 	}
 }
 
-func setterOf(t reflect.Type) setter {
-	switch {
-	case t == reflect.TypeFor[time.Time]():
-		return setTime
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
-		return func(v reflect.Value, cell string, _ Style) error {
-			u, _ := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())
-			return u.UnmarshalText([]byte(cell))
-		}
-	case t.Kind() == reflect.Pointer && t.Elem().Kind() != reflect.Pointer:
-		return optional(t.Elem())
-	case t.Kind() == reflect.String:
-		return func(v reflect.Value, cell string, _ Style) error { v.SetString(strings.Clone(cell)); return nil }
-	case t.Kind() == reflect.Bool:
-		return setBool
+// Records passes on each row as a T, which is the binding's type.
+func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(T) error) error {
+	if emitMap, ok := any(emit).(func(map[string]string) error); ok && binding.format != "json" {
+		r.Borrow = true // rowMap copies
+		return r.Fields(ctx, func(cells []string) error { return emitMap(r.rowMap(cells)) })
 	}
-	switch zero := reflect.Zero(t); {
-	case zero.CanFloat():
-		return setFloat
-	case zero.CanInt(), zero.CanUint():
-		return setInteger
+	filler, row := &table.Filler{Format: binding.format}, &table.Column{Type: table.Type{Kind: table.Struct}}
+	var types []*table.Type
+	for i, m := range binding.members {
+		row.Fields, types = append(row.Fields, table.Field{Name: m.Names[0]}), append(types, &binding.members[i].Type)
 	}
-	return nil
-}
-
-func optional(t reflect.Type) setter {
-	set := setterOf(t)
-	if set == nil {
-		return nil
-	}
-	return func(v reflect.Value, cell string, style Style) error {
-		if cell == "" || t.Kind() != reflect.String && classify(cell) == missing {
-			return nil
-		}
-		v.Set(reflect.New(t))
-		return set(v.Elem(), cell, style)
-	}
-}
-
-func setFloat(v reflect.Value, cell string, style Style) error {
-	x, ok := style.parse(cell)
-	if !ok {
-		return errors.New(style.whyNot(cell))
-	} else if v.OverflowFloat(x) {
-		return fmt.Errorf("%s does not fit %s", show(cell), v.Type())
-	}
-	v.SetFloat(x)
-	return nil
-}
-
-func setInteger(v reflect.Value, cell string, style Style) error {
-	digits := cell
-	if !allDigits(strings.TrimPrefix(cell, "-")) { // such as 1,000 or 3.0
-		x, ok := style.parse(cell)
-		if !ok {
-			return errors.New(style.whyNot(cell))
-		}
-		if digits = strconv.FormatFloat(x, 'f', -1, 64); x >= 1<<53 || x <= -1<<53 {
-			digits = "" // no longer exact
-		}
-	}
-	if v.CanInt() {
-		if n, err := strconv.ParseInt(digits, 10, v.Type().Bits()); err == nil {
-			v.SetInt(n)
-			return nil
-		}
-	} else if n, err := strconv.ParseUint(digits, 10, v.Type().Bits()); err == nil {
-		v.SetUint(n)
-		return nil
-	}
-	return fmt.Errorf("%s is not a whole number that fits %s", show(cell), v.Type())
-}
-
-func setBool(v reflect.Value, cell string, _ Style) error {
-	switch strings.ToLower(cell) {
-	case "true", "t", "yes", "y", "1":
-		v.SetBool(true)
-	case "false", "f", "no", "n", "0":
-	default:
-		return fmt.Errorf("%s is neither true nor false", show(cell))
-	}
-	return nil
-}
-
-// setTime takes only forms that start with the year: 01/02/2024 may be in January or February.
-func setTime(v reflect.Value, cell string, _ Style) error {
-	iso := strings.Replace(strings.Replace(cell, "/", "-", 2), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, iso, time.UTC); err == nil {
-			v.Set(reflect.ValueOf(t))
-			return nil
-		}
-	}
-	return fmt.Errorf("%s is not a time like 2024-01-31 or 2024-01-31T09:30:00Z", show(cell))
-}
-
-// Records stores each row in *row, which has the binding's type, and calls emit.
-func (r *Reader) Records(ctx context.Context, b Binding, row any, emit func() error) error {
-	value := reflect.ValueOf(row).Elem()
-	r.Borrow = true // the setters copy
-	fields := make([]reflect.Value, len(b.fields))
-	for i, f := range b.fields {
-		fields[i] = value.FieldByIndex(f.index)
-	}
-	return r.eachPiece(ctx, func(p piece) error {
-		l := r.layout(p)
-		return r.fields(ctx, p, func(cells []string) error {
-			if value.SetZero(); b.fields == nil {
-				value.Set(reflect.ValueOf(r.rowMap(cells)))
+	var values []T
+	return r.readTable(ctx, func(r *Reader, p piece) error {
+		use := r.layout(p).Use
+		return r.batches(ctx, p, request{columns: use, types: types}, func(b *batch) error {
+			row.Len, row.Children = b.Rows, row.Children[:0]
+			for _, c := range use {
+				row.Children = append(row.Children, b.column(c))
 			}
-			for i, f := range b.fields {
-				if err := f.set(fields[i], cells[i], l.Style); err != nil {
-					return r.badRow(ctx, l.Use[i]+1, err.Error())
+			whole := row
+			if len(binding.members) == 0 {
+				whole = row.Children[0]
+			}
+			values = append(values[:0], make([]T, b.Rows)...)
+			table.Fill(filler, whole, values, func(i int, err error) {
+				if member, ok := errors.AsType[table.MemberError](err); ok && whole == row {
+					b.reject(i, use[member.Member], member.Err.Error())
+				} else {
+					b.reject(i, -1, err.Error())
 				}
-			}
-			return emit()
+			})
+			return r.eachRun(b, func(from, to int) error {
+				for i, place := range b.places[from:to] {
+					r.at = place
+					if err := emit(values[from+i]); err != nil {
+						return err
+					}
+				}
+				return nil
+			}, nil)
 		})
 	})
 }
@@ -197,4 +98,83 @@ func (r *Reader) rowMap(cells []string) map[string]string {
 		row[c.Name] = strings.Clone(cells[i])
 	}
 	return row
+}
+
+// Fields passes on the chosen cells of each row as text, and then any weight in a form that strconv reads.
+func (r *Reader) Fields(ctx context.Context, emit func([]string) error) error {
+	var free []string // one allocation serves many rows
+	weights := make([]float64, batchRows)
+	return r.readTable(ctx, func(r *Reader, p piece) error {
+		l := r.layout(p)
+		columns, width := make([][]string, len(l.Use)), len(l.Use)+len(l.Weight)
+		return r.batches(ctx, p, request{columns: slices.Concat(l.Use, l.Weight), keep: !r.Borrow}, func(b *batch) error {
+			for i, c := range l.Use {
+				if l.Graph.Edges {
+					columns[i] = r.nodes(b, c)
+				} else {
+					columns[i] = b.texts(c)
+				}
+			}
+			b.readWeights(weights)
+			return r.eachRun(b, func(from, to int) (err error) {
+				for row := from; row < to && err == nil; row++ {
+					if len(free) < width {
+						free = make([]string, max(width, 1000))
+					}
+					cells := free[:width:width]
+					if !r.Borrow && !r.ReuseRows {
+						free = free[width:]
+					}
+					for i, column := range columns {
+						cells[i] = column[row]
+					}
+					if r.at = b.places[row]; len(l.Weight) > 0 {
+						cells[width-1] = strconv.FormatFloat(weights[row], 'g', -1, 64)
+					}
+					if l.Graph.Mirrored && cells[0] != cells[1] {
+						err = emit(append([]string{cells[1], cells[0]}, cells[2:]...))
+					}
+					if err == nil {
+						err = emit(cells)
+					}
+				}
+				return err
+			}, nil)
+		})
+	})
+}
+
+// readWeights stores the rows' weights, if the table has any, and rejects the rows without one.
+func (b *batch) readWeights(out []float64) {
+	for _, c := range b.layout.Weight {
+		column := b.column(c)
+		storeNumbers(column, out, 1)
+		for row, x := range out[:b.Rows] {
+			if x < 0 {
+				b.reject(row, c, fmt.Sprintf("the weight %g is negative", x))
+			} else if !(x <= math.MaxFloat64) {
+				b.reject(row, c, whyNoNumber(column, row))
+			}
+		}
+	}
+}
+
+// storeNumbers stores a column's rows a stride apart, with NaN for a null or anything else that is no number.
+func storeNumbers(c *table.Column, out []float64, stride int) {
+	c.Floats(out, stride, func(row int, _ error) { out[row*stride] = math.NaN() })
+	for row, null := range c.Null {
+		if null {
+			out[row*stride] = math.NaN()
+		}
+	}
+}
+
+// whyNoNumber says why a row has no finite number.
+func whyNoNumber(c *table.Column, row int) string {
+	if c.IsNull(row) {
+		return "the cell is empty"
+	} else if _, err := c.Float(row); err != nil {
+		return err.Error()
+	}
+	return table.Show(c.Text(row)) + " is not a finite number"
 }

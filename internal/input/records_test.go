@@ -13,9 +13,14 @@ import (
 	"github.com/whorl-mr/whorl/internal/testenv"
 )
 
-func readRecords[T any](t *testing.T, in Input, opt Options) (rows []T, err error) {
+func readRecords[T any](t *testing.T, in Input, opt Options) ([]T, error) {
 	t.Helper()
-	b, err := Bind(reflect.TypeFor[T]())
+	return readAs[T](t, in, "csv", opt)
+}
+
+func readAs[T any](t testing.TB, in Input, format string, opt Options) (rows []T, err error) {
+	t.Helper()
+	b, err := Bind(reflect.TypeFor[T](), format)
 	must(t, err)
 	b.Choose(&opt)
 	p, err := PlanTable(t.Context(), in, opt)
@@ -23,8 +28,7 @@ func readRecords[T any](t *testing.T, in Input, opt Options) (rows []T, err erro
 		return nil, err
 	}
 	err = eachSplit(in, p, func(r *Reader) error {
-		var row T
-		return r.Records(t.Context(), b, &row, func() error { rows = append(rows, row); return nil })
+		return Records(t.Context(), r, b, func(row T) error { rows = append(rows, row); return nil })
 	})
 	return rows, err
 }
@@ -58,7 +62,7 @@ func TestTypedRows(t *testing.T) {
 		_, err := readRecords[order](t, inputOf(t, text), Options{})
 		wantBad(t, err, want)
 	}
-	if _, err := Bind(reflect.TypeFor[struct{ C chan int }]()); err == nil || !strings.Contains(err.Error(), "field C") {
+	if _, err := Bind(reflect.TypeFor[struct{ C chan int }](), "csv"); err == nil || !strings.Contains(err.Error(), "field C") {
 		t.Errorf("got %v", err)
 	}
 }

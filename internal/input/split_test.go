@@ -28,7 +28,7 @@ func TestLinesAreReadOnce(t *testing.T) {
 			if got, err := readLines(t, in); err != nil || !slices.Equal(got, want) {
 				t.Fatalf("split size %d: got %d lines, %v", size, len(got), err)
 			}
-			p, err := PlanText(t.Context(), in, false)
+			p, err := PlanText(t.Context(), in)
 			must(t, err)
 			var text strings.Builder
 			must(t, eachSplit(in, p, func(r *Reader) error {
@@ -163,7 +163,7 @@ func TestLargeArchiveIsReadAhead(t *testing.T) {
 	if got, err := readLines(t, in); err != nil || !slices.Equal(got, want) {
 		t.Fatalf("got %d lines, %v", len(got), err)
 	}
-	p, err := PlanText(t.Context(), in, false)
+	p, err := PlanText(t.Context(), in)
 	must(t, err)
 	r, stop := &Reader{Input: in, Plan: p}, errors.New("stop")
 	err = r.Locate(t.Context(), r.Lines(t.Context(), func(line string) error {
@@ -186,7 +186,7 @@ func TestLinePastTheLimit(t *testing.T) {
 
 func readFASTA(t *testing.T, in Input) (got []string, err error) {
 	t.Helper()
-	p, err := PlanText(t.Context(), in, false)
+	p, err := PlanText(t.Context(), in)
 	if err != nil {
 		return nil, err
 	}

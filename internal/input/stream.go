@@ -8,8 +8,10 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 
+	"github.com/gabriel-vasile/mimetype"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
@@ -75,11 +77,10 @@ func (s *stream) decompress(f File, ahead bool) error {
 	z := &inflater{name: f.Name}
 	switch magic := string(head); {
 	case hasPrefix(magic, "\x1f\x8b"):
-		z.format = "gzip"
-		z.r, err = gzip.NewReader(s.Reader)
+		z.format, z.r = "gzip", &gzipMembers{src: s.Reader}
 	case hasPrefix(magic, "\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"):
 		var d *zstd.Decoder
-		if d, err = zstd.NewReader(s.Reader, zstd.WithDecoderConcurrency(1)); err == nil {
+		if d, err = zstd.NewReader(s.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31)); err == nil {
 			s.closers = append(s.closers, d.Close)
 		}
 		z.format, z.r = "zstd", d
@@ -102,8 +103,8 @@ func (s *stream) decompress(f File, ahead bool) error {
 }
 
 // openText opens a file as UTF-8 whose lines end in LF or CRLF.
-func openText(ctx context.Context, store *storage.Store, f File, want int64) (*stream, error) {
-	s, err := openContent(ctx, store, f, want)
+func openText(ctx context.Context, in Input, f File, want int64) (*stream, error) {
+	s, err := openContent(ctx, in.Store, f, want)
 	if err != nil {
 		return nil, err
 	}
@@ -112,8 +113,11 @@ func openText(ctx context.Context, store *storage.Store, f File, want int64) (*s
 		s.recode(transform.NewReader(s.Reader, unicode.BOMOverride(transform.Nop)))
 		head, err = s.peek(peekSize)
 	}
-	if err == nil {
-		err = refuseBinary(f.Name, view(head))
+	if err == nil && !in.AsText {
+		err = refuseBinary(f.Name, head)
+	}
+	if errors.Is(err, errNotText) && in.HasAsText {
+		err = badf("%w; --as-text reads it as it is", err)
 	}
 	if err != nil {
 		s.Close()
@@ -165,29 +169,68 @@ func (c *crReader) Read(p []byte) (int, error) {
 	return len(out), err
 }
 
-// refuseBinary names the formats that people take for readable, and that would be read as nonsense.
-func refuseBinary(name, head string) error {
-	var kind string
+var (
+	errParquet = errors.New("a Parquet file, which only a reader of tables takes")
+	errNumPy   = errors.New("a NumPy array, which only a reader of tables takes")
+	errNotText = errors.New("not text")
+)
+
+// refuseBinary refuses a file by its start if that has control characters which text
+// has not: any, if it is of a known type, and otherwise more than a stray few.
+func refuseBinary(name string, head []byte) error {
 	switch {
-	case hasPrefix(head, "PAR1\x15"):
+	case hasPrefix(view(head), "PAR1\x15"):
 		return badf("%s is %w", name, errParquet)
-	case hasPrefix(head, "PK\x03\x04"):
-		kind = "a zip archive or an Excel workbook; unpack it, or save it as CSV"
-	case hasPrefix(head, "\xd0\xcf\x11\xe0\xa1\xb1"):
-		kind = "an Excel workbook; save it as CSV"
-	case hasPrefix(head, "\xfd7zXZ\x00", "7z\xbc\xaf\x27\x1c", "\x04\x22\x4d\x18", "\xff\x06\x00\x00sNaPpY"):
-		kind = "compressed with xz, 7z, lz4 or snappy; use gzip, zstd or bzip2"
-	case len(head) > 265 && hasPrefix(head[257:], "ustar\x00", "ustar  \x00"):
-		kind = "a tar archive; unpack it"
-	case hasPrefix(head, "\x93NUMPY"):
-		kind = "a NumPy array; save it as CSV or Parquet"
-	default:
+	case hasPrefix(view(head), "\x93NUMPY"):
+		return badf("%s is %w", name, errNumPy)
+	}
+	// Text has tabs, line ends, bells, backspaces, escapes, Hive's separators from 1 to 3, and ASCII's from 28 to 31.
+	const odd = 1 | 0b111<<4 | (1<<13-1)<<14
+	controls := 0
+	for _, c := range head {
+		if c < ' ' {
+			controls += odd >> c & 1
+		}
+	}
+	if controls == 0 {
 		return nil
 	}
-	return badf("%s is %s", name, kind)
+	switch kind := mimetype.Detect(head); {
+	case kind.Extension() != "" && !hasPrefix(kind.String(), "text/"):
+		return badf("%s is %w, but a %s file (%s); unpack it, or export it as text or Parquet", name, errNotText, kind.Extension(), kind)
+	case controls*500 > len(head):
+		return badf("%s is %w: it is binary, compressed with another codec than gzip, zstd or bzip2, or UTF-16 without a byte-order mark", name, errNotText)
+	}
+	return nil
 }
 
-var errParquet = errors.New("a Parquet file, which only a reader of tables takes")
+// gzipMembers reads an archive's members in turn, and passes over the zeros with which tapes and devices pad them.
+type gzipMembers struct {
+	src    *bufio.Reader
+	member gzip.Reader
+	open   bool
+}
+
+func (g *gzipMembers) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil {
+		if !g.open {
+			for c := byte(0); c == 0; {
+				if c, err = g.src.ReadByte(); err != nil {
+					return 0, err
+				}
+			}
+			if err := errors.Join(g.src.UnreadByte(), g.member.Reset(g.src)); err != nil {
+				return 0, err
+			}
+			g.member.Multistream(false)
+		}
+		n, err = g.member.Read(p)
+		if g.open = !ended(err); !g.open {
+			err = nil
+		}
+	}
+	return n, err
+}
 
 // inflater tells a damaged archive from a failure to fetch it.
 type inflater struct {
@@ -209,6 +252,8 @@ func (z *inflater) explain(err error) error {
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return badf("%s: the %s archive is truncated", z.name, z.format)
+	case strings.Contains(err.Error(), "randomized"):
+		return badf("%s has randomised bzip2 blocks, as Hadoop writes them, which Whorl cannot read; unpack it with bunzip2", z.name)
 	default:
 		return badf("%s: the %s archive is damaged: %w", z.name, z.format, err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/whorl-mr/whorl/internal/table"
 	"github.com/whorl-mr/whorl/internal/testenv"
 )
 
@@ -110,7 +111,7 @@ func TestTableReadings(t *testing.T) {
 		{files: []string{"a;b\n1.234,5;2\n1,250;3\n"}, want: "[[1234.5 2] [1.25 3]]", note: "decimal commas"},
 		{files: []string{"a;b\n1,234;2\n"}, opt: Options{Decimal: '.'}, want: "[[1234 2]]"},
 		{files: []string{"x\n1,5\n2,5\n"}, opt: Options{Separator: ';'}, want: "[[1.5] [2.5]]"},
-		{files: []string{",x,kind\n0,1,a\n1,2,b\n"}, want: "[[1] [2]]", note: "left out: 1 (the row index, as pandas or R writes it); kind (text)"},
+		{files: []string{",x,kind\n0,1,a\n1,2,b\n"}, want: "[[1] [2]]", note: "left out: 1 (the row index); kind (text)"},
 		{files: []string{"a,b,c,d\n1,x,3,4\n"}, opt: Options{Columns: "4,1,3-"}, want: "[[4 1 3 4]]"},
 		{files: []string{"Body Mass ,b\n1,NaN\n"}, opt: Options{Columns: "body_mass"}, want: "[[1]]"},
 		{files: []string{"id,2019,2020\na,1,2\n"}, opt: Options{Columns: "2020", Header: true}, want: "[[2]]"},
@@ -186,7 +187,7 @@ func TestBadTables(t *testing.T) {
 		{files: []string{"PK\x03\x04..."}, want: []string{"Excel"}},
 		{files: []string{"1\x00,\x002\x00\n\x00"}, want: []string{"UTF-16"}},
 	} {
-		t.Run(show(c.files[0]), func(t *testing.T) {
+		t.Run(table.Show(c.files[0]), func(t *testing.T) {
 			got, err := readNumbers(t, inputOf(t, c.files...), c.opt)
 			if err == nil {
 				t.Fatalf("read %.80s\n%s", got, got.notes)
@@ -218,6 +219,7 @@ func TestMatrixMemory(t *testing.T) {
 		in := cutAt(inputOf(t, content), 1<<30)
 		p, err := PlanTable(t.Context(), in, Options{Numbers: true})
 		must(t, err)
+		in.Budget = p.Memory
 		m, err := (&Reader{Input: in, Plan: p}).Matrix(t.Context(), p.Memory)
 		must(t, err)
 		if m.Rows != 100_000 || cap(m.Data) > len(m.Data)*9/8 {
@@ -233,7 +235,7 @@ func TestEdgeLists(t *testing.T) {
 	for text, want := range map[string]string{
 		"1 2\n2 3\n3 1\n": want,
 		"# a \"graph\n# From\tTo\n1\t2\r\n2\t3\r\n3\t1":     want,
-		"% sym\n1 2 0.5\n  2   3\n# x y\n3\t1 {'w': 2}\n":   want,
+		"% asym\n1 2 0.5\n  2   3\n# x y\n3\t1 {'w': 2}\n":  want,
 		"source,target\n1,2\n2,3\n3,1\n":                    want,
 		"My graph\n\nFrom;To\n1;2\n2;3\n3;1\n":              want,
 		"user friend\n1 2\n2 3\n3 1\n":                      want,

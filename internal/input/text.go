@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unsafe"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // view returns b as a string without a copy; b must not change while the string is in use.
@@ -22,6 +24,10 @@ func hasPrefix(s string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(s, p) })
 }
 
+func hasSuffix(s string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
+}
+
 // trimBlanks removes spaces, tabs and line ends from both ends of s.
 func trimBlanks(s string) string {
 	for s != "" && isBlank(s[0]) {
@@ -34,14 +40,6 @@ func trimBlanks(s string) string {
 }
 
 func isBlank(c byte) bool { return c <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n') }
-
-// show quotes the start of a user's text for a message.
-func show(s string) string {
-	if len(s) > 60 {
-		return strconv.Quote(strings.ToValidUTF8(s[:60], "")) + "..."
-	}
-	return strconv.Quote(s)
-}
 
 // list joins items, leaving out the middle of a long list.
 func list(items []string) string {
@@ -60,7 +58,7 @@ func plural(n int, noun string) string {
 
 // printable returns a name as it is, or quoted if it is long or would disturb a terminal.
 func printable(name string) string {
-	if quoted := show(name); quoted[1:len(quoted)-1] != name {
+	if quoted := table.Show(name); quoted[1:len(quoted)-1] != name {
 		return quoted
 	}
 	return name

@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // peakCells is about how many cells of a sample show how large a table's numbers are.
 const peakCells = 4096
 
 func isTotalsLabel(cell string) bool {
-	return len(cell) < 20 && slices.Contains([]string{"total", "totals", "totale", "totaal", "grandtotal", "sum", "summe"}, foldName(cell))
+	return len(cell) >= 3 && len(cell) < 20 && mayBeTotalsLabel(uint64(cell[0])|uint64(cell[1])<<8|uint64(cell[2])<<16) &&
+		slices.Contains([]string{"total", "totals", "totale", "totaal", "grandtotal", "sum", "summe"}, table.Letters(cell))
 }
 
 // mayBeTotalsLabel is a quick test of the first three bytes of a word.
@@ -37,7 +40,7 @@ func (s *sample) findTotals() {
 	for _, row := range rows {
 		for c, cell := range row.cells[:min(len(row.cells), len(s.peaks))] {
 			for i, style := range bothStyles {
-				if x, ok := style.parse(cell); ok {
+				if x, ok := style.Parse(cell); ok {
 					s.peaks[c][i] = max(s.peaks[c][i], math.Abs(x))
 				}
 			}
@@ -45,11 +48,11 @@ func (s *sample) findTotals() {
 	}
 }
 
-var bothStyles = [2]Style{{'.', true}, {',', true}}
+var bothStyles = [2]table.Style{{Grouped: true}, {Comma: true, Grouped: true}}
 
 // peak returns the largest magnitude among the first rows' numbers in use.
 func (s *sample) peak() (peak float64) {
-	style := slices.IndexFunc(bothStyles[:], func(st Style) bool { return st.Point == s.layout.Style.Point })
+	style := slices.IndexFunc(bothStyles[:], func(st table.Style) bool { return st.Comma == s.layout.Style.Comma })
 	for _, c := range s.layout.Use {
 		if c < len(s.peaks) {
 			peak = max(peak, s.peaks[c][style])
@@ -64,10 +67,10 @@ func addsUp(rows []record) bool {
 	if !slices.ContainsFunc(last, isTotalsLabel) {
 		return false
 	}
-	return slices.ContainsFunc(bothStyles[:], func(style Style) bool {
+	return slices.ContainsFunc(bothStyles[:], func(style table.Style) bool {
 		shown := false
 		for c, cell := range last {
-			if total, ok := style.parse(cell); classify(cell) >= integer {
+			if total, ok := style.Parse(cell); classify(cell) >= code {
 				if !ok || math.Abs(total-sumOf(rows[:len(rows)-1], c, style)) > 1e-3*math.Abs(total)+1e-9 {
 					return false
 				}
@@ -78,10 +81,10 @@ func addsUp(rows []record) bool {
 	})
 }
 
-func sumOf(rows []record, column int, style Style) (sum float64) {
+func sumOf(rows []record, column int, style table.Style) (sum float64) {
 	for _, row := range rows {
 		if column < len(row.cells) {
-			if x, ok := style.parse(row.cells[column]); ok {
+			if x, ok := style.Parse(row.cells[column]); ok {
 				sum += x
 			}
 		}
@@ -89,18 +92,13 @@ func sumOf(rows []record, column int, style Style) (sum float64) {
 	return sum
 }
 
-// whyTotals says why a row seems to hold totals, or else nothing. Its label is
-// not enough: "total" is also a word in a table of embeddings.
-func (b *builder) whyTotals(cells []string) string {
-	peak := b.Plan.Sources[b.file].Peak
-	label := slices.IndexFunc(cells, func(cell string) bool {
-		return len(cell) >= 3 && mayBeTotalsLabel(uint64(cell[0])|uint64(cell[1])<<8|uint64(cell[2])<<16) && isTotalsLabel(cell)
-	})
-	if peak == 0 || label < 0 || !slices.ContainsFunc(b.l.Use, func(c int) bool {
-		x, ok := b.l.Style.parse(cells[c])
-		return ok && math.Abs(x) > 2*peak
-	}) {
-		return ""
+// rejectTotals is given a row with a number far above those of the first rows,
+// and rejects it if it is labelled as totals. The label alone is not enough:
+// "total" is also a word in a table of embeddings.
+func (b *batch) rejectTotals(row int) {
+	for _, column := range b.Columns {
+		if cell := column.Texts[row]; isTotalsLabel(cell) {
+			b.reject(row, -1, fmt.Sprintf("the row %s seems to hold totals; delete it, or relabel it if it is data", table.Show(cell)))
+		}
 	}
-	return fmt.Sprintf("the row %s seems to hold totals; delete it, or relabel it if it is data", show(cells[label]))
 }

@@ -32,7 +32,7 @@ func (p *Plan) findPacked(in Input) {
 func Unpack(ctx context.Context, in Input, i int, name string, progress func(float64)) (Copy, error) {
 	f := in.Files[i]
 	blob, err := in.Store.Blobs.Put(ctx, name, storage.PutOptions{Durable: true}, func(w io.Writer) error {
-		text, err := openText(ctx, in.Store, f, -1)
+		text, err := openText(ctx, in, f, -1)
 		if err != nil {
 			return err
 		}

@@ -51,11 +51,15 @@ func scatter[T any](values []T, to slots) {
 }
 
 func convert[T any](c *Column, to slots, bad Bad, get func(int) (T, error)) {
+	var value T
+	var err error
 	for i := range c.Len {
 		if c.IsNull(i) {
 			continue
 		}
-		value, err := get(i)
+		if i == 0 || !c.Constant {
+			value, err = get(i)
+		}
 		if *(*T)(to.at(i)) = value; err != nil {
 			bad(i, err)
 		}

@@ -75,6 +75,8 @@ type Column struct {
 	Style Style
 	// Interned says that Texts come from a dictionary, so they can be kept without a copy.
 	Interned bool
+	// Constant says that all rows hold the same value, which need be converted only once.
+	Constant bool
 }
 
 // IsNull reports whether row i is null.

@@ -20,8 +20,8 @@ type graph struct {
 
 // readGraph adds the steps that number the nodes and bring each block its edges.
 func readGraph(p *whorl.Plan, f flags) (whorl.Var[graph], whorl.Splits[block]) {
-	rows := whorl.Fields(p, f.Columns, f.TableFlags, whorl.Weights(f.Weights), whorl.EdgeList(), whorl.ReuseRows())
-	parts := whorl.Parse(p, "edges", rows, func(_ *whorl.Task, rows iter.Seq[[]string]) (*part, error) {
+	rows := whorl.Edges(p, f.TableFlags, whorl.Weights(f.Weights))
+	parts := whorl.Parse(p, "edges", rows, func(_ *whorl.Task, rows iter.Seq[whorl.Edge]) (*part, error) {
 		p, err := readPart(rows, f.Weights != "")
 		return p, whorl.Permanent(err)
 	})
@@ -33,6 +33,7 @@ func readGraph(p *whorl.Plan, f flags) (whorl.Var[graph], whorl.Splits[block]) {
 		} else if nodes.len() > maxNodes {
 			return whorl.Permanent(fmt.Errorf("the graph has over %d nodes", maxNodes))
 		}
+		m.Notef("the graph has %d nodes and %d directed edges", nodes.len(), c.Edges)
 		g.Set(m, graph{Nodes: nodes, Starts: divide(&nodes, c)})
 		return nil
 	})

@@ -2,12 +2,10 @@ package pagerank
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 
 	"github.com/whorl-mr/whorl"
@@ -47,34 +45,22 @@ type partReader struct {
 	places []uint32
 }
 
-func readPart(rows iter.Seq[[]string], weighted bool) (*part, error) {
+func readPart(rows iter.Seq[whorl.Edge], weighted bool) (*part, error) {
 	var r partReader
 	var source string
-	width := 2
-	if weighted {
-		width++
-	}
-	for row := range rows {
-		if len(row) != width {
-			return nil, errors.New("--columns must name two columns, the source and the target")
-		}
-		if row[0] == "" || row[1] == "" {
-			return nil, errors.New("an edge needs both a source and a target")
-		}
-		if row[0] != source || len(r.batch.Tokens) == 0 { // most lists are grouped by source
-			source = row[0]
+	for edge := range rows {
+		if edge.Source != source || len(r.batch.Tokens) == 0 { // most lists are grouped by source
+			source = edge.Source
 			r.add(source, sourceMark)
 		}
-		r.add(row[1], 0)
-		if weighted {
-			weight, err := strconv.ParseFloat(row[2], 64)
-			if err != nil {
-				return nil, err
+		if edge.Target != "" { // otherwise this is a node alone
+			r.add(edge.Target, 0)
+			if weighted {
+				r.batch.Weights = append(r.batch.Weights, edge.Weight)
 			}
-			r.batch.Weights = append(r.batch.Weights, weight)
-		}
-		if r.Count++; r.Count%sampleEvery == 0 {
-			r.Sample = append(r.Sample, strings.Clone(row[1]))
+			if r.Count++; r.Count%sampleEvery == 0 {
+				r.Sample = append(r.Sample, strings.Clone(edge.Target))
+			}
 		}
 		if len(r.batch.Tokens) >= batchSize-1 {
 			r.endBatch()

@@ -8,7 +8,7 @@ var Job = whorl.NewJob("sort", plan).Version("1").Help(
 	"Sort lines by their bytes, however many there are.",
 	"whorl sort names.txt\nwhorl sort az://data/events -o az://data/sorted --reducers 32")
 
-func plan(p *whorl.Plan, _ whorl.NoFlags) error {
-	whorl.Write(p, whorl.Sort(p, "sort", whorl.Lines(p)))
+func plan(p *whorl.Plan, f whorl.TextFlags) error {
+	whorl.Write(p, whorl.Sort(p, "sort", whorl.Lines(p, f)))
 	return nil
 }

@@ -28,6 +28,7 @@ type flags struct {
 	Reducer  string       `placeholder:"CMD" help:"Shell command that reads the mappers' lines, sorted by the text before the first tab. One runs, unless --reducers says more."`
 	File     []whorl.File `sep:"none" placeholder:"PATH" help:"File to put in the commands' working folder. Repeat it for more."`
 	Env      []string     `sep:"none" placeholder:"NAME=VALUE" help:"Environment variable for the commands. Repeat it for more."`
+	whorl.TextFlags
 }
 
 func (f flags) check() error {
@@ -60,7 +61,7 @@ func plan(p *whorl.Plan, f flags) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	input := whorl.Text(p)
+	input := whorl.Text(p, f.TextFlags)
 	var output whorl.Dataset[[]byte]
 	if f.Reducer == "" {
 		output = whorl.MapSplit(p, "map", input, func(t *whorl.Task, blocks iter.Seq[string], emit func([]byte)) error {

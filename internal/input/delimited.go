@@ -1,0 +1,163 @@
+package input
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/whorl-mr/whorl/internal/table"
+)
+
+// cutter cuts rows of delimited text into a batch's columns.
+type cutter struct {
+	*batch
+	// texts has room for the cells of each column that is needed, and is nil for the others.
+	texts [][]string
+	// least is the fewest cells that a row may have.
+	least int
+	// header is the table's, if a row that repeats it can be told from data.
+	header []string
+	cells  []string
+}
+
+func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *batch, deliver func() error) error {
+	l := b.layout
+	from, err := r.rowBefore(ctx, &l.Dialect, p)
+	if err != nil {
+		return err
+	}
+	needed := q.stored(l)
+	room := rowsPerBatch(len(needed))
+	c := cutter{batch: b, texts: make([][]string, l.Width), least: l.Width}
+	if l.Graph.Edges {
+		c.least = slices.Max(append(needed, 0)) + 1
+	}
+	if l.Header && l.Width > 1 && slices.ContainsFunc(l.Names[:l.Width], isWords) {
+		c.header = l.Names[:l.Width]
+	}
+	b.places, c.texts[0] = make([]int, room), make([]string, room)
+	for _, s := range needed {
+		c.texts[s], b.Columns[s] = make([]string, room), &table.Column{Type: table.Type{Kind: table.Untyped}, Style: l.Style}
+	}
+	return r.blocks(ctx, p, scan{frame: l.Dialect.frame, from: from, reuse: !q.keep}, func(block []byte) error {
+		for i := 0; i < len(block); {
+			limit := room
+			if q.quick != nil {
+				next, err := q.quick(block, i)
+				if err != nil || next == len(block) {
+					return err
+				}
+				if next > i { // most rows are plain, so go back soon
+					i, limit = next, min(room, 4)
+				}
+			}
+			next := c.cut(block, i, limit)
+			b.text, i = view(block[i:next]), next
+			for _, s := range needed {
+				b.Columns[s].Len, b.Columns[s].Texts = b.Rows, c.texts[s][:b.Rows]
+			}
+			if err := deliver(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// cut fills the batch with up to limit rows from block[i:], and returns where the next starts.
+func (c *cutter) cut(block []byte, i, limit int) int {
+	for c.Rows = 0; ; {
+		if i = c.cutPlainRows(block, i, limit); i == len(block) || c.Rows == limit {
+			return i
+		}
+		text := view(block[i:])
+		text = text[:c.layout.Dialect.row(text, false).n]
+		c.places[c.Rows], i = i, i+len(text)
+		c.cutRow(text)
+	}
+}
+
+// cutRow adds any row, unless it is blank or a comment.
+func (c *cutter) cutRow(text string) {
+	l := c.layout
+	if l.Dialect.isComment(text) {
+		return
+	}
+	c.cells = l.Dialect.split(c.cells[:0], text)
+	switch filled := len(trimEmpty(c.cells)); {
+	case isBlankRow(c.cells, text):
+		return
+	case len(c.cells) > table.MaxColumns:
+		c.reject(c.Rows, -1, fmt.Sprintf("the row has more than %d columns, which is the limit", table.MaxColumns))
+	case len(c.cells) < c.least || filled > l.Width && !l.Graph.Ragged:
+		c.reject(c.Rows, -1, fmt.Sprintf("the row has %s, not %d: %s", plural(len(c.cells), "column"), l.Width, table.Show(trimBlanks(text))))
+	case c.header != nil && (c.cells[0] == c.header[0] || hasPrefix(text, bom)) && len(c.cells) >= l.Width && slices.Equal(c.cells[1:l.Width], c.header[1:]):
+		c.reject(c.Rows, -1, "the row repeats the header, as when files are joined with cat")
+	}
+	c.cells = append(c.cells, make([]string, max(l.Width-len(c.cells), 0))...)
+	for column, out := range c.texts {
+		if out != nil {
+			out[c.Rows] = c.cells[column]
+		}
+	}
+	c.Rows++
+}
+
+// isBlankRow reports whether a row is no data. A writer marks a row of nulls by quoting only its first cell.
+func isBlankRow(cells []string, text string) bool {
+	return len(trimEmpty(cells)) == 0 && (!hasPrefix(text, `""`) || strings.Count(text, `"`) > 2)
+}
+
+// cutPlainRows is cut for rows of the table's width whose cells need no trimming or unescaping.
+func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
+	b, text, d := block[:len(block)+padding], view(block), &c.layout.Dialect
+	separator, other, lowest := d.Separator, d.Separator, uint64('\r'+1)*each
+	if separator == blanks {
+		other, lowest = '\t', (' '+1)*each
+	}
+	separators, last, firstName := uint64(separator)*each, len(c.texts)-1, ""
+	if c.header != nil {
+		firstName = c.header[0]
+	}
+	for row := c.Rows; row < limit && start < len(text); row++ {
+		i := start
+		if b[i] == '#' || b[i] == '%' || b[i] == bom[0] {
+			break
+		}
+		for column, out := range c.texts {
+			from, to := i, i
+			if b[i] == '"' {
+				n := strings.IndexByte(text[i+1:], '"')
+				if from, to = i+1, i+1+n; n < 0 || !d.Quotes || d.Backslash || strings.IndexByte(text[from:to], '\n') >= 0 {
+					return start
+				}
+				i = to + 1
+			} else {
+				for n := 8; n == 8; to += n { // find a separator or a control character, eight bytes at a time
+					w := word(b, to)
+					n = bits.TrailingZeros64(((w-lowest)|(w^separators-each))&^w&(0x80*each)) >> 3
+				}
+				if i = to; to == from && separator == blanks || to > from && (b[from] == ' ' || b[to-1] == ' ') {
+					return start
+				}
+			}
+			if out != nil {
+				out[row] = text[from:to]
+			}
+			if column == last && b[i] == '\r' {
+				i++
+			}
+			if stop := b[i]; column == last && stop != '\n' || column < last && stop != separator && stop != other {
+				return start
+			}
+			i++
+		}
+		if first := c.texts[0][row]; first == "" || first == firstName {
+			break
+		}
+		c.places[row], c.Rows, start = start, row+1, i
+	}
+	return start
+}

@@ -1,0 +1,269 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"io"
+	"math/big"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/x448/float16"
+
+	"github.com/whorl-mr/whorl/internal/table"
+)
+
+// leafReader reads whole rows of one column chunk, wherever its pages end.
+type leafReader struct {
+	pageReader
+	// at is the next entry of the page, and value the next of its values.
+	at, value int
+
+	// The rows in hand have so many entries, with these levels. Starts has each row's first, if the leaf is repeated.
+	entries    int
+	reps, defs []byte
+	starts     []int
+	// out holds their values, without gaps for nulls until column is called.
+	out table.Column
+}
+
+// idleLeaves keeps readers for their buffers, since clearing fresh ones for each row group costs as much as decoding.
+var idleLeaves = sync.Pool{New: func() any { return &leafReader{} }}
+
+func newLeafReader(f *parquetFile, n *node, chunk *format.ColumnMetaData, buffer int) *leafReader {
+	start := chunk.DataPageOffset
+	if at := chunk.DictionaryPageOffset; at > 0 && at < start {
+		start = at
+	}
+	l, _ := idleLeaves.Get().(*leafReader)
+	if buffer = int(min(int64(buffer), chunk.TotalCompressedSize)); l.src == nil || l.src.Size() < buffer {
+		l.src = bufio.NewReaderSize(nil, buffer)
+	}
+	l.src.Reset(io.NewSectionReader(f, start, chunk.TotalCompressedSize))
+	l.file, l.node, l.codec, l.left, l.count, l.at = f, n, chunk.Codec, chunk.NumValues, 0, 0
+	return l
+}
+
+func (l *leafReader) release() {
+	l.src.Reset(nil)
+	l.file, l.node, l.dictionary, l.plain = nil, nil, table.Column{}, table.Column{}
+	idleLeaves.Put(l)
+}
+
+// skip passes over the first rows, without decoding the pages that it can count.
+func (l *leafReader) skip(rows int64, step int) error {
+	if l.node.rep == 0 && rows > 0 {
+		passed, err := l.nextPage(rows)
+		if l.value, rows = 0, rows-passed; err != nil {
+			return err
+		}
+	}
+	for ; rows > 0; rows -= int64(step) {
+		if err := l.read(int(min(rows, int64(step)))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read takes the next rows in hand.
+func (l *leafReader) read(rows int) error {
+	o := &l.out
+	*o = table.Column{Ints: o.Ints[:0], Float32s: o.Float32s[:0], Float64s: o.Float64s[:0], Times: o.Times[:0], Texts: o.Texts[:0], Null: o.Null[:0]}
+	o.Interned, l.entries, l.reps, l.defs, l.starts = l.node.Kind == table.Text, 0, l.reps[:0], l.defs[:0], l.starts[:0]
+	for {
+		end := min(l.at+rows, l.count)
+		if l.node.rep > 0 {
+			end, rows = l.findRows(rows)
+		} else {
+			rows -= end - l.at
+		}
+		l.take(end)
+		if rows == 0 && (end < l.count || l.node.rep == 0 || l.left == 0) { // a list may go on in the next page
+			return nil
+		}
+		if _, err := l.nextPage(0); err != nil {
+			return err
+		}
+		l.at, l.value = 0, 0
+	}
+}
+
+// findRows returns where some rows of a repeated leaf end in this page, and how many of them start later.
+func (l *leafReader) findRows(rows int) (end, later int) {
+	for end = l.at; ; rows, end = rows-1, end+1 {
+		n := bytes.IndexByte(l.pageReps[end:l.count], 0)
+		if n < 0 {
+			return l.count, rows
+		}
+		if end += n; rows == 0 {
+			return end, 0
+		}
+		if l.starts = append(l.starts, l.entries+end-l.at); l.starts[0] > 0 {
+			panic("a column starts inside a row")
+		}
+	}
+}
+
+// take moves the page's entries up to end into the rows in hand.
+func (l *leafReader) take(end int) {
+	if l.node.rep > 0 {
+		l.reps = append(l.reps, l.pageReps[l.at:end]...)
+	}
+	if l.node.def > 0 {
+		l.defs = append(l.defs, l.pageDefs[l.at:end]...)
+	}
+	from, to, o := l.value, l.value+l.present(l.at, end), &l.out
+	l.entries, l.at, l.value, o.Len = l.entries+end-l.at, end, to, o.Len+to-from
+	switch {
+	case from == to:
+	case l.indexed:
+		o.AppendAt(&l.dictionary, l.indices[from:to])
+	default:
+		o.Ints, o.Texts = appendRange(o.Ints, l.plain.Ints, from, to), appendRange(o.Texts, l.plain.Texts, from, to)
+		o.Float32s, o.Float64s = appendRange(o.Float32s, l.plain.Float32s, from, to), appendRange(o.Float64s, l.plain.Float64s, from, to)
+		o.Interned = false
+	}
+}
+
+func appendRange[T any](out, values []T, from, to int) []T {
+	if len(values) == 0 {
+		return out
+	}
+	return append(out, values[from:to]...)
+}
+
+// column gives the rows in hand their logical type, and makes room for their nulls.
+func (l *leafReader) column() *table.Column {
+	c, n := &l.out, l.node
+	c.Type = n.Type
+	toLogical(c, n.element.Type.V)
+	values := c.Len
+	if values < l.entries {
+		for _, def := range l.defs {
+			if def >= n.slot {
+				c.Null = append(c.Null, def != n.def)
+			}
+		}
+		c.Len = len(c.Null)
+	}
+	switch {
+	case c.Kind == table.Float32:
+		c.Float32s = spread(c.Float32s, values, c.Null)
+	case c.Kind == table.Float64:
+		c.Float64s = spread(c.Float64s, values, c.Null)
+	case c.Kind == table.Date, c.Kind == table.Timestamp:
+		c.Times = spread(c.Times, values, c.Null)
+	case c.Kind <= table.UUID, c.Wide():
+		c.Texts = spread(c.Texts, values, c.Null)
+	default:
+		c.Ints = spread(c.Ints, values, c.Null)
+	}
+	return c
+}
+
+// spread moves n values to the places that are not null.
+func spread[T any](values []T, n int, null []bool) []T {
+	if len(values) != n {
+		panic("a column's values are not of its type")
+	}
+	values = append(values, make([]T, max(len(null)-n, 0))...)
+	for i := len(null) - 1; i >= n; i-- {
+		var value T
+		if !null[i] {
+			n--
+			value = values[n]
+		}
+		values[i] = value
+	}
+	return values
+}
+
+// toLogical converts a column's values from their physical type to the one that its kind calls for.
+func toLogical(c *table.Column, physical format.Type) {
+	ints, texts := c.Ints, c.Texts
+	switch {
+	case c.Kind == table.Uint && physical == format.Int32:
+		for i, n := range ints {
+			ints[i] = int64(uint32(n))
+		}
+	case c.Kind == table.Clock:
+		for i := range ints {
+			ints[i] *= int64(c.Unit)
+		}
+	case c.Kind == table.Date, c.Kind == table.Timestamp:
+		c.Ints, c.Texts = ints[:0], texts[:0]
+		c.Times = appendTimes(c.Times, ints, c.Unit)
+		for _, text := range texts { // Spark's and Impala's INT96: nanoseconds, then a Julian day
+			nanoseconds, day := binary.LittleEndian.Uint64([]byte(text[:8])), binary.LittleEndian.Uint32([]byte(text[8:12]))
+			c.Times = append(c.Times, time.Unix((int64(day)-2440588)*86400, int64(nanoseconds)).UTC())
+		}
+	case c.Kind == table.Float32:
+		c.Texts = texts[:0]
+		for _, text := range texts {
+			c.Float32s = append(c.Float32s, float16.Frombits(uint16(text[0])|uint16(text[1])<<8).Float32())
+		}
+	case c.Kind == table.UUID:
+		for i, text := range texts {
+			texts[i] = uuid.UUID([]byte(text)).String()
+		}
+	case c.Wide():
+		for i, text := range texts {
+			texts[i] = table.PlacePoint(decimalDigits(text), c.Scale)
+		}
+	case c.Kind == table.Decimal:
+		c.Texts = texts[:0]
+		for _, text := range texts {
+			c.Ints = append(c.Ints, lowBits(text))
+		}
+	}
+}
+
+// appendTimes converts counts of a unit since 1970, or of days if the unit is 0.
+func appendTimes(times []time.Time, counts []int64, unit time.Duration) []time.Time {
+	times = slices.Grow(times, len(counts))
+	for _, n := range counts {
+		var t time.Time
+		switch unit {
+		case time.Microsecond:
+			t = time.UnixMicro(n)
+		case time.Millisecond:
+			t = time.UnixMilli(n)
+		case time.Nanosecond:
+			t = time.Unix(0, n)
+		default:
+			t = time.Unix(n*86400, 0)
+		}
+		times = append(times, t.UTC())
+	}
+	return times
+}
+
+// lowBits returns the low 64 bits of an integer in two's complement, high byte first.
+func lowBits(text string) (n int64) {
+	if text != "" && text[0] >= 0x80 {
+		n = -1
+	}
+	for _, b := range []byte(text) {
+		n = n<<8 | int64(b)
+	}
+	return n
+}
+
+// decimalDigits writes out such an integer of any size.
+func decimalDigits(text string) string {
+	low, high := lowBits(text), text[:max(len(text)-8, 0)]
+	if bytes.Count([]byte(high), []byte{byte(low >> 63)}) == len(high) {
+		return strconv.FormatInt(low, 10)
+	}
+	n := new(big.Int).SetBytes([]byte(text))
+	if text[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(text))))
+	}
+	return n.String()
+}

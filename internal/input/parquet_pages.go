@@ -1,0 +1,255 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/whorl-mr/whorl/internal/table"
+)
+
+// pageReader decodes the pages of one column chunk in turn. Values keep their
+// physical types: booleans and integers are Ints, and all bytes are Texts.
+type pageReader struct {
+	file  *parquetFile
+	node  *node
+	codec format.CompressionCodec
+	src   *bufio.Reader
+	// left counts the entries, which are values or nulls, in the pages still to come.
+	left       int64
+	dictionary table.Column
+
+	// The page in hand has count entries. Its values are in plain, or if it is indexed, at indices in the dictionary.
+	count              int
+	pageReps, pageDefs []byte
+	indexed            bool
+	indices            []int32
+	plain              table.Column
+
+	packed, unpacked []byte
+	widened          []int64
+}
+
+// nextPage decodes the next page of data, after passing over whole pages of up to skip entries. It returns how many it passed.
+func (p *pageReader) nextPage(skip int64) (passed int64, err error) {
+	for {
+		var h format.PageHeader
+		if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(p.src)).Decode(&h); err != nil {
+			return 0, err
+		}
+		count := int64(h.DataPageHeader.V.NumValues + h.DataPageHeaderV2.V.NumValues)
+		if p.left -= count; count < 0 || p.left < 0 {
+			return 0, errors.New("a page has more values than its column")
+		}
+		if h.Type != format.DictionaryPage && passed+count <= skip {
+			if _, err := p.src.Discard(int(h.CompressedPageSize)); err != nil {
+				return 0, err
+			}
+			passed += count
+			continue
+		}
+		if size := int64(max(h.CompressedPageSize, h.UncompressedPageSize)); p.file.budget > 0 && 2*size > p.file.budget {
+			return 0, needsMemory(p.file.name+": a page of column "+printable(p.node.Name), 2*size, p.file.budget, "raise --memory, or write smaller pages")
+		}
+		p.packed = slices.Grow(p.packed[:0], int(h.CompressedPageSize)+64)[:h.CompressedPageSize] // decoders may load past the end
+		if _, err := io.ReadFull(p.src, p.packed); err != nil {
+			return 0, err
+		}
+		if h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(p.packed) {
+			return 0, errors.New("a page's checksum is wrong")
+		}
+		if h.Type != format.DictionaryPage {
+			p.count = int(count)
+			return passed, p.decodePage(&h)
+		}
+		data, err := p.decompress(p.packed, int(h.UncompressedPageSize))
+		if err == nil {
+			p.dictionary, err = p.decode(format.Plain, slices.Clone(data), int(h.DictionaryPageHeader.V.NumValues))
+			p.widened = nil // the dictionary may have kept it
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (p *pageReader) decodePage(h *format.PageHeader) (err error) {
+	var data, reps, defs []byte
+	encoding := h.DataPageHeader.V.Encoding
+	if v2 := &h.DataPageHeaderV2.V; h.Type == format.DataPageV2 {
+		start := int(v2.RepetitionLevelsByteLength + v2.DefinitionLevelsByteLength)
+		encoding, reps, defs, data = v2.Encoding, p.packed[:v2.RepetitionLevelsByteLength], p.packed[v2.RepetitionLevelsByteLength:start], p.packed[start:]
+		if (v2.IsCompressed.V || !v2.IsCompressed.Valid) && len(data) > 0 {
+			data, err = p.decompress(data, int(h.UncompressedPageSize)-start)
+		}
+	} else if data, err = p.decompress(p.packed, int(h.UncompressedPageSize)); err == nil {
+		reps, data = cutLevels(data, p.node.rep, h.DataPageHeader.V.RepetitionLevelEncoding)
+		defs, data = cutLevels(data, p.node.def, h.DataPageHeader.V.DefinitionLevelEncoding)
+	}
+	var repErr, defErr error
+	p.pageReps, repErr = decodeLevels(p.pageReps, reps, p.node.rep, p.count)
+	p.pageDefs, defErr = decodeLevels(p.pageDefs, defs, p.node.def, p.count)
+	if err := cmp.Or(err, repErr, defErr); err != nil {
+		return err
+	}
+	present := p.present(0, p.count)
+	if p.indexed = encoding == format.PlainDictionary || encoding == format.RLEDictionary; !p.indexed {
+		p.plain, err = p.decode(encoding, data, present)
+		return err
+	}
+	p.indices, err = parquet.RLEDictionary.DecodeInt32(p.indices, data)
+	p.indices = first(p.indices, present)
+	return err
+}
+
+// present counts the values among some of the page's entries.
+func (p *pageReader) present(from, to int) int {
+	if p.node.def == 0 {
+		return to - from
+	}
+	return bytes.Count(p.pageDefs[from:to], []byte{p.node.def})
+}
+
+// cutLevels takes the levels off the front of a page of the first version.
+func cutLevels(data []byte, most byte, encoding format.Encoding) (levels, rest []byte) {
+	if most == 0 {
+		return nil, data
+	} else if encoding != format.RLE {
+		panic("its levels have the obsolete encoding " + encoding.String())
+	}
+	end := 4 + int(binary.LittleEndian.Uint32(data))
+	return data[4:end], data[end:]
+}
+
+func decodeLevels(buf, data []byte, most byte, count int) ([]byte, error) {
+	if most == 0 {
+		return buf[:0], nil
+	}
+	buf, err := (&rle.Encoding{BitWidth: bits.Len8(most)}).DecodeLevels(buf, data)
+	if err == nil && len(buf) < count {
+		err = io.ErrUnexpectedEOF
+	}
+	return buf[:min(count, len(buf))], err
+}
+
+// first returns the first n values, and panics if there are fewer.
+func first[T any](values []T, n int) []T { return slices.Clip(values)[:n] }
+
+// cast views little-endian bytes as numbers.
+func cast[T any](data []byte) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(*new(T))))
+}
+
+// decodeNumbers decodes n numbers. Plain ones stay where they are.
+func decodeNumbers[T any](encoding format.Encoding, decode func([]T, []byte) ([]T, error), data []byte, n int) ([]T, error) {
+	if encoding == format.Plain {
+		return first(cast[T](data), n), nil
+	}
+	values, err := decode(nil, data)
+	if err != nil {
+		return nil, err
+	}
+	return first(values, n), nil
+}
+
+func widen[T int8 | int16 | int32 | uint8 | uint16 | uint32](to []int64, from []T) []int64 {
+	to = slices.Grow(to[:0], len(from))[:len(from)]
+	for i, n := range from {
+		to[i] = int64(n)
+	}
+	return to
+}
+
+// decode returns n values. Strings get memory of their own, since a view may keep them.
+func (p *pageReader) decode(encoding format.Encoding, data []byte, n int) (c table.Column, err error) {
+	switch decoder, physical := parquet.LookupEncoding(encoding), p.node.element.Type.V; {
+	case n == 0:
+	case physical == format.Boolean:
+		data, err = decoder.DecodeBoolean(nil, data)
+		for i := 0; i < n && err == nil; i++ {
+			c.Ints = append(c.Ints, int64(data[i/8]>>(i%8)&1))
+		}
+	case physical == format.Int32:
+		var narrow []int32
+		narrow, err = decodeNumbers(encoding, decoder.DecodeInt32, data, n)
+		p.widened = widen(p.widened, narrow)
+		c.Ints = p.widened
+	case physical == format.Int64:
+		c.Ints, err = decodeNumbers(encoding, decoder.DecodeInt64, data, n)
+	case physical == format.Float:
+		c.Float32s, err = decodeNumbers(encoding, decoder.DecodeFloat, data, n)
+	case physical == format.Double:
+		c.Float64s, err = decodeNumbers(encoding, decoder.DecodeDouble, data, n)
+	case physical == format.ByteArray:
+		var offsets []uint32
+		data, offsets, err = decoder.DecodeByteArray(make([]byte, 0, len(data)), data, make([]uint32, 0, min(n, len(data))+1))
+		c.Texts = make([]string, min(n, len(offsets)))
+		for i := 0; i < n && err == nil; i++ {
+			c.Texts[i] = view(data[offsets[i]:offsets[i+1]])
+		}
+	default:
+		size := int(p.node.element.TypeLength.V)
+		if physical == format.Int96 {
+			size = 12
+		}
+		data, err = decoder.DecodeFixedLenByteArray(nil, data, size)
+		for i := 0; i < n && err == nil; i++ {
+			c.Texts = append(c.Texts, view(data)[i*size:(i+1)*size])
+		}
+	}
+	return c, err
+}
+
+func (p *pageReader) decompress(data []byte, size int) (out []byte, err error) {
+	if p.codec == format.Uncompressed {
+		return data, nil
+	}
+	p.unpacked = slices.Grow(p.unpacked[:0], size+64)
+	switch out = p.unpacked[:size]; {
+	case p.codec == format.LZO:
+		return nil, badf("%s is compressed with LZO, which Whorl cannot read; write it with snappy or zstd", p.file.name)
+	case p.codec == format.Lz4 && decodeHadoopLZ4(out, data):
+	case p.codec == format.Lz4, p.codec == format.Lz4Raw: // some writers gave bare blocks the older name
+		var n int
+		n, err = lz4.UncompressBlock(data, out)
+		out = out[:n]
+	default:
+		out, err = parquet.LookupCompressionCodec(p.codec).Decode(out, data)
+	}
+	if err == nil && len(out) != size {
+		err = fmt.Errorf("a page has %d bytes, not %d", len(out), size)
+	}
+	return out, err
+}
+
+// decodeHadoopLZ4 reports whether data fills out in Hadoop's framing: each frame
+// has its decoded size, and then blocks that each start with their own size.
+func decodeHadoopLZ4(out, data []byte) bool {
+	for frame := 0; len(data) >= 4; {
+		size := int(binary.BigEndian.Uint32(data))
+		if data = data[4:]; frame <= 0 {
+			frame = size
+			continue
+		}
+		n, err := lz4.UncompressBlock(data[:min(size, len(data))], out)
+		if err != nil || size > len(data) {
+			return false
+		}
+		data, out, frame = data[size:], out[n:], frame-n
+	}
+	return len(data) == 0 && len(out) == 0
+}

@@ -1,0 +1,356 @@
+package input
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/whorl-mr/whorl/internal/table"
+)
+
+// Options say how a table is to be read. What they leave open is detected.
+type Options struct {
+	// Columns, Exclude, Weights and Keep list columns by number, range or name.
+	Columns, Exclude, Weights, Keep string
+	// Same, if not nil, stands in for Columns: it has the choice made on another input.
+	Same []Column
+	// Members, if not nil, are the fields of a struct, which each take one column.
+	Members []table.Member
+	// JSON says that text is JSON Lines, and Whole that each line is one value, whatever its keys.
+	JSON, Whole bool
+	// Numbers reads the chosen columns as numbers, and by default chooses the numeric ones.
+	Numbers bool
+	// Unpack lets the plan list files as Packed.
+	Unpack bool
+	// Edges reads an edge list: with comments, any text as a node, and by default the columns of its ends.
+	Edges bool
+
+	Header, NoHeader, NoQuotes, SkipBadRows bool
+	// HasFlags says that the job's users can pass the flags that messages advise.
+	HasFlags bool
+	// Separator and Decimal are 0 where they are to be detected.
+	Separator, Decimal byte
+
+	// known are names that an earlier file's header had; headless says that it had none.
+	known    []string
+	headless bool
+}
+
+// names returns the column names that a header is expected to hold.
+func (o *Options) names() []string {
+	names := slices.Clone(o.known)
+	for _, item := range slices.Concat(items(o.Columns), items(o.Exclude), items(o.Weights), items(o.Keep)) {
+		if _, _, isRange := parseRange(item); !isRange {
+			names = append(names, item)
+		}
+	}
+	for _, c := range o.Same {
+		if c.Name != "" {
+			names = append(names, c.Name)
+		}
+	}
+	for _, m := range o.Members {
+		if !m.Optional && o.Columns == "" {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// opens reports whether a nested column is to be several columns. For a struct, it is only if a field names a part of it.
+func (o *Options) opens(name string) bool {
+	opens, name := o.Members == nil || o.Columns != "", table.Letters(name)
+	for i := 0; i < len(o.Members) && o.Columns == ""; i++ {
+		for _, wanted := range o.Members[i].Names {
+			if table.Letters(wanted) == name {
+				return false
+			}
+			opens = opens || strings.HasPrefix(table.Letters(wanted), name)
+		}
+	}
+	return opens
+}
+
+// PlanTable detects the layout of each file of a table, chooses its columns and plans the splits.
+func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
+	p, err := newPlan(in)
+	if err != nil {
+		return nil, err
+	}
+	p.SkipBadRows, p.HasFlags, p.Numbers = opt.SkipBadRows, opt.HasFlags, opt.Numbers
+	samples, lead, err := p.sampleFiles(ctx, in, opt)
+	switch {
+	case err != nil:
+		return nil, err
+	case lead == nil && opt.Numbers:
+		return nil, noRows(samples)
+	case lead == nil:
+		p.Layouts = []Layout{{}}
+		return p, p.cut(in)
+	}
+	all := unite(lead, samples)
+	if err := p.choose(all, &opt); err != nil {
+		return nil, badf("%s: %w", lead.name, err)
+	}
+	seen, choice := map[string]int{}, p.Notes
+	p.Notes = nil
+	for i, s := range samples {
+		if s.rows > 0 {
+			if err := s.adopt(all, &opt); err != nil {
+				return nil, badf("%s: %w", s.name, err)
+			}
+		} else if l := &s.layout; l.Format == Delimited && l.Header && slices.Max(all.layout.match(l)[:l.Width]) < 0 || l.Header && l.Format == Delimited && !all.layout.Header {
+			return nil, badf("%s holds neither rows of data nor just the header of %s", s.name, lead.name)
+		} else {
+			s.layout = Layout{} // nothing to read
+		}
+		key := fmt.Sprintf("%#v", s.layout)
+		if _, ok := seen[key]; !ok {
+			seen[key], p.Layouts = len(p.Layouts), append(p.Layouts, s.layout)
+			if len(p.Layouts) <= 5 && s.rows > 0 && (opt.Members == nil && !opt.Whole || s.layout.Format == Delimited) {
+				p.Notes = append(p.Notes, s.describe())
+			}
+		}
+		if s.source.End > 0 && len(p.Notes) < 10 {
+			p.Notes = append(p.Notes, s.name+": left out the last row, which holds totals")
+		}
+		p.Sources[i] = s.source
+		p.Sources[i].Layout, p.Sources[i].Peak = seen[key], s.peak()
+	}
+	p.Notes = append(p.Notes, choice...)
+	if !opt.Numbers {
+		return p, p.cut(in)
+	}
+	if opt.Unpack {
+		p.findPacked(in)
+	}
+	return p, p.cutNumbers(in)
+}
+
+func noRows(samples []*sample) error {
+	switch {
+	case len(samples) != 1:
+		return badf("none of the input's %d files has a row of numbers", len(samples))
+	case samples[0].layout.Width == 0:
+		return badf("%s is empty", samples[0].name)
+	default:
+		return badf("%s has a header but no rows of data", samples[0].name)
+	}
+}
+
+// sampleFiles samples every file that is to be read. The lead is the first with rows.
+func (p *Plan) sampleFiles(ctx context.Context, in Input, opt Options) (samples []*sample, lead *sample, err error) {
+	samples = make([]*sample, len(in.Files))
+	take := func(ctx context.Context, i, size int) (err error) {
+		if samples[i] = (&sample{name: in.Files[i].Name, source: p.Sources[i]}); !p.Sources[i].Skipped {
+			if samples[i], err = takeSample(ctx, in, in.Files[i], size, &opt); err == nil && !opt.Whole {
+				samples[i].addFolders()
+			}
+		}
+		return err
+	}
+	next := 0
+	for ; next < len(samples) && lead == nil; next++ {
+		if err := take(ctx, next, sampleSize); err != nil {
+			return nil, nil, err
+		}
+		if s := samples[next]; s.rows > 0 {
+			lead, opt.headless = s, !s.layout.Header
+			opt.known = slices.DeleteFunc(slices.Clone(s.layout.Names[:s.layout.Width]), func(name string) bool { return name == "" })
+		}
+	}
+	return samples, lead, eachFile(ctx, in.Files[next:], func(ctx context.Context, i int, _ File) error { return take(ctx, next+i, peekSize) })
+}
+
+// union is the table that all files make: the lead's columns, and after its Width those of folders and later files.
+type union struct {
+	sample
+	// origins has, for each column, the first file that has it.
+	origins []origin
+	samples []*sample
+}
+
+type origin struct {
+	*sample
+	column int
+}
+
+func (o origin) isFolder() bool { return o.column >= o.layout.Width && o.stored() == nil }
+
+// stored returns nil for delimited text and for folders.
+func (o origin) stored() *Stored {
+	if s := o.layout.storedAt(o.column); s >= 0 && o.layout.Format != Delimited {
+		return &o.layout.Stored[s]
+	}
+	return nil
+}
+
+func unite(lead *sample, samples []*sample) *union {
+	u := &union{sample: *lead, samples: samples}
+	u.layout.Names, u.columns = slices.Clone(lead.layout.Names), slices.Clone(lead.columns)
+	for c := range lead.layout.Names {
+		u.origins = append(u.origins, origin{lead, c})
+	}
+	for _, s := range samples {
+		if s == lead || s.rows == 0 {
+			continue
+		}
+		for c, at := range u.layout.match(&s.layout) {
+			if at >= 0 {
+				u.columns[at].add(s.columns[c])
+			} else if name := s.layout.Names[c]; name != "" && !slices.Contains(u.layout.Names, name) {
+				u.layout.Names, u.columns, u.origins = append(u.layout.Names, name), append(u.columns, s.columns[c]), append(u.origins, origin{s, c})
+			}
+		}
+	}
+	return u
+}
+
+// choose settles the columns, in the union's terms.
+func (p *Plan) choose(all *union, opt *Options) error {
+	l := &all.layout
+	if opt.Edges && l.Width < 2 {
+		return errors.New("an edge list needs two columns, separated by white space or commas")
+	}
+	var errs [4]error
+	var excluded []int
+	l.Use, errs[0] = l.find(opt.Columns)
+	l.Weight, errs[1] = l.find(opt.Weights)
+	l.Keep, errs[2] = l.find(opt.Keep)
+	excluded, errs[3] = l.find(opt.Exclude)
+	err, out := errors.Join(errs[:]...), setOf(excluded)
+	switch {
+	case err != nil:
+	case len(l.Weight) > 1:
+		err = errors.New("--weights takes one column")
+	case opt.Columns != "":
+	case opt.Members != nil:
+		err = all.chooseMembers(opt)
+	case opt.Same != nil:
+		l.Use, err = all.sameColumns(opt.Same, out)
+	case opt.Edges:
+		err = p.chooseEnds(all, out)
+	case opt.Numbers:
+		err = p.chooseFeatures(all, out)
+	default: // delimited files declare no column as optional, so there the first file decides
+		l.Use = slices.DeleteFunc(upTo(len(l.Names)), func(c int) bool { return c >= l.Width && !all.mayLack(c) })
+	}
+	switch l.Use = slices.DeleteFunc(l.Use, func(c int) bool { return out[c] }); {
+	case err != nil:
+		return err
+	case len(l.Use) == 0:
+		return errors.New("it has no column that is left to read")
+	case opt.Members != nil && len(l.Use) != len(opt.Members):
+		return fmt.Errorf("--columns and --exclude leave %s, but the job reads %d", plural(len(l.Use), "column"), len(opt.Members))
+	case opt.Edges && len(l.Use) < 2:
+		return errors.New("--columns must name two columns, the source and the target")
+	}
+	for _, c := range l.Use {
+		p.Columns = append(p.Columns, Column{Name: l.Names[c], Number: c + 1})
+		if all.columns[c][boolean] > 0 && opt.Numbers {
+			l.Booleans = append(l.Booleans, c)
+		}
+	}
+	for _, c := range l.Keep {
+		p.Kept = append(p.Kept, table.Field{Name: l.Names[c], Type: all.typeOf(c), Nullable: true})
+	}
+	return nil
+}
+
+// mayLack reports whether a column is of a kind that older files may simply not have.
+func (u *union) mayLack(c int) bool {
+	return u.origins[c].layout.Format != Delimited || u.origins[c].isFolder()
+}
+
+// typeOf returns the type that the files declare for a column, or else the one that their samples suggest.
+func (u *union) typeOf(c int) table.Type {
+	if o := u.origins[c]; o.stored() != nil && o.layout.Format != JSONLines {
+		return o.stored().Type
+	}
+	return u.columns[c].guessType()
+}
+
+// chooseMembers finds each field's column: by name, or without a header in order.
+func (u *union) chooseMembers(opt *Options) error {
+	l := &u.layout
+	index := table.NewIndex(l.Names)
+	for i, m := range opt.Members {
+		c, err := l.named(index, m.Names...)
+		switch {
+		case err == nil:
+		case !l.Header && i < l.Width:
+			c = i
+		case l.Format == JSONLines && m.Optional: // a later row may have the key
+			c = len(l.Names)
+			l.Names, u.columns, u.origins = append(l.Names, m.Name), append(u.columns, tally{}), append(u.origins, origin{&u.sample, c})
+		case l.Format == JSONLines:
+			return fmt.Errorf("%w. If the key is rare, make the field %s a pointer or tag it omitempty", err, m.Go.Name)
+		default:
+			return err
+		}
+		l.Use = append(l.Use, c)
+	}
+	return nil
+}
+
+// adopt carries the choice of columns over to this file, and settles its style.
+func (s *sample) adopt(all *union, opt *Options) error {
+	l, chosen := &s.layout, &all.layout
+	if (!l.Header || !chosen.Header) && l.Width != chosen.Width && !opt.Edges {
+		return fmt.Errorf("it has %s, but %s has %d, and only headers could match them", plural(l.Width, "column"), all.name, chosen.Width)
+	}
+	places := l.match(chosen)
+	for c, at := range places {
+		if o := all.origins[c]; at < 0 && l.Format == JSONLines && o.layout.Format == JSONLines && o.layout.vectorAt(o.column) == nil {
+			places[c], s.columns = len(l.Names), append(s.columns, tally{}) // a sample cannot show that a key is absent
+			l.addStored(chosen.Names[c], Stored{Path: cmp.Or(o.stored(), &Stored{Path: chosen.Names[c : c+1]}).Path})
+		}
+	}
+	for i, c := range slices.Concat(chosen.Use, chosen.Weight, chosen.Keep) {
+		optional := all.mayLack(c) && (i >= len(chosen.Use)+len(chosen.Weight) || !opt.Numbers && !opt.Edges)
+		if i < len(opt.Members) {
+			optional = opt.Members[i].Optional
+		}
+		if places[c] < 0 && (!optional || slices.Contains(l.Names, chosen.Names[c])) {
+			return fmt.Errorf("it lacks the column %s of %s, or has it twice", chosen.labels([]int{c}), all.origins[c].name)
+		}
+	}
+	here := func(columns []int) (own []int) {
+		for _, c := range columns {
+			own = append(own, places[c])
+		}
+		return own
+	}
+	l.Use, l.Weight, l.Keep = here(chosen.Use), here(chosen.Weight), here(chosen.Keep)
+	l.Guessed, l.Empty, l.Text, l.Booleans = chosen.Guessed, here(chosen.Empty), here(chosen.Text), here(chosen.Booleans)
+	if l.Format == Parquet { // its types hold for every row
+		l.Empty, l.Text = nil, nil
+	}
+	if opt.Edges {
+		s.adoptGraph()
+	}
+	switch {
+	case opt.Decimal != 0:
+		l.Style = table.Style{Comma: opt.Decimal == ',', Grouped: true}
+	case l.Format != Delimited:
+	case opt.Numbers:
+		return s.chooseStyle(slices.Concat(l.Use, l.Weight))
+	case len(l.Weight) > 0:
+		return s.chooseStyle(l.Weight)
+	case opt.Members != nil:
+		return s.chooseStyle(numericMembers(l.Use, opt.Members))
+	}
+	return nil
+}
+
+func numericMembers(columns []int, members []table.Member) (numeric []int) {
+	for i, m := range members {
+		if isNumeric(m.Kind) && columns[i] >= 0 {
+			numeric = append(numeric, columns[i])
+		}
+	}
+	return numeric
+}
