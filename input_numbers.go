@@ -4,7 +4,6 @@ import (
 	"sort"
 
 	"github.com/whorl-mr/whorl/internal/input"
-	tables "github.com/whorl-mr/whorl/internal/table"
 	"github.com/whorl-mr/whorl/runtime"
 )
 
@@ -121,9 +120,6 @@ func (table Table) Columns(t *Task) []Column {
 	plan := table.reader.plan.Get(t)
 	return columnsOf(&plan)
 }
-
-// keptFields describes the columns that the option Keep names.
-func (table Table) keptFields(t *Task) []tables.Field { return table.reader.plan.Get(t).Kept }
 
 // FirstRows adds a step that counts rows, and leaves the splits cached. Entry i
 // of its result is the number of split i's first row, from 0, and the last entry

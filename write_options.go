@@ -91,13 +91,8 @@ func (h Heading) Holds(cell string) bool { return encode.Holds(h.field, cell) }
 // KeptHeadings returns the headings of the columns that the option Keep asked for, under which
 // Matrix.Kept can be written with their types. Without a header their names are empty.
 func (table Table) KeptHeadings(t *Task) (headings []Heading) {
-	layout := table.reader.plan.Get(t).Layouts[0]
-	for _, column := range layout.Keep {
-		heading := HeadingOf[*string]("")
-		if column < len(layout.Names) {
-			heading.Name = layout.Names[column]
-		}
-		headings = append(headings, heading)
+	for _, f := range table.reader.plan.Get(t).Kept {
+		headings = append(headings, Heading{f.Name, f})
 	}
 	return headings
 }

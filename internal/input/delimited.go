@@ -89,7 +89,7 @@ func (c *cutter) cutRow(text string) {
 	switch filled := len(trimEmpty(c.cells)); {
 	case isBlankRow(c.cells, text):
 		return
-	case len(c.cells) > table.MaxColumns:
+	case filled > table.MaxColumns:
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has more than %d columns, which is the limit", table.MaxColumns))
 	case len(c.cells) < c.least || filled > l.Width && !l.Graph.Ragged:
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has %s, not %d: %s", plural(len(c.cells), "column"), l.Width, table.Show(trimBlanks(text))))

@@ -134,7 +134,7 @@ func (s *sample) detect(opt *Options) error {
 		}
 		rows, spans = s.records(d, start, len(s.text))
 	}
-	if slices.ContainsFunc(rows[:min(len(rows), 1)], func(row record) bool { return len(row.cells) > table.MaxColumns }) {
+	if slices.ContainsFunc(rows[:min(len(rows), 1)], func(row record) bool { return len(trimEmpty(row.cells)) > table.MaxColumns }) {
 		return tooWide(s.name)
 	}
 	if opt.Numbers && opt.Columns == "" && d.Separator == blanks && len(rows) > 0 && strings.Contains(s.text[rows[0].start:rows[0].end], ":") &&

@@ -219,7 +219,7 @@ func (r *Reader) rowBefore(ctx context.Context, d *Dialect, p piece) (int64, err
 }
 
 // split appends the cells of a row. Unquoted cells lose the blanks around them.
-// It gives up one cell past the limit, so that a row of commas takes no more memory than any other.
+// What lies past the limit on columns is one cell, so that a row of commas takes no more memory than any other.
 func (d *Dialect) split(cells []string, row string) []string {
 	row = strings.TrimRight(row, "\r\n")
 	for {
@@ -244,10 +244,12 @@ func (d *Dialect) split(cells []string, row string) []string {
 		} else {
 			cells = append(cells, cell)
 		}
-		if end == len(row) || len(cells) > table.MaxColumns {
+		if end == len(row) {
 			return cells
 		}
-		row = row[end+1:]
+		if row = row[end+1:]; len(cells) == table.MaxColumns {
+			return append(cells, strings.Trim(row, " \t"+string(rune(d.Separator))))
+		}
 	}
 }
 

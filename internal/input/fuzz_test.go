@@ -23,7 +23,7 @@ func checkSettle(t *testing.T, text string, from int, other bool) {
 	t.Helper()
 	d := Dialect{Separator: ',', Quotes: true, Span: 16}
 	if other {
-		d.Separator, d.Backslash, d.Comments = blanks, true, true
+		d.Separator, d.Backslash, d.Marks, d.Fits = blanks, true, "#", 2
 	}
 	if _, fault := d.frame(text+"\n", len(text)+1, true); fault != nil || from < 0 || from > len(text) {
 		return

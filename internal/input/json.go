@@ -126,7 +126,7 @@ func (j *jsonSurvey) add(name string, path []string, value string) {
 }
 
 func classifyJSON(value string) kind {
-	k := classify(table.Unquote(value))
+	k := classifyValue(table.Unquote(value))
 	if value[0] == '"' && k == integer {
 		return code
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"codeberg.org/sbinet/npyio/npy"
 	"github.com/x448/float16"
@@ -40,7 +41,7 @@ func openNumPy(ctx context.Context, in Input, file File) (*numPyFile, error) {
 			return err
 		}
 		f.start = int64(len(head) - src.Len())
-		shape, dtype := r.Header.Descr.Shape, r.Header.Descr.Type
+		shape, dtype := r.Header.Descr.Shape, strings.Trim(r.Header.Descr.Type, "'")
 		if len(shape) != 1 && len(shape) != 2 {
 			return badf("%s has %d dimensions, and a table has two; save array.reshape(len(array), -1)", file.Name, len(shape))
 		}

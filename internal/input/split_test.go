@@ -64,7 +64,7 @@ func TestSplitSizes(t *testing.T) {
 		{1, 200 << 20, true, 8}, {5000, 100, false, 33}, {0, 0, false, 1},
 	} {
 		in := Input{Files: slices.Repeat([]File{{Size: c.size}}, int(c.files)), Coarse: c.coarse}
-		p := newPlan(in)
+		p, _ := newPlan(in)
 		for i := range p.Sources {
 			p.Sources[i].Plain = true
 		}

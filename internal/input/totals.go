@@ -54,7 +54,7 @@ var bothStyles = [2]table.Style{{Grouped: true}, {Comma: true, Grouped: true}}
 func (s *sample) peak() (peak float64) {
 	style := slices.IndexFunc(bothStyles[:], func(st table.Style) bool { return st.Comma == s.layout.Style.Comma })
 	for _, c := range s.layout.Use {
-		if c < len(s.peaks) {
+		if c >= 0 && c < len(s.peaks) {
 			peak = max(peak, s.peaks[c][style])
 		}
 	}
