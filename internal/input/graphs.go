@@ -21,7 +21,7 @@ type Graph struct {
 	Mirrored bool
 	// Numbered lists the ends whose nodes are numbers, among which NA is no node.
 	Numbered []int
-	// Whole says that those are all whole, so that 7.0 is the node 7.
+	// Whole says that all nodes are whole numbers, so that 7.0 is the node 7.
 	Whole bool
 }
 
@@ -152,6 +152,7 @@ func (s *sample) adoptGraph() {
 	g := &s.layout.Graph
 	g.Edges, g.Whole = true, g.Whole && slices.Max(s.layout.Use) <= 2 || s.layout.Format != Delimited
 	for _, c := range s.layout.Use[:2] {
+		g.Whole = g.Whole && s.columns[c][words] == 0
 		if s.columns[c].numeric() && s.columns[c][words] == 0 {
 			g.Numbered = append(g.Numbered, c)
 		}

@@ -118,7 +118,11 @@ func TestSoundArchivesAreNotCalledDamaged(t *testing.T) {
 	frame, err := zstd.NewWriter(nil, zstd.WithSingleSegment(false))
 	must(t, err)
 	long := frame.EncodeAll([]byte("red\nred\n"), nil)
-	long[5] = (31 - 10) << 3 // the window that zstd --long=31 declares
+	long[5] = (29-10)<<3 | 1 // a window past the library's default limit of 512 MiB, as zstd --long=31 declares
+	small := inputOf(t, string(long))
+	small.Budget = 256 << 20
+	_, err = readLines(t, small)
+	wantBad(t, err, "zstd --long", "--memory")
 	for _, content := range []string{gzipped("red\n") + "\x00\x00" + gzipped("red\n") + strings.Repeat("\x00", 500), string(long)} {
 		if lines, err := readLines(t, inputOf(t, content)); err != nil || fmt.Sprint(lines) != "[red red]" {
 			t.Errorf("got %q, %v", lines, err)

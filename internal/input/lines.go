@@ -53,7 +53,7 @@ const maxDocument = 1 << 30
 func (r *Reader) Documents(ctx context.Context, emit func(name string, data []byte) error) error {
 	return r.eachPiece(ctx, func(p piece) error {
 		f := r.fileOf(p)
-		s, err := openContent(ctx, r.Store, f, -1)
+		s, err := openContent(ctx, r.Input, f, -1)
 		if err != nil {
 			return err
 		}

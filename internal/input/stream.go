@@ -3,6 +3,7 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/bzip2"
 	"context"
 	"errors"
@@ -24,6 +25,8 @@ const (
 	bom = "\xef\xbb\xbf"
 	// peekSize is how much of a file decides its kind of line end.
 	peekSize = 64 << 10
+	// maxWindow is the history that zstd --long=31 keeps, and that its decoder must hold too.
+	maxWindow = 1 << 31
 )
 
 // stream is a file's content, read from its start.
@@ -58,29 +61,29 @@ func (s *stream) peek(n int) ([]byte, error) {
 
 // openContent opens a file and undoes its compression, expecting to use about
 // want of its bytes, or all if that is negative.
-func openContent(ctx context.Context, store *storage.Store, f File, want int64) (*stream, error) {
-	raw := &rangeReader{ctx: ctx, store: store, file: f, next: want}
+func openContent(ctx context.Context, in Input, f File, want int64) (*stream, error) {
+	raw := &rangeReader{ctx: ctx, store: in.Store, file: f, next: want}
 	s := &stream{Reader: bufio.NewReaderSize(raw, int(min(f.Size+1, peekSize))), raw: raw, closers: []func(){raw.Close}}
 	s.file = s.Reader
-	err := s.decompress(f, want < 0)
+	err := s.decompress(f, want < 0, cmp.Or(in.Budget, maxWindow))
 	if err != nil {
 		s.Close()
 	}
 	return s, err
 }
 
-func (s *stream) decompress(f File, ahead bool) error {
+func (s *stream) decompress(f File, ahead bool, budget int64) error {
 	head, err := s.peek(10)
 	if err != nil {
 		return err
 	}
-	z := &inflater{name: f.Name}
+	z := &inflater{name: f.Name, budget: budget}
 	switch magic := string(head); {
 	case hasPrefix(magic, "\x1f\x8b"):
 		z.format, z.r = "gzip", &gzipMembers{src: s.Reader}
 	case hasPrefix(magic, "\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"):
 		var d *zstd.Decoder
-		if d, err = zstd.NewReader(s.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31)); err == nil {
+		if d, err = zstd.NewReader(s.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(min(max(budget, 8<<20), maxWindow)))); err == nil {
 			s.closers = append(s.closers, d.Close)
 		}
 		z.format, z.r = "zstd", d
@@ -104,7 +107,7 @@ func (s *stream) decompress(f File, ahead bool) error {
 
 // openText opens a file as UTF-8 whose lines end in LF or CRLF.
 func openText(ctx context.Context, in Input, f File, want int64) (*stream, error) {
-	s, err := openContent(ctx, in.Store, f, want)
+	s, err := openContent(ctx, in, f, want)
 	if err != nil {
 		return nil, err
 	}
@@ -236,6 +239,7 @@ func (g *gzipMembers) Read(p []byte) (n int, err error) {
 type inflater struct {
 	r            io.Reader
 	name, format string
+	budget       int64
 }
 
 func (z *inflater) Read(p []byte) (int, error) {
@@ -252,6 +256,8 @@ func (z *inflater) explain(err error) error {
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return badf("%s: the %s archive is truncated", z.name, z.format)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded) && z.budget < maxWindow:
+		return needsMemory(z.name+": the window of zstd --long", maxWindow, z.budget, "raise --memory, or compress it with a shorter window")
 	case strings.Contains(err.Error(), "randomized"):
 		return badf("%s has randomised bzip2 blocks, as Hadoop writes them, which Whorl cannot read; unpack it with bunzip2", z.name)
 	default:

@@ -174,7 +174,7 @@ func TestBadTables(t *testing.T) {
 		{files: []string{"x,y\n1,2\n"}, opt: Options{Columns: "0"}, want: []string{"from 1 to 2"}},
 		{files: []string{"x,x\n1,2\n"}, opt: Options{Columns: "x"}, want: []string{"both named"}},
 		{files: []string{"x,w\n1,-2\n"}, opt: Options{Weights: "w"}, want: []string{"line 2, column 2", "negative"}},
-		{files: []string{"x,y\n1,2\n", "x,z\n1,2\n"}, want: []string{"f1", "lacks the column y"}},
+		{files: []string{"x,y\n1,2\n", "x\n1\n"}, want: []string{"f1", "lacks the column y"}},
 		{files: []string{"1,2\n", "a,b\n"}, want: []string{"f1", "neither"}},
 		{files: []string{"1,2\n", "1,2,3\n"}, want: []string{"f1", "3 columns"}},
 		{files: []string{"x,y,n\n" + many("1,,a\n") + "2,3,b\n"}, want: []string{"column 2 (y)", "--columns"}},
@@ -184,7 +184,7 @@ func TestBadTables(t *testing.T) {
 		{files: []string{"{\"x\":1}\n{\"x\":2\n"}, want: []string{"line 2", "not valid JSON"}},
 		{files: []string{"{\"x\":1}\n{\"x\":null}\n"}, want: []string{"line 2, column 1 (x)"}},
 		{files: []string{"[\n{\"x\":1},\n{\"x\":2}\n]\n"}, want: []string{"one JSON document"}},
-		{files: []string{"PK\x03\x04..."}, want: []string{"Excel"}},
+		{files: []string{"PK\x03\x04..."}, want: []string{"not text", "zip"}},
 		{files: []string{"1\x00,\x002\x00\n\x00"}, want: []string{"UTF-16"}},
 	} {
 		t.Run(table.Show(c.files[0]), func(t *testing.T) {
