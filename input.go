@@ -32,9 +32,9 @@ func (f readOption) applyRead(o *readOptions) error {
 // From reads a named input in place of the main one.
 func From(name string) ReadOption { return readOption(func(o *readOptions) { o.name = name }) }
 
-// Partitions reads only the files in those NAME=VALUE folders whose value passes
+// WhereFolder reads only the files in those NAME=VALUE partitions whose value passes
 // keep, and never opens the others. A null is the empty string. Keep runs when the job is planned.
-func Partitions(name string, keep func(value string) bool) ReadOption {
+func WhereFolder(name string, keep func(value string) bool) ReadOption {
 	return readOption(func(o *readOptions) {
 		o.partitions = append(o.partitions, input.PartitionFilter{Name: name, Keep: keep})
 	})
