@@ -133,9 +133,13 @@ func (l *lab) plainGo(args ...string) *entrant {
 	}}
 }
 
-// parasail scores all pairs with Whorl's default scores, on all cores.
+// parasail scores all pairs with Whorl's default scores for DNA, on all cores.
 func parasail(function, fasta string) *entrant {
-	args := []string{"parasail_aligner", "-a", function, "-x", "-d", "-M", "5", "-X", "4", "-o", "16", "-e", "4", "-f", fasta, "-g"}
+	return parasailWith(function, fasta, "-d", "-M", "5", "-X", "4", "-o", "16", "-e", "4")
+}
+
+func parasailWith(function, fasta string, scoring ...string) *entrant {
+	args := slices.Concat([]string{"parasail_aligner", "-a", function, "-x"}, scoring, []string{"-f", fasta, "-g"})
 	return &entrant{name: "parasail " + function, args: args, run: func(s *site, out string) (sample, error) {
 		version, err := s.output("dpkg-query", "--show", "--showformat", "parasail ${Version}", "parasail")
 		if err != nil {

@@ -7,7 +7,6 @@
 package align
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 
@@ -15,64 +14,103 @@ import (
 )
 
 // Job is the align command.
-var Job = whorl.NewJob("align", plan).Version("1").Help(
+var Job = whorl.NewJob("align", plan).Version("2").Help(
 	"Score the best local alignment of every pair of sequences in a FASTA file.",
 	`whorl align genes.fasta
+whorl align proteins.fasta --distance | whorl mds -
 whorl align reads.fa.gz --match 2 --mismatch -3 --gap-open 7 --gap-extend 2 -o scores`)
 
 type flags struct {
-	Match     int `default:"5" help:"Score of two equal letters."`
-	Mismatch  int `default:"-4" help:"Score of two different letters."`
-	GapOpen   int `default:"16" help:"Cost of a gap's first letter."`
-	GapExtend int `default:"4" help:"Cost of each further letter of a gap."`
+	Distance  bool       `help:"Give each pair's distance, from 0 to 1, in place of its score."`
+	Matrix    matrixFlag `placeholder:"blosum62|FILE" help:"Substitution matrix. By default proteins are scored with BLOSUM62."`
+	Match     *int       `placeholder:"N" help:"Score of two equal letters, with no matrix. For DNA and RNA the default is 5."`
+	Mismatch  *int       `placeholder:"N" help:"Score of two different letters, with no matrix. For DNA and RNA the default is -4."`
+	GapOpen   *int       `placeholder:"N" help:"Cost of a gap's first letter. By default 12 with a matrix for proteins, else 16."`
+	GapExtend *int       `placeholder:"N" help:"Cost of each further letter of a gap. By default 1 with a matrix for proteins, else 4."`
 }
 
-func (f flags) scoring() (scoring, error) {
-	s := scoring{match: f.Match, mismatch: f.Mismatch, open: f.GapOpen, extend: f.GapExtend}
-	switch {
-	case s.match < 1 || s.match > maxWeight:
-		return s, fmt.Errorf("--match must be between 1 and %d", maxWeight)
-	case s.mismatch > 0 || s.mismatch < -maxWeight:
-		return s, fmt.Errorf("--mismatch is a score, and must be between -%d and 0", maxWeight)
-	case s.open < 0 || s.open > maxWeight:
-		return s, fmt.Errorf("--gap-open is a cost, and must be between 0 and %d", maxWeight)
-	case s.extend < 0 || s.extend > s.open:
-		return s, errors.New("--gap-extend is a cost, and must be between 0 and --gap-open")
-	}
-	return s, nil
+// aligner holds what the first step finds, for the tasks that score pairs.
+type aligner struct {
+	flags
+	sequences whorl.Var[[]sequence]
+	matrix    whorl.Var[*matrix]
+	cuts      whorl.Var[[]position]
 }
 
 func plan(p *whorl.Plan, f flags) error {
-	scores, err := f.scoring()
-	if err != nil {
+	if err := f.check(); err != nil {
 		return err
 	}
-	sequences := whorl.NewVar(p, "sequences", []sequence{})
-	cuts := whorl.NewVar(p, "cuts", []position{})
-	whorl.FoldRecords(p, "read", whorl.FASTA(p), read, library.add, func(m *whorl.Merge, all library) error {
-		if err := all.check(); err != nil {
-			return whorl.Permanent(err)
-		}
-		if all.Gaps > 0 {
-			m.Notef("left out %d gap marks (- and .)", all.Gaps)
-		}
-		sequences.Set(m, all.Sequences)
-		cuts.Set(m, cut(all.Sequences))
+	a := aligner{f, whorl.NewVar(p, "sequences", []sequence{}), whorl.NewVar[*matrix](p, "matrix", nil), whorl.NewVar(p, "cuts", []position{})}
+	whorl.FoldRecords(p, "read", whorl.FASTA(p), read, library.add, a.prepare)
+	blocks := whorl.Range(func(t *whorl.Task) int { return len(a.cuts.Get(t)) - 1 })
+	if !f.Distance {
+		writePairs(p, a, blocks, "score", func(*whorl.Task) func(position, int64) int64 {
+			return func(_ position, score int64) int64 { return score }
+		})
 		return nil
+	}
+	selfScores := whorl.NewVar(p, "self-scores", []int64{})
+	whorl.Fold(p, "self-scores", blocks, a.selfScores,
+		func(a, b []int64) []int64 { return append(a, b...) },
+		func(m *whorl.Merge, scores []int64) error {
+			selfScores.Set(m, scores)
+			return nil
+		})
+	writePairs(p, a, blocks, "distance", func(t *whorl.Task) func(position, int64) float64 {
+		self := selfScores.Get(t)
+		return func(at position, score int64) float64 {
+			// A sequence that scores 0 with itself, such as an empty one, is like no other.
+			return max(1-float64(score)/float64(max(min(self[at.I], self[at.J]), 1)), 0)
+		}
 	})
-	blocks := whorl.Range(func(t *whorl.Task) int { return len(cuts.Get(t)) - 1 })
-	rows := whorl.FromSplits(p, "align", blocks, func(t *whorl.Task, i int, emit func(scored)) error {
-		return align(t, scores, sequences.Get(t), cuts.Get(t)[i], cuts.Get(t)[i+1], emit)
-	})
-	whorl.Write(p, rows, whorl.ColumnNames("a", "b", "score"))
 	return nil
 }
 
-// scored is the ids of two sequences, and their score.
-type (
-	scored = whorl.Pair[ids, int64]
-	ids    = whorl.Pair[string, string]
-)
+// prepare chooses the scoring, and divides the pairs among tasks.
+func (a aligner) prepare(m *whorl.Merge, input library) error {
+	if err := input.check(); err != nil {
+		return whorl.Permanent(err)
+	}
+	if input.Gaps > 0 {
+		m.Notef("left out %d gap marks (- and .)", input.Gaps)
+	}
+	all := input.Sequences
+	matrix, err := a.chooseMatrix(m, all)
+	if err != nil {
+		return err
+	}
+	if _, err := a.scoring(matrix); err != nil {
+		return whorl.Permanent(err)
+	}
+	if matrix != nil {
+		var others int
+		if all, others, err = matrix.encode(all); err != nil {
+			return whorl.Permanent(err)
+		}
+		if others > 0 {
+			m.Notef("the matrix has no row for %d of the letters, so its row * scores them", others)
+		}
+	}
+	a.sequences.Set(m, all)
+	a.matrix.Set(m, matrix)
+	a.cuts.Set(m, cut(all))
+	return nil
+}
+
+// ids names the sequences of a pair.
+type ids = whorl.Pair[string, string]
+
+// writePairs writes a row for each pair. Each task calls value for the function that turns a score into the last column.
+func writePairs[V any](p *whorl.Plan, a aligner, blocks whorl.Splits[int], column string, value func(*whorl.Task) func(position, int64) V) {
+	rows := whorl.FromSplits(p, "align", blocks, func(t *whorl.Task, block int, emit func(whorl.Pair[ids, V])) error {
+		all, value := a.sequences.Get(t), value(t)
+		return a.scoreBlock(t, block, func(at position, score int64) {
+			emit(whorl.Pair[ids, V]{Key: ids{Key: all[at.I].ID, Value: all[at.J].ID}, Value: value(at, score)})
+		})
+	})
+	whorl.Write(p, rows, whorl.ColumnNames("a", "b", column))
+}
 
 // The limits lie at about 10^16 cells and 10^12 lines of output.
 const (
@@ -131,23 +169,44 @@ func read(_ *whorl.Task, records iter.Seq[whorl.Sequence]) (library, error) {
 	return all, nil
 }
 
-// align emits the score of each pair from one position up to another.
-func align(t *whorl.Task, scores scoring, all []sequence, from, to position, emit func(scored)) error {
-	scorer := newScorer(kernels()[0], scores)
+func (a aligner) newScorer(t *whorl.Task) *scorer {
+	s, _ := a.scoring(a.matrix.Get(t)) // prepare has checked it
+	return newScorer(kernels()[0], s)
+}
+
+// scoreBlock emits the score of each pair of a block.
+func (a aligner) scoreBlock(t *whorl.Task, block int, emit func(position, int64)) error {
+	scorer, all := a.newScorer(t), a.sequences.Get(t)
+	from, to := a.cuts.Get(t)[block], a.cuts.Get(t)[block+1]
 	var pairs []pair
 	for at := from; at != to; {
 		pairs = pairs[:0]
 		for ahead := at; ahead != to && len(pairs) < maxPairs; ahead = ahead.next(len(all)) {
-			pairs = append(pairs, newPair(all[ahead.I].Letters, all[ahead.J].Letters))
+			pairs = append(pairs, scorer.newPair(all[ahead.I].Letters, all[ahead.J].Letters))
 		}
 		if err := scorer.scoreAll(t.Context(), pairs); err != nil {
 			return err
 		}
 		for _, p := range pairs {
-			emit(scored{Key: ids{Key: all[at.I].ID, Value: all[at.J].ID}, Value: p.score})
+			emit(at, p.score)
 			at = at.next(len(all))
 		}
 		t.Progress(float64(at.rank(len(all))-from.rank(len(all))) / float64(to.rank(len(all))-from.rank(len(all))))
 	}
 	return nil
+}
+
+// selfScores returns the score of each sequence with itself, for one task's share of the sequences.
+func (a aligner) selfScores(t *whorl.Task, task int) (scores []int64, err error) {
+	scorer, all := a.newScorer(t), a.sequences.Get(t)
+	for _, s := range all[task*len(all)/t.Tasks() : (task+1)*len(all)/t.Tasks()] {
+		self := []pair{{rows: s.Letters, columns: s.Letters, score: int64(len(s.Letters)) * int64(scorer.match)}}
+		if scorer.matrix != nil { // a letter such as X scores below 0 with itself, so the best part must be searched for
+			if err := scorer.scoreAll(t.Context(), self); err != nil {
+				return nil, err
+			}
+		}
+		scores = append(scores, self[0].score)
+	}
+	return scores, nil
 }

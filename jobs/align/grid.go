@@ -23,6 +23,8 @@ const (
 	stateExtend
 	stateBest   // the highest score so far
 	stateCorner // the score above and left of the rectangle
+	stateToLow  // a matrixSweep adds these bytes to a code, to index each half of a row of the matrix
+	stateToHigh
 	stateSize
 )
 
@@ -42,7 +44,7 @@ type grid[T lane] struct {
 	lanes int
 	sweep sweep[T]
 	// limit is the highest score that proves that no lane overflowed: scores
-	// grow by one match at a time, so they pass it before they wrap.
+	// grow by at most a match at a time, so they pass it before they wrap.
 	limit                  int64
 	a, side, b, top, state []T
 	batch                  []pair
@@ -63,6 +65,9 @@ func (g *grid[T]) reset(rows, columns int) {
 	for i, c := range constants {
 		filled(g.vector(i), g.lanes, T(min(int64(c), int64(^T(0)))))
 	}
+	everyByte := ^T(0) / 0xFF
+	filled(g.vector(stateToLow), g.lanes, everyByte*0x70)
+	filled(g.vector(stateToHigh), g.lanes, everyByte*0xF0)
 }
 
 func (g *grid[T]) vector(i int) []T { return g.state[i*g.lanes:][:g.lanes] }
@@ -71,14 +76,14 @@ func (g *grid[T]) vector(i int) []T { return g.state[i*g.lanes:][:g.lanes] }
 func (g *grid[T]) across(ctx context.Context, pairs []pair, rows, columns int) []T {
 	g.reset(rows, 0)
 	for l, p := range pairs {
-		spread(g.a[l:], g.lanes, p.short)
+		spread(g.a[l:], g.lanes, p.rows)
 	}
 	best := g.vector(stateBest)[:len(pairs)]
 	for at := 0; at < columns && int64(slices.Min(best)) <= g.limit && ctx.Err() == nil; at += acrossColumns {
 		width := min(acrossColumns, ceilDiv(columns-at, columnStep)*columnStep)
 		g.b, g.top = filled(g.b, width*g.lanes, columnPadding), filled(g.top, 2*width*g.lanes, 0)
 		for l, p := range pairs {
-			spread(g.b[l:], g.lanes, window(p.long, at, width))
+			spread(g.b[l:], g.lanes, window(p.columns, at, width))
 		}
 		g.sweep(g.a, g.side, g.b, g.top, g.state)
 	}
@@ -89,16 +94,16 @@ func (g *grid[T]) across(ctx context.Context, pairs []pair, rows, columns int) [
 // runs one rectangle behind the lane above, whose bottom edge is its top. It
 // stops early once the score has passed the limit.
 func (g *grid[T]) along(ctx context.Context, p pair) []T {
-	band := ceilDiv(len(p.short), g.lanes)
+	band := ceilDiv(len(p.rows), g.lanes)
 	g.reset(band, alongColumns)
 	for l := range g.lanes {
-		spread(g.a[l:], g.lanes, window(p.short, l*band, band))
+		spread(g.a[l:], g.lanes, window(p.rows, l*band, band))
 	}
 	var best T
-	for at := 0; at < len(p.long)+(g.lanes-1)*alongColumns && int64(best) <= g.limit && ctx.Err() == nil; at += alongColumns {
+	for at := 0; at < len(p.columns)+(g.lanes-1)*alongColumns && int64(best) <= g.limit && ctx.Err() == nil; at += alongColumns {
 		g.shift(g.b, columnPadding)
 		g.shift(g.top, 0)
-		spread(g.b, g.lanes, window(p.long, at, alongColumns))
+		spread(g.b, g.lanes, window(p.columns, at, alongColumns))
 		g.sweep(g.a, g.side, g.b, g.top, g.state)
 		best = slices.Max(g.vector(stateBest))
 	}
@@ -108,7 +113,7 @@ func (g *grid[T]) along(ctx context.Context, p pair) []T {
 // alongCost is the number of vector cells that along fills.
 func (g *grid[T]) alongCost(p pair) int {
 	const bookkeeping = 8 // in rows
-	return (ceilDiv(len(p.short), g.lanes) + bookkeeping) * (len(p.long) + g.lanes*alongColumns)
+	return (ceilDiv(len(p.rows), g.lanes) + bookkeeping) * (len(p.columns) + g.lanes*alongColumns)
 }
 
 // shift moves each vector's values to the next lane, and puts first in lane 0.

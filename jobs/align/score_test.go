@@ -42,7 +42,9 @@ func byDefinition(s scoring, a, b []byte) int64 {
 		table[i] = make([]int, len(b)+1)
 		for j := 1; i > 0 && j <= len(b); j++ {
 			score := table[i-1][j-1] + s.mismatch
-			if a[i-1] == b[j-1] {
+			if s.matrix != nil {
+				score += int(s.matrix.Scores[a[i-1]][b[j-1]]) - s.mismatch
+			} else if a[i-1] == b[j-1] {
 				score += s.match - s.mismatch
 			}
 			for g := 1; g <= i; g++ {
@@ -70,7 +72,7 @@ func checkKernels(t *testing.T, s scoring, want []pair) {
 		}
 		for i, p := range want {
 			if got[i].score != p.score {
-				t.Fatalf("%d-byte vectors, %+v, lengths %d and %d: score %d, want %d", k.vectorBytes, s, len(p.short), len(p.long), got[i].score, p.score)
+				t.Fatalf("%d-byte vectors, %+v, lengths %d and %d: score %d, want %d", k.vectorBytes, s, len(p.rows), len(p.columns), got[i].score, p.score)
 			}
 		}
 	}
@@ -89,8 +91,8 @@ func TestScoresAtTheLimitOfEachWidth(t *testing.T) {
 	for match, lengths := range map[int][2]int{1: {245, 260}, 5: {45, 55}, 251: {1, 3}, 257: {250, 260}} {
 		for n := lengths[0]; n <= lengths[1]; n++ {
 			same := []pair{{letters[:n], letters, int64(n * match)}}
-			checkKernels(t, scoring{match, -4, 16, 4}, same)
-			checkKernels(t, scoring{match, -4, 16, 4}, slices.Repeat(same, 70))
+			checkKernels(t, scoring{match, -4, 16, 4, nil}, same)
+			checkKernels(t, scoring{match, -4, 16, 4, nil}, slices.Repeat(same, 70))
 		}
 	}
 }
@@ -102,15 +104,15 @@ func TestKernelsAgree(t *testing.T) {
 		s := scoring{match: 1 + r.IntN(weight), mismatch: -r.IntN(weight + 1), open: r.IntN(weight + 1)}
 		s.extend = r.IntN(s.open + 1)
 		if seed == 2 {
-			s = scoring{maxWeight, -maxWeight, maxWeight, maxWeight}
+			s = scoring{maxWeight, -maxWeight, maxWeight, maxWeight, nil}
 		}
 		var pairs []pair
 		longest := []int{8, 40, 300, 900}[seed%4]
 		for range 1 + r.IntN(80) {
 			a := randomLetters(r, r.IntN(longest))
-			p := newPair(a, append(randomLetters(r, r.IntN(longest)), mutated(r, a)...))
+			p := usual.newPair(a, append(randomLetters(r, r.IntN(longest)), mutated(r, a)...))
 			if p.score = s.plain(t.Context(), p); longest <= 40 {
-				p.score = byDefinition(s, p.short, p.long)
+				p.score = byDefinition(s, p.rows, p.columns)
 			}
 			pairs = append(pairs, p)
 		}
@@ -118,11 +120,63 @@ func TestKernelsAgree(t *testing.T) {
 	}
 }
 
+func TestMatrixKernelsAgree(t *testing.T) {
+	for seed := range uint64(24) {
+		r := rand.New(rand.NewPCG(seed, 3))
+		weight, longest := []int{3, 12, maxEntry}[seed%3], []int{8, 30, 150, 400}[seed%4]
+		m := &matrix{}
+		for i := 1; i < codes; i++ {
+			for j := 1; j < i; j++ {
+				m.Scores[i][j] = int8(r.IntN(weight+weight/3+1) - weight)
+				m.Scores[j][i] = m.Scores[i][j]
+			}
+			m.Scores[i][i] = int8(weight - r.IntN(3))
+		}
+		s := m.scoring()
+		s.open = r.IntN(3 * weight)
+		s.extend = r.IntN(s.open + 1)
+		random := func(n int) (letters []byte) {
+			for range n {
+				letters = append(letters, byte(1+r.IntN(codes-1)))
+			}
+			return letters
+		}
+		var pairs []pair
+		for range 3 {
+			a := random(r.IntN(longest))
+			for range r.IntN(80) {
+				cut := r.IntN(len(a) + 1)
+				p := s.newPair(a, random(r.IntN(longest)))
+				if r.IntN(4) == 0 { // a relative, which may need wider lanes
+					p.columns = slices.Concat(a[:cut], random(r.IntN(5)), a[min(cut+r.IntN(5), len(a)):])
+				}
+				if p.score = s.plain(t.Context(), p); longest <= 30 {
+					p.score = byDefinition(s, p.rows, p.columns)
+				}
+				pairs = append(pairs, p)
+			}
+		}
+		checkKernels(t, s, pairs)
+	}
+}
+
+func TestMatrixScoresAtTheLimitOfEachWidth(t *testing.T) {
+	m, w := blosum62.scoring(), blosum62.Codes['W']
+	m.open, m.extend = 12, 1
+	for _, n := range []int{21, 22, 23, 24, 5956, 5958} {
+		same := slices.Repeat([]byte{w}, n)
+		got := []pair{{same, same, 0}}
+		if err := newScorer(kernels()[0], m).scoreAll(t.Context(), got); err != nil || got[0].score != int64(11*n) {
+			t.Errorf("%d times W scores %d, %v", n, got[0].score, err)
+		}
+	}
+}
+
 func TestLongRelatives(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	a := randomLetters(r, 5000)
 	s := scoring{match: 40, mismatch: -4, open: 16, extend: 1}
-	p := newPair(a, mutated(r, a))
+	p := usual.newPair(a, mutated(r, a))
 	if p.score = s.plain(t.Context(), p); p.score < 1<<16 {
 		t.Fatalf("score %d is too low to need wide lanes", p.score)
 	}
@@ -135,8 +189,8 @@ func BenchmarkScoreAll(b *testing.B) {
 		var pairs []pair
 		cells := 0
 		for range c.pairs {
-			p := newPair(randomLetters(r, c.least+r.IntN(c.most-c.least)), randomLetters(r, c.least+r.IntN(c.most-c.least)))
-			pairs, cells = append(pairs, p), cells+len(p.short)*len(p.long)
+			p := usual.newPair(randomLetters(r, c.least+r.IntN(c.most-c.least)), randomLetters(r, c.least+r.IntN(c.most-c.least)))
+			pairs, cells = append(pairs, p), cells+len(p.rows)*len(p.columns)
 		}
 		for _, k := range kernels() {
 			b.Run(fmt.Sprintf("lengths=%d-%d/vector=%d", c.least, c.most, k.vectorBytes), func(b *testing.B) {

@@ -14,6 +14,15 @@ func sweep16AVX512(a []uint16, side []uint16, b []uint16, top []uint16, state []
 func sweep32AVX512(a []uint32, side []uint32, b []uint32, top []uint32, state []uint32)
 
 //go:noescape
+func matrixSweep8AVX512(a []byte, side []uint8, b []uint8, top []uint8, state []uint8)
+
+//go:noescape
+func matrixSweep16AVX512(a []byte, side []uint16, b []uint16, top []uint16, state []uint16)
+
+//go:noescape
+func matrixSweep32AVX512(a []byte, side []uint32, b []uint32, top []uint32, state []uint32)
+
+//go:noescape
 func sweep8AVX2(a []uint8, side []uint8, b []uint8, top []uint8, state []uint8)
 
 //go:noescape
@@ -21,3 +30,12 @@ func sweep16AVX2(a []uint16, side []uint16, b []uint16, top []uint16, state []ui
 
 //go:noescape
 func sweep32AVX2(a []uint32, side []uint32, b []uint32, top []uint32, state []uint32)
+
+//go:noescape
+func matrixSweep8AVX2(a []byte, side []uint8, b []uint8, top []uint8, state []uint8)
+
+//go:noescape
+func matrixSweep16AVX2(a []byte, side []uint16, b []uint16, top []uint16, state []uint16)
+
+//go:noescape
+func matrixSweep32AVX2(a []byte, side []uint32, b []uint32, top []uint32, state []uint32)

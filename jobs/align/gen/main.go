@@ -30,28 +30,38 @@ type vectors struct {
 	kind reg.Spec
 	// columns is how many columns share a pass down the rows: as many as the registers hold.
 	columns int
+	// repeat16 fills a vector with copies of 16 bytes.
+	repeat16 func(from, to operand.Op)
 }
 
 func main() {
 	build.ConstraintExpr("!purego")
-	for _, v := range []vectors{{"AVX512", reg.S512, 4}, {"AVX2", reg.S256, 2}} {
-		sweep(v, lanes{1, build.VPADDB, build.VPSUBUSB, build.VPMAXUB, build.VPCMPEQB})
-		sweep(v, lanes{2, build.VPADDW, build.VPSUBUSW, build.VPMAXUW, build.VPCMPEQW})
-		sweep(v, lanes{4, build.VPADDD, subDwords, build.VPMAXUD, build.VPCMPEQD})
+	avx512 := vectors{"AVX512", reg.S512, 4, func(from, to operand.Op) { build.VBROADCASTI32X4(from, to) }}
+	for _, v := range []vectors{avx512, {"AVX2", reg.S256, 2, build.VBROADCASTI128}} {
+		for _, withMatrix := range []bool{false, true} {
+			sweep(v, lanes{1, build.VPADDB, build.VPSUBUSB, build.VPMAXUB, build.VPCMPEQB}, withMatrix)
+			sweep(v, lanes{2, build.VPADDW, build.VPSUBUSW, build.VPMAXUW, build.VPCMPEQW}, withMatrix)
+			sweep(v, lanes{4, build.VPADDD, subDwords, build.VPMAXUD, build.VPCMPEQD}, withMatrix)
+		}
 	}
 	build.Generate()
 }
 
-func sweep(v vectors, l lanes) {
+// sweep writes a function of the type sweep or, with a matrix, of the type matrixSweep.
+func sweep(v vectors, l lanes, withMatrix bool) {
 	bits := strconv.Itoa(8 * int(l.bytes))
-	build.TEXT("sweep"+bits+v.name, build.NOSPLIT, "func(a, side, b, top, state []uint"+bits+")")
-	build.Pragma("noescape")
 	size := int(v.kind.Size())
+	name, aType, aScale, aStep := "sweep", "", l.bytes, size
+	if withMatrix {
+		name, aType, aScale, aStep = "matrixSweep", " []byte", 1, 32
+	}
+	build.TEXT(name+bits+v.name, build.NOSPLIT, "func(a"+aType+", side, b, top, state []uint"+bits+")")
+	build.Pragma("noescape")
 	at := func(base reg.Register, vector int) operand.Mem { return operand.Mem{Base: base, Disp: vector * size} }
 	base := func(name string) reg.Register { return build.Load(build.Param(name).Base(), build.GP64()) }
-	end := func(name string, start reg.Register) reg.Register {
+	end := func(name string, start reg.Register, scale uint8) reg.Register {
 		n := build.Load(build.Param(name).Len(), build.GP64())
-		build.LEAQ(operand.Mem{Base: start, Index: n, Scale: l.bytes}, n)
+		build.LEAQ(operand.Mem{Base: start, Index: n, Scale: scale}, n)
 		return n
 	}
 	move := func(from, to operand.Op) { build.VMOVUPS(from, to) }
@@ -62,21 +72,38 @@ func sweep(v vectors, l lanes) {
 	}
 
 	aStart, sideStart, b, top, state := base("a"), base("side"), base("b"), base("top"), base("state")
-	aEnd, bEnd := end("a", aStart), end("b", b)
-	match, miss, both, open, extend, best := vector(), vector(), vector(), vector(), vector(), vector()
-	for i, r := range []reg.Register{match, miss, both, open, extend, best} {
+	aEnd, bEnd := end("a", aStart, aScale), end("b", b, l.bytes)
+	load := func(i int) reg.Register {
+		r := vector()
 		move(at(state, i), r)
+		return r
 	}
-	corner := at(state, 6)
+	miss, open, extend, best := load(1), load(3), load(4), load(5)
+	corner, toLow, toHigh := at(state, 6), at(state, 7), at(state, 8)
 	diagonal, e, temp := vector(), vector(), vector()
-	var letter, h, f []reg.Register
+	var letter, highLetter, h, f []reg.Register
 	for range v.columns {
 		letter, h, f = append(letter, vector()), append(h, vector()), append(f, vector())
+	}
+	var match, both, highScores reg.Register
+	if withMatrix {
+		highScores = vector()
+		for range v.columns {
+			highLetter = append(highLetter, vector())
+		}
+	} else {
+		match, both = load(0), load(2)
 	}
 
 	build.Label("columns")
 	for c := range v.columns {
 		move(at(b, c), letter[c])
+		if withMatrix {
+			// VPSHUFB picks among 16 bytes, and gives 0 for an index whose top bit is set.
+			// So a code from 0 to 31 becomes two indexes, of which one has that bit.
+			build.VPADDB(toHigh, letter[c], highLetter[c])
+			build.VPADDB(toLow, letter[c], letter[c])
+		}
 		move(at(top, 2*c), h[c])
 		move(at(top, 2*c+1), f[c])
 	}
@@ -88,17 +115,29 @@ func sweep(v vectors, l lanes) {
 
 	build.Label("rows")
 	build.Comment("Step along the diagonals, last column first, so that each reads the row above.")
-	move(at(a, 0), e)
+	if withMatrix {
+		v.repeat16(operand.Mem{Base: a}, e)
+		v.repeat16(operand.Mem{Base: a, Disp: 16}, highScores)
+	} else {
+		move(at(a, 0), e)
+	}
 	for c := v.columns - 1; c >= 0; c-- {
 		from := diagonal
 		if c > 0 {
 			from = h[c-1]
 		}
-		if v.kind == reg.S512 {
+		switch {
+		case withMatrix:
+			build.VPSHUFB(letter[c], e, temp)
+			build.VPSHUFB(highLetter[c], highScores, h[c])
+			l.add(temp, h[c], h[c])
+			l.add(from, h[c], h[c])
+			l.sub(miss, h[c], h[c])
+		case v.kind == reg.S512:
 			l.equal(e, letter[c], reg.K1)
 			l.sub(miss, from, h[c])
 			l.add(match, from, reg.K1, h[c])
-		} else {
+		default:
 			l.equal(e, letter[c], temp)
 			build.VPAND(both, temp, temp)
 			l.add(temp, from, h[c])
@@ -121,7 +160,7 @@ func sweep(v vectors, l lanes) {
 	}
 	move(h[v.columns-1], at(side, 0))
 	move(e, at(side, 1))
-	build.ADDQ(operand.U32(size), a)
+	build.ADDQ(operand.U32(aStep), a)
 	build.ADDQ(operand.U32(2*size), side)
 	build.CMPQ(a, aEnd)
 	build.JB(operand.LabelRef("rows"))
