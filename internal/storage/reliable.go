@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/bits"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +21,8 @@ const (
 	lastPause  = 1500 * time.Millisecond // with jitter, 0.75 to 2.25 s
 	warnAfter  = 3 * time.Second
 	warnEvery  = 30 * time.Second
+	// stallLimit is how long a download may stand still before the rest is asked for again. It doubles each time.
+	stallLimit = 1200 * time.Millisecond
 )
 
 var (
@@ -28,8 +32,8 @@ var (
 	queueCall = Usage{Queue: 1}
 )
 
-// Reliable returns s with ErrTransient retried until the call's context ends,
-// and every try counted on the context's Meter.
+// Reliable returns s with ErrTransient retried until the call's context ends, late
+// requests sent again unless the store is local, and every try counted on the context's Meter.
 //
 // A conditional write that lost its reply succeeds if the store still holds
 // what it wrote. If someone has replaced that since, it gives ErrConflict
@@ -39,6 +43,9 @@ func Reliable(s *Store) *Store {
 		return s
 	}
 	r, out := &retrier{name: s.Name}, *s
+	if !s.Local {
+		r.resender = &resender{silences: map[string][]time.Duration{}, budget: savedCopies}
+	}
 	out.Blobs, out.Tables, out.Queues = reliableBlobs{r, s.Blobs}, reliableTables{r, s.Tables}, reliableQueues{r, s.Queues}
 	return &out
 }
@@ -53,23 +60,29 @@ func OnRetry(ctx context.Context, notify func()) context.Context {
 type retrier struct {
 	name   string
 	warned atomic.Int64 // when, in Unix nanoseconds
+	// resender is nil for a local store.
+	resender *resender
 }
 
-// retry calls try until its error is not transient. unsure reports that an
-// earlier try failed, and so may have been applied.
-func retry[T any](ctx context.Context, r *retrier, cost Usage, try func() (T, error)) (v T, unsure bool, err error) {
+// retry makes a request until its error is not transient. unsure reports that
+// another try or copy of it was sent, and so may have been applied.
+func retry[T any](ctx context.Context, r *retrier, req request[T]) (v T, unsure bool, err error) {
 	var pauses *backoff.ExponentialBackOff
 	var last error
 	for {
-		Count(ctx, cost)
-		v, err = try()
+		Count(ctx, req.cost)
+		if r.resender == nil || req.kind == "" {
+			v, err = req.try(ctx)
+		} else {
+			v, unsure, err = race(ctx, r.resender, req)
+		}
 		switch {
 		case errors.Is(err, ErrTransient):
 			last = err
 		case last != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()):
 			// The outage is the cause to report, not only the deadline.
 		default:
-			return v, last != nil, err
+			return v, unsure || last != nil, err
 		}
 		if pauses == nil {
 			pauses = newPauses()
@@ -105,9 +118,42 @@ func (r *retrier) pause(ctx context.Context, pauses *backoff.ExponentialBackOff,
 	return fmt.Errorf("%w: %w", ctx.Err(), cause)
 }
 
-func (r *retrier) do(ctx context.Context, cost Usage, try func() error) (unsure bool, err error) {
-	_, unsure, err = retry(ctx, r, cost, func() (struct{}, error) { return struct{}{}, try() })
+// ask is retry for a plain request.
+func ask[T any](ctx context.Context, r *retrier, kind string, cost Usage, try func(context.Context) (T, error)) (T, bool, error) {
+	return retry(ctx, r, request[T]{kind: kind, cost: cost, try: try})
+}
+
+// do is ask for a request that has no value.
+func (r *retrier) do(ctx context.Context, kind string, cost Usage, try func(context.Context) error) (unsure bool, err error) {
+	_, unsure, err = ask(ctx, r, kind, cost, func(ctx context.Context) (struct{}, error) { return struct{}{}, try(ctx) })
 	return unsure, err
+}
+
+// sized names a kind of request by the bytes that it carries, in steps of four times.
+func sized(kind string, bytes int) string { return kind + strconv.Itoa(bits.Len(uint(bytes>>15))/2) }
+
+// upload is what the requests of one Put share.
+type upload struct {
+	*retrier
+	// sent says that the driver uses Send, which has counted its requests.
+	sent, unsure atomic.Bool
+}
+
+type uploadKey struct{}
+
+// Send makes one of the requests of a driver's Blobs.Put, which carries so many bytes. Under Reliable it is
+// retried and sent again by itself, so that no upload starts over for one part. Calls of try may overlap, and outlast Send.
+func Send[T any](ctx context.Context, bytes int, try func(context.Context) (T, error)) (T, error) {
+	u, ok := ctx.Value(uploadKey{}).(*upload)
+	if !ok {
+		return try(ctx)
+	}
+	v, unsure, err := ask(ctx, u.retrier, sized("upload", bytes), blobWrite, try)
+	u.sent.Store(true)
+	if unsure {
+		u.unsure.Store(true)
+	}
+	return v, err
 }
 
 type reliableBlobs struct {
@@ -116,20 +162,35 @@ type reliableBlobs struct {
 }
 
 func (b reliableBlobs) Put(ctx context.Context, name string, opt PutOptions, write func(io.Writer) error) (Blob, error) {
-	blob, err := b.write(ctx, name, opt, func(opt PutOptions) (Blob, error) { return b.next.Put(ctx, name, opt, write) })
+	u, opt := &upload{retrier: b.retrier}, tagged(opt)
+	blob, unsure, err := ask(context.WithValue(ctx, uploadKey{}, u), b.retrier, "", Usage{}, func(ctx context.Context) (Blob, error) {
+		blob, err := b.next.Put(ctx, name, opt, write)
+		if !u.sent.Load() {
+			Count(ctx, blobWrite)
+		}
+		return blob, err
+	})
+	blob, err = b.recognise(ctx, name, opt, blob, unsure || u.unsure.Load(), err)
 	Count(ctx, Usage{BytesWritten: blob.Size})
 	return blob, err
 }
 
 func (b reliableBlobs) Copy(ctx context.Context, name, from string, opt PutOptions) (Blob, error) {
-	return b.write(ctx, name, opt, func(opt PutOptions) (Blob, error) { return b.next.Copy(ctx, name, from, opt) })
+	opt = tagged(opt)
+	blob, unsure, err := ask(ctx, b.retrier, "copy", blobWrite, func(ctx context.Context) (Blob, error) { return b.next.Copy(ctx, name, from, opt) })
+	return b.recognise(ctx, name, opt, blob, unsure, err)
 }
 
-func (b reliableBlobs) write(ctx context.Context, name string, opt PutOptions, try func(PutOptions) (Blob, error)) (Blob, error) {
+// tagged gives a conditional write a tag by which to recognise it.
+func tagged(opt PutOptions) PutOptions {
 	if opt.Tag == "" && opt.If != (Condition{}) {
 		opt.Tag = rand.Text()
 	}
-	blob, unsure, err := retry(ctx, b.retrier, blobWrite, func() (Blob, error) { return try(opt) })
+	return opt
+}
+
+// recognise turns a conflict into a success if the write has only met itself.
+func (b reliableBlobs) recognise(ctx context.Context, name string, opt PutOptions, blob Blob, unsure bool, err error) (Blob, error) {
 	if !unsure || !errors.Is(err, ErrConflict) || opt.Tag == "" {
 		return blob, err
 	}
@@ -151,79 +212,18 @@ func (b reliableBlobs) Get(ctx context.Context, name, etag string, offset, lengt
 }
 
 func (b reliableBlobs) Stat(ctx context.Context, name string) (Blob, error) {
-	blob, _, err := retry(ctx, b.retrier, blobRead, func() (Blob, error) { return b.next.Stat(ctx, name) })
+	blob, _, err := ask(ctx, b.retrier, "blob", blobRead, func(ctx context.Context) (Blob, error) { return b.next.Stat(ctx, name) })
 	return blob, err
 }
 
 func (b reliableBlobs) List(ctx context.Context, prefix string) ([]Blob, error) {
-	blobs, _, err := retry(ctx, b.retrier, blobWrite, func() ([]Blob, error) { return b.next.List(ctx, prefix) })
+	blobs, _, err := ask(ctx, b.retrier, "list", blobWrite, func(ctx context.Context) ([]Blob, error) { return b.next.List(ctx, prefix) })
 	return blobs, err
 }
 
 func (b reliableBlobs) Delete(ctx context.Context, name, etag string) error {
-	_, err := b.do(ctx, blobRead, func() error { return b.next.Delete(ctx, name, etag) })
+	_, err := b.do(ctx, "blob", blobRead, func(ctx context.Context) error { return b.next.Delete(ctx, name, etag) })
 	return err
-}
-
-// resumer reads a range of a blob, asking again for the rest when a body breaks.
-type resumer struct {
-	ctx            context.Context
-	blobs          reliableBlobs
-	name, etag     string
-	offset, length int64 // what is still to read
-	body           io.ReadCloser
-	pauses         *backoff.ExponentialBackOff // since the last byte arrived
-	err            error
-}
-
-func (r *resumer) open() (err error) {
-	r.body, _, err = retry(r.ctx, r.blobs.retrier, blobRead, func() (io.ReadCloser, error) {
-		return r.blobs.next.Get(r.ctx, r.name, r.etag, r.offset, r.length)
-	})
-	if body, ok := r.body.(Body); ok {
-		r.etag = body.ETag
-	}
-	return err
-}
-
-func (r *resumer) Read(p []byte) (int, error) {
-	for r.err == nil {
-		n, err := r.body.Read(p)
-		if n > 0 {
-			Count(r.ctx, Usage{BytesRead: int64(n)})
-			r.offset, r.length, r.pauses = r.offset+int64(n), r.length-int64(n), nil
-		}
-		if !errors.Is(err, ErrTransient) || r.etag == "" {
-			return n, err
-		}
-		if r.err = r.reopen(err); n > 0 {
-			return n, nil
-		}
-	}
-	return 0, r.err
-}
-
-func (r *resumer) reopen(cause error) error {
-	_ = r.Close() // it is broken already
-	if r.length == 0 {
-		return io.EOF
-	}
-	if r.pauses == nil {
-		r.pauses = newPauses()
-	}
-	if err := r.blobs.pause(r.ctx, r.pauses, cause); err != nil {
-		return err
-	}
-	return r.open()
-}
-
-func (r *resumer) Close() error {
-	body := r.body
-	if body == nil {
-		return nil
-	}
-	r.body, r.err = nil, io.ErrClosedPipe
-	return body.Close()
 }
 
 type reliableTables struct {
@@ -232,17 +232,17 @@ type reliableTables struct {
 }
 
 func (t reliableTables) Get(ctx context.Context, p Partition, key string) (Row, error) {
-	row, _, err := retry(ctx, t.retrier, tableCall, func() (Row, error) { return t.next.Get(ctx, p, key) })
+	row, _, err := ask(ctx, t.retrier, "row", tableCall, func(ctx context.Context) (Row, error) { return t.next.Get(ctx, p, key) })
 	return row, err
 }
 
 func (t reliableTables) Query(ctx context.Context, p Partition, from, to string) ([]Row, error) {
-	rows, _, err := retry(ctx, t.retrier, tableCall, func() ([]Row, error) { return t.next.Query(ctx, p, from, to) })
+	rows, _, err := ask(ctx, t.retrier, "query "+p.Table, tableCall, func(ctx context.Context) ([]Row, error) { return t.next.Query(ctx, p, from, to) })
 	return rows, err
 }
 
 func (t reliableTables) Put(ctx context.Context, p Partition, key string, value []byte, cond Condition) (string, error) {
-	etag, unsure, err := retry(ctx, t.retrier, tableCall, func() (string, error) { return t.next.Put(ctx, p, key, value, cond) })
+	etag, unsure, err := ask(ctx, t.retrier, sized("put", len(value)), tableCall, func(ctx context.Context) (string, error) { return t.next.Put(ctx, p, key, value, cond) })
 	if !unsure || !errors.Is(err, ErrConflict) {
 		return etag, err
 	}
@@ -259,7 +259,7 @@ func (t reliableTables) Delete(ctx context.Context, p Partition, keys ...string)
 	if len(keys) == 0 {
 		return nil
 	}
-	_, err := t.do(ctx, tableCall, func() error { return t.next.Delete(ctx, p, keys...) })
+	_, err := t.do(ctx, "delete", tableCall, func(ctx context.Context) error { return t.next.Delete(ctx, p, keys...) })
 	return err
 }
 
@@ -269,26 +269,34 @@ type reliableQueues struct {
 }
 
 func (q reliableQueues) Send(ctx context.Context, queue string, body []byte) error {
-	_, err := q.do(ctx, queueCall, func() error { return q.next.Send(ctx, queue, body) })
+	_, err := q.do(ctx, "queue", queueCall, func(ctx context.Context) error { return q.next.Send(ctx, queue, body) })
 	return err
 }
 
 func (q reliableQueues) Receive(ctx context.Context, queue string, n int, hide time.Duration) ([]Message, error) {
-	messages, _, err := retry(ctx, q.retrier, queueCall, func() ([]Message, error) { return q.next.Receive(ctx, queue, n, hide) })
+	messages, _, err := retry(ctx, q.retrier, request[[]Message]{
+		kind: "queue", cost: queueCall,
+		try: func(ctx context.Context) ([]Message, error) { return q.next.Receive(ctx, queue, n, hide) },
+		discard: func(late []Message) {
+			for _, m := range late {
+				_ = q.next.Release(ctx, queue, m) // else it shows again after hide
+			}
+		},
+	})
 	return messages, err
 }
 
 func (q reliableQueues) Release(ctx context.Context, queue string, m Message) error {
-	return q.spend(ctx, func() error { return q.next.Release(ctx, queue, m) })
+	return q.spend(ctx, func(ctx context.Context) error { return q.next.Release(ctx, queue, m) })
 }
 
 func (q reliableQueues) Delete(ctx context.Context, queue string, m Message) error {
-	return q.spend(ctx, func() error { return q.next.Delete(ctx, queue, m) })
+	return q.spend(ctx, func(ctx context.Context) error { return q.next.Delete(ctx, queue, m) })
 }
 
 // spend retries a call that uses up a receipt, which an earlier try may have done.
-func (q reliableQueues) spend(ctx context.Context, try func() error) error {
-	unsure, err := q.do(ctx, queueCall, try)
+func (q reliableQueues) spend(ctx context.Context, try func(context.Context) error) error {
+	unsure, err := q.do(ctx, "queue", queueCall, try)
 	if unsure && errors.Is(err, ErrNotFound) {
 		return nil
 	}
@@ -296,6 +304,6 @@ func (q reliableQueues) spend(ctx context.Context, try func() error) error {
 }
 
 func (q reliableQueues) Length(ctx context.Context, queue string) (int, error) {
-	n, _, err := retry(ctx, q.retrier, queueCall, func() (int, error) { return q.next.Length(ctx, queue) })
+	n, _, err := ask(ctx, q.retrier, "queue", queueCall, func(ctx context.Context) (int, error) { return q.next.Length(ctx, queue) })
 	return n, err
 }

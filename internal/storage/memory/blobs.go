@@ -51,8 +51,11 @@ func (b blobs) Put(ctx context.Context, name string, opt storage.PutOptions, wri
 	if err := write(&buf); err != nil {
 		return storage.Blob{}, err
 	}
-	return result(ctx, b.client, Call{Kind: Blob, Op: "Put", Name: name, Write: true}, int64(buf.Len())*b.weight(name), func(*load) (storage.Blob, error) {
-		return b.save(name, opt, buf.Bytes())
+	size := int64(buf.Len()) * b.weight(name)
+	return storage.Send(ctx, int(size), func(ctx context.Context) (storage.Blob, error) {
+		return result(ctx, b.client, Call{Kind: Blob, Op: "Put", Name: name, Write: true}, size, func(*load) (storage.Blob, error) {
+			return b.save(name, opt, buf.Bytes())
+		})
 	})
 }
 

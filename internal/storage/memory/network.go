@@ -3,6 +3,8 @@ package memory
 import (
 	"context"
 	"time"
+
+	"github.com/whorl-mr/whorl/internal/storage"
 )
 
 const (
@@ -58,6 +60,7 @@ func (c *client) transfer(ctx context.Context, r *route, bytes int64, connection
 			return err
 		}
 		bytes -= batch
+		storage.Progress(ctx)
 	}
 	return nil
 }
