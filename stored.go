@@ -121,7 +121,7 @@ func storeStep[T any](p *Plan, name string, in Dataset[T], s *stored, active fun
 		})
 		return written{[]shuffle.Run{run}, count}, err
 	}
-	return newStep(p, name, in.tasks, write,
+	node := newStep(p, name, in.tasks, write,
 		func(a, b written) written { return written{append(a.Runs, b.Runs...), a.Active + b.Active} },
 		func(m *Merge, all written) error {
 			s.set(m, shuffle.Unsorted(all.Runs))
@@ -130,6 +130,8 @@ func storeStep[T any](p *Plan, name string, in Dataset[T], s *stored, active fun
 			}
 			return nil
 		})
+	node.Step.WritesBlobs = true
+	return node
 }
 
 func concat[T any](a, b []T) []T { return append(a, b...) }
@@ -257,7 +259,7 @@ func addShuffle[T any](p *Plan, in Dataset[T], x *exchange) (*stored, *plan.Flow
 		s.set(m, shuffle.Partition(runs, regrouped(s.manifest.Get(m.Task)), true))
 		return nil
 	})
-	regroup.Step.Reduce = true
+	maps.Step.WritesBlobs, regroup.Step.WritesBlobs, regroup.Step.Reduce = true, true, true
 	regroup.When = func(t *runtime.Task) (bool, error) { return s.manifest.Get(&Task{t}).Group > 0, nil }
 	// Each round leaves a quarter of the runs at most.
 	p.steps.Add(&runtime.Node{Times: 16, When: regroup.When, Body: []*runtime.Node{regroup}})

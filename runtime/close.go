@@ -29,7 +29,7 @@ type Merged struct {
 	Record ledger.Record
 
 	tally *Tally
-	set   map[string]bool
+	merge *Merge
 }
 
 // Merge folds a covered stage and runs its merge on t.
@@ -47,20 +47,24 @@ func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
 		Stage: s.Job.Stage, Step: s.Job.Step, Start: s.Job.Changed, Merge: time.Since(began),
 		Tasks: s.Job.Tasks, Bytes: s.Job.Bytes, Reduce: s.Job.Reduce, Metrics: m.metrics, Work: tally.work(),
 	}
+	if size := tally.largestNode(); size > ledger.MaxInline {
+		next.ResultBytes = maps.Collect(maps.All(next.ResultBytes))
+		next.ResultBytes[s.Job.Step] = size
+	}
 	if s.Job.Rounds > 0 {
 		record.Iteration = s.Job.Iterations + 1
 	}
 	for _, w := range record.Work {
 		next.Totals.Add(w.Totals)
 	}
-	return &Merged{Next: next, Record: record, tally: tally, set: m.set}, nil
+	return &Merged{Next: next, Record: record, tally: tally, merge: m}, nil
 }
 
 // Close swaps the job row; ErrStale means that someone else changed it first.
-// So many workers will share the next stage. Call Follow afterwards.
+// So many workers will share the next stage.
 func (s *Stage) Close(ctx context.Context, m *Merged, workers int) error {
 	next := m.Next
-	if err := s.storeVars(ctx, m.set, next); err != nil {
+	if err := s.storeVars(ctx, m.merge.set, next); err != nil {
 		return err
 	}
 	if next.State == ledger.Running {
@@ -107,6 +111,7 @@ func (s *Stage) merge(m *Merge, tally *Tally, next *ledger.Job) error {
 	if len(m.metrics) > 0 {
 		next.Metrics = m.metrics
 	}
+	delete(next.Vars, ledger.RedoVar)
 	for _, name := range s.Step.Drops {
 		delete(next.Vars, name)
 	}
@@ -175,7 +180,7 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger
 		}
 		s.values.offer(name, v)
 		lasting := name == ledger.ResultVar || name == ledger.FilesVar
-		if err := v.Store(ctx, s.Ledger.Store, ledger.StageBlob(next.ID, s.Job.Stage, "v"), lasting); err != nil {
+		if err := v.Store(ctx, s.Ledger.Store, ledger.StageBlob(next.ID, s.Job.Origin(), "v"), lasting); err != nil {
 			return err
 		}
 		next.Vars[name] = v
@@ -183,11 +188,11 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger
 	return nil
 }
 
-// Follow does what comes after a swap and may be lost with the closer: it
-// enqueues the next stage's unclaimed tasks, as up to lanes messages.
-func (s *Stage) Follow(ctx context.Context, next *ledger.Job, lanes int) error {
-	if err := s.Ledger.Enqueue(ctx, next, lanes); err != nil || !next.Keeps()[s.Job.Stage] {
-		return err
+// Mark records, once the stage has closed, how to run it again if one of the blobs that it leaves is lost.
+// Should that be lost with the closer, the job goes back to its beginning instead.
+func (s *Stage) Mark(ctx context.Context, m *Merged) error {
+	if !m.Next.Keeps()[s.Job.Origin()] || s.Step.WritesBlobs && m.merge.results == nil && m.merge.blobs == nil {
+		return nil
 	}
-	return s.Ledger.Mark(ctx, s.Job)
+	return s.Ledger.Mark(ctx, s.Job, m.merge.results)
 }

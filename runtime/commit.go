@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/rows"
@@ -15,93 +18,33 @@ import (
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
-const (
-	// fanIn is about how many commits share a partition once a stage has levels.
-	fanIn = 16
-	// bytesPerShare is the input that counts as one more worker in shaping the levels,
-	// since a long stage has many commits however few its workers are.
-	bytesPerShare = 1 << 30
-)
-
 // commit is a row that holds finished nodes. It is written once and never changed.
 type commit struct {
 	Nodes []storedNode `json:"nodes"`
-	Data  ledger.Value `json:"data"`
-	// Layout is that of the build which encoded Data.
+	// Blob holds the nodes' accumulators, unless they follow the Work in the row.
+	Blob string `json:"blob,omitempty"`
+	// Worker wrote the commit, while the job row had the number Stage.
+	Worker string `json:"worker"`
+	Stage  int    `json:"stage"`
+	// Layout is that of the build which encoded the accumulators.
 	Layout string `json:"layout"`
-	// WorkSize is the length of the JSON of the Work, which comes before Data's bytes. Only a closer decodes it.
+	// WorkSize is the length of the JSON of the Work, which follows the JSON. Only a closer decodes it.
 	WorkSize int `json:"work_size"`
 
 	key  string
 	work []byte
+	// written is the store's time of the row.
+	written time.Time
 }
 
 type storedNode struct {
 	node
-	// Size is the length of the accumulator; they follow each other in Data.
+	// Size is the length of the accumulator; they follow each other. In a blob each has a checksum.
 	Size     int              `json:"size"`
+	Sum      uint64           `json:"sum,omitempty"`
 	Counters map[string]int64 `json:"counters,omitempty"`
-}
 
-// setLevels shapes the partitions of a stage's commits for so many workers.
-func setLevels(job *ledger.Job, workers int) {
-	job.Levels = levelsFor(job.Tasks, max(workers, int(job.Bytes/bytesPerShare)))
-	groups := 0
-	for _, size := range job.Levels {
-		groups += (job.Tasks + size - 1) / size
-	}
-	job.Groups = max(job.Groups, groups)
-}
-
-// levelsFor shapes the partitions of n tasks' commits so that nobody reads many more than fanIn rows.
-func levelsFor(n, workers int) []int {
-	var levels []int
-	if workers = min(workers, n); workers <= 2*fanIn {
-		return nil
-	}
-	for size := (node{0, (n*fanIn + workers - 1) / workers}).size(); size < n; size *= fanIn {
-		levels = append(levels, size)
-	}
-	return levels
-}
-
-// group is a subtree whose commits share a partition.
-type group struct {
-	node
-	number int
-}
-
-// groupOf returns the smallest group that is larger than d, or else the whole tree, which is group 0.
-func (s *Stage) groupOf(d node) group {
-	number := 1
-	for _, size := range s.Job.Levels {
-		if g := block(d.Lo, size, s.Job.Tasks); g != d && g.Hi >= d.Hi && size >= d.size() {
-			return group{g, number + d.Lo/size}
-		}
-		number += (s.Job.Tasks + size - 1) / size
-	}
-	return group{node{0, s.Job.Tasks}, 0}
-}
-
-// subgroups returns the groups right below g that hold some of the tasks.
-func (s *Stage) subgroups(g group, tasks span.Set) []group {
-	if len(s.Job.Levels) == 0 {
-		return nil
-	}
-	var groups []group
-	for lo := g.Lo; lo < g.Hi; lo += s.Job.Levels[0] {
-		if tasks.Intersect(block(lo, s.Job.Levels[0], s.Job.Tasks).set()).Empty() {
-			continue
-		}
-		var below group
-		for up := s.groupOf(node{lo, lo + 1}); up != g; up = s.groupOf(up.node) {
-			below = up
-		}
-		if below.number != 0 && !slices.Contains(groups, below) {
-			groups = append(groups, below)
-		}
-	}
-	return groups
+	data ledger.Value
 }
 
 // Tally is what a worker has read of one group's commits.
@@ -116,13 +59,51 @@ type Tally struct {
 	Done span.Set
 	// whole says that this group's own rows cover it.
 	whole bool
+	// Left says that a group is complete, and has been left to another worker to fold.
+	Left bool
 }
 
 // Covered reports whether the stage can be closed.
-func (t *Tally) Covered() bool { return t.whole && t.group.number == 0 }
+func (t *Tally) Covered() bool { return t.whole && !t.Left && t.group.number == 0 }
 
 // Unstored reports whether the stage's results are only in this worker's memory.
 func (t *Tally) Unstored() bool { return t.unsaved != nil }
+
+func (t *Tally) largestNode() (size int) {
+	for _, c := range t.commits {
+		for _, d := range c.Nodes {
+			size = max(size, d.Size)
+		}
+	}
+	return size
+}
+
+// completedBy reports whether a worker wrote the commit that made the group complete. That worker always
+// reads the group afterwards. Commits less than a millisecond apart may have been stamped in either order.
+func (t *Tally) completedBy(worker string) bool {
+	commits := slices.SortedStableFunc(slices.Values(t.commits), func(a, b *commit) int { return a.written.Compare(b.written) })
+	missing := t.group.set()
+	last := commits[slices.IndexFunc(commits, func(c *commit) bool {
+		for _, d := range c.Nodes {
+			missing = missing.Minus(d.set())
+		}
+		return missing.Empty()
+	})]
+	return slices.ContainsFunc(commits, func(c *commit) bool {
+		return c.Worker == worker && c.written.Sub(last.written).Abs() < time.Millisecond
+	})
+}
+
+// isCostly reports whether folding a group, or closing the stage, moves blobs. If not, the
+// workers that finish together may as well race, which spares them waiting for each other.
+func (s *Stage) isCostly(t *Tally) bool {
+	for _, v := range s.Job.Vars {
+		if v.Blob != "" && t.group.number == 0 {
+			return true
+		}
+	}
+	return slices.ContainsFunc(t.commits, func(c *commit) bool { return c.Blob != "" })
+}
 
 func (t *Tally) work() []ledger.Work {
 	work := slices.Clone(t.unsaved)
@@ -144,6 +125,9 @@ func (s *Stage) Commit(ctx context.Context, parts []*Part, work ledger.Work, loo
 			group: group{node: all}, own: map[node]*Part{all: parts[0]},
 			unsaved: []ledger.Work{work}, Done: all.set(), whole: true,
 		}, nil
+	}
+	if err := Protect(func() error { return s.offload(ctx, parts) }); err != nil {
+		return nil, err
 	}
 	byGroup := map[group][]*Part{}
 	var groups []group
@@ -176,6 +160,17 @@ func (s *Stage) Commit(ctx context.Context, parts []*Part, work ledger.Work, loo
 	return sum(tallies), nil
 }
 
+func (s *Stage) offload(ctx context.Context, parts []*Part) (err error) {
+	t := s.NewTask(ctx, ledger.MergeTask, slog.New(slog.DiscardHandler))
+	defer t.Close()
+	for _, p := range parts {
+		if s.Step.Offload != nil && err == nil {
+			p.acc, err = s.Step.Offload(t, p.acc, s.Job.Workers)
+		}
+	}
+	return err
+}
+
 // sum returns the tally that covers the stage, or else one that knows all that they know.
 func sum(tallies []*Tally) *Tally {
 	total := &Tally{}
@@ -184,6 +179,7 @@ func sum(tallies []*Tally) *Tally {
 			return t
 		}
 		total.Done, total.commits = total.Done.Union(t.Done), append(total.commits, t.commits...)
+		total.Left = total.Left || t.Left
 	}
 	return total
 }
@@ -195,22 +191,17 @@ func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, 
 	if err != nil {
 		return nil, err
 	}
-	c := &commit{Layout: s.Program.Layout, WorkSize: len(text), key: ledger.StageKey(s.Job.Stage) + "-" + name}
+	c := &commit{Layout: s.Program.Layout, Worker: s.Worker, Stage: s.Job.Stage, WorkSize: len(text), key: ledger.StageKey(s.Job.Origin()) + "-" + name}
 	own := map[node]*Part{}
-	var data []byte
 	var tasks span.Set
 	for _, p := range parts {
-		tasks = tasks.Union(p.set())
-		start := len(data)
-		data = s.Step.Append(data, p.acc)
-		c.Nodes, own[p.node] = append(c.Nodes, storedNode{p.node, len(data) - start, p.counters}), p
+		own[p.node], tasks = p, tasks.Union(p.set())
 	}
-	if c.Data = ledger.ValueOf(data); len(data) > ledger.MaxInline {
-		if err := c.Data.Store(ctx, s.Ledger.Store, ledger.StageBlob(s.Job.ID, s.Job.Stage, "c"), false); err != nil {
-			return nil, err
-		}
+	inline, err := s.encode(ctx, c, parts)
+	if err != nil {
+		return nil, err
 	}
-	row, err := rows.Encode(c, text, c.Data.Data)
+	row, err := rows.Encode(c, append([][]byte{text}, inline...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -232,12 +223,32 @@ func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, 
 		return nil, err
 	}
 	tally.own = own
-	return s.raise(ctx, tally)
+	return s.raise(ctx, tally, false)
 }
 
-// raise commits the root of a complete subtree a level up.
-func (s *Stage) raise(ctx context.Context, t *Tally) (*Tally, error) {
-	if !t.whole || t.group.number == 0 {
+// encode lists parts in a commit. It returns their accumulators' bytes, or else stores those as the commit's blob.
+func (s *Stage) encode(ctx context.Context, c *commit, parts []*Part) (inline [][]byte, err error) {
+	size := 0
+	for _, p := range parts {
+		data := s.Step.Append(nil, p.acc)
+		c.Nodes, inline, size = append(c.Nodes, storedNode{node: p.node, Size: len(data), Counters: p.counters}), append(inline, data), size+len(data)
+	}
+	if size <= ledger.MaxInline {
+		return inline, nil
+	}
+	for i, data := range inline {
+		c.Nodes[i].Sum = xxh3.Hash(data)
+	}
+	c.Blob = ledger.StageBlob(s.Job.ID, s.Job.Origin(), "c")
+	_, err = s.Ledger.Store.Blobs.Put(ctx, c.Blob, storage.PutOptions{}, storage.Bytes(inline...))
+	return nil, err
+}
+
+// raise commits the root of a complete subtree a level up. Unless this worker
+// must take over, it leaves a costly group to the worker that completed it.
+func (s *Stage) raise(ctx context.Context, t *Tally, takeOver bool) (*Tally, error) {
+	t.Left = t.whole && !takeOver && s.isCostly(t) && !t.completedBy(s.Worker)
+	if !t.whole || t.Left || t.group.number == 0 {
 		return t, nil
 	}
 	root, err := s.fold(ctx, t)
@@ -246,29 +257,32 @@ func (s *Stage) raise(ctx context.Context, t *Tally) (*Tally, error) {
 	}
 	s.discard(t)
 	// Workers that finish together all see the subtree complete; one name keeps them to one row.
-	return s.climb(ctx, s.groupOf(t.group.node), fmt.Sprint("g", t.group.number), []*Part{root}, t.work(), true)
+	return s.climb(ctx, s.groupOf(t.group.node), fmt.Sprint("g", t.group.number, ".", len(s.Job.Lost)), []*Part{root}, t.work(), true)
 }
 
 func (s *Stage) read(ctx context.Context, g group) (*Tally, error) {
-	found, err := s.Ledger.Store.Tables.Query(ctx, s.Job.CommitRows(g.number), ledger.StageKey(s.Job.Stage), ledger.StageKey(s.Job.Stage+1))
+	found, err := s.Ledger.Store.Tables.Query(ctx, s.Job.CommitRows(g.number), ledger.StageKey(s.Job.Origin()), ledger.StageKey(s.Job.Origin()+1))
 	if err != nil {
 		return nil, err
 	}
 	t := &Tally{group: g}
 	var done []span.Set
 	for _, row := range found {
-		c := &commit{key: row.Key}
+		c := &commit{key: row.Key, written: row.Modified}
 		tail, err := rows.Decode(row.Value, c)
 		if err != nil {
 			return nil, err
 		}
-		if c.Layout != s.Program.Layout { // any build may plan a job, since the row has no layout until then
+		// Any build may plan a job, since the row has no layout until then.
+		if c.Layout != s.Program.Layout || slices.Contains(s.Job.Lost, c.Blob) {
 			continue
 		}
-		if c.WorkSize < 0 || c.WorkSize > len(tail) {
-			return nil, errors.New("a commit is damaged")
+		if err := c.locate(tail); err != nil {
+			return nil, err
 		}
-		c.work, c.Data.Data = tail[:c.WorkSize], tail[c.WorkSize:]
+		if c.Stage <= s.Job.BilledThrough && s.Job.BilledThrough > 0 {
+			c.work = nil
+		}
 		for _, d := range c.Nodes {
 			done = append(done, d.set())
 		}
@@ -279,24 +293,44 @@ func (s *Stage) read(ctx context.Context, g group) (*Tally, error) {
 	return t, nil
 }
 
+// locate finds a commit's work and accumulators, given the bytes that follow its JSON.
+func (c *commit) locate(tail []byte) error {
+	damaged := errors.New("a commit is damaged")
+	if c.WorkSize < 0 || c.WorkSize > len(tail) {
+		return damaged
+	}
+	c.work = tail[:c.WorkSize]
+	all, offset := ledger.Value{Blob: c.Blob, Data: tail[c.WorkSize:]}, 0
+	for i, d := range c.Nodes {
+		if d.Size < 0 || c.Blob == "" && d.Size > len(all.Data)-offset {
+			return damaged
+		}
+		c.Nodes[i].data, offset = all.Slice(offset, d.Size, d.Sum), offset+d.Size
+	}
+	return nil
+}
+
 // Survey reads which tasks are committed. It looks into the subtrees that hold
 // tasks in doubt, and raises any that their last committer left complete.
-func (s *Stage) Survey(ctx context.Context, doubt span.Set) (tally *Tally, err error) {
-	err = Protect(func() error { tally, err = s.survey(ctx, group{node: node{0, s.Job.Tasks}}, doubt); return err })
+func (s *Stage) Survey(ctx context.Context, doubt span.Set, takeOver bool) (tally *Tally, err error) {
+	err = Protect(func() error {
+		tally, err = s.survey(ctx, group{node: node{0, s.Job.Tasks}}, doubt, takeOver)
+		return err
+	})
 	return tally, err
 }
 
-func (s *Stage) survey(ctx context.Context, g group, doubt span.Set) (*Tally, error) {
+func (s *Stage) survey(ctx context.Context, g group, doubt span.Set, takeOver bool) (*Tally, error) {
 	t, err := s.read(ctx, g)
 	if err != nil {
 		return nil, err
 	}
 	if t.whole {
-		return s.raise(ctx, t)
+		return s.raise(ctx, t, takeOver)
 	}
 	tallies := []*Tally{t}
 	for _, below := range s.subgroups(g, doubt.Minus(t.Done)) {
-		if t, err = s.survey(ctx, below, doubt); err != nil {
+		if t, err = s.survey(ctx, below, doubt, takeOver); err != nil {
 			return nil, err
 		}
 		tallies = append(tallies, t)
@@ -304,118 +338,9 @@ func (s *Stage) survey(ctx context.Context, g group, doubt span.Set) (*Tally, er
 	return sum(tallies), nil
 }
 
-// place is where a node's accumulator lies.
-type place struct {
-	storedNode
-	commit *commit
-	offset int
-}
-
-func (t *Tally) places() map[node]place {
-	places := map[node]place{}
-	for _, c := range t.commits {
-		offset := 0
-		for _, d := range c.Nodes {
-			if _, ok := places[d.node]; !ok {
-				places[d.node] = place{d, c, offset}
-			}
-			offset += d.Size
-		}
-	}
-	return places
-}
-
-// fold picks an exact cover of a complete group and folds it, using up the tally's own parts.
-// It holds one commit's blob at a time, and as many accumulators as the tree is deep.
-func (s *Stage) fold(ctx context.Context, t *Tally) (*Part, error) {
-	places := t.places()
-	var held *commit
-	var data []byte
-	var fold func(d node) (*Part, error)
-	fold = func(d node) (*Part, error) {
-		if p := t.own[d]; p != nil {
-			delete(t.own, d)
-			return p, nil
-		}
-		if at, ok := places[d]; ok {
-			var err error
-			if held != at.commit {
-				if data, err = at.commit.Data.Bytes(ctx, s.Ledger.Store); err != nil {
-					return nil, err
-				}
-				held = at.commit
-			}
-			acc, err := s.Step.Decode(data[at.offset : at.offset+at.Size])
-			return &Part{d, acc, at.Counters}, err
-		}
-		if d.Hi-d.Lo == 1 {
-			return nil, fmt.Errorf("task %d is in no commit", d.Lo)
-		}
-		left, right := d.children()
-		a, err := fold(left)
-		if err != nil {
-			return nil, err
-		}
-		b, err := fold(right)
-		if err != nil {
-			return nil, err
-		}
-		return s.Step.join(a, b), nil
-	}
-	return fold(t.group.node)
-}
-
 // discard marks a tally's commits as garbage, to be deleted once the stage has passed.
 func (s *Stage) discard(t *Tally) {
 	for _, c := range t.commits {
-		s.Garbage.AddCommit(s.Job, t.group.number, c.key, c.Data.Blob)
+		s.Garbage.AddCommit(s.Job, t.group.number, c.key, c.Blob)
 	}
-}
-
-// Prefetch fetches the committed input of the next stage's tasks that choose picks from their number, and returns those.
-func (s *Stage) Prefetch(t *Task, choose func(n int) span.Set) (fetched span.Set, err error) {
-	err = Protect(func() error {
-		n, err := s.Step.Early.Tasks(t)
-		if err != nil {
-			return err
-		}
-		committed, err := s.accumulators(t.Ctx)
-		if err != nil || len(committed) == 0 {
-			return err
-		}
-		for task := range choose(n).All() {
-			if err := s.Step.Early.Fetch(t.View(task, n), committed); err != nil {
-				return err
-			}
-			fetched = fetched.Union(span.One(task))
-		}
-		return nil
-	})
-	return fetched, err
-}
-
-// accumulators reads and decodes what has been committed to the top level.
-func (s *Stage) accumulators(ctx context.Context) ([]any, error) {
-	t, err := s.read(ctx, group{node: node{0, s.Job.Tasks}})
-	if err != nil {
-		return nil, err
-	}
-	var accs []any
-	for _, c := range t.commits {
-		data, err := c.Data.Bytes(ctx, s.Ledger.Store)
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range c.Nodes {
-			if d.Size > len(data) {
-				return nil, errors.New("a commit is damaged")
-			}
-			acc, err := s.Step.Decode(data[:d.Size])
-			if err != nil {
-				return nil, err
-			}
-			accs, data = append(accs, acc), data[d.Size:]
-		}
-	}
-	return accs, nil
 }

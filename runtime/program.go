@@ -69,6 +69,14 @@ type Step struct {
 	Decode func(data []byte) (any, error)
 	// Merge receives the fold of all tasks.
 	Merge func(m *Merge, acc any) error
+	// WritesBlobs says that an accumulator is small, and names blobs that its task wrote.
+	// If one of those is lost, the other tasks' accumulators are then used again.
+	WritesBlobs bool
+	// Offload, if set, may move the bulk of an accumulator into blobs before it is committed, and returns what is left.
+	// So many workers share the stage.
+	Offload func(t *Task, acc any, workers int) (any, error)
+	// Continues says that the step finishes the one before it, whose random numbers its merge draws.
+	Continues bool
 	// Drops names the variables that no later stage reads; they go after the merge.
 	Drops []string
 	// Early, if set, lets idle workers fetch for the next stage's tasks.

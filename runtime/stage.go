@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/cache"
+	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -20,6 +21,8 @@ const MaxTasks = 1 << 20
 
 // Runner is a job as one worker holds it, from stage to stage.
 type Runner struct {
+	// Worker is the worker's id.
+	Worker  string
 	Ledger  *ledger.Ledger
 	Spec    *ledger.Spec
 	Program *Program
@@ -51,6 +54,8 @@ type Stage struct {
 	Tasks Tasks
 
 	round int
+	// earlier holds the tasks' results from the last run of a step that is run again for a lost blob.
+	earlier []taskResult
 }
 
 // Stage prepares the stage that a job row names. After ErrStale the caller must read the row again.
@@ -72,6 +77,9 @@ func (r *Runner) Stage(ctx context.Context, job *ledger.Job) (*Stage, error) {
 	s := &Stage{Runner: r, Job: job, Step: nodes[len(nodes)-1].Step, round: round(nodes, job.At)}
 	t := s.NewTask(ctx, ledger.MergeTask, slog.New(slog.DiscardHandler))
 	defer t.Close()
+	if s.Step.WritesBlobs {
+		s.Step, s.earlier = byTask(s.Step), s.earlierResults(ctx)
+	}
 	err := Protect(func() (err error) { s.Tasks, err = s.Step.Tasks(t); return err })
 	if err == nil && s.Tasks.N != job.Tasks {
 		err = Permanent(fmt.Errorf("step %q has %d tasks on this worker and %d on another", job.Step, s.Tasks.N, job.Tasks))
@@ -119,6 +127,9 @@ func (s *Stage) Describe(task int) string {
 
 // Execute runs one attempt at a task.
 func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
+	if part := s.reuse(t); part != nil {
+		return part, used, nil
+	}
 	err = Protect(func() error {
 		if s.needsSplit(t.Index) {
 			if used, err = s.load(t); err != nil {
@@ -131,7 +142,7 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 			return err
 		}
 		used.Tasks, used.Compute = 1, time.Since(start)
-		part = &Part{node{t.Index, t.Index + 1}, acc, addCounters(t.counters, t.parsed)}
+		part = &Part{node{t.Index, t.Index + 1}, acc, addCounters(t.counters, t.parsed), codec.Footprint(acc)}
 		return nil
 	})
 	// Code that saw its context end may have returned early, with only some of its result.

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -70,6 +71,8 @@ type attempt struct {
 	hints    *hints
 	rand     *rand.Rand
 	temp     string
+	// blobs holds the names that NewBlob has given out.
+	blobs []string
 }
 
 // Add adds n to a counter. Only the attempt that wins is counted.
@@ -97,7 +100,11 @@ func (t *Task) Progress() float64 {
 // A parser's is seeded by its name instead of the step, since any step may be the one that runs it.
 func (t *Task) Rand() *rand.Rand {
 	if t.rand == nil {
-		var place any = t.stage.Job.At
+		at := slices.Clone(t.stage.Job.At)
+		if t.stage.Step.Continues {
+			at[len(at)-1].Node--
+		}
+		var place any = at
 		if t.reads != nil {
 			place = []string{t.parser}
 		}
@@ -112,7 +119,13 @@ func (t *Task) StillCurrent(ctx context.Context) error { return t.stage.StillCur
 
 // NewBlob returns a name that no other attempt uses. The blob outlives its
 // stage only while a variable that keeps blobs was set by that stage's merge.
-func (t *Task) NewBlob() string { return ledger.StageBlob(t.Spec.ID, t.stage.Job.Stage, "t") }
+func (t *Task) NewBlob() string {
+	name := ledger.StageBlob(t.Spec.ID, t.stage.Job.Origin(), "t")
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.blobs = append(t.blobs, name)
+	return name
+}
 
 // TempDir returns a local folder that is removed when the attempt ends.
 func (t *Task) TempDir() (string, error) {

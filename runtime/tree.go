@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"sync"
 
+	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/span"
 )
 
@@ -46,11 +47,16 @@ type Part struct {
 	node
 	acc      any
 	counters map[string]int64
+	// bytes is about how much memory acc takes.
+	bytes int64
 }
+
+// Bytes returns about how much memory the part takes.
+func (p *Part) Bytes() int64 { return p.bytes }
 
 // join folds two sibling parts, using them up.
 func (s *Step) join(a, b *Part) *Part {
-	return &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc), addCounters(a.counters, b.counters)}
+	return &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc), addCounters(a.counters, b.counters), a.bytes + b.bytes}
 }
 
 func addCounters(a, b map[string]int64) map[string]int64 {
@@ -99,7 +105,22 @@ func (f *Forest) Add(p *Part) error {
 		if err := Protect(func() error { p = f.stage.Step.join(a, b); return nil }); err != nil {
 			return err
 		}
+		if p.bytes > worthMeasuring { // a sum is no larger than its terms, and a list is
+			p.bytes = codec.Footprint(p.acc)
+		}
 	}
+}
+
+const worthMeasuring = 1 << 20
+
+// Bytes returns about how much memory the forest's parts take.
+func (f *Forest) Bytes() (total int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range f.parts {
+		total += p.bytes
+	}
+	return total
 }
 
 // Take empties the forest, and returns its parts and their tasks.

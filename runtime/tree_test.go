@@ -42,7 +42,7 @@ func TestAnyOverlappingCommitsFoldAlongOneTree(t *testing.T) {
 			lo := r.IntN(n)
 			tasks, forest := span.Of(lo, min(n, lo+1+r.IntN(20))), s.NewForest()
 			for _, i := range r.Perm(tasks.Len()) {
-				if err := forest.Add(&Part{node{lo + i, lo + i + 1}, fmt.Sprint(lo + i), map[string]int64{"n": 1}}); err != nil {
+				if err := forest.Add(&Part{node{lo + i, lo + i + 1}, fmt.Sprint(lo + i), map[string]int64{"n": 1}, 0}); err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -56,7 +56,7 @@ func TestAnyOverlappingCommitsFoldAlongOneTree(t *testing.T) {
 			}
 		}
 		for try := 0; !tally.Covered(); try++ {
-			if tally, err = s.Survey(t.Context(), span.Of(0, n)); err != nil || try > 0 {
+			if tally, err = s.Survey(t.Context(), span.Of(0, n), false); err != nil || try > 0 {
 				t.Fatalf("seed %d: one survey did not find the cover: %v", seed, err)
 			}
 		}

@@ -134,6 +134,8 @@ type Merge struct {
 	set     map[string]bool
 	notes   []string
 	metrics map[string]float64
+	// results holds each task's result, if the step WritesBlobs and some task did.
+	results []byte
 }
 
 // Set gives a variable its value for the following steps.
@@ -152,7 +154,7 @@ func (m *Merge) Set(v *Variable, value any) {
 // stage's tasks, and those that the variables in from keep. They stay until v
 // is set again or dropped.
 func (m *Merge) Keep(v *Variable, from ...*Variable) {
-	keeps := []int{m.stage.Job.Stage}
+	keeps := append([]int{m.stage.Job.Origin()}, m.vars[ledger.RedoVar].Keeps...)
 	for _, f := range from {
 		keeps = append(keeps, m.vars[f.Name].Keeps...)
 	}

@@ -28,7 +28,7 @@ const (
 
 const (
 	// hide covers the moment between receiving a message and deleting or releasing it.
-	hide = 2 * time.Second
+	hide = time.Second
 	// parallel is how many requests one call keeps in flight.
 	parallel = 32
 )
@@ -107,16 +107,18 @@ func (q Queue) Sweep(ctx context.Context, stale func(Run) bool) error {
 	}
 }
 
-// SetDemand brings the number of tokens on the demand queue to between least and most.
-func SetDemand(ctx context.Context, queues storage.Queues, least, most int) error {
+// SetDemand brings the number of tokens on the demand queue to n.
+func SetDemand(ctx context.Context, queues storage.Queues, n int) error {
 	have, err := queues.Length(ctx, Demand)
 	if err != nil {
 		return err
 	}
-	for have > most {
-		tokens, err := queues.Receive(ctx, Demand, min(have-most, storage.MaxReceive), hide)
-		if err != nil || len(tokens) == 0 {
+	for have > n {
+		tokens, err := queues.Receive(ctx, Demand, min(have-n, storage.MaxReceive), hide)
+		if err != nil {
 			return err
+		} else if len(tokens) == 0 {
+			break
 		}
 		have -= len(tokens)
 		err = each(ctx, len(tokens), func(ctx context.Context, i int) error {
@@ -126,7 +128,24 @@ func SetDemand(ctx context.Context, queues storage.Queues, least, most int) erro
 			return err
 		}
 	}
-	return each(ctx, least-have, func(ctx context.Context, _ int) error { return queues.Send(ctx, Demand, []byte("1")) })
+	if n > 0 && have >= n {
+		return EnsureDemand(ctx, queues)
+	}
+	return each(ctx, n-have, func(ctx context.Context, _ int) error { return queues.Send(ctx, Demand, token) })
+}
+
+var token = []byte("1")
+
+// EnsureDemand leaves at least one token on the demand queue. It looks at one, since the queue's count may be too high.
+func EnsureDemand(ctx context.Context, queues storage.Queues) error {
+	tokens, err := queues.Receive(ctx, Demand, 1, hide)
+	switch {
+	case err != nil:
+		return err
+	case len(tokens) == 0:
+		return queues.Send(ctx, Demand, token)
+	}
+	return lostIsFine(queues.Release(ctx, Demand, tokens[0]))
 }
 
 func lostIsFine(err error) error {

@@ -52,36 +52,44 @@ func (s *stage) start(a sched.Start) {
 		defer x.attempts.Delete(a.Attempt)
 		x.cache.Shrink(room)
 		began, from := time.Now(), s.Ledger.Now().Sub(s.Job.Changed)
-		var used ledger.Totals
+		var done outcome
 		var err error
 		if a.Isolated {
 			err = s.runInChild(ctx, a)
 		} else {
-			used, err = s.run(t, a.Kind)
+			done, err = s.run(t, a.Kind)
 		}
 		x.post(sched.AttemptEnded{
 			Attempt: a.Attempt, Failure: s.describe(a.Task, a.Kind, began, s.withLog(a.Task, a.Kind, began, log, err)), Cache: x.cacheState(s.Job.Data),
-			Work: ledger.Work{Totals: used, Spans: []ledger.Span{{Tasks: span.One(a.Task), Kind: a.Kind, From: from, To: from + time.Since(began)}}},
+			Result: done.bytes, Held: s.forest.Bytes(),
+			Work: ledger.Work{Totals: done.used, Spans: []ledger.Span{{Tasks: span.One(a.Task), Kind: a.Kind, From: from, To: from + time.Since(began)}}},
 		})
 	})
 }
 
+// outcome is what a task used, and the size of its result in memory.
+type outcome struct {
+	used  ledger.Totals
+	bytes int64
+}
+
 // run runs a task, and folds its result into those that wait for a commit.
-func (s *stage) run(t *runtime.Task, kind ledger.Kind) (ledger.Totals, error) {
+func (s *stage) run(t *runtime.Task, kind ledger.Kind) (outcome, error) {
 	if kind == ledger.Recovered {
 		if err := s.announce(t.Index); err != nil {
-			return ledger.Totals{}, err
+			return outcome{}, err
 		}
 		defer s.retract(t.Index)
 	}
-	return supervise(t.Ctx, s.Spec.TaskTimeout, func(ctx context.Context) (ledger.Totals, error) {
+	return supervise(t.Ctx, s.Spec.TaskTimeout, func(ctx context.Context) (outcome, error) {
 		defer t.Close()
 		t.Ctx = ctx
 		part, used, err := s.Execute(t)
-		if err == nil {
-			err = s.forest.Add(part)
+		if err != nil {
+			return outcome{}, err
 		}
-		return used, err
+		done := outcome{used, part.Bytes()}
+		return done, s.forest.Add(part)
 	})
 }
 

@@ -26,11 +26,11 @@ func (s *stage) commit(a sched.Commit) (sched.Event, error) {
 		return sched.Committed{Stage: s.id, Covered: true}, nil
 	}
 	if a.Look && !s.tally.Covered() && (len(parts) == 0 || a.MustStore || !a.Doubt.Empty()) {
-		if s.tally, err = s.Survey(s.ctx, a.Doubt.Union(own)); err != nil {
+		if s.tally, err = s.Survey(s.ctx, a.Doubt.Union(own), a.Recover); err != nil {
 			return nil, err
 		}
 	}
-	e := sched.Committed{Stage: s.id, Tasks: s.tally.Done.Union(own), Covered: s.tally.Covered()}
+	e := sched.Committed{Stage: s.id, Tasks: s.tally.Done.Union(own), Covered: s.tally.Covered(), Left: s.tally.Left}
 	if !a.Recover {
 		return e, nil
 	}
@@ -68,9 +68,6 @@ func (s *stage) close(a sched.Close) (sched.Event, error) {
 	if err := s.withLog(ledger.MergeTask, "", began, log, err); err != nil {
 		return nil, err
 	}
-	if next := merged.Next; !next.State.Ended() && s.Garbage.Due() {
-		s.x.try("delete intermediates", func() error { return s.Garbage.Collect(s.job.ctx, s.Ledger, next) })
-	}
 	return sched.Closed{Job: s.Job.ID, Row: merged.Next, Swapped: true}, nil
 }
 
@@ -94,7 +91,8 @@ func (s *stage) swap(merged *runtime.Merged, closer sched.Closer) error {
 	if err := s.Close(s.ctx, merged, place.Workers); err != nil {
 		return err
 	}
-	if err := s.Follow(s.job.ctx, next, place.Lanes); err != nil && s.job.ctx.Err() == nil {
+	s.x.try("mark a stage", func() error { return s.Mark(s.job.ctx, merged) })
+	if err := s.Ledger.Enqueue(s.job.ctx, next, place.Lanes); err != nil && s.job.ctx.Err() == nil {
 		s.x.cfg.Log.Warn("cannot enqueue the next stage; its tasks will be found missing", "job", next.ID, "error", err)
 	}
 	return nil

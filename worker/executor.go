@@ -124,7 +124,7 @@ func (x *executor) join(live ledger.Live) *job {
 		return j
 	}
 	j := &job{live: live, preparing: make(chan struct{}, 1)}
-	j.runner = &runtime.Runner{Ledger: x.db, Cache: x.cache, Memory: x.cfg.Memory, Scratch: filepath.Join(x.cfg.Scratch, "job-"+rows.Token())}
+	j.runner = &runtime.Runner{Worker: x.cfg.ID, Ledger: x.db, Cache: x.cache, Memory: x.cfg.Memory, Scratch: filepath.Join(x.cfg.Scratch, "job-"+rows.Token())}
 	j.ctx, j.cancel = context.WithCancel(storage.WithMeter(x.ctx, &j.runner.Meter))
 	x.jobs[live.ID] = j
 	return j
@@ -219,7 +219,13 @@ func (s *stage) prepare(forgotten []string) (sched.Event, error) {
 	if s.Tasks.Cache == "" || s.Tasks.Cache != j.sizesOf || len(j.sizes) != s.Job.Tasks {
 		j.sizes, j.sizesOf = s.Sizes(), s.Tasks.Cache
 	}
-	step := sched.Step{Sizes: j.sizes, Memory: s.Tasks.Memory, Single: s.Step.Single, Prefetches: s.Step.Early != nil, Ahead: s.Program.Ahead(s.Job.At)}
+	if s.Garbage.Due() {
+		s.x.try("delete intermediates", func() error { return s.Garbage.Collect(j.ctx, s.Ledger, s.Job) })
+	}
+	step := sched.Step{
+		Sizes: j.sizes, Memory: s.Tasks.Memory, Variables: runtime.VarMemory(s.Job),
+		Single: s.Step.Single, Prefetches: s.Step.Early != nil, Ahead: s.Program.Ahead(s.Job.At),
+	}
 	return sched.Entered{Stage: s.id, Step: step, Cache: s.x.cacheState(s.Job.Data), Forgotten: forgotten}, nil
 }
 

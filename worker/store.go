@@ -30,7 +30,7 @@ func (w *Worker) do(action sched.Action) {
 	case sched.Look:
 		w.answer(func() sched.Event { return w.look(a) })
 	case sched.SetDemand:
-		w.try("set the demand for workers", func() error { return db.SetDemand(ctx, a.Workers) })
+		w.try("set the demand for workers", func() error { return db.SetDemand(ctx, a.Workers, a.Refused) })
 	case sched.ReadJob:
 		w.answerRow(a.Live.ID, func(ctx context.Context) (*ledger.Job, bool, error) { return w.readJob(ctx, a) })
 	case sched.EndJob:

@@ -69,6 +69,7 @@ func rerunShrunk(t *testing.T, weight int64) bool {
 type modelFlags struct {
 	Numbers, Tasks, Rounds int
 	Work                   time.Duration
+	Vector                 bool
 }
 
 // modelJob trains a vector. Every task reads all of it, and returns a vector of the same size.
@@ -78,7 +79,7 @@ var modelJob = whorl.NewJob("model", func(p *whorl.Plan, f modelFlags) error {
 	weights := whorl.NewVar(p, "weights", []float64(nil))
 	checksum := whorl.NewVar(p, "checksum", 0.0)
 	p.Loop(f.Rounds, func() {
-		whorl.Fold(p, "step", splits, func(t *whorl.Task, x float64) ([]float64, error) {
+		run := func(t *whorl.Task, x float64) ([]float64, error) {
 			if err := sim.Work(t.Context(), f.Work, t.Progress); err != nil {
 				return nil, err
 			}
@@ -88,12 +89,14 @@ var modelJob = whorl.NewJob("model", func(p *whorl.Plan, f modelFlags) error {
 				step[i] = x * (step[i] + float64(i+1))
 			}
 			return step, nil
-		}, func(a, b []float64) []float64 {
+		}
+		add := func(a, b []float64) []float64 {
 			for i, x := range b {
 				a[i] += x
 			}
 			return a
-		}, func(m *whorl.Merge, sum []float64) error {
+		}
+		merge := func(m *whorl.Merge, sum []float64) error {
 			var total float64
 			for i, x := range sum {
 				sum[i] = x - math.Floor(x)
@@ -102,7 +105,12 @@ var modelJob = whorl.NewJob("model", func(p *whorl.Plan, f modelFlags) error {
 			weights.Set(m, sum)
 			checksum.Set(m, total)
 			return nil
-		})
+		}
+		if f.Vector {
+			whorl.FoldVector(p, "step", splits, run, merge)
+		} else {
+			whorl.Fold(p, "step", splits, run, add, merge)
+		}
 	})
 	whorl.Return(p, checksum)
 	return nil
@@ -122,14 +130,12 @@ func TestDistantModel(t *testing.T) {
 		// targets holds the least share of the ideal speed, by the number of workers.
 		targets map[int]float64
 	}{
-		{"1MB", 1e6, 1, 1024, "16,64,128,256,512,1000", map[int]float64{64: 0.85, 256: 0.60}},
+		{"1MB", 1e6, 4, 1024, "16,64,128,256,512,1000", map[int]float64{64: 0.85, 256: 0.60}},
 		{"64MB", 64e6, *modelWeight, 256, "64", map[int]float64{64: 0.50}},
+		{"64MB-vector", 64e6, *modelWeight, 256, "64", map[int]float64{64: 0.50}},
 	} {
 		t.Run(model.name, func(t *testing.T) {
-			if rerunShrunk(t, model.weight) {
-				return
-			}
-			flags := modelFlags{int(model.bytes / model.weight / 8), model.tasks, *distantRounds, workPerIteration / time.Duration(model.tasks)}
+			flags := modelFlags{int(model.bytes / model.weight / 8), model.tasks, *distantRounds, workPerIteration / time.Duration(model.tasks), strings.HasSuffix(model.name, "vector")}
 			best, want := time.Duration(math.MaxInt64), ""
 			for _, workers := range numbers(t, cmp.Or(*distantFleets, model.fleets)) {
 				got := runModel(t, flags, model.weight, workers)
@@ -181,6 +187,16 @@ func runModel(t *testing.T, flags modelFlags, weight int64, workers int) (run mo
 		run.result = f.Result("job")
 		// The time runs from the second iteration's start, so that it includes any stage that is run twice.
 		records := iterations(f, "job")
+		for _, r := range records {
+			kinds := map[ledger.Kind]int{}
+			for _, w := range r.Work {
+				for _, s := range w.Spans {
+					kinds[s.Kind] += s.Tasks.Len()
+				}
+			}
+			most := slices.MaxFunc(r.Work, func(a, b ledger.Work) int { return a.Tasks - b.Tasks }).Tasks
+			f.T.Logf("  iteration %d, %s: %.2f s on %d workers, with up to %d tasks %v", r.Iteration, r.Step, r.Wall.Seconds(), len(r.Work), most, kinds)
+		}
 		second := records[slices.IndexFunc(records, func(r ledger.Record) bool { return r.Iteration == 2 })]
 		last := records[len(records)-1]
 		run.iteration = last.Start.Add(last.Wall).Sub(second.Start) / time.Duration(flags.Rounds-1)

@@ -17,11 +17,15 @@ func ReadAll(ctx context.Context, blobs Blobs, name string) ([]byte, error) {
 	return io.ReadAll(r)
 }
 
-// Bytes makes data the content of a Put.
-func Bytes(data []byte) func(io.Writer) error {
+// Bytes makes the content of a Put from pieces.
+func Bytes(pieces ...[]byte) func(io.Writer) error {
 	return func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
+		for _, piece := range pieces {
+			if _, err := w.Write(piece); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 }
 

@@ -14,21 +14,21 @@ const (
 	leastPiece, mostPiece = 1 << 20, 4 << 20
 )
 
-// GetRange is Blobs.Get for a range whose length is known. It holds up to 32 MiB that it has read ahead.
+// GetRange is Blobs.Get for a range whose length is known. It holds about window bytes that it has read ahead.
 // Give it the ETag unless the blob never changes, or its pieces may be of different versions.
-func (s *Store) GetRange(ctx context.Context, name, etag string, offset, length int64) (io.ReadCloser, error) {
-	size := min(max(length/parallelPieces+1, leastPiece), mostPiece)
-	if s.Local || length <= 2*size {
-		return s.Blobs.Get(ctx, name, etag, offset, length)
+func GetRange(ctx context.Context, blobs Blobs, name, etag string, offset, length, window int64) (io.ReadCloser, error) {
+	size := min(max(min(length, window)/parallelPieces+1, leastPiece), mostPiece)
+	if b, ok := blobs.(reliableBlobs); !ok || b.resender == nil || length <= 2*size || window < 2*size {
+		return blobs.Get(ctx, name, etag, offset, length)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	r := &pieces{next: make(chan chan piece, parallelPieces-1), cancel: cancel}
+	r := &pieces{next: make(chan chan piece, min(window/size, parallelPieces)-1), cancel: cancel}
 	go func() {
 		defer close(r.next)
 		for at, end := offset, offset+length; at < end && ctx.Err() == nil; at += size {
 			arrived := make(chan piece, 1)
 			r.next <- arrived
-			go func() { arrived <- readPiece(ctx, s.Blobs, name, etag, at, min(size, end-at)) }()
+			go func() { arrived <- readPiece(ctx, blobs, name, etag, at, min(size, end-at)) }()
 		}
 		r.end = cmp.Or(ctx.Err(), io.EOF)
 	}()

@@ -42,7 +42,14 @@ func Reliable(s *Store) *Store {
 	if _, ok := s.Blobs.(reliableBlobs); ok {
 		return s
 	}
-	r, out := &retrier{name: s.Name}, *s
+	return wrap(s, &retrier{name: s.Name})
+}
+
+// Prompt returns s with late requests sent again, but none retried: for a check that should fail at once if the store is not there.
+func Prompt(s *Store) *Store { return wrap(s, &retrier{name: s.Name, once: true}) }
+
+func wrap(s *Store, r *retrier) *Store {
+	out := *s
 	if !s.Local {
 		r.resender = &resender{silences: map[string][]time.Duration{}, budget: savedCopies}
 	}
@@ -62,6 +69,7 @@ type retrier struct {
 	warned atomic.Int64 // when, in Unix nanoseconds
 	// resender is nil for a local store.
 	resender *resender
+	once     bool
 }
 
 // retry makes a request until its error is not transient. unsure reports that
@@ -77,7 +85,7 @@ func retry[T any](ctx context.Context, r *retrier, req request[T]) (v T, unsure 
 			v, unsure, err = race(ctx, r.resender, req)
 		}
 		switch {
-		case errors.Is(err, ErrTransient):
+		case errors.Is(err, ErrTransient) && !r.once:
 			last = err
 		case last != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()):
 			// The outage is the cause to report, not only the deadline.

@@ -75,7 +75,7 @@ func TestALongTransferIsNotLateAndIsReadInPieces(t *testing.T) {
 			t.Fatalf("%d bytes went up: %v", account.Stats().Uploaded, err)
 		}
 		began := time.Now()
-		body, err := s.GetRange(t.Context(), "c/x", "", 5, int64(len(data))) // past the end
+		body, err := storage.GetRange(t.Context(), s.Blobs, "c/x", "", 5, int64(len(data)), 32<<20) // past the end
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -84,7 +84,7 @@ func TestALongTransferIsNotLateAndIsReadInPieces(t *testing.T) {
 		if took := time.Since(began); err != nil || !bytes.Equal(got, data[5:]) || took > time.Second/2 {
 			t.Errorf("read %d bytes in %s, where one connection needs 2 s: %v", len(got), took, err)
 		}
-		if _, err := s.GetRange(t.Context(), "c/none", "", 0, 1<<30); !errors.Is(err, storage.ErrNotFound) {
+		if _, err := storage.GetRange(t.Context(), s.Blobs, "c/none", "", 0, 1<<30, 32<<20); !errors.Is(err, storage.ErrNotFound) {
 			t.Errorf("a missing blob gives %v", err)
 		}
 	})

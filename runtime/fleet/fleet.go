@@ -76,6 +76,8 @@ type Activity struct {
 	// WantsTasks says that the worker would take more of this stage, and Aside that it leaves all of it to others.
 	WantsTasks bool `json:"wants_tasks,omitempty"`
 	Aside      bool `json:"aside,omitempty"`
+	// Folding says that it is committing or closing, which others then need not do.
+	Folding bool `json:"folding,omitempty"`
 	// TooSmall says that some step has not fitted the worker's memory.
 	TooSmall bool  `json:"too_small,omitempty"`
 	Speed    Speed `json:"speed,omitzero"`

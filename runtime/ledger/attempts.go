@@ -2,9 +2,7 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -109,70 +107,4 @@ func (l *Ledger) Attempts(ctx context.Context, job *Job) ([]Attempt, error) {
 // AttemptsAt returns the rows of the current stage's tasks from lo up to, but without, hi.
 func (l *Ledger) AttemptsAt(ctx context.Context, job *Job, lo, hi int) ([]Attempt, error) {
 	return rows.Query[Attempt](ctx, l.Store.Tables, job.attemptRows(), attemptKey(job.Stage, lo), attemptKey(job.Stage, hi))
-}
-
-// maxRewinds bounds how often one job recomputes lost data.
-const maxRewinds = 8
-
-// Rewind recomputes a lost blob. It takes the job back to the stage that wrote
-// the blob, or to its beginning where that stage's state is gone.
-func (l *Ledger) Rewind(ctx context.Context, job *Job, a *Attempt) (*Job, error) {
-	stage, kind, ours := parseBlob(job.ID, a.Lost)
-	if !ours || job.Rewinds >= maxRewinds {
-		f := a.Failure(0)
-		f.Message = fmt.Sprintf("%s; it cannot be recomputed (tried %d times)", a.Error, job.Rewinds)
-		return l.End(ctx, job, Failed, f)
-	}
-	next := job.Successor(l.Now())
-	next.Rewinds++
-	next.Claims = nil
-	if stage != job.Stage {
-		next.start()
-	}
-	if stage != job.Stage && kind == "t" {
-		row, err := l.Store.Tables.Get(ctx, jobRows(job.ID), markKey+StageKey(stage))
-		if err != nil && !errors.Is(err, storage.ErrNotFound) {
-			return nil, err
-		}
-		if mark, err := decodeJob(row); err == nil && mark.Nonce == job.Nonce {
-			next.Position, next.Shape, next.Iterations = mark.Position, mark.Shape, mark.Iterations
-		}
-	}
-	next.AddNote(fmt.Sprintf("an intermediate blob was lost; recomputing from step %q", next.Step))
-	if err := l.Swap(ctx, job, next); err != nil {
-		return nil, err
-	}
-	return next, l.Enqueue(ctx, next, 1)
-}
-
-// Restart sends a job back to its beginning, and tells its user why.
-func (l *Ledger) Restart(ctx context.Context, job *Job, why string) error {
-	next := job.Successor(l.Now())
-	next.start()
-	next.Claims = nil
-	next.AddNote(why)
-	if err := l.Swap(ctx, job, next); err != nil {
-		return err
-	}
-	return l.Enqueue(ctx, next, 1)
-}
-
-// Mark stores the state from which a stage that wrote lasting blobs can run again.
-func (l *Ledger) Mark(ctx context.Context, job *Job) error {
-	row, err := encodeJob(&Job{Nonce: job.Nonce, Position: job.Position, Shape: job.Shape, Summary: Summary{Iterations: job.Iterations}})
-	if err == nil {
-		_, err = l.Store.Tables.Put(ctx, jobRows(job.ID), markKey+StageKey(job.Stage), row, storage.Condition{})
-	}
-	return err
-}
-
-// parseBlob takes apart a name that StageBlob made.
-func parseBlob(id, blob string) (stage int, kind string, ok bool) {
-	rest, ours := strings.CutPrefix(blob, JobPrefix(id))
-	parts := strings.Split(rest, "-")
-	if !ours || len(parts) != 3 || len(parts[0]) != len(StageKey(0)) {
-		return 0, "", false
-	}
-	stage, err := strconv.Atoi(parts[0])
-	return stage, parts[1], err == nil
 }

@@ -22,7 +22,7 @@ const (
 	// sweepEvery is how often a closer looks for what dead workers and losing attempts left.
 	sweepEvery = 30 * time.Second
 	// parallelDeletes bounds the blob deletions in flight.
-	parallelDeletes = 8
+	parallelDeletes = 16
 )
 
 // Garbage is what a closer knows will be dead once its stage has passed.
@@ -46,10 +46,10 @@ type deadItem struct {
 func (g *Garbage) AddCommit(job *Job, group int, key, blob string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.entries = append(g.entries, deadItem{stage: job.Stage, rows: job.CommitRows(group), key: key})
+	g.entries = append(g.entries, deadItem{stage: job.Origin(), rows: job.CommitRows(group), key: key})
 	g.rows++
 	if blob != "" {
-		g.entries = append(g.entries, deadItem{stage: job.Stage, blob: blob})
+		g.entries = append(g.entries, deadItem{stage: job.Origin(), blob: blob})
 	}
 }
 
@@ -59,7 +59,7 @@ func (g *Garbage) AddReplaced(old, next *Job) {
 	defer g.mu.Unlock()
 	for name, v := range old.Vars {
 		if v.Blob != "" && v.Blob != next.Vars[name].Blob {
-			g.entries = append(g.entries, deadItem{stage: old.Stage, blob: v.Blob})
+			g.entries = append(g.entries, deadItem{stage: old.Origin(), blob: v.Blob})
 		}
 	}
 	keeps := next.Keeps()
@@ -87,7 +87,7 @@ func (g *Garbage) Collect(ctx context.Context, l *Ledger, job *Job) error {
 	keysIn, due, sweep := map[storage.Partition][]string{}, g.rows >= rowBatch, g.sweep
 	for _, e := range g.entries {
 		switch {
-		case e.stage >= job.Stage, e.key != "" && !due:
+		case e.stage >= job.Origin(), e.key != "" && !due:
 			later = append(later, e)
 		case e.key != "":
 			keysIn[e.rows] = append(keysIn[e.rows], e.key)
@@ -96,7 +96,8 @@ func (g *Garbage) Collect(ctx context.Context, l *Ledger, job *Job) error {
 			blobs = append(blobs, e.blob)
 		}
 	}
-	if g.entries, g.sweep = later, false; sweep {
+	g.entries, g.sweep = later, false
+	if sweep {
 		g.swept = time.Now()
 	}
 	g.mu.Unlock()
@@ -141,20 +142,20 @@ func (l *Ledger) sweep(ctx context.Context, job *Job) error {
 	for _, b := range blobs {
 		stage, kind, staged := parseBlob(job.ID, b.Name)
 		switch {
-		case staged && stage < job.Stage && !named[b.Name] && (kind != "t" || !keeps[stage]),
+		case staged && stage < job.Origin() && !named[b.Name] && (kind != "t" || !keeps[stage]),
 			job.State == Succeeded && strings.HasPrefix(b.Name, UploadPrefix(job.ID)):
 			dead = append(dead, b.Name)
 		}
 	}
 	err = errors.Join(l.deleteBlobs(ctx, dead), l.sweepMarks(ctx, job, keeps))
 	for group := range job.Groups + 1 {
-		err = errors.Join(err, rows.DeleteRange(ctx, l.Store.Tables, job.CommitRows(group), "", StageKey(job.Stage)))
+		err = errors.Join(err, rows.DeleteRange(ctx, l.Store.Tables, job.CommitRows(group), "", StageKey(job.Origin())))
 	}
 	return err
 }
 
 func (l *Ledger) sweepMarks(ctx context.Context, job *Job, keeps map[int]bool) error {
-	found, err := l.Store.Tables.Query(ctx, jobRows(job.ID), markKey, markKey+StageKey(job.Stage))
+	found, err := l.Store.Tables.Query(ctx, jobRows(job.ID), markKey, markKey+StageKey(job.Origin()))
 	if err != nil {
 		return err
 	}
@@ -217,11 +218,12 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	return errors.Join(l.Revive(ctx, now), l.announce(ctx, now))
 }
 
-// SetDemand tells autoscalers how many workers are wanted.
-func (l *Ledger) SetDemand(ctx context.Context, workers int) error {
+// SetDemand tells autoscalers how many workers are wanted. None are wanted
+// only if no job is live by now, or if refused says that those that are cannot use any.
+func (l *Ledger) SetDemand(ctx context.Context, workers int, refused bool) error {
 	var err error
-	if workers > 0 {
-		err = taskqueue.SetDemand(ctx, l.Store.Queues, workers, workers)
+	if workers > 0 || refused {
+		err = taskqueue.SetDemand(ctx, l.Store.Queues, workers)
 	}
 	// The caller's view may have outlived its last job, and the caller may be the last worker.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -241,12 +243,12 @@ func (l *Ledger) dropDemand(ctx context.Context, ended string) error {
 	if busy, err := others(); busy || err != nil {
 		return err
 	}
-	if err := taskqueue.SetDemand(ctx, l.Store.Queues, 0, 0); err != nil {
+	if err := taskqueue.SetDemand(ctx, l.Store.Queues, 0); err != nil {
 		return err
 	}
 	// A submitter may have counted on a token that has just gone.
 	if busy, err := others(); !busy || err != nil {
 		return err
 	}
-	return taskqueue.SetDemand(ctx, l.Store.Queues, 1, 1)
+	return taskqueue.EnsureDemand(ctx, l.Store.Queues)
 }

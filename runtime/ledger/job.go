@@ -51,12 +51,22 @@ type Job struct {
 	Rewinds int `json:"rewinds,omitempty"`
 	// Stage numbers never repeat, not even when a step is run again.
 	Stage int `json:"stage"`
+	// Carried is how many stage numbers ago the current work began. A resumed stage carries on with the commits of that one.
+	Carried int `json:"carried,omitempty"`
+	// BilledThrough is the last stage number whose work Totals includes although it did not close.
+	BilledThrough int `json:"billed_through,omitempty"`
+	// Lost lists the blobs that the job has gone back for.
+	Lost []string `json:"lost,omitempty"`
 	Position
 	Shape
 	// Claims holds the standing claims, by the cached data that they are on.
 	Claims map[string]Claims `json:"claims,omitempty"`
 	// Direct gives tasks of this stage alone to workers, past the queue.
 	Direct map[string]span.Set `json:"direct,omitempty"`
+	// Workers is how many were expected to share the current stage.
+	Workers int `json:"workers,omitempty"`
+	// ResultBytes holds the size of an accumulator, for the steps whose last commits were in blobs.
+	ResultBytes map[string]int `json:"result_bytes,omitempty"`
 	// Levels holds the rising sizes, in tasks, of the subtrees that have a partition for their commits.
 	Levels []int `json:"levels,omitempty"`
 	// Groups is the most such partitions that any stage has used.
@@ -178,8 +188,15 @@ func (j *Job) Owners() map[string]span.Set {
 	return j.Claims[j.Data].Owned
 }
 
+// Origin returns the stage number that names the current stage's commits and blobs.
+func (j *Job) Origin() int { return j.Stage - j.Carried }
+
 // Queued returns the tasks of the current stage that go through the queue.
+// A new job's planning does not: the job's listing offers it.
 func (j *Job) Queued() span.Set {
+	if j.State == Pending {
+		return nil
+	}
 	return span.Of(0, j.Tasks).Minus(Claims{Owned: j.Owners()}.Claimed())
 }
 
@@ -205,9 +222,16 @@ func (j *Job) start() {
 func (j *Job) Successor(now time.Time) *Job {
 	next := *j
 	next.Stage++
-	next.Changed, next.Direct, next.Levels = now, nil, nil
+	next.Changed, next.Carried, next.Direct, next.Levels = now, 0, nil, nil
 	next.Vars, next.Claims = maps.Clone(j.Vars), maps.Clone(j.Claims)
 	return &next
+}
+
+// again is a Successor that keeps the current stage's commits.
+func (j *Job) again(now time.Time) *Job {
+	next := j.Successor(now)
+	next.Carried, next.Levels = j.Carried+1, j.Levels
+	return next
 }
 
 // StageKey is the start of the keys of a stage's rows, which sort by stage.
@@ -225,6 +249,9 @@ const (
 	ResultVar = "result"
 	FilesVar  = "files"
 )
+
+// RedoVar holds each task's result from the last run of a step that is run again for a lost blob.
+const RedoVar = "redo"
 
 const maxNotes = 50
 

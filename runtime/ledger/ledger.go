@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"sync/atomic"
@@ -145,7 +144,7 @@ func (l *Ledger) announce(ctx context.Context, job *Job) error {
 	if err := l.Enqueue(ctx, job, 1); err != nil || l.Store.Local {
 		return err
 	}
-	return taskqueue.SetDemand(ctx, l.Store.Queues, 1, math.MaxInt)
+	return taskqueue.EnsureDemand(ctx, l.Store.Queues)
 }
 
 // Enqueue sends the current stage's unclaimed tasks to its queue, as up to lanes messages.
@@ -286,7 +285,7 @@ func (l *Ledger) Cancel(ctx context.Context, id string) (*Job, error) {
 	}
 }
 
-// Resume continues a failed or cancelled job from its last committed stage. It leaves any other as it is.
+// Resume continues a failed or cancelled job from its last committed tasks. It leaves any other as it is.
 func (l *Ledger) Resume(ctx context.Context, id string) (*Job, error) {
 	job, err := l.Job(ctx, id)
 	if err != nil || job.State == Succeeded {
@@ -298,7 +297,7 @@ func (l *Ledger) Resume(ctx context.Context, id string) (*Job, error) {
 	if job.Removed {
 		return nil, fmt.Errorf("%w: gc has removed %s", ErrNoJob, id)
 	}
-	next := job.Successor(l.Now())
+	next := job.again(l.Now())
 	next.State, next.Error, next.Rewinds, next.Claims = Running, nil, 0, nil
 	next.Epoch++
 	// The live row is written on both sides of the swap: before, lest this

@@ -23,6 +23,9 @@ type Value struct {
 	Blob string `json:"blob,omitempty"`
 	// Keeps lists the stages whose tasks' blobs the value names.
 	Keeps []int `json:"keeps,omitempty"`
+
+	// offset is where a Slice starts in its blob.
+	offset int
 }
 
 // ValueOf returns the value that holds data in place.
@@ -35,12 +38,20 @@ func (v *Value) Store(ctx context.Context, s *storage.Store, blob string, durabl
 	return err
 }
 
+// Slice returns the part of a value that has the given place and checksum.
+func (v Value) Slice(offset, size int, sum uint64) Value {
+	if v.Blob == "" {
+		return Value{Size: size, Data: v.Data[offset : offset+size]}
+	}
+	return Value{Sum: sum, Size: size, Blob: v.Blob, offset: offset}
+}
+
 // Bytes returns the checked content.
 func (v Value) Bytes(ctx context.Context, s *storage.Store) ([]byte, error) {
 	if v.Blob == "" {
 		return v.Data, nil
 	}
-	r, err := s.Blobs.Get(ctx, v.Blob, "", 0, -1)
+	r, err := storage.GetRange(ctx, s.Blobs, v.Blob, "", int64(v.offset), int64(v.Size), int64(v.Size))
 	if errors.Is(err, storage.ErrNotFound) {
 		return nil, Lost(v.Blob, err)
 	} else if err != nil {
@@ -48,7 +59,9 @@ func (v Value) Bytes(ctx context.Context, s *storage.Store) ([]byte, error) {
 	}
 	defer r.Close()
 	buf := bytes.NewBuffer(make([]byte, 0, v.Size+bytes.MinRead))
-	if _, err := buf.ReadFrom(r); err != nil {
+	if _, err := buf.ReadFrom(r); errors.Is(err, storage.ErrNotFound) {
+		return nil, Lost(v.Blob, err)
+	} else if err != nil {
 		return nil, err
 	}
 	if xxh3.Hash(buf.Bytes()) != v.Sum {

@@ -20,8 +20,11 @@ type (
 	Beat struct{ Worker *fleet.Worker }
 	// Look reads the fleet: Viewed.
 	Look struct{ Last fleet.Beats }
-	// SetDemand tells autoscalers how many workers are wanted.
-	SetDemand struct{ Workers int }
+	// SetDemand tells autoscalers how many workers are wanted. Refused says that jobs are live all the same.
+	SetDemand struct {
+		Workers int
+		Refused bool
+	}
 	// ReadJob reads a job row, of which Known is the last version seen: JobRead.
 	// With Relist it also lists the job again, if it has not ended.
 	ReadJob struct {
@@ -116,7 +119,7 @@ type (
 		// Look reads the commits beside them, and those of the subtrees that hold a task in Doubt.
 		Look  bool
 		Doubt span.Set
-		// Recover also reads the attempts at those tasks, and the job row.
+		// Recover takes over the groups that are complete, and also reads the attempts at those tasks, and the job row.
 		Recover bool
 		// MustStore forbids leaving a whole stage's results to the swap, since a child will close it.
 		MustStore bool

@@ -31,8 +31,8 @@ type renewal struct {
 	scattered bool
 }
 
-// renew keeps the claims of those who are still members.
-func renew(last ledger.Claims, n int, members []member) *renewal {
+// renew keeps the claims of those who are still members. With large results, each further range costs a transfer in every stage.
+func renew(last ledger.Claims, n int, members []member, largeResults bool) *renewal {
 	c := &renewal{Claims: ledger.Claims{Owned: map[string]span.Set{}, Warming: map[string]span.Set{}, Age: last.Age}, last: last, members: members}
 	ranges := 0
 	for _, m := range members {
@@ -42,6 +42,7 @@ func renew(last ledger.Claims, n int, members []member) *renewal {
 		}
 	}
 	c.free, c.scattered = span.Of(0, n).Minus(c.Claimed()), last.Age >= settleAge && ranges > 2*len(c.Owned)
+	c.scattered = c.scattered || largeResults && last.Age > 0 && 2*ranges > 3*len(c.Owned)
 	if len(members) > 0 {
 		c.setQuotas(n)
 	}

@@ -32,7 +32,7 @@ func TestClaimsSettle(t *testing.T) {
 				reads = 0
 			}
 			claims.Age++
-			next := renew(claims, n, members)
+			next := renew(claims, n, members, false)
 			if next.mayMove() {
 				reads++
 				next.move(held)
@@ -58,7 +58,7 @@ func TestClaimsSettle(t *testing.T) {
 		for _, owned := range claims.Owned {
 			ranges += len(owned) / 2
 		}
-		if reads > 0 || claims.Claimed().Len() != n || !renew(claims, n, members).balanced() || ranges > 2*len(members) {
+		if reads > 0 || claims.Claimed().Len() != n || !renew(claims, n, members, false).balanced() || ranges > 2*len(members) {
 			t.Fatalf("seed %d: %d reads, and claims %+v", seed, reads, claims)
 		}
 	}

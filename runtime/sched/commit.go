@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/whorl-mr/whorl/runtime/fleet"
@@ -13,17 +14,27 @@ import (
 //  2. After a commit with no task left, it reads the commits beside its own.
 //  3. If those cover the stage, it runs the merge and swaps the job row.
 //
-// The last worker to commit always reads a cover. If several do, the swap lets one
-// through. If it dies first, recover.go has another worker close the stage.
+// The last worker to commit always reads a cover. If several do, the swap lets one through. Where closing
+// is costly, the others leave it to the last. If that one dies, recover.go has another close the stage.
 
-// commitEvery is the longest that a finished task waits for its commit, and so the most work that a death undoes.
-const commitEvery = 2 * time.Second
+const (
+	// commitEvery is the longest that a finished task waits for its commit, and so the most work that a death undoes.
+	commitEvery = 2 * time.Second
+	// commitLargeEvery is that for results that need a blob. A commit in mid-share multiplies the nodes that the closer must fetch.
+	commitLargeEvery = 15 * time.Second
+	// Results are committed at once when they take more than one heldPart-th of the worker's memory.
+	heldPart = 8
+)
 
 // results is what a stage knows of the worker's results.
 type results struct {
 	// work is what the finished tasks used, and commitAt when the first of them has waited long enough.
 	work     ledger.Work
 	commitAt time.Time
+	// held is the memory that their results take, and storing that of those being committed.
+	held, storing int64
+	// racing says that tasks ran beside that commit, and may have held some results to combine them.
+	racing bool
 	// unread says that the worker must read the commits once it has no task left, since its own may have completed them.
 	unread bool
 	// slotTime is that of the attempts that have ended, the last of them at lastEnd.
@@ -35,7 +46,7 @@ type results struct {
 }
 
 func (s *Scheduler) commitIsDue(st *stage) bool {
-	if s.reached(st.commitAt) {
+	if s.reached(st.commitAt) || st.held > s.self.Memory/heldPart && st.has(finished) && st.has(pending) {
 		return true
 	}
 	// A worker that has yet to find the queue empty is not done.
@@ -66,6 +77,7 @@ func (s *Scheduler) sendCommit(st *stage, why request, a Commit) {
 	a.Stage, a.Work, a.MustStore = st.id, st.work, st.mergeIsolated
 	a.Work.Worker, a.Work.Slots, a.Work.Leaving, a.Work.Warmed = s.self.ID, s.self.Slots, s.self.Draining, st.job.warmup.loaded
 	st.request, st.work, st.commitAt, st.job.warmup.loaded = why, ledger.Work{}, time.Time{}, 0
+	st.held, st.storing, st.racing = 0, st.held, st.has(running)
 	st.move(st.all(), finished, committing)
 	s.doIn(st.job.program, a)
 }
@@ -76,7 +88,10 @@ func (e Committed) apply(s *Scheduler) {
 		return
 	}
 	why := st.request
-	st.request = nothing
+	st.request, st.storing = nothing, 0
+	if e.Left {
+		st.leftAt = cmp.Or(st.leftAt, s.storeNow())
+	}
 	st.move(e.Tasks, ^status(0), committed)
 	for a := range s.attemptsOf(st) {
 		if e.Tasks.Has(a.task) {
@@ -86,11 +101,15 @@ func (e Committed) apply(s *Scheduler) {
 	if why == storing && !st.has(unfinished) {
 		s.measureDelay(st)
 	}
-	if !e.Covered { // a result that is in no commit was lost, with a failed merge say
+	switch {
+	case e.Covered:
+	case st.racing:
+		st.move(st.all(), committing, finished)
+	default: // a result that is in no commit was lost, with a failed merge say
 		st.add(st.all(), committing, ledger.Retry)
 	}
 	switch {
-	case why != storing:
+	case why == surveying || why == recovering:
 		s.surveyed(st, why, e)
 	case e.Covered:
 		s.closeStage(st, false)
@@ -102,7 +121,7 @@ func (s *Scheduler) closeStage(st *stage, recovered bool) {
 	j := st.job
 	st.request, j.currentAt = closing, s.now
 	// Until it learns that another worker has closed the stage, this one would sit on its claims in the next.
-	st.rowPoll = new(poller).start(s.now, fleet.BeatEvery)
+	st.rowPoll = newPoller(s.now, fleet.BeatEvery, 0)
 	closer := Closer{ID: s.self.ID, Leaving: s.self.Draining, Speed: j.speed.current(s.now), View: s.view, MissesDeadline: j.outlook.missesDeadline}
 	s.doIn(j.program, Close{Stage: st.id, Closer: closer, Isolated: st.mergeIsolated, Recovered: recovered})
 }

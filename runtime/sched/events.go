@@ -86,13 +86,17 @@ type (
 		Attempt int
 		Work    ledger.Work
 		Failure *ledger.Attempt
-		Cache   CacheState
+		// Result is the memory that its accumulator takes, and Held that of all the stage's uncommitted ones.
+		Result, Held int64
+		Cache        CacheState
 	}
 	Committed struct {
 		Stage int
 		// Tasks holds those known to be committed, and Covered says that the stage can close.
-		Tasks    span.Set
-		Covered  bool
+		Tasks   span.Set
+		Covered bool
+		// Left says that a complete group of commits is another worker's to fold.
+		Left     bool
 		Attempts []ledger.Attempt
 	}
 	// Closed answers Close with the new job row. It answers any action with the row
@@ -128,8 +132,8 @@ type (
 type Step struct {
 	// Sizes holds the size of each task's input, and is nil if those are unknown.
 	Sizes []int64
-	// Memory is the least that a task needs.
-	Memory int64
+	// Memory is the least that a task needs, and Variables what the job's variables take.
+	Memory, Variables int64
 	// Single says that the step always has one task, and Prefetches that the next stage's input can be fetched early.
 	Single, Prefetches bool
 	Ahead              []policy.Coming

@@ -59,7 +59,7 @@ type misfit struct {
 func (e StageFailed) apply(s *Scheduler) {
 	if st := s.stageOf(e.Stage); st != nil {
 		// Results may have been lost with it. Reading the commits shows which.
-		st.request, st.unread, st.failures = nothing, st.step != nil, append(st.failures, e.Failure)
+		st.request, st.storing, st.unread, st.failures = nothing, 0, st.step != nil, append(st.failures, e.Failure)
 	}
 }
 

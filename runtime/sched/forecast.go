@@ -69,7 +69,7 @@ func (s *Scheduler) forecast(st *stage) {
 	o := newOutlook(s.snapshot(st), st.step, &f.progress, *f.expected)
 	if failure := o.overrun(); failure != nil {
 		billed := *row
-		billed.Totals = o.used
+		billed.Totals, billed.BilledThrough = o.used, row.Stage
 		s.swapRow(st.job, EndJob{&billed, ledger.Failed, failure})
 		return
 	}

@@ -16,6 +16,11 @@ const (
 	storageTries = 4
 	// deniedTries is that for a refusal. Its pauses outlast a lease, so that heartbeats show whether others are refused too.
 	deniedTries = 7
+	// spareReads is how many more job rows a worker reads at once than it has slots.
+	spareReads = 3
+	// A worker begins no job while it has startingJobs, or two for each of the fleet's slots, that are younger
+	// than startingFor. So short jobs run a few at a time however many wait, and long ones all get their share soon.
+	startingJobs, startingFor = 8, 10 * time.Second
 )
 
 // retryDelay is the pause after so many failures in a row.
@@ -39,17 +44,21 @@ type job struct {
 	// storageErrors counts those in a row. After one, the job's requests wait until notBefore.
 	storageErrors int
 	notBefore     time.Time
-	// waits holds a poller for each step, which learns how long the worker waits for such a stage to close.
-	// The one for "" serves while the worker has no part in stage after stage.
-	waits map[string]*poller
+	// lengths holds how long the last two stages of each step took.
+	lengths map[string][2]time.Duration
+	// bystander paces the polls while the worker has no part in stage after stage.
+	bystander *poller
 	// width is the most tasks that a recent stage had, at widthAt.
 	width   int
 	widthAt time.Time
-	speed   speed
-	misfit  misfit
-	warmup  warmup
-	usage   usage
-	outlook forecast
+	// results holds the memory of the largest accumulator, by step.
+	results  map[string]int64
+	joinedAt time.Time
+	speed    speed
+	misfit   misfit
+	warmup   warmup
+	usage    usage
+	outlook  forecast
 }
 
 func (s *Scheduler) job(id string) *job {
@@ -64,27 +73,46 @@ func (s *Scheduler) findJob(id string) (int, bool) {
 	return slices.BinarySearchFunc(s.jobs, id, func(j *job, id string) int { return strings.Compare(j.live.ID, id) })
 }
 
-// joinJobs takes up the jobs that are new in the view, and notes what it says of the others.
+// joinJobs takes up the listed jobs that are new to the worker: all that other workers have
+// begun, and of the rest as many as may start, the first of each pool first.
 func (s *Scheduler) joinJobs() {
-	left := map[string]int{}
-	for _, live := range s.view.Jobs {
-		if epoch, ended := s.left[live.Nonce]; ended && live.Epoch <= epoch {
-			left[live.Nonce] = epoch
-			continue
+	room := max(startingJobs, 2*s.division.slots)
+	for _, j := range s.jobs {
+		if !j.gone && s.now.Sub(j.joinedAt) < startingFor {
+			room--
 		}
+	}
+	for _, live := range s.offered {
+		epoch, ended := s.left[live.Nonce]
 		i, joined := s.findJob(live.ID)
-		if joined || s.self.Draining || s.self.Refusal(&live.Header) != "" || s.division.Waiting(live.ID) != "" {
+		if joined || ended && live.Epoch <= epoch || s.self.Draining || room <= 0 && !s.division.jobs[live.ID].begun {
 			continue
 		}
-		j := &job{live: live, outdated: true, waits: map[string]*poller{}}
+		j := &job{live: *live, outdated: true, joinedAt: s.now, lengths: map[string][2]time.Duration{}, results: map[string]int64{}}
 		j.outlook.unneeded = live.Planned() // until its plan says otherwise
 		if live.Binary != nil && live.Binary.SHA256 != s.self.Binary {
 			j.program = live.Binary.SHA256
 		}
-		s.jobs = slices.Insert(s.jobs, i, j)
+		s.jobs, room = slices.Insert(s.jobs, i, j), room-1
 		s.info("joining job", "job", live.ID, "name", live.Name)
 	}
+}
+
+// reviewJobs notes what a new view says of the jobs.
+func (s *Scheduler) reviewJobs() {
+	left := map[string]int{}
+	s.offered = nil
+	for i, live := range s.view.Jobs {
+		if epoch, ended := s.left[live.Nonce]; ended {
+			left[live.Nonce] = epoch
+		}
+		if s.self.Refusal(&live.Header) == "" && s.division.Waiting(live.ID) == "" {
+			s.offered = append(s.offered, &s.view.Jobs[i])
+		}
+	}
 	s.left = left
+	slices.SortStableFunc(s.offered, func(a, b *ledger.Live) int { return s.arbiter.places[a.ID].rank - s.arbiter.places[b.ID].rank })
+	s.joinJobs()
 	for _, j := range s.jobs {
 		j.outlook.due = true
 		if j.row != nil && s.movedOn(j) {
@@ -123,8 +151,15 @@ func (s *Scheduler) followJob(j *job) {
 	}
 }
 
+// readJob reads a job's row. So that a worker's requests follow its slots and not its jobs, a few are under way at once.
 func (s *Scheduler) readJob(j *job) {
-	if !j.reading {
+	under := 0
+	for _, other := range s.jobs {
+		if other.reading {
+			under++
+		}
+	}
+	if !j.reading && under < s.self.Slots+spareReads {
 		j.reading, j.outdated, j.askedAt = true, false, s.now
 		s.do(ReadJob{j.live, j.row, s.view.Job(j.live.ID) == nil})
 	}
@@ -202,6 +237,7 @@ func (e Retired) apply(s *Scheduler) {
 func (s *Scheduler) leaveJob(j *job) {
 	s.leaveStage(j)
 	j.gone = true
+	s.offered = slices.DeleteFunc(s.offered, func(live *ledger.Live) bool { return live.ID == j.live.ID })
 	s.doIn(j.program, LeaveJob{j.live.ID})
 	s.withdraw(j.warmup.prefetched...)
 	if s.self.Only != "" {

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -13,10 +15,11 @@ import (
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
-// A task comes to a worker in one of these ways. A job's history names all but the first three by their Kind.
+// A task comes to a worker in one of these ways. A job's history names the last two ways by their Kind.
 //
 //   - Claimed: the worker has its split cached, so the closer of the last stage wrote that into the job row. See Place.
 //   - Given directly: it is the only task, and the worker closed the last stage; or the worker has prefetched its input.
+//   - As the planning of a new job, by a rule that all workers apply alike. See plans.
 //   - From the queue: the closer sends all other tasks there, and a worker with a free slot takes a run. See keep.
 //   - Stolen from a worker on which it waited, or duplicated beside a straggler. See help.
 //   - Recovered from a worker that died or left, in recover.go, or retried after an error, in failure.go.
@@ -68,7 +71,7 @@ func Place(c Closer, last, next *ledger.Job, work []ledger.Work, prefetched bool
 	}
 	switch {
 	case next.Data != "":
-		p.claims = renew(next.Claims[next.Data], next.Tasks, p.members)
+		p.claims = renew(next.Claims[next.Data], next.Tasks, p.members, next.ResultBytes[next.Step] > 0)
 		if p.claims.mayMove() {
 			p.Table = next.Data
 		}
@@ -166,12 +169,33 @@ func compare(members []member, tasks int) {
 	}
 }
 
+// plans reports whether this worker runs the first task of a new job. One worker is drawn from
+// all that can, and one from those with a free slot, so that a job needs no message to start.
+func (s *Scheduler) plans(row *ledger.Job) bool {
+	draw := func(id string) uint64 { return xxh3.HashString(row.Nonce + id) }
+	amongAll, amongFree := true, s.self.Busy < s.self.Slots
+	for _, w := range s.view.Able(&row.Header) {
+		if !s.view.Overdue(w) && draw(w.ID) < draw(s.self.ID) {
+			amongAll, amongFree = false, amongFree && w.Busy >= w.Slots
+		}
+	}
+	return amongAll || amongFree || s.self.Only != ""
+}
+
 // keep returns the front of a run from the queue, which this worker runs. That is about half, cut where the
 // fold tree is, so that runs shrink as a stage nears its end. A slow worker keeps only a task for each slot.
+// Of splits to be cached, a worker first keeps its whole share: its claims are then one range, and its commits a few nodes.
 func (s *snapshot) keep(run span.Set) span.Set {
 	slots, most := s.Self.Slots, run.Len()
 	if s.costs(s.peers()).slow {
 		return run.Slice(0, slots)
+	}
+	if s.Job.Data != "" && s.Job.Workers > 1 && s.Own.Taken.Empty() && len(s.View.Jobs) == 1 {
+		all := 0
+		for _, w := range s.View.Able(&s.Job.Header) {
+			all += w.Slots
+		}
+		return run.Slice(0, max(s.Job.Tasks*slots/max(all, slots)+1, slots))
 	}
 	// Where jobs share the queue, a run may be meant for many workers.
 	if workers := len(s.View.Able(&s.Job.Header)); len(s.View.Jobs) > 1 && workers > 0 {

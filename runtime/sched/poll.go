@@ -10,20 +10,23 @@ const (
 	longestSleep = 2 * time.Second
 )
 
-// poller paces the polls for an event that recurs, such as the end of a stage.
+// poller paces the polls for an event, such as the end of a stage.
 // It sleeps through most of the usual wait and then backs off, so that a wait
 // costs a few requests however long it is. A nil poller waits for nothing.
 type poller struct {
-	usual, backoff        time.Duration
+	usual, backoff time.Duration
+	// age is how old the stage was when the wait began. A delay that is small beside it is worth some polls.
+	age                   time.Duration
 	began, missedAt, next time.Time
 }
 
-// start begins a wait whose polls are at least so far apart.
-func (p *poller) start(now time.Time, least time.Duration) *poller {
+// newPoller begins a wait whose polls are at least so far apart. Usual is 0 if there is no telling how long it will be.
+func newPoller(now time.Time, least, usual time.Duration) *poller {
 	least = max(least, shortestPoll)
-	p.began, p.missedAt, p.next = now, now, now.Add(min(max(p.usual*4/5, least), longestSleep))
-	p.backoff = min(max(p.usual/5, least), longPoll)
-	return p
+	return &poller{
+		usual: usual, backoff: min(max(usual/8, least), longPoll),
+		began: now, missedAt: now, next: now.Add(min(max(usual*4/5, least), longestSleep)),
+	}
 }
 
 func (p *poller) due() time.Time {
@@ -42,16 +45,11 @@ func (p *poller) missed(now time.Time) {
 	if early := p.began.Add(p.usual * 4 / 5).Sub(now); early > longPoll {
 		p.next = now.Add(min(early, longestSleep))
 	} else {
-		p.next, p.backoff = now.Add(p.backoff), min(p.backoff*17/10, longPoll)
+		p.next = now.Add(p.backoff)
 	}
-}
-
-// found ends the wait. The event lay between the last two polls. One wait far
-// longer than usual, for a dead worker say, must not slow the following ones.
-func (p *poller) found(now time.Time) {
-	if p != nil {
-		waited := p.missedAt.Sub(p.began) + now.Sub(p.missedAt)/2
-		p.usual = (p.usual + min(waited, 3*p.usual+4*time.Millisecond)) / 2
+	// Around the usual time the polls stay close together, since the whole fleet waits for its last worker to notice.
+	if now.Sub(p.began) > p.usual*3/2 {
+		p.backoff = min(p.backoff*17/10, longPoll, max(p.backoff, p.age/12, now.Sub(p.began)/2))
 	}
 }
 

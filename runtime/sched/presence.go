@@ -18,6 +18,8 @@ const (
 	drainLimit = 20 * time.Second
 	// demandRefresh is how often the demand queue is checked although the wanted number is unchanged.
 	demandRefresh = 30 * time.Second
+	// refusedFor is how long a job that every worker refuses still calls for one.
+	refusedFor = 5 * time.Minute
 	// maxDemand bounds the tokens on the demand queue.
 	maxDemand = 1000
 )
@@ -112,7 +114,7 @@ func (e Viewed) apply(s *Scheduler) {
 	}
 	s.skew = e.Skew
 	s.adopt(e.View)
-	s.joinJobs()
+	s.reviewJobs()
 	s.sharePrograms()
 	if s.leads() {
 		s.keepDemand()
@@ -149,18 +151,19 @@ func (s *Scheduler) keepDemand() {
 	}
 	s.demand, s.demandAt = wanted, s.now
 	s.polls.ReserveN(s.now, 3) // about what it takes
-	s.do(SetDemand{wanted})
+	s.do(SetDemand{wanted, wanted == 0 && len(s.view.Jobs) > 0})
 }
 
 // demand returns how many workers the live jobs could keep busy: at least one
 // while there is a job. It grows to at most four times the present fleet at a
 // step, so that a short job does not call up machines that it will never use.
 func (d *Division) demand() int {
-	if len(d.jobs) == 0 {
-		return 0
-	}
-	tasks, chosen := 0, 0
+	tasks, chosen, least := 0, 0, 0
 	for _, j := range d.jobs {
+		if d.isRefused(j) {
+			continue
+		}
+		least = 1
 		switch {
 		case j.waiting != "":
 		case j.Planned() && j.workers > 0 && !j.wantsWorkers:
@@ -170,7 +173,17 @@ func (d *Division) demand() int {
 		}
 	}
 	wanted := chosen + (tasks*d.workers+d.slots-1)/max(d.slots, 1)
-	return max(min(wanted, 4*d.workers, maxDemand), 1)
+	return max(min(wanted, 4*d.workers, maxDemand), least)
+}
+
+// isRefused reports whether a standing worker has refused a job for refusedFor, and no other takes it.
+// More machines like that one would not help.
+func (d *Division) isRefused(j *jobState) bool {
+	since := d.view.Now.Add(-refusedFor)
+	return !j.begun && j.Submitted.Before(since) && len(d.view.Able(&j.Header)) == 0 &&
+		slices.ContainsFunc(d.view.Workers, func(w *fleet.Worker) bool {
+			return !w.Dead && w.Only == "" && w.Started.Before(since) && w.Refusal(&j.Header) != ""
+		})
 }
 
 // checkUnattended has the listed jobs that no worker attends to read in turn, one each lease.

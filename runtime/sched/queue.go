@@ -19,8 +19,6 @@ type queue struct {
 	requests, asked int
 	// shared says that the queue has shown messages of jobs that this worker does not run.
 	shared bool
-	// blocked says that the last Receive was filled by messages that it could not use.
-	blocked bool
 }
 
 func (s *Scheduler) queue(name string) *queue {
@@ -31,7 +29,7 @@ func (s *Scheduler) queue(name string) *queue {
 // ready: this job must have one too when the next slot is given out.
 func (s *Scheduler) wantsTasks(st *stage) bool {
 	j := st.job
-	if s.self.Draining || st.step == nil || st.aside || j.outlook.unneeded || st.has(pending|failed) {
+	if s.self.Draining || st.step == nil || st.request == resuming || st.aside || j.outlook.unneeded || st.has(pending|failed) {
 		return false
 	}
 	return s.self.Busy < s.self.Slots || s.contested || j.usage.shutOut && st.with(running).Len() < s.self.Slots
@@ -76,8 +74,8 @@ func (e Received) apply(s *Scheduler) {
 		switch {
 		case current && s.wantsTasks(j.stage):
 			settle.Delete, settle.Send = append(settle.Delete, m), append(settle.Send, s.accept(j.stage, m.Run))
-		case s.isStale(m.Run, j), q.blocked && s.division.Waiting(m.Job) != "":
-			// A job that waits under a limit finds its task missing when it may start.
+		case s.isStale(m.Run, j), s.division.Waiting(m.Job) != "":
+			// A resumed job that waits under a limit finds its tasks missing when it may start.
 			settle.Delete = append(settle.Delete, m)
 		default:
 			settle.Release, q.shared = append(settle.Release, m), true
@@ -86,14 +84,13 @@ func (e Received) apply(s *Scheduler) {
 			}
 		}
 	}
-	q.blocked = len(e.Messages) == storage.MaxReceive && len(settle.Send) == 0
 	// After a full read, what a stage wants may lie behind the messages that now go, or that a larger read looks past.
 	again := len(e.Messages) == q.asked && (len(settle.Delete) > 0 || q.asked == 1)
 	for _, j := range s.jobs {
 		switch st := j.stage; {
 		case st == nil || !st.asked || st.row.Queue() != q.name || again:
 		case st.queuePoll == nil:
-			st.queuePoll, st.emptyAt = new(poller).start(s.now, messageDelay), s.storeNow()
+			st.queuePoll, st.emptyAt = newPoller(s.now, messageDelay, 0), s.storeNow()
 		default:
 			st.queuePoll.missed(s.now)
 		}

@@ -20,8 +20,12 @@ import (
 //
 // A task that is in no heartbeat and no queue, because its message was lost or a worker handed it over, goes the same way.
 
-// surveyEvery is how often a waiting worker reads the commits though nothing seems amiss, per 16 workers or 2 jobs.
-const surveyEvery = 4 * time.Second
+const (
+	// surveyEvery is how often a waiting worker reads the commits though nothing seems amiss, per 16 workers or 2 jobs.
+	surveyEvery = 4 * time.Second
+	// longestFold is how long workers wait for one that says that it is closing the stage.
+	longestFold = 2 * time.Minute
+)
 
 // recovery is what a worker remembers of the tasks that other workers should have.
 type recovery struct {
@@ -35,6 +39,8 @@ type recovery struct {
 	surveyedAt      time.Time
 	// seenCovered says that a survey has found the stage ready to close.
 	seenCovered bool
+	// leftAt is when this worker left a complete group of commits to another, by the store's clock.
+	leftAt time.Time
 }
 
 // examine acts on a new view: it recovers abandoned tasks, or else gives an idle slot something of others' to do.
@@ -53,6 +59,9 @@ func (s *Scheduler) examine(st *stage) {
 	switch {
 	case !st.mine.Empty(), surveyDue && st.seenCovered:
 		s.survey(st, recovering, st.abandoned)
+	case snap.foldIsStuck(st.leftAt):
+		st.leftAt = time.Time{}
+		s.survey(st, recovering, st.with(taken))
 	case surveyDue:
 		s.polls.ReserveN(s.now, 1) // on credit, since the polls of the job row leave no allowance over
 		s.survey(st, surveying, st.abandoned.Union(st.with(taken)))
@@ -80,6 +89,15 @@ func (s *Scheduler) findAbandoned(st *stage, snap *snapshot) span.Set {
 		abandoned = abandoned.Minus(st.with(handedOver))
 	}
 	return abandoned
+}
+
+// foldIsStuck reports whether a group of commits that this worker left to another at some time should be
+// taken over: no heartbeat since then shows a worker folding, or it has taken far too long.
+func (s *snapshot) foldIsStuck(leftAt time.Time) bool {
+	if leftAt.IsZero() || !s.heardSince(leftAt) {
+		return false
+	}
+	return s.View.Now.Sub(leftAt) > longestFold || !slices.ContainsFunc(s.peers(), func(p peer) bool { return p.Folding })
 }
 
 func (s *Scheduler) survey(st *stage, why request, doubt span.Set) {

@@ -61,6 +61,8 @@ type Scheduler struct {
 	view *fleet.View
 	// jobs holds the jobs that the worker has joined, sorted by id.
 	jobs []*job
+	// offered holds the listed jobs that it may join, in the order in which they should begin.
+	offered []*ledger.Live
 	// left holds, by nonce, the epoch in which the worker saw a job end that is still listed.
 	left   map[string]int
 	queues []*queue
@@ -90,18 +92,28 @@ func (s *Scheduler) Step(now time.Time, e Event) []Action {
 		return nil
 	}
 	e.apply(s)
-	for _, j := range s.jobs {
-		s.followJob(j)
-	}
+	s.followJobs()
 	s.fillSlots()
 	for _, j := range s.jobs {
 		s.tendStage(j.stage)
 	}
-	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.gone })
+	if slices.ContainsFunc(s.jobs, isGone) {
+		s.jobs = slices.DeleteFunc(s.jobs, isGone)
+		s.joinJobs()
+		s.followJobs()
+	}
 	s.fillSlots()
 	s.readQueues()
 	s.keepPresence()
 	return s.actions
+}
+
+func isGone(j *job) bool { return j.gone }
+
+func (s *Scheduler) followJobs() {
+	for _, j := range s.jobs {
+		s.followJob(j)
+	}
 }
 
 // Wake returns when the scheduler needs a Tick, unless another event comes first.

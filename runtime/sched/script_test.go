@@ -149,7 +149,8 @@ func (s *script) run(command []string) {
 func peerOf(id string, w words) *fleet.Worker {
 	a := fleet.Activity{
 		Job: cmp.Or(w["job"], "j"), Stage: w.int("stage", 1), Taken: parseSet(w["taken"]), Pending: parseSet(w["pending"]),
-		Stolen: parseSet(w["stolen"]), WantsTasks: w.has("wants"), Speed: fleet.Speed{Steps: map[string]fleet.StepSpeed{"step": {Seconds: float64(w.int("pace", 0))}}},
+		Stolen: parseSet(w["stolen"]), WantsTasks: w.has("wants"), Folding: w.has("folding"),
+		Speed: fleet.Speed{Steps: map[string]fleet.StepSpeed{"step": {Seconds: float64(w.int("pace", 0))}}},
 	}
 	for task := range parseSet(w["running"]).All() {
 		a.Running = append(a.Running, fleet.RunningTask{Task: task, Elapsed: time.Duration(w.int("for", 1)) * time.Second})
@@ -187,7 +188,7 @@ func (s *script) event(command []string, name string, w words) Event {
 	case "stage-failed":
 		return StageFailed{s.ids[name], failureOf(ledger.MergeTask, w)}
 	case "committed":
-		return Committed{s.ids[name], parseSet(w["tasks"]), w.has("covered"), attemptsOf(w)}
+		return Committed{s.ids[name], parseSet(w["tasks"]), w.has("covered"), w.has("left"), attemptsOf(w)}
 	case "reported":
 		e := Reported{Stage: s.ids[name], Attempts: attemptsOf(w)}
 		if w.has("stage") {
@@ -221,7 +222,7 @@ func (s *script) event(command []string, name string, w words) Event {
 
 // row makes a job row. A word such as me=0-3 gives tasks to a worker, and the rest are queued.
 func (s *script) row(id string, w words) *ledger.Job {
-	row := &ledger.Job{Nonce: id, Stage: w.int("stage", 1), Epoch: w.int("epoch", 0), Shape: ledger.Shape{Step: "step", Tasks: w.int("tasks", 1), Data: w["data"]}}
+	row := &ledger.Job{Nonce: id, Stage: w.int("stage", 1), Epoch: w.int("epoch", 0), Carried: w.int("carried", 0), Shape: ledger.Shape{Step: "step", Tasks: w.int("tasks", 1), Data: w["data"]}}
 	row.ID, row.Name, row.State, row.Changed, row.Totals.Tasks = id, "job", ledger.State(cmp.Or(w["state"], "running")), s.now, row.Stage
 	row.Direct = map[string]span.Set{"me": parseSet(w["me"])}
 	for id := range s.peers {

@@ -13,8 +13,12 @@ import (
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
-// longestHold bounds the time for which a slot is kept for a job between two of its stages.
-const longestHold = 2 * time.Second
+const (
+	// longestHold bounds the time for which a slot is kept for a job between two of its stages.
+	longestHold = 2 * time.Second
+	// unknownTask is the memory set aside for a task until one of its step has shown how large its result is.
+	unknownTask = 32 << 20
+)
 
 // slots is how a worker divides its slots and memory among jobs, whatever programs they run in.
 type slots struct {
@@ -36,8 +40,9 @@ type attempt struct {
 	kind                ledger.Kind
 	isolated, cancelled bool
 	began               time.Time
-	memory              int64
-	progress            float64
+	// memory is set aside for it and its result.
+	memory   int64
+	progress float64
 }
 
 // hold is a free slot that is kept, at a job's expense, for its next task. Without it a job
@@ -93,7 +98,8 @@ func (s *Scheduler) adopt(view *fleet.View) {
 // ready reports whether the job has a task for a slot. A job that does not need the worker leaves it only its claims.
 func (j *job) ready() bool {
 	st := j.stage
-	return st != nil && st.step != nil && st.has(pending) && (!j.outlook.unneeded || st.with(pending).Minus(st.claimed).Empty())
+	return st != nil && st.step != nil && st.request != resuming && st.has(pending) &&
+		(!j.outlook.unneeded || st.with(pending).Minus(st.claimed).Empty())
 }
 
 // fillSlots starts tasks while there are slots and memory for them.
@@ -117,11 +123,11 @@ func (s *Scheduler) fillSlots() {
 		if j == nil {
 			return
 		}
-		memory, fits := s.grant(j.stage)
-		if !fits {
+		working, total := s.grant(j.stage)
+		if total == 0 {
 			return
 		}
-		s.start(j.stage, memory)
+		s.start(j.stage, working, total)
 	}
 }
 
@@ -166,23 +172,40 @@ func (s *Scheduler) usualTask(st *stage) time.Duration {
 	return usual
 }
 
-// grant returns the memory for one more task of a stage, and whether there is that much to spare.
-func (s *Scheduler) grant(st *stage) (memory int64, fits bool) {
+// grant returns the memory that one more task of a stage may work with, and
+// the memory that it takes with its result. That is 0 if the worker cannot spare it now.
+func (s *Scheduler) grant(st *stage) (working, total int64) {
 	cached := s.cachedBytes()
-	if st.row.Data != "" {
+	if st.row.Data != "" && !st.with(pending).Minus(s.holding(st.row.Data).Memory).Empty() {
 		cached = s.cfg.Cache
 	}
-	// The rest is for variables, accumulators and the garbage collector's slack.
-	budget := max(s.self.Memory-cached, s.self.Memory/8) / 8 * 7
-	memory = max(budget/int64(s.self.Slots), st.step.Memory)
+	// The last eighth is the garbage collector's slack.
+	budget := max(s.self.Memory-cached-st.step.Variables, s.self.Memory/8) / 8 * 7
+	working = max(budget/int64(s.self.Slots), st.step.Memory)
+	// A result is there twice while it is combined or encoded.
+	result, known := st.job.results[st.row.Step]
+	total = max(working, st.step.Memory+2*result)
+	if !known {
+		total = max(total, min(unknownTask, budget/2))
+	}
 	for _, a := range s.attempts {
 		budget -= a.memory
 	}
-	return memory, len(s.attempts) == 0 || memory <= budget
+	var held int64
+	for _, j := range s.jobs {
+		if j.stage != nil {
+			held += j.stage.held + 2*j.stage.storing
+		}
+	}
+	budget -= max(held-s.self.Memory/64, 0) // small results come out of the slack
+	if len(s.attempts) > 0 && total > budget {
+		return working, 0
+	}
+	return working, total
 }
 
 // start runs a pending task. Cached splits go first, since under a cyclic scan an LRU would else never hit.
-func (s *Scheduler) start(st *stage, memory int64) {
+func (s *Scheduler) start(st *stage, working, total int64) {
 	next, held := st.with(pending), s.holding(st.row.Data)
 	for _, tier := range []span.Set{held.Memory, held.Disk} {
 		if cached := next.Intersect(tier); !cached.Empty() {
@@ -191,11 +214,11 @@ func (s *Scheduler) start(st *stage, memory int64) {
 		}
 	}
 	t := st.tasks.At(next[0])
-	a := &attempt{id: s.newID(), task: next[0], stage: st, kind: t.kind, isolated: t.isolated, began: s.now, memory: memory}
+	a := &attempt{id: s.newID(), task: next[0], stage: st, kind: t.kind, isolated: t.isolated, began: s.now, memory: total}
 	st.move(span.One(a.task), pending, running)
 	s.attempts = append(s.attempts, a)
 	s.self.Busy++
-	s.doIn(st.job.program, Start{st.id, a.id, a.task, a.kind, memory, a.isolated})
+	s.doIn(st.job.program, Start{st.id, a.id, a.task, a.kind, working, a.isolated})
 }
 
 // cancel stops an attempt, which is never a failure. Its task waits for a slot again, unless it is committed.
@@ -226,6 +249,7 @@ func (e AttemptEnded) apply(s *Scheduler) {
 	switch {
 	case j.stage != st || st.tasks.At(a.task).status != running:
 	case e.Failure == nil:
+		st.held, j.results[st.row.Step] = e.Held, max(j.results[st.row.Step], e.Result)
 		s.succeeded(a, e.Work)
 	case a.cancelled:
 		st.move(task, running, pending)
@@ -250,7 +274,11 @@ func (s *Scheduler) succeeded(a *attempt, work ledger.Work) {
 	st.move(span.One(a.task), running, finished)
 	work.Totals = s.self.Charged(work.Totals, st.row.Reduce)
 	st.work.Add(work)
-	st.commitAt, st.lastEnd = cmp.Or(st.commitAt, s.now.Add(commitEvery)), s.now
+	wait := commitEvery
+	if st.job.results[st.row.Step] > ledger.MaxInline {
+		wait = commitLargeEvery
+	}
+	st.commitAt, st.lastEnd = cmp.Or(st.commitAt, s.now.Add(wait)), s.now
 	s.forecastAfterTask(st)
 	s.measureTask(a, work.Totals)
 }

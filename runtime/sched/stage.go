@@ -56,6 +56,7 @@ const (
 	storing    // a Commit of the worker's own results
 	surveying  // a Commit that checks, now and then, whether the stage is covered
 	recovering // a Commit that reads which abandoned tasks must run again
+	resuming   // a Commit that reads what the stage had committed before it was stopped
 	closing
 	reporting
 )
@@ -134,12 +135,14 @@ func (s *Scheduler) beginStage(j *job) {
 	j.stage = st
 	st.tasks.Update(row.Queued(), func(t task) task { t.queued = true; return t })
 	st.claimed = row.Owners()[s.self.ID]
+	if row.State == ledger.Pending && s.plans(row) {
+		st.claimed = st.all()
+	}
 	st.add(st.claimed, unknown, "")
 	if row.Tasks >= j.width || s.now.Sub(j.widthAt) > widthMemory {
 		j.width, j.widthAt = row.Tasks, s.now
 	}
-	// The store's clock is known only roughly, but the stage cannot have begun while the last one was current.
-	st.began = s.now.Add(-max(min(s.storeNow().Sub(row.Changed), s.now.Sub(j.currentAt)), 0))
+	st.began = s.beginning(j, row)
 	st.surveyedAt = s.now
 	// Most stages end before the next view. One that is older than this view may be in trouble already.
 	if s.view.Now.Sub(row.Changed) < fleet.BeatEvery {
@@ -149,6 +152,12 @@ func (s *Scheduler) beginStage(j *job) {
 		s.isolate(st, st.all())
 	}
 	st.aside = j.misfit.steps[row.Step] && s.waitsForLargerWorker(j)
+}
+
+// beginning returns when a row's stage began, by this machine's clock. The store's
+// is known only roughly, but the stage cannot have begun while the last one was current.
+func (s *Scheduler) beginning(j *job, row *ledger.Job) time.Time {
+	return s.now.Add(-max(min(s.storeNow().Sub(row.Changed), s.now.Sub(j.currentAt)), 0))
 }
 
 func (s *Scheduler) enter(st *stage) {
@@ -166,6 +175,9 @@ func (e Entered) apply(s *Scheduler) {
 	s.noteCache(e.Cache)
 	if st := s.stageOf(e.Stage); st != nil {
 		st.request, st.step, st.delay = nothing, &e.Step, s.now.Sub(st.began)
+		if st.row.Carried > 0 {
+			s.sendCommit(st, resuming, Commit{Look: true, Doubt: st.all(), Recover: true})
+		}
 	}
 }
 
@@ -178,12 +190,9 @@ func (s *Scheduler) leaveStage(j *job) {
 
 // learnFromStage updates what the worker expects of later stages, once one is over.
 func (s *Scheduler) learnFromStage(st *stage, next *ledger.Job) {
-	switch {
-	case st.rowPoll == st.job.waits[""]:
-		st.rowPoll.missed(s.now)
-	case st.request != closing:
-		st.rowPoll.found(s.now)
-	}
+	j := st.job
+	j.bystander.missed(s.now)
+	j.lengths[st.row.Step] = [2]time.Duration{j.lengths[st.row.Step][1], s.beginning(j, next).Sub(st.began)}
 	if next.Totals.Tasks > st.row.Totals.Tasks {
 		s.blame(st)
 	}
@@ -211,6 +220,8 @@ func (s *Scheduler) tendStage(st *stage) {
 	case st.job.stage != st: // it has run out of money
 		return
 	case st.request != nothing:
+	case len(st.failures) > 0 && !st.commitAt.IsZero() && st.failures[0].Task != ledger.MergeTask:
+		s.commit(st) // should the failure end the job, resuming it will not run these tasks again
 	case len(st.failures) > 0:
 		s.report(st)
 	case s.self.Draining && !st.has(unfinished|finished) && !st.unread:
@@ -250,15 +261,20 @@ func (s *Scheduler) beginWait(st *stage) *poller {
 	j, row := st.job, st.row
 	involved := st.has(taken) || row.Tasks > 1 && st.tasks.Any(func(t task) bool { return t.queued }) ||
 		!row.Claims[row.Data].Warming[s.self.ID].Empty()
-	if !involved || st.aside {
-		if j.waits[""] == nil {
-			j.waits[""] = new(poller).start(s.now, time.Millisecond)
-		}
-		return j.waits[""]
+	for _, claims := range row.Claims { // a later step of the loop may need the worker
+		involved = involved || !claims.Owned[s.self.ID].Empty()
 	}
-	delete(j.waits, "")
-	j.waits[row.Step] = cmp.Or(j.waits[row.Step], &poller{})
-	return j.waits[row.Step].start(s.now, time.Duration(len(s.view.Workers))*pollPerWorker)
+	if !involved || st.aside {
+		j.bystander = cmp.Or(j.bystander, newPoller(s.now, time.Millisecond, 0))
+		return j.bystander
+	}
+	// A stage that was far longer than the one before, for loading or for a dead worker, must not slow the next.
+	lengths := j.lengths[row.Step]
+	usual := max(min(lengths[0], lengths[1])-s.now.Sub(st.began), 0)
+	j.bystander = nil
+	p := newPoller(s.now, time.Duration(len(s.view.Workers))*pollPerWorker, usual)
+	p.age = s.now.Sub(st.began)
+	return p
 }
 
 // activity returns what the heartbeat says of a job.
@@ -273,6 +289,7 @@ func (s *Scheduler) activity(j *job) fleet.Activity {
 		return a
 	}
 	a.Taken, a.Pending, a.WantsTasks, a.Used = st.with(taken), st.with(pending|failed), s.wantsTasks(st), st.slotTime
+	a.Folding = st.request == storing || st.request == recovering || st.request == closing
 	a.Stolen = st.tasks.Where(func(t task) bool { return t.stolen })
 	for r := range s.attemptsOf(st) {
 		a.Running = append(a.Running, fleet.RunningTask{Task: r.task, Kind: r.kind, Elapsed: s.now.Sub(r.began), Progress: r.progress})

@@ -39,19 +39,20 @@ func (b blobs) Put(ctx context.Context, name string, opt storage.PutOptions, wri
 	for n := range ids {
 		ids[n] = blockID(n)
 	}
-	var stored storage.Blob
-	err = b.creating(ctx, name, func() error {
-		if len(ids) == 0 {
-			resp, err := client.Upload(ctx, streaming.NopCloser(bytes.NewReader(sent.Whole)), &blockblob.UploadOptions{Metadata: metadata, AccessConditions: conditions(opt.If)})
+	return storage.Send(ctx, len(sent.Whole), func(ctx context.Context) (stored storage.Blob, err error) {
+		err = b.creating(ctx, name, func() error {
+			if len(ids) == 0 {
+				resp, err := client.Upload(ctx, streaming.NopCloser(bytes.NewReader(sent.Whole)), &blockblob.UploadOptions{Metadata: metadata, AccessConditions: conditions(opt.If)})
+				stored, _ = describe(name, &sent.Size, resp.ETag, resp.LastModified, metadata)
+				return err
+			}
+			resp, err := client.CommitBlockList(ctx, ids, &blockblob.CommitBlockListOptions{Metadata: metadata, AccessConditions: conditions(opt.If)})
 			stored, _ = describe(name, &sent.Size, resp.ETag, resp.LastModified, metadata)
 			return err
+		})
+		if err != nil {
+			return storage.Blob{}, unmet("blob", name, opt.If, err)
 		}
-		resp, err := client.CommitBlockList(ctx, ids, &blockblob.CommitBlockListOptions{Metadata: metadata, AccessConditions: conditions(opt.If)})
-		stored, _ = describe(name, &sent.Size, resp.ETag, resp.LastModified, metadata)
-		return err
+		return stored, nil
 	})
-	if err != nil {
-		return storage.Blob{}, unmet("blob", name, opt.If, err)
-	}
-	return stored, nil
 }

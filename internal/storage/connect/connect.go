@@ -109,7 +109,7 @@ func (o options) openAzure(ctx context.Context, spec string) (*storage.Store, er
 	if err != nil || o.unchecked {
 		return s, err
 	}
-	if err := o.retry(ctx, func() error { return check(ctx, s) }); err != nil {
+	if err := o.retry(ctx, func() error { return check(ctx, storage.Prompt(s)) }); err != nil {
 		return nil, errors.Join(unusable(s.Name, err), s.Close())
 	}
 	return s, nil

@@ -65,7 +65,7 @@ func (c *Client) Put(ctx context.Context, name string, opt storage.PutOptions, w
 	sent, err := wire.Parts{FirstSize: firstPartSize, PerSize: partsPerSize, Send: u.sendPart}.Upload(ctx, write)
 	if err == nil && sent.Parts == 0 {
 		if opt.If.ETag == "" {
-			return u.putWhole(ctx, sent.Whole)
+			return storage.Send(ctx, len(sent.Whole), func(ctx context.Context) (storage.Blob, error) { return u.putWhole(ctx, sent.Whole) })
 		}
 		storage.Count(ctx, blobWrite)
 		err = u.sendPart(ctx, 0, sent.Whole)
@@ -197,7 +197,9 @@ func (u *upload) addPart(ctx context.Context, n int, send func(id string, number
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.parts = append(u.parts, minio.CompletePart{PartNumber: n + 1, ETag: etag})
+	if !slices.ContainsFunc(u.parts, func(p minio.CompletePart) bool { return p.PartNumber == n+1 }) { // a late part is sent twice
+		u.parts = append(u.parts, minio.CompletePart{PartNumber: n + 1, ETag: etag})
+	}
 	return nil
 }
 
@@ -244,7 +246,9 @@ func (u *upload) complete(ctx context.Context, size int64) (storage.Blob, error)
 	if err := u.checkCondition(ctx); err != nil {
 		return storage.Blob{}, err
 	}
+	u.mu.Lock()
 	slices.SortFunc(u.parts, func(a, b minio.CompletePart) int { return a.PartNumber - b.PartNumber })
+	u.mu.Unlock()
 	info, err := u.core.CompleteMultipartUpload(ctx, u.bucket, u.key, u.id, u.parts, u.conditions())
 	blob, err := u.written(info.ETag, size, err)
 	if err != nil {

@@ -3,12 +3,10 @@ package wire
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"slices"
-	"time"
+	"sync/atomic"
 
-	"github.com/cenkalti/backoff/v4"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -17,15 +15,13 @@ import (
 const (
 	// An upload holds one more part than it sends at once.
 	parallelParts = 3
-	// partPatience is how long a part is retried before the whole blob is.
-	partPatience = 30 * time.Second
 )
 
 // Parts says how a service takes a large blob.
 type Parts struct {
 	// Parts start at FirstSize, and double after every PerSize of them, since a service takes only so many.
 	FirstSize, PerSize int
-	// Send makes one try at storing a part. Parts are numbered from 0, and calls overlap.
+	// Send makes one try at storing a part. Parts are numbered from 0, and calls overlap, also for one part.
 	Send func(ctx context.Context, number int, data []byte) error
 }
 
@@ -93,19 +89,13 @@ func (u *upload) sendPart() {
 	number, part := u.sent.Parts, u.part
 	u.sent.Parts++
 	u.group.Go(func() error {
-		tries := 0
-		err := backoff.Retry(func() error {
-			tries++
-			err := u.parts.Send(u.ctx, number, part)
-			storage.Count(u.ctx, storage.Usage{Blob: 1, BlobWrites: 1})
-			if err != nil && !errors.Is(err, storage.ErrTransient) {
-				return backoff.Permanent(err)
-			}
-			return err
-		}, backoff.WithContext(backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond),
-			backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(partPatience)), u.ctx))
-		// After a failed try, net/http may still be reading the part. The first may have had to create a container.
-		if err == nil && tries == 1 && number >= parallelParts {
+		var tries atomic.Int64
+		_, err := storage.Send(u.ctx, len(part), func(ctx context.Context) (struct{}, error) {
+			tries.Add(1)
+			return struct{}{}, u.parts.Send(ctx, number, part)
+		})
+		// After another try, net/http may still be reading the part. The first may have had to create a container.
+		if err == nil && tries.Load() == 1 && number >= parallelParts {
 			u.spare <- part
 		}
 		return err

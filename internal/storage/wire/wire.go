@@ -105,6 +105,7 @@ type sending struct {
 
 func (s sending) Read(p []byte) (int, error) {
 	s.timer.Reset(s.stall)
+	storage.Progress(s.caller)
 	return s.ReadCloser.Read(p)
 }
 
@@ -118,6 +119,7 @@ func (r receiving) Read(p []byte) (int, error) {
 	r.timer.Reset(r.stall)
 	n, err := r.ReadCloser.Read(p)
 	r.timer.Stop()
+	storage.Progress(r.caller)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = r.explain(err)
 	}
