@@ -20,6 +20,18 @@ test: install-azurite install-servers
 	go test $(TESTFLAGS) ./...
 	go -C integration test $(TESTFLAGS) ./...
 
+# The race detector on the engine's packages, on a few simulated histories, and on real workers. It needs a C compiler.
+.PHONY: test-race test-mutant
+test-race: install-azurite
+	go test -race $(TESTFLAGS) ./worker/... ./runtime/... ./cache/... ./taskqueue/...
+	go -C integration test -race $(TESTFLAGS) ./sim -run 'TestChaos$$' -seeds 20
+	go -C integration test -race $(TESTFLAGS) ./engine -run 'TestPeersAnswers|TestPoison'
+
+# Breaks the protocol in the ways whose names match MUTANT, and checks that the chaos test notices. MUTANT=. takes all.
+MUTANT ?= unconditional
+test-mutant:
+	go -C integration test $(TESTFLAGS) ./sim -v -run 'TestMutants/$(MUTANT)' -mutants
+
 # The arm64 kernels, on another CPU. It needs qemu-aarch64, which Debian has in qemu-user.
 .PHONY: test-arm64
 test-arm64:

@@ -23,9 +23,23 @@ jobs:
           node-version: 20
       - uses: mamba-org/setup-micromamba@v2
       - run: make test
+      - run: make test-mutant
       - run: make lint
       - run: make check-deploy
       - run: docker build -f deploy/docker/Dockerfile .
+
+  race:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - run: make test-race
 
   dist:
     runs-on: ubuntu-24.04
@@ -45,7 +59,7 @@ jobs:
 
   release:
     if: startsWith(github.ref, 'refs/tags/')
-    needs: [check, dist]
+    needs: [check, race, dist]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -15,7 +15,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/testenv"
 )
 
-// reference is a public data set with a known answer.
+// reference is a data set with a known answer. Its folder lies in one that is named for the job.
 type reference struct {
 	*testing.T
 	dir string
@@ -115,12 +115,22 @@ func (r reference) job() ([]string, func(out string, report rig.Report)) {
 				r.near("the rank of "+node, got[node], rank, p.Tolerance)
 			}
 		}
+	case "predict":
+		site, k := rig.New(r.T, ""), strings.Count(r.read("init.csv"), "\n")
+		site.Run("kmeans", r.path("points.csv"), "-k", fmt.Sprint(k), "--init", r.path("init.csv"), "--tol", "0", "-o", "fit")
+		return []string{name, r.path("new.csv"), "--model", filepath.Join(site.Dir, "fit", "model.json")}, r.sameText
+	case "stream":
+		var p struct{ Input, Mapper, Reducer string }
+		r.decode(r.read("params.json"), &p)
+		return []string{name, r.path(p.Input), "--mapper", p.Mapper, "--reducer", p.Reducer}, r.sameText
 	}
 	files, _ := filepath.Glob(r.path("*"))
-	return append([]string{name}, slices.DeleteFunc(files, func(f string) bool { return f == r.path("expected.tsv") })...), func(out string, _ rig.Report) {
-		if out != r.read("expected.tsv") {
-			r.Fatalf("got %.200q", out)
-		}
+	return append([]string{name}, slices.DeleteFunc(files, func(f string) bool { return f == r.path("expected.tsv") })...), r.sameText
+}
+
+func (r reference) sameText(out string, _ rig.Report) {
+	if out != r.read("expected.tsv") {
+		r.Fatalf("got %.200q", out)
 	}
 }
 
@@ -133,14 +143,27 @@ func ranks(text string) map[string]float64 {
 	return ranks
 }
 
-// Every data set gives its answer at the default split size and a small one,
+// The script answers.py in integration/bench/peers/src made these inputs, and the peers gave the answers.
+func TestPeersAnswers(t *testing.T) { checkAnswers(t, "testdata/answers") }
+
+func TestPublicData(t *testing.T) { checkAnswers(t, testenv.Shared(t, "data")) }
+
+// checkAnswers checks that every data set gives its answer at the default split size and a small one,
 // with the same bytes on one slot with little memory and on three workers on Azurite.
-func TestPublicData(t *testing.T) {
-	dirs, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "data"), "*", "*"))
+func checkAnswers(t *testing.T, root string) {
+	root, err := filepath.Abs(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	answers, _ := filepath.Glob(filepath.Join(root, "*", "*", "expected.*"))
+	if len(answers) == 0 {
+		t.Fatalf("%s holds no answers", root)
+	}
 	storage := testenv.Azurite(t)
-	rig.New(t, storage).Workers(3)
-	for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return filepath.Base(filepath.Dir(dir)) == "csv" }) {
-		t.Run(filepath.Base(dir), func(t *testing.T) {
+	rig.New(t, storage).Workers(3, "--allow-shipped")
+	for _, answer := range answers {
+		dir := filepath.Dir(answer)
+		t.Run(filepath.Base(filepath.Dir(dir))+"/"+filepath.Base(dir), func(t *testing.T) {
 			local, cloud := rig.New(t, ""), rig.New(t, storage)
 			args, check := reference{t, dir}.job()
 			input, err := os.Stat(args[1])

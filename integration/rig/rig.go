@@ -39,6 +39,9 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	code := m.Run()
+	if printRaces() {
+		code = 1
+	}
 	_ = os.RemoveAll(binDir) // it is in the temporary directory in any case
 	os.Exit(code)
 }
@@ -48,7 +51,8 @@ func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	bin := filepath.Join(binDir, path.Base(pkg))
 	once, _ := builds.LoadOrStore(pkg, sync.OnceValue(func() error {
-		if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, pkg).CombinedOutput(); err != nil {
+		race := fmt.Sprint("-race=", detectsRaces())
+		if out, err := exec.Command("go", "build", race, "-ldflags=-s -w", "-o", bin, pkg).CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 		}
 		return nil
@@ -125,7 +129,7 @@ func (s *Site) Start(args ...string) *Process {
 	p.stdout.changed = make(chan struct{})
 	cmd := exec.CommandContext(ctx, s.Bin, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.Dir, &p.stdout, &p.stderr, time.Second
-	cmd.Env = append(os.Environ(), "WHORL_STORAGE="+s.Storage, "TMPDIR="+s.T.TempDir(), "XDG_STATE_HOME="+binDir)
+	cmd.Env = append(os.Environ(), "WHORL_STORAGE="+s.Storage, "TMPDIR="+s.T.TempDir(), "XDG_STATE_HOME="+binDir, raceSetting())
 	cmd.Env = append(cmd.Env, s.Env...)
 	if err := cmd.Start(); err != nil {
 		cancel()

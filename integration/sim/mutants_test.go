@@ -30,8 +30,10 @@ var mutants = []struct{ name, file, old, new string }{
 
 // The simulation must fail on each mutant. Without -mutants this only checks that they still apply.
 func TestMutants(t *testing.T) {
+	ran := 0
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
+			ran++
 			broken := overlay(t, edit{m.file, m.old, m.new})
 			if !*breakProtocol {
 				return
@@ -43,5 +45,8 @@ func TestMutants(t *testing.T) {
 			}
 			t.Logf("caught by %.200s", strings.Join(strings.Fields(verdict), " "))
 		})
+	}
+	if ran == 0 {
+		t.Error("no mutant has such a name")
 	}
 }
