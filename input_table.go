@@ -55,6 +55,9 @@ func (f TableFlags) applyRead(o *readOptions) error {
 // default columns are the first two, or those that a header calls source and target.
 func EdgeList() ReadOption { return readOption(func(o *readOptions) { o.table.Edges = true }) }
 
+// Undirected lets each edge of an edge list run both ways, as if its file said so. An edge from a node to itself comes once.
+func Undirected() ReadOption { return readOption(func(o *readOptions) { o.table.Undirected = true }) }
+
 // ReuseRows lets Fields use one slice for all rows, which is quicker. Its strings may still be kept.
 func ReuseRows() ReadOption { return readOption(func(o *readOptions) { o.reuse = true }) }
 

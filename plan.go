@@ -41,6 +41,9 @@ func (p *Plan) If(cond func(*Task) bool, body func()) {
 	p.steps.Block(&runtime.Node{Times: 1, When: when}, body)
 }
 
+// Reducers returns the job's --reducers, or 0, for a plan that chooses the number of its partitions itself.
+func (p *Plan) Reducers() int { return p.spec.Reducers }
+
 func (p *Plan) finish() error {
 	if err := p.steps.Err(); err != nil {
 		return err

@@ -44,6 +44,6 @@ func (s *Stage) CheckFit() error {
 }
 
 func (r *Runner) tooLarge(what string, size int64) error {
-	return fitError{fmt.Errorf("%s %s, and the worker's memory is %s: raise --memory or lower --split-size",
+	return fitError{fmt.Errorf("%s %s, and the worker's memory is %s: raise --memory or lower --split-size, or for shuffled data raise --reducers",
 		what, humanize.IBytes(uint64(size)), humanize.IBytes(uint64(r.Memory))), size}
 }

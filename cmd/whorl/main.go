@@ -4,9 +4,11 @@ package main
 import (
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/jobs/align"
+	"github.com/whorl-mr/whorl/jobs/components"
 	"github.com/whorl-mr/whorl/jobs/kmeans"
 	"github.com/whorl-mr/whorl/jobs/mds"
 	"github.com/whorl-mr/whorl/jobs/pagerank"
+	"github.com/whorl-mr/whorl/jobs/paths"
 	"github.com/whorl-mr/whorl/jobs/sort"
 	"github.com/whorl-mr/whorl/jobs/stream"
 	"github.com/whorl-mr/whorl/jobs/wordcount"
@@ -19,6 +21,8 @@ func main() {
 		wordcount.Job,
 		sort.Job,
 		pagerank.Job,
+		components.Job,
+		paths.Job,
 		mds.Job,
 		align.Job,
 		stream.Job,

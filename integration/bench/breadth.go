@@ -61,7 +61,7 @@ func (l *lab) breadth() []trial {
 	add("records-json-lines", readers, "jsonl", jsonLines)
 	add("records-parquet", readers, "parquet", parquet)
 	add("records-files", readers, "files", func(x int) string { return l.smallFiles(l.scaled(100) * x) })
-	add("components", l.program("examples/components"), "components", file("links.tsv", 10_000, textEdges))
+	add("components-text-ids", builtIn, "components", file("links.tsv", 100_000, textEdges))
 
 	trials = append(trials, l.commands())
 	for _, job := range []string{"sort", "wordcount"} {

@@ -199,7 +199,7 @@ func (s *sample) describe() string {
 		text += "; passed over " + plural(s.titles, "title row")
 	}
 	if l.Graph.Mirrored {
-		text += "; the file says that each edge runs both ways"
+		text += "; each edge runs both ways"
 	}
 	return text
 }

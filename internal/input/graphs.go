@@ -148,8 +148,9 @@ func isAdjacencyMatrix(rows []record, whole bool) bool {
 }
 
 // adoptGraph notes which of the chosen ends hold numbers.
-func (s *sample) adoptGraph() {
+func (s *sample) adoptGraph(undirected bool) {
 	g := &s.layout.Graph
+	g.Mirrored = g.Mirrored || undirected
 	g.Edges, g.Whole = true, g.Whole && slices.Max(s.layout.Use) <= 2 || s.layout.Format != Delimited
 	for _, c := range s.layout.Use[:2] {
 		g.Whole = g.Whole && s.columns[c][words] == 0

@@ -173,6 +173,9 @@ func (p *Plan) splitSize(in Input) int64 {
 	if in.Coarse {
 		aim, least = 8, 4<<20
 	}
+	if slices.ContainsFunc(p.Layouts, func(l Layout) bool { return l.Graph.Edges }) {
+		most = min(max(total/256, 8<<20), most) // a table of a split's names takes several times its bytes
+	}
 	size := max(min(max(total/aim+1, least), most), 2*total/maxSplits)
 	n := max((total+size-1)/size, 1)
 	if n > 1 {

@@ -27,6 +27,8 @@ type Options struct {
 	Unpack bool
 	// Edges reads an edge list: with comments, any text as a node, and by default the columns of its ends.
 	Edges bool
+	// Undirected lets each edge of an edge list run both ways, whatever its file declares.
+	Undirected bool
 
 	Header, NoHeader, NoQuotes, SkipBadRows bool
 	// HasFlags says that the job's users can pass the flags that messages advise.
@@ -330,7 +332,7 @@ func (s *sample) adopt(all *union, opt *Options) error {
 		l.Empty, l.Text = nil, nil
 	}
 	if opt.Edges {
-		s.adoptGraph()
+		s.adoptGraph(opt.Undirected)
 	}
 	switch {
 	case opt.Decimal != 0:

@@ -1,32 +1,34 @@
-// Package pagerank owns the pagerank job: the rank of every node of a directed
-// graph, by power iteration.
+// Package pagerank owns the pagerank job: the rank of every node of a graph, by power iteration.
 //
-// A first pass numbers the nodes. The edges are then exchanged once, so that
-// each block of nodes has the edges that end in it, and the blocks are cached.
-// An iteration is a fold with no shuffle: each block reads what every node gives
-// along its edges, a variable, and returns what its own nodes give next.
+// Each partition has a block of nodes with the edges that end in them. A node's share is its rank
+// over the weight of its out-edges. In each round a partition is mailed the shares that its edges
+// start from, adds them up to its nodes' next ranks, and mails the new shares to those that need them.
 package pagerank
 
 import (
+	"cmp"
 	"errors"
-	"slices"
 	"strconv"
 
 	"github.com/whorl-mr/whorl"
+	"github.com/whorl-mr/whorl/jobs/internal/graph"
 )
 
 // Job is the pagerank command.
-var Job = whorl.NewJob("pagerank", plan).Version("1").Help(
+var Job = whorl.NewJob("pagerank", plan).Version("2").Help(
 	"Rank the nodes of a graph that is given as a list of edges.",
-	`whorl pagerank links.tsv
+	`whorl pagerank links.tsv --top 10
 whorl pagerank payments.csv --columns payer,payee --weights amount -o ranks
-whorl pagerank links.tsv --max-iter 20 --tol 0`)
+whorl pagerank friends.tsv --undirected --from alice,bob`)
 
 type flags struct {
-	Damping float64 `default:"0.85" help:"Chance of following an edge, not jumping to any node."`
-	MaxIter int     `default:"1000" help:"Stop after this many iterations."`
-	Tol     float64 `default:"1e-9" help:"Stop when the summed change of all ranks is smaller; 0 runs --max-iter iterations."`
-	Weights string  `placeholder:"COLUMN" help:"Column of the edges' weights, by number or name."`
+	Damping    float64  `default:"0.85" help:"Chance of following an edge, not jumping to any node."`
+	MaxIter    int      `default:"1000" help:"Stop after this many iterations."`
+	Tol        float64  `default:"1e-9" help:"Stop when the summed change of all ranks is smaller; 0 runs --max-iter iterations."`
+	Weights    string   `placeholder:"COLUMN" help:"Column of the edges' weights, by number or name."`
+	Undirected bool     `help:"Let each edge run both ways."`
+	From       []string `placeholder:"NODE" help:"Jump only to these nodes (personalised PageRank)."`
+	Top        *int     `placeholder:"N" help:"Write only the N highest ranks, highest first."`
 	whorl.TableFlags
 }
 
@@ -38,79 +40,90 @@ func (f flags) check() error {
 		return errors.New("--max-iter must be at least 1")
 	case !(f.Tol >= 0):
 		return errors.New("--tol must not be negative")
+	case f.Top != nil && *f.Top < 1:
+		return errors.New("--top must be at least 1")
+	case f.From != nil && len(f.From) == 0:
+		return errors.New("--from must name a node")
 	}
 	return nil
 }
 
-// ranks is the state between iterations.
-type ranks struct {
-	// Shares holds each node's rank over the weight of its out-edges, or its rank if it has none.
-	Shares []float64
-	// Dangling is the summed rank of the nodes with no out-edge.
-	Dangling float64
-}
-
-// update is the next ranks of some consecutive blocks.
-type update struct {
-	Shares           [][]float64
+// totals sums up a round.
+type totals struct {
+	// Dangling is the rank of the nodes with no out-edge, and Change how far all ranks moved.
 	Dangling, Change float64
 }
 
-func (u update) add(next update) update {
-	return update{append(u.Shares, next.Shares...), u.Dangling + next.Dangling, u.Change + next.Change}
-}
-
-func (u update) ranks() ranks { return ranks{slices.Concat(u.Shares...), u.Dangling} }
+func (a totals) add(b totals) totals { return totals{a.Dangling + b.Dangling, a.Change + b.Change} }
 
 func plan(p *whorl.Plan, f flags) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	graph, blocks := readGraph(p, f)
-	current := whorl.NewVar(p, "ranks", ranks{})
-	whorl.Fold(p, "start", blocks,
-		func(_ *whorl.Task, b block) (update, error) {
-			return b.share(slices.Repeat([]float64{1 / float64(b.Nodes)}, len(b.Out)), nil), nil
+	g := graph.Load(p, graph.Options{TableFlags: f.TableFlags, Weights: f.Weights, Undirected: f.Undirected, From: f.From, Incoming: true})
+	parts, dangling := whorl.NewPartitions[request, message](p, "shares", g.Blocks), whorl.NewVar(p, "dangling", 0.0)
+	nextRanks := func(t *whorl.Task, part *partition) (ranks, oldShares []float64) {
+		ranks, oldShares = follow(part, g.Layout.Get(t), f.Damping)
+		jump(ranks, part.Static, g.Layout.Get(t), 1-f.Damping+f.Damping*dangling.Get(t))
+		return ranks, oldShares
+	}
+
+	parts.Each(p, "subscribe", func(t *whorl.Task, part *partition) error {
+		subscribe(part, g.Layout.Get(t))
+		return checkWeights(t, g, part.Static)
+	})
+	whorl.FoldPartitions(p, "start", parts,
+		func(t *whorl.Task, part *partition) (totals, error) {
+			keepRequests(part, t.Tasks())
+			ranks := make([]float64, part.Static.Len())
+			jump(ranks, part.Static, g.Layout.Get(t), 1)
+			return publish(part, ranks, nil), nil
 		},
-		update.add,
-		func(m *whorl.Merge, u update) error {
-			current.Set(m, u.ranks())
+		totals.add,
+		func(m *whorl.Merge, sum totals) error {
+			dangling.Set(m, sum.Dangling)
 			return nil
 		})
 	p.Loop(f.MaxIter, func() {
-		whorl.Fold(p, "rank", blocks,
-			func(t *whorl.Task, b block) (update, error) {
-				now := current.Get(t)
-				return b.share(b.next(now, f.Damping), now.Shares[b.First:]), nil
+		whorl.FoldPartitions(p, "rank", parts,
+			func(t *whorl.Task, part *partition) (totals, error) {
+				ranks, oldShares := nextRanks(t, part)
+				return publish(part, ranks, oldShares), nil
 			},
-			update.add,
-			func(m *whorl.Merge, u update) error {
-				m.Report("change", u.Change)
-				if u.Change >= f.Tol && m.Round() < f.MaxIter-1 {
-					current.Set(m, u.ranks())
+			totals.add,
+			func(m *whorl.Merge, sum totals) error {
+				m.Report("change", sum.Change)
+				if sum.Change >= f.Tol && m.Round() < f.MaxIter-1 {
+					dangling.Set(m, sum.Dangling)
 					return nil
 				}
 				// Shares have lost the ranks' last bit, so the output makes this iteration's ranks again.
+				parts.Revert(m)
 				m.Break()
-				if u.Change >= f.Tol && f.Tol > 0 {
-					m.Notef("the ranks still changed by %.3g after %d iterations; raise --max-iter to reach --tol", u.Change, f.MaxIter)
+				if sum.Change >= f.Tol && f.Tol > 0 {
+					m.Notef("the ranks still changed by %.3g after %d iterations; raise --max-iter to reach --tol", sum.Change, f.MaxIter)
 				}
 				return nil
 			})
 	})
-	rows := whorl.FromSplits(p, "write", blocks, func(t *whorl.Task, b block, emit func(whorl.Pair[string, rank])) error {
-		nodes, final := graph.Get(t).Nodes, b.next(current.Get(t), f.Damping)
-		nodes.names(b.First, b.First+len(final), func(node int, name []byte) {
-			emit(whorl.Pair[string, rank]{Key: string(name), Value: rank(final[node-b.First])})
-		})
+
+	rows := whorl.FromPartitions(p, "write", parts, func(t *whorl.Task, part *partition, emit func(row)) error {
+		ranks, _ := nextRanks(t, part)
+		for i, name := range g.Names(t, part.Static) {
+			emit(row{Key: name, Value: rank(ranks[i])})
+		}
 		return nil
 	})
+	if f.Top != nil {
+		rows = whorl.Top(p, "top", rows, *f.Top, func(a, b row) int { return cmp.Compare(b.Value, a.Value) })
+	}
 	whorl.Write(p, rows, whorl.Headings(func(t *whorl.Task) []whorl.Heading {
-		nodes := graph.Get(t).Nodes
-		return []whorl.Heading{nodes.heading("node"), whorl.HeadingOf[float64]("rank")}
+		return []whorl.Heading{g.Heading(t, "node"), whorl.HeadingOf[float64]("rank")}
 	}))
 	return nil
 }
+
+type row = whorl.Pair[string, rank]
 
 // rank is a number that plain output writes with an exponent if it is small, as most are.
 type rank float64

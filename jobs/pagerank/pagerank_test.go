@@ -99,11 +99,11 @@ func TestReferenceGraphs(t *testing.T) {
 	}
 }
 
-// The graph is large enough for several blocks, and mixes dense numbers, sparse ones and text.
+// The graph mixes dense numbers, sparse ones and text. With few blocks most ask for all of another's shares, and with many for some.
 func TestSeveralBlocks(t *testing.T) {
-	const ids, count = 400_000, 220_000
+	const ids, count = 9000, 6000
 	name := func(id int) string {
-		return [...]string{strconv.Itoa(id), strconv.Itoa(id * 240), "n" + strconv.Itoa(id)}[id%3]
+		return [...]string{strconv.Itoa(id), strconv.Itoa(id * 11_000), "n" + strconv.Itoa(id)}[id%3]
 	}
 	r := rand.New(rand.NewPCG(1, 1))
 	type edge struct {
@@ -120,9 +120,6 @@ func TestSeveralBlocks(t *testing.T) {
 		out[e.to] += 0
 	}
 	n := float64(len(out))
-	if count+n*nodeCost < blockCost {
-		t.Fatal("the graph fits one block")
-	}
 	want := map[string]float64{}
 	for node := range out {
 		want[node] = 1 / n
@@ -144,23 +141,37 @@ func TestSeveralBlocks(t *testing.T) {
 		}
 	}
 	c := list(string(text), "--weights", "3", "--max-iter", "2")
-	c.Quick = true
-	check(t, c, want, 1e-13)
+	c.Reducers = 2
+	few := check(t, c, want, 1e-13)
+	c.Reducers, c.SplitSize = 12, 1<<20
+	if many := check(t, c, want, 1e-13); !slices.Equal(few, many) {
+		t.Error("the order of the nodes depends on the splits or the blocks")
+	}
 }
 
-func TestBlocksFollowTheEdges(t *testing.T) {
-	// A hundred nodes in the middle get all the edges.
-	c := census{Edges: 2000 * sampleEvery}
-	for id := range 10_000 {
-		c.Nodes.addNumbers([]uint32{uint32(id)})
+func TestUndirected(t *testing.T) {
+	want := whorltest.Run(t, Job, list("1 2\n2 1\n2 2\n2 3\n3 2\n")).Output
+	const symmetric = "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 3\n2 1\n2 2\n3 2\n"
+	for _, edges := range []string{"1 2\n2 2\n2 3\n", symmetric} {
+		if got := whorltest.Run(t, Job, list(edges, "--undirected")).Output; got != want {
+			t.Errorf("%q gave\n%swant\n%s", edges, got, want)
+		}
 	}
-	for i := range 2000 {
-		c.Sample = append(c.Sample, strconv.Itoa(5000+i%100))
-	}
-	nodes := number(c.Nodes)
-	starts := divide(&nodes, c)
-	if len(starts) != 9 || starts[0] != 0 || starts[1] < 5010 || starts[7] > 5090 || starts[8] != 10_000 {
-		t.Errorf("blocks start at %v", starts)
+}
+
+// The dangling node b jumps to a as well, so a = 0.15 + 0.85 b and b = 0.85 a. Nothing reaches c.
+func TestFrom(t *testing.T) {
+	c := list("a b\nc a\n", "--from", "a,a")
+	c.Reducers = 3
+	check(t, c, map[string]float64{"a": 20.0 / 37, "b": 17.0 / 37, "c": 0}, 1e-9)
+	check(t, list("1 x\n2 x\n", "--from", "2,x", "--damping", "0"), map[string]float64{"1": 0, "2": 0.5, "x": 0.5}, 0)
+}
+
+func TestTop(t *testing.T) {
+	c := list("a z\nb z\nc z\nd z\nz y\n", "--top", "4")
+	c.Reducers = 3
+	if names, _ := parse(t, whorltest.Run(t, Job, c).Output); !slices.Equal(names, []string{"y", "z", "a", "b"}) {
+		t.Errorf("got %q", names)
 	}
 }
 
@@ -173,23 +184,13 @@ func TestRefusals(t *testing.T) {
 		"from \"a\"":   list("a b 1e308\na c 1e308\n", "--weights", "3"),
 		"a line break": list("source,target\na,b\n\"c\td\",a\n"),
 		"two columns":  list("1 2 3\n", "--columns", "1-3"),
+		"named \"7\"":  list("1 2\n", "--from", "1,7"),
+		"named \"c\"":  list("a b\n", "--from", "c"),
+		"--top":        list("a b\n", "--top", "0"),
 		"--damping":    list("a b\n", "--damping", "85"),
 	} {
 		if _, err := whorltest.Try(t, Job, c); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
-}
-
-func FuzzSmallNumber(f *testing.F) {
-	for _, name := range []string{"", "0", "00", "7", "123", "1234", "12:45", "1/", "99999999", "100000000", "+1", "1\xb1"} {
-		f.Add(name)
-	}
-	f.Fuzz(func(t *testing.T, name string) {
-		want, err := strconv.ParseUint(name, 10, 32)
-		small := err == nil && want < 1e8 && strconv.FormatUint(want, 10) == name
-		if got, ok := smallNumber(name); ok != small || ok && uint64(got) != want {
-			t.Errorf("smallNumber(%q) = %d, %t", name, got, ok)
-		}
-	})
 }

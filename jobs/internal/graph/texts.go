@@ -1,31 +1,42 @@
-package pagerank
+package graph
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 )
 
-// textSet is a hash table of names that are not empty, flat so that it can be stored as it is.
-type textSet struct {
+// textList is a list of names, flat so that it is quick to store.
+type textList struct {
 	// Bytes holds the names one after another, and Ends where each ends.
 	Bytes []byte
 	Ends  []int
-	// Slots holds a name's hash in the high half and its place plus 1 in the low, or 0.
-	// A set that is only listed goes without.
-	Slots []uint64
 }
 
-func (s *textSet) name(i int) []byte {
+func (s *textList) push(name []byte) {
+	s.Bytes = append(s.Bytes, name...)
+	s.Ends = append(s.Ends, len(s.Bytes))
+}
+
+// clone returns a copy with no room to spare.
+func (s *textList) clone() textList { return textList{slices.Clone(s.Bytes), slices.Clone(s.Ends)} }
+
+func (s *textList) name(i int) []byte {
 	if i == 0 {
 		return s.Bytes[:s.Ends[0]]
 	}
 	return s.Bytes[s.Ends[i-1]:s.Ends[i]]
 }
 
-// addSet is addAll for the names of another set.
-func (s *textSet) addSet(other *textSet) []uint32 {
+// textSet is a hash table of names that are not empty. It lists them in order of arrival.
+type textSet struct {
+	textList
+	// slots holds a name's hash in the high half and its place plus 1 in the low, or 0.
+	slots []uint64
+}
+
+// addList is addAll for a textList.
+func (s *textSet) addList(other textList) []uint32 {
 	places, names := make([]uint32, 0, len(other.Ends)), make([]string, 0, groupSize)
 	start := 0
 	for ends := range slices.Chunk(other.Ends, groupSize) {
@@ -40,7 +51,7 @@ func (s *textSet) addSet(other *textSet) []uint32 {
 
 const groupSize = 128
 
-// addAll appends the place of each name to places. If none is new, it only reads the set.
+// addAll appends the place of each name to places.
 //
 // A lookup waits for memory three times, so a group of names takes each wait together.
 func (s *textSet) addAll(places []uint32, names []string) []uint32 {
@@ -49,15 +60,15 @@ func (s *textSet) addAll(places []uint32, names []string) []uint32 {
 		guesses       [groupSize][]byte
 		likely        [groupSize]bool
 	)
+	if s.slots == nil {
+		s.slots = make([]uint64, 16)
+	}
 	for group := range slices.Chunk(names, groupSize) {
-		if len(s.Slots) == 0 {
-			s.index()
-		}
 		for i, name := range group {
 			hashes[i] = xxh3.HashString(name) >> 32
 		}
 		for i := range group {
-			slots[i] = s.Slots[hashes[i]&uint64(len(s.Slots)-1)]
+			slots[i] = s.slots[hashes[i]&uint64(len(s.slots)-1)]
 		}
 		for i := range group {
 			if guesses[i] = nil; slots[i]>>32 == hashes[i] && slots[i] != 0 {
@@ -77,54 +88,48 @@ func (s *textSet) addAll(places []uint32, names []string) []uint32 {
 	return places
 }
 
-// list returns a copy of the names alone, with no room to spare.
-func (s *textSet) list() textSet {
-	return textSet{Bytes: slices.Clone(s.Bytes), Ends: slices.Clone(s.Ends)}
-}
-
-// index makes the slots of a set that has none.
-func (s *textSet) index() {
-	s.Slots = zeros[uint64](max(1<<bits.Len(uint(2*len(s.Ends))), 16))
-	for i := range s.Ends {
-		s.put(xxh3.Hash(s.name(i))>>32<<32 | uint64(i+1))
-	}
-}
-
 // put finds room for the content of a slot.
 func (s *textSet) put(slot uint64) {
-	i, mask := slot>>32, uint64(len(s.Slots)-1)
-	for s.Slots[i&mask] != 0 {
+	i, mask := slot>>32, uint64(len(s.slots)-1)
+	for s.slots[i&mask] != 0 {
 		i++
 	}
-	s.Slots[i&mask] = slot
+	s.slots[i&mask] = slot
 }
 
 func placeIn(slot uint64) int { return int(uint32(slot) - 1) }
 
 // add returns the content of the name's slot.
 func (s *textSet) add(name string, hash uint64) uint64 {
-	mask := uint64(len(s.Slots) - 1)
+	mask := uint64(len(s.slots) - 1)
 	i := hash
-	for ; s.Slots[i&mask] != 0; i++ {
-		if slot := s.Slots[i&mask]; slot>>32 == hash && string(s.name(placeIn(slot))) == name {
+	for ; s.slots[i&mask] != 0; i++ {
+		if slot := s.slots[i&mask]; slot>>32 == hash && string(s.name(placeIn(slot))) == name {
 			return slot
 		}
 	}
 	s.Bytes = append(s.Bytes, name...)
 	s.Ends = append(s.Ends, len(s.Bytes))
 	slot := hash<<32 | uint64(len(s.Ends))
-	if s.Slots[i&mask] = slot; 2*len(s.Ends) > len(s.Slots) {
+	if s.slots[i&mask] = slot; 2*len(s.Ends) > len(s.slots) {
 		s.grow()
 	}
 	return slot
 }
 
 func (s *textSet) grow() {
-	old := s.Slots
-	s.Slots = zeros[uint64](2 * len(old))
+	old := s.slots
+	s.slots = zeros[uint64](2 * len(old))
 	for _, slot := range old {
 		if slot != 0 {
 			s.put(slot)
 		}
 	}
+}
+
+// zeros returns n zeros. It writes them, since a fresh page that is read first faults twice.
+func zeros[T any](n int) []T {
+	s := make([]T, n)
+	clear(s)
+	return s
 }

@@ -1,0 +1,134 @@
+package graph
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// smallNumber parses a name that is a number of up to eight digits, with no leading zero.
+func smallNumber(name string) (uint32, bool) {
+	if len(name) == 0 || len(name) > 8 || name[0] == '0' && len(name) > 1 {
+		return 0, false
+	}
+	// All digits are checked and added at once, in the bytes of one word.
+	var word uint64
+	if last := len(name) - 4; last >= 0 {
+		word = uint64(binary.LittleEndian.Uint32([]byte(name[:4]))) | uint64(binary.LittleEndian.Uint32([]byte(name[last:])))<<(8*last&63)
+	} else {
+		for i := range len(name) {
+			word |= uint64(name[i]) << (8 * i)
+		}
+	}
+	const each = 0x0101010101010101
+	word = (word ^ '0'*each) << ((64 - 8*len(name)) & 63)
+	if (word|(word+(0x80-10)*each))&(0x80*each) != 0 {
+		return 0, false
+	}
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return uint32(word * (10000<<32 + 1) >> 32), true
+}
+
+// numberSet is a bitmap that keeps only the pages in use.
+type numberSet struct {
+	// Pages holds where each page ends in Words, or 0.
+	Pages []uint32
+	Words []uint64
+}
+
+const pageWords = 64
+
+// word returns where in Words the bit of n is. Its page must be in use.
+func (s *numberSet) word(n uint32) uint32 {
+	return s.Pages[n/64/pageWords] - pageWords + n/64%pageWords
+}
+
+func (s *numberSet) hasPage(n uint32) bool {
+	page := int(n / 64 / pageWords)
+	return page < len(s.Pages) && s.Pages[page] > 0
+}
+
+func (s *numberSet) has(n uint32) bool { return s.hasPage(n) && s.Words[s.word(n)]>>(n%64)&1 == 1 }
+
+func (s *numberSet) usePage(page int) []uint64 {
+	if page >= len(s.Pages) {
+		s.Pages = append(s.Pages, make([]uint32, page+1-len(s.Pages))...)
+	}
+	if s.Pages[page] == 0 {
+		s.Words = append(s.Words, make([]uint64, pageWords)...)
+		s.Pages[page] = uint32(len(s.Words))
+	}
+	return s.Words[s.Pages[page]-pageWords : s.Pages[page]]
+}
+
+// add adds each of numbers, in which it ignores the highest bit, unless it is limit or more.
+func (s *numberSet) add(numbers []uint32, limit uint32) {
+	for _, n := range numbers {
+		n &^= 1 << 31
+		if n >= limit {
+			continue
+		}
+		if !s.hasPage(n) {
+			s.usePage(int(n / 64 / pageWords))
+		}
+		s.Words[s.word(n)] |= 1 << (n % 64)
+	}
+}
+
+func (s *numberSet) addSet(other numberSet) {
+	for page, end := range other.Pages {
+		if end > 0 {
+			words := s.usePage(page)
+			for i, word := range other.Words[end-pageWords : end] {
+				words[i] |= word
+			}
+		}
+	}
+}
+
+func (s *numberSet) clone() numberSet { return numberSet{slices.Clone(s.Pages), slices.Clone(s.Words)} }
+
+// ranking is a complete numberSet that numbers its members from 0, in rising order.
+type ranking struct {
+	numberSet
+	// Before counts the members below each word, and Len them all.
+	Before []uint32
+	Len    int
+}
+
+func rank(set numberSet) ranking {
+	r := ranking{numberSet: set, Before: make([]uint32, len(set.Words))}
+	for _, end := range set.Pages {
+		for i := max(end, pageWords) - pageWords; i < end; i++ {
+			r.Before[i] = uint32(r.Len)
+			r.Len += bits.OnesCount64(set.Words[i])
+		}
+	}
+	return r
+}
+
+// of returns the rank of a member.
+func (r *ranking) of(n uint32) uint32 {
+	i := r.word(n)
+	return r.Before[i] + uint32(bits.OnesCount64(r.Words[i]&(1<<(n%64)-1)))
+}
+
+// members returns those whose ranks run from first up to end.
+func (r *ranking) members(first, end int) []uint32 {
+	members := make([]uint32, 0, max(min(end, r.Len)-first, 0))
+	for page, last := range r.Pages {
+		if last == 0 || int(r.Before[last-1])+64 <= first || int(r.Before[last-pageWords]) >= end {
+			continue
+		}
+		at := int(r.Before[last-pageWords])
+		for i, word := range r.Words[last-pageWords : last] {
+			for ; word != 0; word, at = word&(word-1), at+1 {
+				if first <= at && at < end {
+					members = append(members, uint32((page*pageWords+i)*64+bits.TrailingZeros64(word)))
+				}
+			}
+		}
+	}
+	return members
+}
