@@ -21,9 +21,10 @@ test: install-azurite install-servers
 	go -C integration test $(TESTFLAGS) ./...
 
 # The race detector on the engine's packages, on a few simulated histories, and on real workers. It needs a C compiler.
+# The scheduler is left out, since it starts no goroutine and its tests are slow under the detector.
 .PHONY: test-race test-mutant
 test-race: install-azurite
-	go test -race $(TESTFLAGS) ./worker/... ./runtime/... ./cache/... ./taskqueue/...
+	go test -race $(TESTFLAGS) $$(go list ./worker/... ./runtime/... ./cache/... ./taskqueue/... | grep -Ev '/(policy|sched)$$')
 	go -C integration test -race $(TESTFLAGS) ./sim -run 'TestChaos$$' -seeds 20
 	go -C integration test -race $(TESTFLAGS) ./engine -run 'TestPeersAnswers|TestPoison'
 

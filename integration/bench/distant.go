@@ -139,13 +139,14 @@ func (f *distantFleet) loseEachKind(out string) (sample, error) {
 	for _, r := range f.requests {
 		made[kindOf(r)]++
 	}
-	worst, late := 0.0, []string{}
+	worst := 0.0
 	for _, kind := range slices.Sorted(maps.Keys(made)) {
 		// The middle request of a kind comes in mid-job. If this run makes fewer, the next loses the first.
 		for _, nth := range []int{made[kind] / 2, 0} {
 			seconds, lost, err := f.loseOne(kind, nth, time.Duration(calm.seconds*float64(time.Second))+lostPatience, out)
 			if _, failed := errors.AsType[*exec.ExitError](err); failed && lost {
-				worst, late = max(worst, lostPatience.Seconds()), append(late, "\n    the command fails: "+kind)
+				fmt.Printf("    %-50s the command fails\n", kind)
+				worst = max(worst, lostPatience.Seconds())
 				break
 			}
 			if err != nil {
@@ -154,15 +155,13 @@ func (f *distantFleet) loseEachKind(out string) (sample, error) {
 			if !lost {
 				continue
 			}
-			delay := seconds - calm.seconds
-			if worst = max(worst, delay); delay > 1 {
-				late = append(late, fmt.Sprintf("\n    %.1f s: %s", delay, kind))
-			}
+			fmt.Printf("    %-50s %+.1f s\n", kind, seconds-calm.seconds)
+			worst = max(worst, seconds-calm.seconds)
 			break
 		}
 	}
 	calm.counts["worst delay"] = worst
-	calm.note = fmt.Sprintf("%d kinds of request%s", len(made), strings.Join(late, ""))
+	calm.note = fmt.Sprint(len(made), " kinds of request")
 	return calm, nil
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -159,7 +160,7 @@ func (f *distantFleet) review(ids []string) (result string, recoveries int, err 
 			return "", 0, err
 		}
 		if job.State != ledger.Succeeded {
-			return "", 0, fmt.Errorf("job %s is %s: %v", id, job.State, job.Error)
+			return "", 0, fmt.Errorf("job %s is %s: %s", id, job.State, cmp.Or(job.Error, &ledger.Failure{}).Message)
 		}
 		var got strings.Builder
 		if err := f.printed(&got, job); err != nil {
