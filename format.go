@@ -1,7 +1,6 @@
 package whorl
 
 import (
-	"bytes"
 	"cmp"
 	"encoding"
 	"fmt"
@@ -22,17 +21,33 @@ func formatOf[T any](separators string) format[T] {
 	if pair, ok := any(zero).(interface{ format(string) format[T] }); ok {
 		return pair.format(separators)
 	}
-	text := plainFormatOf[T]()
-	if t := reflect.TypeFor[T](); separators == "" || !isText(t) && !marshalsText(t) {
-		return text
-	}
-	return func(buf []byte, v T) ([]byte, error) {
-		out, err := text(buf, v)
-		if err == nil && bytes.ContainsAny(out[len(buf):], separators) {
-			err = Permanent(fmt.Errorf("%.60q holds a tab or a line break, so plain output could not be read back; use --format csv, jsonl or parquet", out[len(buf):]))
+	t, text := reflect.TypeFor[T](), plainFormatOf[T]()
+	switch {
+	case separators == "":
+	case marshalsText(t):
+		return func(buf []byte, v T) ([]byte, error) {
+			out, err := text(buf, v)
+			if err != nil {
+				return nil, err
+			}
+			return out, checkSeparators(out[len(buf):], separators)
 		}
-		return out, err
+	case isText(t):
+		return func(buf []byte, v T) ([]byte, error) {
+			text := *(*string)(unsafe.Pointer(&v)) // a slice begins as a string does
+			return append(buf, text...), checkSeparators(text, separators)
+		}
 	}
+	return text
+}
+
+func checkSeparators[S string | []byte](text S, separators string) error {
+	for i := range len(text) {
+		if text[i] <= '\r' && strings.IndexByte(separators, text[i]) >= 0 {
+			return Permanent(fmt.Errorf("%.60q holds a tab or a line break, so plain output could not be read back; use --format csv, jsonl or parquet", string(text)))
+		}
+	}
+	return nil
 }
 
 func isText(t reflect.Type) bool {
@@ -99,10 +114,15 @@ func appendJSON[T any](buf []byte, v T) ([]byte, error) {
 
 // AppendCSV appends one field of a CSV row, in quotes if it needs them.
 func AppendCSV(buf []byte, field string) []byte {
-	if !strings.ContainsAny(field, ",\"\r\n") && strings.TrimSpace(field) == field {
-		return append(buf, field...)
+	for i := range len(field) { // quicker than strings.ContainsAny for the usual short field
+		if c := field[i]; c == ',' || c == '"' || c == '\r' || c == '\n' {
+			return encode.AppendQuoted(buf, field)
+		}
 	}
-	return encode.AppendQuoted(buf, field)
+	if len(strings.TrimSpace(field)) < len(field) {
+		return encode.AppendQuoted(buf, field)
+	}
+	return append(buf, field...)
 }
 
 func appendRow(buf []byte, fields []string) ([]byte, error) {
