@@ -236,9 +236,9 @@ func (d blobFolder) reserve(ctx context.Context, p *publication, s blobSurvey) (
 func (d blobFolder) fill(ctx context.Context, p *publication, f File, target storage.Blob) (err error) {
 	opt := storage.PutOptions{If: storage.Condition{ETag: target.ETag}, Tag: p.tag(f.Name), Durable: true}
 	switch {
-	case target.Tag == opt.Tag && !d.own:
+	case target.Tag == opt.Tag && (!d.own || f.Lent):
 		return nil
-	case !d.own: // the content passes through here, and is checked before the write is complete
+	case !d.own || f.Lent: // the content passes through here, and is checked before the write is complete
 		_, err = d.blobs.Put(ctx, target.Name, opt, func(w io.Writer) error { return f.copyTo(ctx, d.results, w) })
 		return err
 	case target.Tag == opt.Tag:

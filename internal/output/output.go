@@ -40,8 +40,10 @@ type File struct {
 	Sum  uint64 // xxh3.Hash of Blob
 	// Frame is set for a part that holds a table in some format.
 	Frame *Frame `json:",omitempty"`
-	// Disposable says that the store need not keep Blob intact once it is published.
-	// A local destination may then take the blob's own file, by a hard link.
+	// Lent says that the job's own destination, a local folder, may hold Blob's very file by a hard link.
+	// Users may edit that file, so any other destination must get a copy of the bytes.
+	Lent bool `json:",omitempty"`
+	// Disposable allows such a link to the destination in hand.
 	Disposable bool `json:"-"`
 }
 

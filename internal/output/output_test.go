@@ -256,6 +256,16 @@ func TestOnlyDisposablePartsAreLinked(t *testing.T) {
 	}
 }
 
+func TestALentPartIsCopiedToOtherBlobs(t *testing.T) {
+	local := site{t, embeddedStore(t), t.TempDir()}
+	blobs, r := site{t, local.store, "az://c/out"}, local.result("job", 1)
+	r.files[0].Lent, r.files[0].Disposable = true, true
+	ok(t, local.publish(r, false))
+	ok(t, blobs.publish(r, false))
+	local.write("part-00000", "edited in place")
+	blobs.holds(r)
+}
+
 func TestCopy(t *testing.T) {
 	s := site{t, storage.Reliable(memory.New(memory.Options{Faults: memory.Faults{After: 0.3}}).Store()), ""}
 	r := s.result("job", 2, "model.json")

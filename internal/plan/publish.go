@@ -95,7 +95,11 @@ func (r *results) conclude(m *runtime.Merge) error {
 			all = slices.Insert(all, 0, part)
 		}
 	}
-	list, err := json.Marshal(nameFiles(withoutEmptyTables(all)))
+	files := nameFiles(withoutEmptyTables(all))
+	for i := range files { // a result that is about to be removed need not be copied
+		files[i].Lent = m.Spec.Transient && m.Spec.Output != "" && !strings.Contains(m.Spec.Output, "://")
+	}
+	list, err := json.Marshal(files)
 	m.Set(filesVar, list)
 	m.Keep(filesVar, writtenVar)
 	return err
@@ -154,7 +158,7 @@ func publish(t *runtime.Task) error {
 		return runtime.Permanent(fmt.Errorf("the destination %q is a local folder, and with remote storage workers write only blobs", spec.Output))
 	}
 	for i := range files {
-		files[i].Disposable = spec.Transient
+		files[i].Disposable = files[i].Lent
 	}
 	err := output.Publish(t.Ctx, t.Store, spec.Output, spec.ID, files, spec.Overwrite, t.StillCurrent)
 	if lost, ok := errors.AsType[*output.SourceError](err); ok {
