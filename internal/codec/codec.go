@@ -37,6 +37,8 @@ type coder struct {
 	flat bool
 	// refers says that a value can refer to memory outside itself.
 	refers bool
+	// fields lists the parts of a struct, with those of the structs within it.
+	fields []field
 }
 
 var coders sync.Map // reflect.Type to *coder

@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"reflect"
 	"unsafe"
 )
@@ -27,9 +28,9 @@ func verbatim(size int) coder {
 func signed[I int | int32 | int64]() coder {
 	return coder{
 		least: 1, flat: true,
-		put: func(buf []byte, p unsafe.Pointer, _ int) []byte { return binary.AppendVarint(buf, int64(*(*I)(p))) },
+		put: func(buf []byte, p unsafe.Pointer, _ int) []byte { return appendVarint(buf, int64(*(*I)(p))) },
 		get: func(data []byte, p unsafe.Pointer, _ int) ([]byte, error) {
-			x, n := binary.Varint(data)
+			x, n := varint(data)
 			if n <= 0 || int64(I(x)) != x {
 				return nil, errCorrupt
 			}
@@ -52,6 +53,47 @@ func unsigned[U uint | uint32 | uint64]() coder {
 			return data[n:], nil
 		},
 	}
+}
+
+// appendVarint is binary.AppendVarint without a branch for each byte, which lengths that vary would mispredict.
+func appendVarint(buf []byte, signed int64) []byte {
+	x := uint64(signed<<1 ^ signed>>63)
+	if x < 0x80 {
+		return append(buf, byte(x))
+	}
+	if x >= 1<<56 || cap(buf)-len(buf) < 8 {
+		return binary.AppendUvarint(buf, x)
+	}
+	size := (bits.Len64(x|1) + 6) / 7
+	// Spread the groups of 7 bits over 8 bytes, and mark all bytes but the last.
+	x = x&0xFFFFFFF | x>>28<<32
+	x = x&0x00003FFF00003FFF | x&0x0FFFC0000FFFC000<<2
+	x = x&0x007F007F007F007F | x&0x3F803F803F803F80<<1
+	x |= moreBytes & (1<<(8*(size-1)&63) - 1)
+	return binary.LittleEndian.AppendUint64(buf, x)[:len(buf)+size]
+}
+
+// moreBytes has the bit of each byte by which a varint says that another byte follows.
+const moreBytes = 0x8080808080808080
+
+// varint is binary.Varint, by the steps of appendVarint in reverse.
+func varint(data []byte) (value int64, size int) {
+	if len(data) > 0 && data[0] < 0x80 {
+		return int64(data[0]>>1) ^ -int64(data[0]&1), 1
+	}
+	if len(data) < 8 {
+		return binary.Varint(data)
+	}
+	x := binary.LittleEndian.Uint64(data)
+	size = bits.TrailingZeros64(^x&moreBytes)/8 + 1
+	if size > 8 {
+		return binary.Varint(data)
+	}
+	x &= ^uint64(0) >> ((64 - 8*size) & 63)
+	x = x&0x007F007F007F007F | x&0x7F007F007F007F00>>1
+	x = x&0x00003FFF00003FFF | x&0x3FFF00003FFF0000>>2
+	x = x&0xFFFFFFF | x>>32<<28
+	return int64(x>>1) ^ -int64(x&1), size
 }
 
 var boolCoder = coder{

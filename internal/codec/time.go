@@ -25,7 +25,7 @@ var timeCoder = coder{least: 3, refers: true, put: putTime, get: getTime}
 
 func putTime(buf []byte, p unsafe.Pointer, _ int) []byte {
 	t := (*time.Time)(p)
-	buf = binary.AppendVarint(binary.AppendVarint(buf, t.Unix()), int64(t.Nanosecond()))
+	buf = appendVarint(appendVarint(buf, t.Unix()), int64(t.Nanosecond()))
 	if t.Location() == time.UTC {
 		return binary.AppendVarint(buf, zoneUTC)
 	}
@@ -42,7 +42,7 @@ func putTime(buf []byte, p unsafe.Pointer, _ int) []byte {
 func getTime(data []byte, p unsafe.Pointer, _ int) ([]byte, error) {
 	corrupt := false
 	next := func() int64 {
-		x, n := binary.Varint(data)
+		x, n := varint(data)
 		data, corrupt = data[max(n, 0):], corrupt || n <= 0
 		return x
 	}
