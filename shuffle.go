@@ -189,29 +189,48 @@ func Join[K, A, B, U any](p *Plan, name string, left Dataset[Pair[K, A]], right 
 	a, b := codecFor[A](p, "the left values of "+name), codecFor[B](p, "the right values of "+name)
 	k := newKeyed[K, []byte](p, name, options)
 	k.refuse(p, "Join", false)
-	s, lineage := shufflePairs(p, Union(p, tagged(left, a, 0), tagged(right, b, 1)), k)
+	both, x := Union(p, tagged(left, a, 0), tagged(right, b, 1)), k.exchange()
+	x.fill = func(t *Task, partitions int, to *shuffle.Sorter) error {
+		var key []byte
+		var held K
+		return both.read(t, func(pair Pair[K, []byte]) error {
+			held = pair.Key
+			key = k.keys.Append(k.start(key), &held)
+			if err := k.number(key, partitions); err != nil {
+				return err
+			}
+			return to.Add(key, pair.Value)
+		})
+	}
+	s, lineage := addShuffle(p, both, x)
 	return computed(p, name+"-reduce", Dataset[K]{tasks: s.tasks, flow: lineage}, func(t *Task, to func(U) error) error {
 		sides := [2]*shuffle.Spool{shuffle.NewSpool(t.env(0)), shuffle.NewSpool(t.env(0))}
 		defer sides[0].Close()
 		defer sides[1].Close()
 		var failed error
-		hold := func(value []byte) bool {
-			failed = sides[value[0]].Add(value[1:])
-			return failed == nil
-		}
 		lefts, rights := spooled(sides[0], a, &failed), spooled(sides[1], b, &failed)
 		out := &outlet[U]{to: to}
 		emit := out.emit
 		return s.open(t, func(records shuffle.Records) error {
-			return k.groups(records, func(key K, values iter.Seq[[]byte]) error {
+			var key K
+			var group []byte
+			for stored, value, ok := records.Next(); ok; {
+				if _, err := k.decodeKey(stored, &key); err != nil {
+					return err
+				}
+				group = append(group[:0], stored...)
 				sides[0].Reset()
 				sides[1].Reset()
-				if values(hold); failed != nil {
-					return failed
+				for ; ok && string(stored) == string(group); stored, value, ok = records.Next() {
+					if err := sides[value[0]].Add(value[1:]); err != nil {
+						return err
+					}
 				}
-				err := f(t, key, lefts, rights, emit)
-				return cmp.Or(failed, out.or(err))
-			})
+				if err := out.or(f(t, key, lefts, rights, emit)); failed != nil || err != nil {
+					return cmp.Or(failed, err)
+				}
+			}
+			return nil
 		})
 	})
 }
