@@ -13,6 +13,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -214,6 +215,10 @@ func (p *pageReader) decode(encoding format.Encoding, data []byte, n int) (c tab
 	return c, err
 }
 
+// zstdPages is made at the start. The library's decoders are pooled, and their channels
+// would pass from one run of whorltest to the next, which testing/synctest forbids.
+var zstdPages, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+
 func (p *pageReader) decompress(data []byte, size int) (out []byte, err error) {
 	if p.codec == format.Uncompressed {
 		return data, nil
@@ -227,6 +232,8 @@ func (p *pageReader) decompress(data []byte, size int) (out []byte, err error) {
 		var n int
 		n, err = lz4.UncompressBlock(data, out)
 		out = out[:n]
+	case p.codec == format.Zstd:
+		out, err = zstdPages.DecodeAll(data, out[:0])
 	default:
 		out, err = parquet.LookupCompressionCodec(p.codec).Decode(out, data)
 	}

@@ -98,7 +98,7 @@ func (f *Filler) fill(c *Column, to slots, bad Bad) {
 			u, _ := reflect.TypeAssert[encoding.TextUnmarshaler](to.value(i).Addr())
 			return u.UnmarshalText([]byte(c.Text(i)))
 		})
-	case isBytes(t) && c.Kind != List && (c.Kind != JSON || kind == reflect.Slice):
+	case isBytes(t) && c.Kind != List && (c.Kind != JSON || kind == reflect.Slice || to.declared.Kind == UUID):
 		c.eachValue(bad, func(i int) error { return setBytes(c, i, to) })
 	case kind == reflect.Slice, kind == reflect.Array:
 		f.fillLists(c.AsList(bad), to, bad)

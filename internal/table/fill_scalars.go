@@ -159,8 +159,10 @@ func integerReader(c *Column, to slots) func(int) (int64, error) {
 		return c.Int
 	}
 	return func(i int) (int64, error) {
-		if n, err := c.Int(i); err == nil {
-			return n, nil
+		if c.Kind != Date && c.Kind != Timestamp && c.Kind != Clock { // for these, only making the error would be slow
+			if n, err := c.Int(i); err == nil {
+				return n, nil
+			}
 		}
 		if declared.Kind != Date && declared.Kind != Timestamp {
 			clock, err := c.Clock(i)

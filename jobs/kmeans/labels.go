@@ -49,7 +49,7 @@ func (l labelling) rows(t *whorl.Task, s *split, emit func([]*string)) error {
 		clear(cells)
 		kept := s.Input.Kept(row)
 		for i := range kept {
-			if kept[i] != "" {
+			if len(s.Input.KeptNull) == 0 || !s.Input.KeptNull[row*len(kept)+i] {
 				cells[i] = &kept[i]
 			}
 		}

@@ -95,7 +95,7 @@ func newSplit(m *whorl.Matrix, s space, skipBadRows bool) (*split, error) {
 	return &split{
 		Points:  kernel.NewPoints(m.Data[:rows*m.Cols], m.Cols),
 		Weights: m.Weights[:min(rows, len(m.Weights))],
-		Input:   whorl.Matrix{Rows: rows, Skipped: skipped, KeptCols: m.KeptCols, KeptText: m.KeptText},
+		Input:   whorl.Matrix{Rows: rows, Skipped: skipped, KeptCols: m.KeptCols, KeptText: m.KeptText, KeptNull: m.KeptNull},
 		Zeros:   m.Rows - rows,
 	}, nil
 }

@@ -22,7 +22,7 @@ const (
 	// groupRows bounds a row group, which is the least that a task of the next job can read.
 	groupRows = 128 << 10
 	// The library is handed the values once this many have gathered, or this many bytes of text.
-	batchValues, batchText = 4096, 256 << 10
+	batchValues, batchText = 1024, 256 << 10
 	// maxDictionary is the size past which a column's texts are written plainly.
 	maxDictionary = 256 << 10
 )
@@ -32,6 +32,8 @@ type parquetWriter struct {
 	file    counter
 	writer  *parquet.Writer
 	columns []Column
+	// plain has a shortcut for each column that Parquet stores as Go does, and nil for the others.
+	plain []func(reflect.Value) parquet.Value
 	// leaves holds each leaf column's values, which number gathered, and text the bytes that they refer to.
 	leaves   [][]parquet.Value
 	gathered int
@@ -55,6 +57,7 @@ func newParquet(to io.Writer, columns []Column, o Options) *parquetWriter {
 	nodes := make([]node, len(columns))
 	for i, c := range columns {
 		nodes[i] = c.node
+		w.plain = append(w.plain, plainValueOf(&c.node))
 	}
 	// Version 1 pages and plain or dictionary values are what every reader takes.
 	w.writer = parquet.NewWriter(&w.file, parquet.NewSchema("schema", groupOf(nodes)), parquet.Compression(codecOf(o.Compression)),
@@ -64,11 +67,29 @@ func newParquet(to io.Writer, columns []Column, o Options) *parquetWriter {
 	return w
 }
 
+// plainValueOf returns the conversion of a number that is never null and needs no check, or nil.
+func plainValueOf(n *node) func(reflect.Value) parquet.Value {
+	switch kind := n.goType.Kind(); {
+	case n.Nullable:
+	case kind == reflect.Float64 && n.Kind == table.Float64:
+		return func(v reflect.Value) parquet.Value { return parquet.DoubleValue(v.Float()) }
+	case (kind == reflect.Int64 || kind == reflect.Int) && (n.Kind == table.Int && n.Bits == 64 || n.Kind == table.Timestamp):
+		return func(v reflect.Value) parquet.Value { return parquet.Int64Value(v.Int()) }
+	case kind == reflect.Int32 && (n.Kind == table.Int || n.Kind == table.Date):
+		return func(v reflect.Value) parquet.Value { return parquet.Int32Value(int32(v.Int())) }
+	}
+	return nil
+}
+
 func (w *parquetWriter) Write() (err error) {
 	leaf := 0
 	for i := range w.columns {
 		c := &w.columns[i]
-		if leaf, err = w.add(&c.node, c.value(), position{leaf: leaf}); err != nil {
+		if plain := w.plain[i]; plain != nil {
+			w.leaves[leaf] = append(w.leaves[leaf], plain(c.value()))
+			w.gathered++
+			leaf++
+		} else if leaf, err = w.add(&c.node, c.value(), position{leaf: leaf}); err != nil {
 			return c.blame(err)
 		}
 	}
@@ -132,7 +153,10 @@ func (w *parquetWriter) add(n *node, v reflect.Value, at position) (next int, er
 		return 0, err
 	}
 	value, err := w.physical(&n.Type)
-	w.leaves[at.leaf] = append(w.leaves[at.leaf], value.Level(at.repetition, at.definition, at.leaf))
+	if at.definition > 0 {
+		value = value.Level(at.repetition, at.definition, at.leaf)
+	}
+	w.leaves[at.leaf] = append(w.leaves[at.leaf], value)
 	w.gathered++
 	return at.leaf + 1, err
 }

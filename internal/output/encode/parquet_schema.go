@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
@@ -86,7 +87,7 @@ func codecOf(compression string) compress.Codec {
 	case "gzip":
 		return &parquet.Gzip
 	case "zstd":
-		return &parquet.Zstd
+		return ownZstd{&parquet.Zstd, newZstd(nil)}
 	case "none":
 		return &parquet.Uncompressed
 	}
@@ -98,4 +99,15 @@ type fastSnappy struct{ compress.Codec }
 
 func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
 	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
+
+// ownZstd has an encoder for one file. The library pools its encoders, whose channels
+// would then pass from one run of whorltest to the next, which testing/synctest forbids.
+type ownZstd struct {
+	compress.Codec
+	encoder *zstd.Encoder
+}
+
+func (z ownZstd) Encode(dst, src []byte) ([]byte, error) {
+	return z.encoder.EncodeAll(src, dst[:0]), nil
 }

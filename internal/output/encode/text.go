@@ -56,13 +56,18 @@ func NewText(w io.Writer, compression string) *Text {
 	switch compression {
 	case "gzip":
 		t.compressor = gzip.NewWriter(t.to)
-	case "zstd": // these options are valid
-		t.compressor, _ = zstd.NewWriter(t.to, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+	case "zstd":
+		t.compressor = newZstd(t.to)
 	default:
 		return t
 	}
 	t.to = t.compressor
 	return t
+}
+
+func newZstd(w io.Writer) *zstd.Encoder {
+	encoder, _ := zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true)) // these options are valid
+	return encoder
 }
 
 // Drain writes the buffer if it is full.

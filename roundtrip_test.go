@@ -1,0 +1,273 @@
+package whorl_test
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math"
+	"math/rand/v2"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/whorl-mr/whorl"
+	"github.com/whorl-mr/whorl/whorltest"
+)
+
+type place struct {
+	Name   string `json:"name"`
+	Height *float32
+	Stops  [][]int16
+}
+
+type Stamped struct{ At time.Time }
+
+// everything has a field of each type that a table can hold.
+type everything struct {
+	Serial int
+	Group  *string   `json:"group name"`
+	Day    time.Time `parquet:"day,date"`
+	Stamped
+	Tiny    int8
+	Long    int64 `csv:"long, and odd"`
+	Count   uint64
+	Short   *uint16
+	Single  float32
+	Double  float64
+	Maybe   *float64
+	Flag    bool
+	Text    string
+	Note    *string
+	Blob    []byte
+	Cents   *int64        `parquet:",decimal(2:18)"`
+	Wide    int64         `parquet:",decimal(4:30)"`
+	Nanos   time.Time     `parquet:",timestamp(nanosecond:local)"`
+	Clock   time.Duration `parquet:",time(microsecond)"`
+	ID      [16]byte      `parquet:",uuid"`
+	Address netip.Addr
+	Vector  [3]float64
+	Words   []*string
+	Counts  map[string]int32
+	Routes  map[int][]place
+	Home    *place
+}
+
+var awkward = []string{
+	"", " ", "a", "NA", "null", "007", "1.5", "true", ",", ";", "\t", "\"", "'", "\\", "\n", "\r\n", "#", "%2F", "=", "/", "é", "世", "\ufeff", "{", "2026-03-01",
+}
+
+// randomize fills a value. In CSV, where empty is null, it points to no empty string and makes no empty bytes.
+func randomize(r *rand.Rand, v reflect.Value, csv bool) {
+	t := v.Type()
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.UnixMicro(r.Int64N(8e15) - 4e15).UTC()))
+	case t == reflect.TypeFor[time.Duration]():
+		v.SetInt(r.Int64N(86400e6) * 1000)
+	case t == reflect.TypeFor[netip.Addr]():
+		v.Set(reflect.ValueOf(netip.AddrFrom4([4]byte{10, 0, 0, byte(r.Uint32())})))
+	case kind == reflect.Bool:
+		v.SetBool(r.IntN(2) == 0)
+	case v.CanInt():
+		v.SetInt(int64(r.Uint64()) >> r.IntN(64))
+	case v.CanUint():
+		v.SetUint(r.Uint64() >> r.IntN(64))
+	case v.CanFloat():
+		v.SetFloat([]float64{0, float64(r.IntN(100)), r.NormFloat64(), r.NormFloat64() * math.Pow10(r.IntN(60)-30)}[r.IntN(4)])
+	case kind == reflect.String:
+		for range r.IntN(4) {
+			v.SetString(v.String() + awkward[r.IntN(len(awkward))])
+		}
+	case kind == reflect.Struct:
+		for _, field := range v.Fields() {
+			randomize(r, field, csv)
+		}
+	case kind != reflect.Array && r.IntN(4) == 0: // nil
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(t.Elem()))
+		randomize(r, v.Elem(), csv)
+		if csv && t.Elem().Kind() == reflect.String && v.Elem().IsZero() {
+			v.SetZero()
+		}
+	case kind == reflect.Map:
+		v.Set(reflect.MakeMap(t))
+		for range r.IntN(3) {
+			key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+			randomize(r, key, csv)
+			randomize(r, value, csv)
+			v.SetMapIndex(key, value)
+		}
+	default:
+		if kind == reflect.Slice {
+			n := r.IntN(4)
+			if csv && t == reflect.TypeFor[[]byte]() {
+				n++
+			}
+			v.Set(reflect.MakeSlice(t, n, n))
+		}
+		for i := range v.Len() {
+			randomize(r, v.Index(i), csv)
+		}
+	}
+}
+
+func randomRows[T any](r *rand.Rand, n int, format string) []T {
+	rows := make([]T, n)
+	for i := range rows {
+		randomize(r, reflect.ValueOf(&rows[i]).Elem(), format == "csv")
+	}
+	return rows
+}
+
+// saved runs a job that writes rows, and returns its folder, and its main output as one file.
+func saved[T any](t *testing.T, rows []T, format string, options ...whorl.WriteOption) (folder, file string) {
+	t.Helper()
+	got := whorltest.Run(t, whorl.NewJob("write", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.Write(p, inSplits(p, rows), options...)
+		return nil
+	}), whorltest.Case{Format: format, Quick: true})
+	dir := t.TempDir()
+	files := map[string]string{"file." + format: got.Output}
+	for name, text := range got.Files {
+		files["folder/"+name] = text
+	}
+	for name, text := range files {
+		name = filepath.Join(dir, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return filepath.Join(dir, "folder"), filepath.Join(dir, "file."+format)
+}
+
+// loaded runs a job that reads rows.
+func loaded[T any](t *testing.T, path, format string) (rows []T) {
+	t.Helper()
+	read := map[string]func(*whorl.Plan, ...whorl.ReadOption) whorl.Dataset[T]{"csv": whorl.CSV[T], "jsonl": whorl.JSONLines[T], "parquet": whorl.Parquet[T]}
+	whorltest.Run(t, whorl.NewJob("read", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.FoldRecords(p, "collect", read[format](p),
+			func(_ *whorl.Task, records iter.Seq[T]) ([]T, error) { return slices.Collect(records), nil },
+			func(a, b []T) []T { return append(a, b...) },
+			func(_ *whorl.Merge, all []T) error {
+				rows = all
+				return nil
+			})
+		return nil
+	}), whorltest.Case{Inputs: []string{path}, SplitSize: 1 << 20, Quick: true})
+	return rows
+}
+
+func wantSameRows[T any](t *testing.T, got, want []T) {
+	t.Helper()
+	if len(got) != len(want) {
+		t.Fatalf("%d rows came back, of %d", len(got), len(want))
+	}
+	for i := range want {
+		for field, value := range reflect.ValueOf(want[i]).Fields() {
+			if back := reflect.ValueOf(got[i]).FieldByIndex(field.Index); !reflect.DeepEqual(back.Interface(), value.Interface()) {
+				t.Fatalf("row %d, %s: wrote %#v, read %#v", i, field.Name, reflect.Indirect(value), reflect.Indirect(back))
+			}
+		}
+	}
+}
+
+func roundTrip[T any](t *testing.T, rows []T, format string, options ...whorl.WriteOption) {
+	t.Helper()
+	folder, file := saved(t, rows, format, options...)
+	wantSameRows(t, loaded[T](t, folder, format), rows)
+	wantSameRows(t, loaded[T](t, file, format), rows)
+}
+
+func eachFormatAndSeed(t *testing.T, test func(t *testing.T, r *rand.Rand, format string, rows int)) {
+	for _, format := range []string{"csv", "jsonl", "parquet"} {
+		for seed, rows := range []int{0, 1, 2, 7, 40, 500} {
+			t.Run(fmt.Sprint(format, "/seed", seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(uint64(seed), 0)), format, rows) })
+		}
+	}
+}
+
+func randomTable(r *rand.Rand, n int, format string) []everything {
+	rows := randomRows[everything](r, n, format)
+	for i := range rows {
+		row := &rows[i]
+		row.Serial, row.Day, row.Nanos = i, row.Day.Truncate(24*time.Hour), row.Nanos.Add(time.Duration(i))
+		if row.Cents != nil {
+			*row.Cents %= 1e18
+		}
+	}
+	return rows
+}
+
+func TestTablesReadBackAsWritten(t *testing.T) {
+	eachFormatAndSeed(t, func(t *testing.T, r *rand.Rand, format string, n int) {
+		roundTrip(t, randomTable(r, n, format), format, whorl.Compress([]string{"none", "gzip", "zstd"}[n%3]))
+	})
+}
+
+// With few columns, a reader has the least to go on when it guesses a file's dialect.
+func TestNarrowTablesReadBackAsWritten(t *testing.T) {
+	eachFormatAndSeed(t, func(t *testing.T, r *rand.Rand, format string, n int) {
+		roundTrip(t, randomRows[struct{ Text string }](r, n, format), format)
+		roundTrip(t, randomRows[struct{ A, B *int8 }](r, n, format), format)
+		roundTrip(t, randomRows[whorl.Pair[string, float64]](r, n, format), format)
+		roundTrip(t, randomRows[whorl.Pair[Stamped, place]](r, n, format), format)
+	})
+}
+
+func TestPartitionsReadBackAsWritten(t *testing.T) {
+	eachFormatAndSeed(t, func(t *testing.T, r *rand.Rand, format string, n int) {
+		rows := randomTable(r, min(n, 60), "csv")
+		folder, _ := saved(t, rows, format, whorl.FolderPer("group name", "day"))
+		if n == 0 {
+			return
+		}
+		got := loaded[everything](t, folder, format)
+		slices.SortFunc(got, func(a, b everything) int { return a.Serial - b.Serial })
+		wantSameRows(t, got, rows)
+	})
+}
+
+func TestLargeParquetReadsBackAsWritten(t *testing.T) {
+	rows := make([]whorl.Pair[string, *int], 400_000) // several row groups in a part, and too many texts for a dictionary
+	for i := range rows {
+		rows[i].Key = fmt.Sprint("key", i)
+		if i%3 > 0 {
+			rows[i].Value = &i
+		}
+	}
+	_, file := saved(t, rows, "parquet")
+	if got := loaded[whorl.Pair[string, *int]](t, file, "parquet"); !reflect.DeepEqual(got, rows) {
+		t.Errorf("%d rows came back, and not all as they were written", len(got))
+	}
+}
+
+func TestNumbersReadBackFromEachFormat(t *testing.T) {
+	type point struct{ X, Y float64 }
+	points := randomRows[point](rand.New(rand.NewPCG(1, 0)), 300, "")
+	var want strings.Builder
+	for _, p := range points {
+		fmt.Fprintln(&want, []float64{p.X, p.Y})
+	}
+	job := whorl.NewJob("numbers", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.Write(p, whorl.FromSplits(p, "rows", whorl.Numbers(p), func(_ *whorl.Task, m *whorl.Matrix, emit func(string)) error {
+			for i := range m.Rows {
+				emit(fmt.Sprint(m.Row(i)))
+			}
+			return nil
+		}))
+		return nil
+	})
+	for _, format := range []string{"csv", "jsonl", "parquet", "npy"} {
+		folder, file := saved(t, points, format)
+		for _, path := range []string{folder, file} {
+			if got := whorltest.Run(t, job, whorltest.Case{Inputs: []string{path}, Quick: true}); got.Output != want.String() {
+				t.Errorf("%s gave %.200s", path, got.Output)
+			}
+		}
+	}
+}
