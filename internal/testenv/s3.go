@@ -32,6 +32,7 @@ type S3Server struct {
 	Client *minio.Core
 
 	dir     string
+	ports   []string
 	running *process
 }
 
@@ -61,12 +62,14 @@ func StartS3() (*S3Server, error) {
 		return nil, err
 	}
 	command := []string{
+		"env", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1", // a new server would wait 20 s before it made a second volume
 		weed, "server", "-s3", "-ip=127.0.0.1", "-dir=.", "-s3.config=users.json", "-s3.port=" + port, "-s3.port.iceberg=0",
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-master.telemetry=false",
 		"-master.volumeSizeLimitMB=1000", "-volume.max=100", "-volume.minFreeSpace=0",
 	}
 	for _, option := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		command = append(command, fmt.Sprintf("-%s=%s", option, FreePort()))
+		s.ports = append(s.ports, FreePort())
+		command = append(command, fmt.Sprintf("-%s=%s", option, s.ports[len(s.ports)-1]))
 	}
 	err = os.WriteFile(filepath.Join(s.dir, "users.json"), []byte(s3Users), 0o600)
 	if err == nil {
@@ -120,4 +123,10 @@ func (s *S3Server) Stop() {
 		s.running.stop()
 	}
 	_ = os.RemoveAll(s.dir)
+	for _, port := range s.ports {
+		sockets, _ := filepath.Glob("/tmp/seaweedfs-*-grpc-" + port + ".sock") // no option moves them
+		for _, socket := range sockets {
+			_ = os.Remove(socket)
+		}
+	}
 }

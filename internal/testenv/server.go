@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -31,11 +32,16 @@ func tool(name string, path ...string) (string, error) {
 	return file, nil
 }
 
+var handedOut sync.Map
+
 // FreePort returns a port on loopback for a server that cannot choose its own. It lies below the
 // range that the system hands out, so that no client takes it before the server starts, or while it restarts.
 func FreePort() string {
 	for {
 		port := strconv.Itoa(12_000 + rand.IntN(20_000))
+		if _, again := handedOut.LoadOrStore(port, true); again {
+			continue
+		}
 		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			_ = listener.Close() // nothing has used it
 			return port
@@ -88,7 +94,7 @@ func startProcess(dir, signal string, ready func() error, command ...string) (*p
 	if err != nil {
 		p.stop()
 		said, _ := os.ReadFile(logFile)
-		return nil, fmt.Errorf("starting %s: %w\n%s", command[0], err, said)
+		return nil, fmt.Errorf("starting %v: %w\n%s", command, err, said)
 	}
 	return p, nil
 }
