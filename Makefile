@@ -55,7 +55,20 @@ dist:
 		export CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
 		go build -buildvcs=auto -trimpath -ldflags='-s -w' -o "dist/whorl-$$GOOS-$$GOARCH$$(go env GOEXE)" ./cmd/whorl || exit; \
 	done
-	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) whorl-* > SHA256SUMS
+	$(CHECKSUMS)
+
+CHECKSUMS = cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) whorl-* > SHA256SUMS
+
+# What a release holds: those binaries, and for each an archive that needs no checkout beside it.
+.PHONY: release
+release: dist
+	for platform in $(PLATFORMS); do \
+		name=whorl-$${platform%/*}-$${platform#*/} exe=$$(GOOS=$${platform%/*} go env GOEXE); \
+		mkdir dist/whorl && cp "dist/$$name$$exe" "dist/whorl/whorl$$exe" && \
+		cp -R LICENSE README.md CHANGELOG.md docs deploy examples/kmeans/sample.csv dist/whorl && \
+		tar -czf "dist/$$name.tar.gz" -C dist whorl && rm -r dist/whorl || exit; \
+	done
+	$(CHECKSUMS)
 
 # Azurite for development, on its standard ports: --storage UseDevelopmentStorage=true.
 # It keeps nothing when it ends.

@@ -37,6 +37,7 @@ check-kubernetes: install-lint
 
 check-docker: install-conda install-lint
 	"$(CONDA)/bin/docker-compose" -f deploy/docker/compose.yaml config --quiet
+	"$(CONDA)/bin/docker-compose" -f deploy/docker/compose.postgres.yaml config --quiet
 	"$(NODE_LINT)/node_modules/.bin/dockerfile-utils" lint deploy/docker/Dockerfile
 
 check-workflows: install-conda

@@ -26,7 +26,7 @@ jobs:
       - run: make test-mutant
       - run: make lint
       - run: make check-deploy
-      - run: docker build -f deploy/docker/Dockerfile .
+      - run: docker build --platform linux/amd64 -f deploy/docker/Dockerfile .
 
   race:
     runs-on: ubuntu-24.04
@@ -51,7 +51,7 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      - run: make dist
+      - run: make release
       - uses: actions/upload-artifact@v4
         with:
           name: dist

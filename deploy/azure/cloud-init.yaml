@@ -13,6 +13,7 @@ write_files:
       WHORL_STORAGE={storage}
       AZURE_CLIENT_ID={clientId}
       WHORL_SPOT=true
+      WHORL_METRICS=127.0.0.1:9480
       WHORL_ALLOW_SHIPPED={allowShipped}
       WHORL_COST={costPerHour}
   - path: /etc/systemd/system/whorl-worker.service

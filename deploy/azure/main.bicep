@@ -21,10 +21,10 @@ param submitters string[] = []
 
 param vmSize string = 'Standard_D4s_v5'
 
-@description('The most VMs that the scaler starts.')
+@description('The most VMs that the scaler starts. Five of the default size fill a new subscription\'s quota of 20 spot cores.')
 @minValue(1)
 @maxValue(1000)
-param maxWorkers int = 10
+param maxWorkers int = 5
 
 @description('Spot VMs cost less, and Azure may take them back.')
 param spot bool = true

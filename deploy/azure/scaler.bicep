@@ -15,6 +15,12 @@ param scaleInMinutes int = 5
 
 resource account 'Microsoft.Storage/storageAccounts@2023-01-01' existing = {
   name: accountName
+  resource blobs 'blobServices' existing = {
+    name: 'default'
+    resource reports 'containers' existing = {
+      name: 'whorl-scaler'
+    }
+  }
   resource queues 'queueServices' existing = {
     name: 'default'
     resource demand 'queues' existing = {
@@ -36,14 +42,28 @@ var scaleSetRequest = {
 
 var readFleet = { type: 'Http', inputs: union(scaleSetRequest, { method: 'GET' }) }
 
+var storageRequest = {
+  headers: { 'x-ms-version': '2023-11-03', 'x-ms-date': '@{formatDateTime(utcNow(), \'r\')}' }
+  authentication: { type: 'ManagedServiceIdentity', audience: 'https://storage.azure.com/' }
+}
+
 var readDemand = {
   type: 'Http'
-  inputs: {
+  inputs: union(storageRequest, {
     method: 'GET'
     uri: 'https://${accountName}.queue.${environment().suffixes.storage}/whorl-demand?comp=metadata'
-    headers: { 'x-ms-version': '2023-11-03', 'x-ms-date': '@{formatDateTime(utcNow(), \'r\')}' }
-    authentication: { type: 'ManagedServiceIdentity', audience: 'https://storage.azure.com/' }
-  }
+  })
+}
+
+// whorl doctor shows this blob while it is fresh.
+var reportRefusal = {
+  type: 'Http'
+  inputs: union(storageRequest, {
+    method: 'PUT'
+    uri: 'https://${accountName}.blob.${environment().suffixes.storage}/whorl-scaler/refused'
+    headers: { 'x-ms-blob-type': 'BlockBlob' }
+    body: '@{body(\'scale_out\')}'
+  })
 }
 
 // These write expressions of the workflow language, about the results of earlier actions.
@@ -53,6 +73,8 @@ func wanted(action string, most int) string =>
 func size(action string) string => 'body(\'${action}\')[\'sku\'][\'capacity\']'
 
 func after(action string) object => { runAfter: { '${action}': ['Succeeded'] } }
+
+func ifRefused(action string) object => { runAfter: { '${action}': ['Failed'] } }
 
 func resize(request object, action string, capacity string) object => {
   type: 'Http'
@@ -79,7 +101,13 @@ resource scaler 'Microsoft.Logic/workflows@2019-05-01' = {
         too_few: union(after('fleet'), {
           type: 'If'
           expression: '@greater(${wantedNow}, ${size('fleet')})'
-          actions: { scale_out: resize(scaleSetRequest, 'fleet', wantedNow) }
+          // Azure refuses a request above the quota whole, so a refusal is followed by smaller ones.
+          actions: {
+            scale_out: resize(scaleSetRequest, 'fleet', wantedNow)
+            report: union(reportRefusal, ifRefused('scale_out'))
+            half_way: union(resize(scaleSetRequest, 'fleet', 'div(add(add(${wantedNow}, ${size('fleet')}), 1), 2)'), ifRefused('scale_out'))
+            one_more: union(resize(scaleSetRequest, 'fleet', 'add(${size('fleet')}, 1)'), ifRefused('half_way'))
+          }
         })
         too_many: union(after('fleet'), {
           type: 'If'
@@ -101,6 +129,7 @@ resource scaler 'Microsoft.Logic/workflows@2019-05-01' = {
 }
 
 var queueDataReader = '19e7f393-937e-4f77-808e-94535e297925'
+var blobDataContributor = 'ba92f5b4-2d11-453d-a403-e96b0029c9fe'
 var virtualMachineContributor = '9980e02c-c2be-4d73-94e8-173b1dc7cf3c'
 
 resource readsDemand 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
@@ -108,6 +137,16 @@ resource readsDemand 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
   scope: account::queues::demand
   properties: {
     roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', queueDataReader)
+    principalId: scaler.identity.principalId
+    principalType: 'ServicePrincipal'
+  }
+}
+
+resource writesReports 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
+  name: guid(account::blobs::reports.id, scaler.id, blobDataContributor)
+  scope: account::blobs::reports
+  properties: {
+    roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', blobDataContributor)
     principalId: scaler.identity.principalId
     principalType: 'ServicePrincipal'
   }

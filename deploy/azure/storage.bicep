@@ -26,12 +26,20 @@ resource account 'Microsoft.Storage/storageAccounts@2023-01-01' = {
     defaultToOAuthAuthentication: true
     supportsHttpsTrafficOnly: true
     minimumTlsVersion: 'TLS1_2'
+    isHnsEnabled: false
+    // With a key that is scoped to the account, tables cost up to about 300 times as much.
+    encryption: { keySource: 'Microsoft.Storage', services: { blob: { enabled: true }, table: { keyType: 'Service' }, queue: { keyType: 'Service' } } }
   }
 
   resource blobs 'blobServices' = {
     name: 'default'
+    // Either of these would keep every intermediate that Whorl deletes, and bill for it.
+    properties: { deleteRetentionPolicy: { enabled: false }, isVersioningEnabled: false }
     resource releases 'containers' = {
       name: 'releases'
+    }
+    resource scalerReports 'containers' = {
+      name: 'whorl-scaler'
     }
   }
 

@@ -85,6 +85,8 @@ resource scaleSet 'Microsoft.Compute/virtualMachineScaleSets@2024-03-01' = {
     upgradePolicy: { mode: 'Manual' }
     // The oldest workers have the warmest caches.
     scaleInPolicy: { rules: ['NewestVM'] }
+    // The scaler counts VMs, so one that never becomes a worker must be replaced. New roles can take ten minutes to apply.
+    automaticRepairsPolicy: { enabled: true, gracePeriod: 'PT20M', repairAction: 'Replace' }
     virtualMachineProfile: {
       priority: spot ? 'Spot' : 'Regular'
       evictionPolicy: spot ? 'Delete' : null
@@ -110,6 +112,21 @@ resource scaleSet 'Microsoft.Compute/virtualMachineScaleSets@2024-03-01' = {
             properties: {
               primary: true
               ipConfigurations: [{ name: 'private', properties: { subnet: { id: network.properties.subnets[0].id } } }]
+            }
+          }
+        ]
+      }
+      extensionProfile: {
+        extensions: [
+          {
+            name: 'health'
+            properties: {
+              publisher: 'Microsoft.ManagedServices'
+              type: 'ApplicationHealthLinux'
+              typeHandlerVersion: '1.0'
+              autoUpgradeMinorVersion: true
+              // A worker opens this port once it has reached the store. Unlike /healthz, it stays open through an outage.
+              settings: { protocol: 'tcp', port: 9480, intervalInSeconds: 30, numberOfProbes: 3 }
             }
           }
         ]

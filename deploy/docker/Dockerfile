@@ -1,4 +1,5 @@
-# From the repository's root: docker build -f deploy/docker/Dockerfile -t whorl .
+# From the repository's root: docker build --platform linux/amd64 -f deploy/docker/Dockerfile -t whorl .
+# Name the platform of the machines that will run the image: the default is that of the one that builds it.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY . .

@@ -42,6 +42,10 @@ spec:
         fsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
+      # The image is built for this platform.
+      nodeSelector:
+        kubernetes.io/os: linux
+        kubernetes.io/arch: amd64
       containers:
         - name: worker
           image: "${IMAGE}"

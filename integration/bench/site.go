@@ -37,6 +37,7 @@ type site struct {
 	server   *testenv.AzuriteServer
 	store    *storage.Store
 	uploaded map[string]bool
+	servers  servers
 	outputs  int
 }
 
@@ -52,6 +53,7 @@ func (s *site) close() {
 	if s.server != nil {
 		s.server.Stop()
 	}
+	s.servers.stop()
 	_ = os.RemoveAll(s.dir)
 }
 

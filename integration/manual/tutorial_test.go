@@ -102,12 +102,13 @@ func TestANewcomer(t *testing.T) {
 	n := newNewcomer(t)
 	t.Run("runs the binary of make dist", func(t *testing.T) {
 		n.t = t
-		n.shell(n.repo, "make dist PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
-		got := n.shell(t.TempDir(), fmt.Sprintf(`cp %q/dist/whorl-* whorl; printf '1\n3\n10\n12\n' | ./whorl kmeans - -k 2 | sort -n`, n.repo))
+		n.shell(n.repo, "make release PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
+		got := n.shell(t.TempDir(), fmt.Sprintf(`cp %q/dist/whorl-*64 whorl; printf '1\n3\n10\n12\n' | ./whorl kmeans - -k 2 | sort -n`, n.repo))
 		if got != "2\n11\n" {
 			t.Errorf("centroids: %q", got)
 		}
 	})
+	t.Run("sets up three machines", n.threeMachines)
 	t.Run("follows the tutorial", func(t *testing.T) {
 		n.t = t
 		const separator = "<<next block>>\n"

@@ -33,7 +33,7 @@ var (
 )
 
 // Main is the TestMain of a package that uses the rig.
-func Main(m *testing.M) {
+func Main(m *testing.M, cleanUp ...func()) {
 	var err error
 	if binDir, err = os.MkdirTemp("", "whorl-test-"); err != nil {
 		panic(err)
@@ -43,6 +43,9 @@ func Main(m *testing.M) {
 		code = 1
 	}
 	_ = os.RemoveAll(binDir) // it is in the temporary directory in any case
+	for _, f := range cleanUp {
+		f()
+	}
 	os.Exit(code)
 }
 
@@ -129,7 +132,7 @@ func (s *Site) Start(args ...string) *Process {
 	p.stdout.changed = make(chan struct{})
 	cmd := exec.CommandContext(ctx, s.Bin, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.Dir, &p.stdout, &p.stderr, time.Second
-	cmd.Env = append(os.Environ(), "WHORL_STORAGE="+s.Storage, "TMPDIR="+s.T.TempDir(), "XDG_STATE_HOME="+binDir, raceSetting())
+	cmd.Env = append(os.Environ(), "WHORL_STORAGE="+s.Storage, "TMPDIR="+s.T.TempDir(), "XDG_STATE_HOME="+filepath.Join(binDir, "state"), raceSetting())
 	cmd.Env = append(cmd.Env, s.Env...)
 	if err := cmd.Start(); err != nil {
 		cancel()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,6 +46,24 @@ func S3(t testing.TB) *S3Server {
 	return server
 }
 
+// EarlyS3 starts a server in the background, for a TestMain whose other tests can run meanwhile.
+// Get waits for it, or skips the test that calls it.
+func EarlyS3() (get func(testing.TB) *S3Server, stop func()) {
+	started := sync.OnceValues(StartS3)
+	go func() { _, _ = started() }()
+	get = func(t testing.TB) *S3Server {
+		t.Helper()
+		server, err := started()
+		Require(t, err)
+		return server
+	}
+	return get, func() {
+		if server, err := started(); err == nil {
+			server.Stop()
+		}
+	}
+}
+
 // StartS3 starts a server with its data in the temporary directory, and waits until it takes writes.
 func StartS3() (*S3Server, error) {
 	weed, err := tool("SeaweedFS", "servers", "bin", "weed")
@@ -62,7 +81,7 @@ func StartS3() (*S3Server, error) {
 		return nil, err
 	}
 	command := []string{
-		"env", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1", // a new server would wait 20 s before it made a second volume
+		"env", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1", // one volume at a time, and not seven
 		weed, "server", "-s3", "-ip=127.0.0.1", "-dir=.", "-s3.config=users.json", "-s3.port=" + port, "-s3.port.iceberg=0",
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-master.telemetry=false",
 		"-master.volumeSizeLimitMB=1000", "-volume.max=100", "-volume.minFreeSpace=0",
@@ -87,8 +106,11 @@ func (s *S3Server) makeBucket() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = s.Client.MakeBucket(ctx, s.Bucket, minio.MakeBucketOptions{}) // an earlier try may have made it
-	if _, err := s.Client.PutObject(ctx, s.Bucket, "ready", strings.NewReader("x"), 1, "", "", minio.PutObjectOptions{}); err != nil {
-		return err
+	// SeaweedFS 4.18 takes its first write at once, and then holds all others until it is 15 s old.
+	for range 2 {
+		if _, err := s.Client.PutObject(ctx, s.Bucket, "ready", strings.NewReader("x"), 1, "", "", minio.PutObjectOptions{}); err != nil {
+			return err
+		}
 	}
 	return s.Client.RemoveObject(ctx, s.Bucket, "ready", minio.RemoveObjectOptions{})
 }

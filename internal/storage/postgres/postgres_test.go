@@ -29,7 +29,10 @@ var shared struct {
 	err    error
 }
 
+var s3Server, stopS3 = testenv.EarlyS3()
+
 func TestMain(m *testing.M) {
+	defer stopS3()
 	m.Run()
 	if shared.server != nil {
 		shared.server.Stop()
@@ -86,34 +89,6 @@ func TestConformanceWithAFolder(t *testing.T) {
 	storagetest.RunBrief(t, open(t, newURL(t), Place{Folder: folder})) // a query has no pages
 	if left := filesIn(t, folder); len(left) != 1 {
 		t.Errorf("beside the marker, deleted and failed blobs left %q", left)
-	}
-}
-
-func TestConformanceWithS3(t *testing.T) {
-	server := testenv.S3(t)
-	testenv.Setenv(t, server.Env())
-	s := open(t, newURL(t), Place{S3: server.Bucket + "/a prefix"})
-	storagetest.RunBrief(t, s)
-	page, err := server.Client.ListObjectsV2(server.Bucket, "", "", "", "", 1000)
-	if err != nil || len(page.Contents) != 1 {
-		t.Errorf("beside the marker, deleted and failed blobs left %v: %v", page.Contents, err)
-	}
-	for _, began := range []time.Time{time.Now(), time.Now().Add(-2 * orphanAge)} {
-		key := fmt.Sprintf("%s/%d-killed", path.Dir(page.Contents[0].Key), began.Unix())
-		_, err := server.Client.NewMultipartUpload(t.Context(), server.Bucket, key, minio.PutObjectOptions{})
-		ok(t, err)
-	}
-	ok(t, s.Sweep(t.Context()))
-	left, err := server.Client.ListMultipartUploads(t.Context(), server.Bucket, "", "", "", "", 1000)
-	if err != nil || len(left.Uploads) != 1 || sqlstore.MadeBefore(path.Base(left.Uploads[0].Key), time.Now().Add(-time.Hour)) {
-		t.Errorf("a sweep left the uploads %v: %v", left.Uploads, err)
-	}
-	if findings := s.Inspect(t.Context()); len(findings) > 0 {
-		t.Errorf("found %v", findings)
-	}
-	ok(t, server.Client.EnableVersioning(t.Context(), server.Bucket))
-	if findings := s.Inspect(t.Context()); len(findings) != 1 || findings[0].Name != "versioning" {
-		t.Errorf("with versioning, found %v", findings)
 	}
 }
 
@@ -269,6 +244,35 @@ func TestInspectFindsCommitsThatAreNotFlushed(t *testing.T) {
 	findings := open(t, newURL(t)+"?synchronous_commit=off", Place{Folder: t.TempDir()}).Inspect(t.Context())
 	if len(findings) != 1 || findings[0].Name != "synchronous_commit" {
 		t.Errorf("found %v", findings)
+	}
+}
+
+// It comes last, since its server takes long to start.
+func TestConformanceWithS3(t *testing.T) {
+	server := s3Server(t)
+	testenv.Setenv(t, server.Env())
+	s := open(t, newURL(t), Place{S3: server.Bucket + "/a prefix"})
+	storagetest.RunBrief(t, s)
+	page, err := server.Client.ListObjectsV2(server.Bucket, "", "", "", "", 1000)
+	if err != nil || len(page.Contents) != 1 {
+		t.Errorf("beside the marker, deleted and failed blobs left %v: %v", page.Contents, err)
+	}
+	for _, began := range []time.Time{time.Now(), time.Now().Add(-2 * orphanAge)} {
+		key := fmt.Sprintf("%s/%d-killed", path.Dir(page.Contents[0].Key), began.Unix())
+		_, err := server.Client.NewMultipartUpload(t.Context(), server.Bucket, key, minio.PutObjectOptions{})
+		ok(t, err)
+	}
+	ok(t, s.Sweep(t.Context()))
+	left, err := server.Client.ListMultipartUploads(t.Context(), server.Bucket, "", "", "", "", 1000)
+	if err != nil || len(left.Uploads) != 1 || sqlstore.MadeBefore(path.Base(left.Uploads[0].Key), time.Now().Add(-time.Hour)) {
+		t.Errorf("a sweep left the uploads %v: %v", left.Uploads, err)
+	}
+	if findings := s.Inspect(t.Context()); len(findings) > 0 {
+		t.Errorf("found %v", findings)
+	}
+	ok(t, server.Client.EnableVersioning(t.Context(), server.Bucket))
+	if findings := s.Inspect(t.Context()); len(findings) != 1 || findings[0].Name != "versioning" {
+		t.Errorf("with versioning, found %v", findings)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -152,7 +153,7 @@ func (u *upload) written(etag string, size int64, err error) (storage.Blob, erro
 }
 
 // errNoETag: a copy that fails part way has already answered 200, and the library overlooks the error in the body.
-var errNoETag = wire.Transient(errors.New("the server gave up on the copy"))
+var errNoETag = fmt.Errorf("%w: the server gave up on the copy", storage.ErrTransient)
 
 func contentMD5(data []byte) string {
 	sum := md5.Sum(data)

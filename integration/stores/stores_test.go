@@ -1,0 +1,215 @@
+// Package stores tests Whorl on real servers: PostgreSQL, and SeaweedFS for S3.
+package stores
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/whorl-mr/whorl/integration/rig"
+	"github.com/whorl-mr/whorl/internal/testenv"
+	"github.com/whorl-mr/whorl/runtime/ledger"
+)
+
+var s3Server, stopS3 = testenv.EarlyS3()
+
+func TestMain(m *testing.M) { rig.Main(m, stopS3) }
+
+// onPostgres returns a site whose new database has not been used yet.
+func onPostgres(t *testing.T, server *testenv.PostgresServer, env ...string) *rig.Site {
+	t.Helper()
+	url, err := server.NewDatabase()
+	testenv.Require(t, err)
+	site := rig.New(t, url)
+	site.Env = env
+	return site
+}
+
+func lines(n int, line func(r *rand.Rand, i int) string) string {
+	r := rand.New(rand.NewPCG(uint64(n), 1))
+	var text strings.Builder
+	for i := range n {
+		text.WriteString(line(r, i) + "\n")
+	}
+	return text.String()
+}
+
+func points(n int) string {
+	return lines(n, func(r *rand.Rand, _ int) string {
+		return fmt.Sprintf("%.5f,%.5f,%.5f", r.Float64(), r.Float64(), r.Float64())
+	})
+}
+
+func words(n int) string {
+	return lines(n, func(r *rand.Rand, _ int) string {
+		return fmt.Sprintf("%x w%d w%d", r.Uint64(), r.IntN(50), r.IntN(5000))
+	})
+}
+
+// builtInJobs writes an input for each built-in job, and returns their commands. The second word of each is its input.
+func builtInJobs(site *rig.Site) [][]string {
+	site.Write("in/points.csv", points(30_000))
+	site.Write("in/text.txt", words(60_000))
+	site.Write("in/edges.tsv", lines(40_000, func(r *rand.Rand, _ int) string { return fmt.Sprint(r.IntN(8000), "\t", r.IntN(8000)) }))
+	site.Write("in/distances.csv", lines(120, func(_ *rand.Rand, i int) string {
+		row := make([]string, 120)
+		for j := range row {
+			row[j] = fmt.Sprintf("%.4f", math.Sqrt(math.Abs(float64(i-j))))
+		}
+		return strings.Join(row, ",")
+	}))
+	site.Write("in/genes.fasta", lines(40, func(r *rand.Rand, i int) string {
+		gene := make([]byte, 200)
+		for j := range gene {
+			gene[j] = "ACGT"[r.IntN(4)]
+		}
+		return fmt.Sprintf(">gene%d\n%s", i, gene)
+	}))
+	site.Run("kmeans", "in/points.csv", "-k", "5", "-o", "model")
+	shuffle := []string{"--split-size", "256KiB", "--reducers", "4"}
+	return [][]string{
+		{"kmeans", "points.csv", "-k", "30", "--tol", "0", "--max-iter", "150", "--split-size", "64KiB"},
+		{"predict", "points.csv", "--model", filepath.Join(site.Dir, "model", "model.json"), "--split-size", "128KiB"},
+		append([]string{"wordcount", "text.txt"}, shuffle...),
+		append([]string{"sort", "text.txt"}, shuffle...),
+		append([]string{"stream", "text.txt", "--mapper", "cut -d' ' -f3", "--reducer", "uniq -c"}, shuffle...),
+		{"pagerank", "edges.tsv", "--tol", "0", "--max-iter", "40", "--split-size", "64KiB"},
+		{"mds", "distances.csv", "--tol", "0", "--max-iter", "40", "--split-size", "16KiB"},
+		{"align", "genes.fasta"},
+	}
+}
+
+// content returns the names and bytes of all files in a folder.
+func content(t *testing.T, dir string) (all string) {
+	t.Helper()
+	files, err := os.ReadDir(dir)
+	testenv.Require(t, err)
+	for _, file := range files {
+		data, err := os.ReadFile(filepath.Join(dir, file.Name()))
+		testenv.Require(t, err)
+		if !strings.HasPrefix(file.Name(), ".") { // as a killed publisher may leave
+			all += file.Name() + "\n" + string(data)
+		}
+	}
+	return all
+}
+
+func TestEveryJobSurvivesKillsAndACrashOfTheDatabase(t *testing.T) {
+	t.Parallel()
+	local := rig.New(t, "")
+	jobs := builtInJobs(local)
+	for _, job := range jobs {
+		local.Run(slices.Concat([]string{job[0], "in/" + job[1], "-o", "want/" + job[0]}, job[2:])...)
+	}
+	for _, blobs := range []string{"folder", "S3"} {
+		t.Run(blobs, func(t *testing.T) {
+			t.Parallel()
+			server := testenv.Postgres(t)
+			site, place := onPostgres(t, server), t.TempDir()
+			if blobs == "S3" {
+				s3 := s3Server(t)
+				site.Env, place = s3.Env(), "s3://"+s3.Bucket+"/kills"
+			}
+			site.Run("cp", filepath.Join(local.Dir, "in"), place+"/in")
+			site.Run("jobs", "--blobs", place)
+			var waits []*rig.Process
+			for _, job := range jobs {
+				site.Detach(slices.Concat([]string{job[0], place + "/in/" + job[1], "-o", place + "/out/" + job[0], "--id", job[0]}, job[2:])...)
+				waits = append(waits, site.Start("wait", job[0]))
+			}
+			disturb(t, site, server)
+			for i, job := range jobs {
+				if r := waits[i].Wait(); r.Code != 0 {
+					t.Fatalf("%s: %s", job[0], r.Stderr)
+				}
+				site.Run("cp", place+"/out/"+job[0], job[0])
+				if content(t, filepath.Join(site.Dir, job[0])) != content(t, filepath.Join(local.Dir, "want", job[0])) {
+					t.Errorf("%s gives other bytes than on the embedded store", job[0])
+				}
+			}
+		})
+	}
+}
+
+// disturb runs three workers until the jobs have ended. Whenever the jobs have got a little
+// further it kills a worker, and the first and fourth time it crashes the database too.
+func disturb(t *testing.T, site *rig.Site, server *testenv.PostgresServer) {
+	start := func() *rig.Process { return site.Start("worker", "--slots", "1", "--allow-shipped") }
+	workers := []*rig.Process{start(), start(), start()}
+	last, faults := 0, 0
+	rig.Until(t, "the jobs to end", func() bool {
+		var list struct{ Jobs []rig.Report }
+		testenv.Require(t, json.Unmarshal([]byte(site.Run("jobs", "--json")), &list))
+		progress, live := 0, 0
+		for _, job := range list.Jobs {
+			progress += job.Iterations/25 + max(0, slices.Index([]string{"pending", "running", "succeeded"}, job.State))
+			if !ledger.State(job.State).Ended() {
+				live++
+			}
+		}
+		if progress == last || live == 0 {
+			return live == 0
+		}
+		last, faults = progress, faults+1
+		victim := workers[faults%len(workers)]
+		select {
+		case <-victim.Done():
+			t.Errorf("a worker ended by itself: %+v", victim.Wait())
+		default:
+			_ = victim.Kill()
+		}
+		workers[faults%len(workers)] = start()
+		if faults == 1 || faults == 4 {
+			server.Crash()
+			testenv.Require(t, server.Start())
+		}
+		return false
+	})
+	t.Logf("%d workers were killed", faults)
+	if faults == 0 {
+		t.Error("the jobs ended before any fault had struck")
+	}
+}
+
+// It is not parallel, since the other tests' processes would starve these of the processor.
+func TestThirtyTwoWorkersRunALoopWithNoFalseRecovery(t *testing.T) {
+	const fleet = 32
+	site := onPostgres(t, testenv.Postgres(t))
+	site.Run("jobs", "--blobs", site.Dir)
+	args := []string{"kmeans", site.Write("points.csv", points(64_000)), "-k", "30", "--tol", "0", "--max-iter", "40", "--split-size", "12000"}
+	want := rig.New(t, "").Run(args...)
+	db := site.Ledger()
+	workers := site.Workers(fleet, "--memory", "128MiB")
+	if site.Run(append(args, "--id", "loop")...) != want {
+		t.Error("the fleet gives other bytes than the embedded store")
+	}
+	job, err := db.Job(t.Context(), "loop")
+	testenv.Require(t, err)
+	attempts, err := db.Attempts(t.Context(), job)
+	testenv.Require(t, err)
+	records, err := db.History(t.Context(), job, 0)
+	testenv.Require(t, err)
+	recovered := len(slices.DeleteFunc(attempts, func(a ledger.Attempt) bool { return a.Kind != ledger.Recovered }))
+	took := map[string]bool{}
+	for _, record := range records {
+		for _, work := range record.Work {
+			took[work.Worker] = true
+			recovered += len(slices.DeleteFunc(work.Spans, func(s ledger.Span) bool { return s.Kind != ledger.Recovered }))
+		}
+	}
+	t.Logf("%d iterations on %d of %d workers, with %d recoveries", job.Iterations, len(took), fleet, recovered)
+	if recovered > 0 || job.Iterations != 40 || len(took) < 2 {
+		t.Fail()
+	}
+	for _, worker := range workers {
+		if strings.Contains(worker.Stderr(), "WARN") {
+			t.Errorf("a worker said:\n%s", worker.Stderr())
+		}
+	}
+}
