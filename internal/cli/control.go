@@ -20,7 +20,7 @@ type jobArgument struct {
 
 type waitCommand struct {
 	jobArgument
-	Output    string      `short:"o" placeholder:"DEST" help:"Deliver the result to this folder, az:// prefix or file, whatever the job's own destination."`
+	Output    string      `short:"o" placeholder:"DEST" help:"Deliver the result to this folder, az:// or s3:// prefix, or file, whatever the job's own destination."`
 	Overwrite bool        `help:"Replace the result that the destination holds."`
 	Local     localWorker `embed:"" group:"local"`
 }

@@ -84,6 +84,16 @@ func TestEmbedded(t *testing.T) {
 	wantFailed(t, examine(t, Options{Storage: "AccountName=;;AccountKey=x"}), "connection string", "storage")
 }
 
+func TestWhatADriverFindsIsReported(t *testing.T) {
+	store := &storage.Store{Inspect: func(context.Context) []storage.Finding {
+		return []storage.Finding{{Name: "soft delete", Fix: "turn it off"}, {Name: "file system", Fix: "move", Fatal: true}}
+	}}
+	checks := (&service{ctx: t.Context(), store: store}).settings()
+	if len(checks) != 2 || checks[0].State != Warning || checks[1].State != Failed || checks[1].Fix != "move" {
+		t.Errorf("%+v", checks)
+	}
+}
+
 func TestAzurite(t *testing.T) {
 	server, err := testenv.StartAzurite()
 	testenv.Require(t, err)
