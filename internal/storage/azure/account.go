@@ -37,8 +37,8 @@ func parseAccount(spec string) (account, error) {
 		return parseAccountURL(spec)
 	}
 	if !strings.Contains(spec, "=") {
-		return account{}, errors.New("the storage is not postgres://USER@HOST/DATABASE, a connection string (AccountName=...;AccountKey=... or UseDevelopmentStorage=true) " +
-			"or an account's URL (https://NAME.blob.core.windows.net); if it is a folder, start it with ./")
+		return account{}, errors.New("the storage is not a connection string (AccountName=...;AccountKey=... or UseDevelopmentStorage=true), " +
+			"postgres://USER@HOST/DATABASE or an account's URL (https://NAME.blob.core.windows.net); if it is a folder, start it with ./")
 	}
 	a, err := parseConnectionString(spec)
 	if err != nil {

@@ -48,7 +48,7 @@ func TestConformance(t *testing.T) {
 	if spec == "" {
 		spec, run = azurite(t).ConnectionString, storagetest.RunDisposable
 	}
-	run(t, storage.Reliable(open(t, spec, Options{})))
+	run(t, storagetest.Retrying(open(t, spec, Options{})))
 }
 
 func BenchmarkAzurite(b *testing.B) {

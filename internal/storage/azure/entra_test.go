@@ -73,6 +73,12 @@ func TestEntraID(t *testing.T) {
 	signedIn := Options{Credential: issuer("https://storage.azure.com"), Transport: transport}
 	// Azurite reads the source of a copy over a connection of its own, which must not leave this machine.
 	signedIn.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+		if strings.HasSuffix(r.URL.Path, "$batch") { // within a batch, Azurite reads the account only from the path
+			body, _ := io.ReadAll(r.Body)
+			text := strings.ReplaceAll(string(body), ".table.core.windows.net/", ".table.core.windows.net/whorltest/")
+			r.Body, r.ContentLength = io.NopCloser(strings.NewReader(text)), int64(len(text))
+			r.Header.Del("Content-Length")
+		}
 		if r.Header["x-ms-copy-source"] == nil {
 			return transport.RoundTrip(r)
 		}
@@ -85,7 +91,7 @@ func TestEntraID(t *testing.T) {
 		response.Request = r
 		return response, nil
 	})
-	s := storage.Reliable(open(t, account, signedIn))
+	s := storagetest.Retrying(open(t, account, signedIn))
 	storagetest.RunBrief(t, s)
 	if findings := s.Inspect(t.Context()); len(findings) > 0 {
 		t.Errorf("found %v", findings)

@@ -20,6 +20,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/storagetest"
 	"github.com/whorl-mr/whorl/internal/storage/wire"
 )
 
@@ -78,7 +79,7 @@ func TestEmptyPages(t *testing.T) {
 	})
 	var meter storage.Meter
 	ctx := storage.WithMeter(t.Context(), &meter)
-	s = storage.Reliable(s)
+	s = storagetest.Retrying(s)
 	if list, err := s.Blobs.List(ctx, "c/d/"); err != nil || len(list) != 2 || list[0].Name != "c/d/a" || list[1].Name != "c/d/b" {
 		t.Errorf("listed %v, %v", list, err)
 	}
@@ -225,7 +226,7 @@ func proxied(t *testing.T, change func(*http.Response) error) *storage.Store {
 		proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 		spec = strings.Replace(spec, target.String()+"/", serve(t, proxy.ServeHTTP)+"/", 1)
 	}
-	return storage.Reliable(open(t, spec, Options{}))
+	return storagetest.Retrying(open(t, spec, Options{}))
 }
 
 func TestRequestsPerCall(t *testing.T) {

@@ -71,7 +71,7 @@ func TestOnSeaweedFS(t *testing.T) {
 
 	t.Run("Conformance", func(t *testing.T) {
 		c := open(t, server.Endpoint, bucket)
-		storagetest.RunBlobs(t, storage.Reliable(storage.Limited(&storage.Store{Blobs: c})), bucket, pageSize)
+		storagetest.RunBlobs(t, storagetest.Retrying(storage.Limited(&storage.Store{Blobs: c})), bucket, pageSize)
 		if left := uploads(t); left > 0 {
 			t.Errorf("failed and cancelled writes left %d uploads", left)
 		}
@@ -93,12 +93,25 @@ func TestOnSeaweedFS(t *testing.T) {
 				once.Do(func() { rival, rivalErr = c.Put(ctx, name, guard, same) })
 			}
 		}), bucket)
-		_, err = storage.Reliable(&storage.Store{Blobs: late}).Blobs.Put(ctx, name, guard, storage.Bytes([]byte("late")))
+		_, err = storagetest.Retrying(&storage.Store{Blobs: late}).Blobs.Put(ctx, name, guard, storage.Bytes([]byte("late")))
 		ok(t, rivalErr)
 		data, _ := storage.ReadAll(ctx, c, name)
 		if !errors.Is(err, storage.ErrConflict) || string(data) != "same" || contentETag(rival.ETag) != contentETag(old.ETag) {
 			t.Errorf("the late write gave %v and left %q; the ETag went from %s to %s", err, data, old.ETag, rival.ETag)
 		}
+	})
+
+	t.Run("an upload that is aborted part way starts over", func(t *testing.T) {
+		var once sync.Once
+		c := open(t, proxy(t, server, func(r *http.Request) {
+			if r.URL.Query().Has("partNumber") {
+				once.Do(func() { _ = server.Client.AbortMultipartUpload(ctx, bucket, "aborted", r.URL.Query().Get("uploadId")) })
+			}
+		}), bucket)
+		limited, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		_, err := storage.Reliable(&storage.Store{Blobs: c}).Blobs.Put(limited, bucket+"/aborted", storage.PutOptions{}, storage.Bytes(make([]byte, firstPartSize+1)))
+		ok(t, err)
 	})
 
 	t.Run("a large copy goes in parts", func(t *testing.T) {

@@ -47,10 +47,12 @@ type upload struct {
 	name, bucket, key string
 	opt               storage.PutOptions
 	token             string
+	completed         bool
 
 	mu    sync.Mutex
-	id    string // of the multipart upload, while there is one
+	id    string // of the multipart upload, if there is one
 	parts []minio.CompletePart
+	ended bool // so that a late copy of a part's request begins no new upload
 }
 
 func (c *Client) newUpload(name string, opt storage.PutOptions) *upload {
@@ -72,7 +74,7 @@ func (c *Client) Put(ctx context.Context, name string, opt storage.PutOptions, w
 		err = u.sendPart(ctx, 0, sent.Whole)
 	}
 	if err != nil {
-		return storage.Blob{}, err
+		return storage.Blob{}, startOver(err)
 	}
 	return u.complete(ctx, sent.Size)
 }
@@ -99,9 +101,19 @@ func (c *Client) Copy(ctx context.Context, name, from string, opt storage.PutOpt
 		group.Go(func() error { return u.copyPart(copying, source, n, size) })
 	}
 	if err := group.Wait(); err != nil {
-		return storage.Blob{}, err
+		return storage.Blob{}, startOver(err)
 	}
 	return u.complete(ctx, source.Size)
+}
+
+// errAborted is not transient for a part, which no retry could store. For the whole write it is.
+var errAborted = errors.New("another process has aborted the upload")
+
+func startOver(err error) error {
+	if errors.Is(err, errAborted) {
+		return wire.Transient(err)
+	}
+	return err
 }
 
 func (u *upload) metadata() map[string]string {
@@ -190,6 +202,9 @@ func (u *upload) addPart(ctx context.Context, n int, send func(id string, number
 		return u.explain(u.name, err)
 	}
 	etag, err := send(id, n+1)
+	if minio.ToErrorResponse(err).Code == "NoSuchUpload" {
+		err = errAborted
+	}
 	if err == nil && etag == "" {
 		err = errNoETag
 	}
@@ -207,6 +222,9 @@ func (u *upload) addPart(ctx context.Context, n int, send func(id string, number
 func (u *upload) begin(ctx context.Context) (id string, err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if u.ended {
+		return "", errAborted
+	}
 	if u.id == "" {
 		storage.Count(ctx, blobWrite)
 		// Were this request cancelled, nobody would know the upload's id to abort it.
@@ -243,19 +261,25 @@ func (u *upload) copyPart(ctx context.Context, source storage.Blob, n int, size 
 	})
 }
 
+// end returns the multipart upload's id and its parts, in order.
+func (u *upload) end() (id string, parts []minio.CompletePart) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.ended = true
+	return u.id, slices.SortedFunc(slices.Values(u.parts), func(a, b minio.CompletePart) int { return a.PartNumber - b.PartNumber })
+}
+
 func (u *upload) complete(ctx context.Context, size int64) (storage.Blob, error) {
 	if err := u.checkCondition(ctx); err != nil {
 		return storage.Blob{}, err
 	}
-	u.mu.Lock()
-	slices.SortFunc(u.parts, func(a, b minio.CompletePart) int { return a.PartNumber - b.PartNumber })
-	u.mu.Unlock()
-	info, err := u.core.CompleteMultipartUpload(ctx, u.bucket, u.key, u.id, u.parts, u.conditions())
+	id, parts := u.end()
+	info, err := u.core.CompleteMultipartUpload(ctx, u.bucket, u.key, id, parts, u.conditions())
 	blob, err := u.written(info.ETag, size, err)
 	if err != nil {
 		return blob, err
 	}
-	u.id = ""
+	u.completed = true
 	if u.opt.If == (storage.Condition{}) {
 		return blob, nil
 	}
@@ -273,10 +297,11 @@ func (u *upload) complete(ctx context.Context, size int64) (storage.Blob, error)
 
 // abort gives up the multipart upload, if one is unfinished: its parts would be billed.
 func (u *upload) abort(ctx context.Context) {
-	if u.id != "" {
+	id, _ := u.end()
+	if id != "" && !u.completed {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortLimit)
 		defer cancel()
-		_ = u.core.AbortMultipartUpload(ctx, u.bucket, u.key, u.id) // the write's own error is the one to report
+		_ = u.core.AbortMultipartUpload(ctx, u.bucket, u.key, id) // the write's own error is the one to report
 	}
 }
 

@@ -30,6 +30,16 @@ type scope struct {
 	page int
 }
 
+// Retrying is storage.Reliable without the second copies of late requests, which on
+// a busy machine would upset a test that writes one name twice or counts requests.
+func Retrying(s *storage.Store) *storage.Store {
+	local := *s
+	local.Local = true // such a store gets no copies
+	retrying := storage.Reliable(&local)
+	retrying.Local = s.Local
+	return retrying
+}
+
 // Run checks s against the contract, and leaves it as empty as it was.
 func Run(t *testing.T, s *storage.Store) { run(t, s, scope{tidy: true, page: azurePage}) }
 
