@@ -39,9 +39,13 @@ func (t *Task) env(held int64) *shuffle.Env {
 	}
 }
 
-func (s *stored) set(m *Merge, manifest shuffle.Manifest) {
+func (s *stored) set(m *Merge, manifest shuffle.Manifest) error {
+	if err := manifest.Shrink(m.env(0)); err != nil {
+		return err
+	}
 	s.manifest.Set(m, manifest)
 	m.merge.Keep(s.manifest.rt)
+	return nil
 }
 
 func (s *stored) tasks(t *Task) (runtime.Tasks, error) {
@@ -124,11 +128,10 @@ func storeStep[T any](p *Plan, name string, in Dataset[T], s *stored, active fun
 	node := newStep(p, name, in.tasks, write,
 		func(a, b written) written { return written{append(a.Runs, b.Runs...), a.Active + b.Active} },
 		func(m *Merge, all written) error {
-			s.set(m, shuffle.Unsorted(all.Runs))
 			if active != nil {
 				then(m, all.Active)
 			}
-			return nil
+			return s.set(m, shuffle.Unsorted(all.Runs))
 		})
 	node.Step.WritesBlobs = true
 	return node
@@ -239,10 +242,10 @@ func addShuffle[T any](p *Plan, in Dataset[T], x *exchange) (*stored, *plan.Flow
 	x.input = in.tasks
 	maps := newStep(p, x.name, x.tasks, x.run, concat, func(m *Merge, runs []shuffle.Run) error {
 		l, err := x.layoutFor(m.Task)
-		if err == nil {
-			s.set(m, shuffle.Partition(runs, l, true))
+		if err != nil {
+			return err
 		}
-		return err
+		return s.set(m, shuffle.Partition(runs, l, true))
 	})
 	p.steps.AddReader(in.flow, maps)
 
@@ -256,8 +259,7 @@ func addShuffle[T any](p *Plan, in Dataset[T], x *exchange) (*stored, *plan.Flow
 		run, err := m.Regroup(t.env(0), t.Index(), regrouped(m))
 		return []shuffle.Run{run}, err
 	}, concat, func(m *Merge, runs []shuffle.Run) error {
-		s.set(m, shuffle.Partition(runs, regrouped(s.manifest.Get(m.Task)), true))
-		return nil
+		return s.set(m, shuffle.Partition(runs, regrouped(s.manifest.Get(m.Task)), true))
 	})
 	maps.Step.WritesBlobs, regroup.Step.WritesBlobs, regroup.Step.Reduce = true, true, true
 	regroup.When = func(t *runtime.Task) (bool, error) { return s.manifest.Get(&Task{t}).Group > 0, nil }

@@ -40,7 +40,7 @@ func Fetch(env *Env, runs []Run, l Layout, split int) error {
 	}
 	var group errgroup.Group
 	group.SetLimit(requests)
-	for _, p := range m.pieces(split) {
+	for _, p := range m.pieces(split, m.spans(split)) {
 		if p.fetched = fetchedPath(env, p.run.Blob, split); p.fetched != "" {
 			group.Go(func() error { return fetch(env, p) })
 		}

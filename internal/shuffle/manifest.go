@@ -19,6 +19,8 @@ type Manifest struct {
 	Partitions int
 	// Sizes holds what Size returns, once the partitions are cut.
 	Sizes []int64
+	// Index is set if Shrink has moved the marks out.
+	Index Index
 }
 
 // Cut is a border between partitions. Records whose key equals Key are to its
@@ -130,65 +132,97 @@ func (m *Manifest) Size(split int) (size int64) {
 	if split < len(m.Sizes) {
 		return m.Sizes[split]
 	}
-	for _, p := range m.pieces(split) {
+	for _, p := range m.pieces(split, m.spans(split)) {
 		size += p.raw
 	}
 	return size
 }
 
-// pieces returns what a split needs of each run.
-func (m *Manifest) pieces(split int) []piece {
-	var pieces []piece
+// spans finds a split in each run by its marks. A group is whole runs, and needs none.
+func (m *Manifest) spans(split int) []span {
 	if m.Group > 0 {
-		for i := split * m.Group; i < min((split+1)*m.Group, len(m.Runs)); i++ {
-			pieces = append(pieces, piece{run: &m.Runs[i], to: m.Runs[i].Size, raw: m.Runs[i].Raw})
-		}
-		return pieces
+		return nil
 	}
+	spans := make([]span, len(m.Runs))
 	for i := range m.Runs {
 		run := &m.Runs[i]
 		from, to := Mark{}, Mark{Offset: run.Size, Raw: run.Raw}
-		var lo, hi []byte
 		if split > 0 {
-			var marks int
-			if lo, marks, _ = m.Cuts[split-1].within(run, i); marks > 0 {
+			if marks, _ := m.Cuts[split-1].within(run, i); marks > 0 {
 				from = run.Marks[marks-1]
 			}
 		}
 		if split < len(m.Cuts) {
-			var mark int
-			if hi, _, mark = m.Cuts[split].within(run, i); mark < len(run.Marks) {
+			if _, mark := m.Cuts[split].within(run, i); mark < len(run.Marks) {
 				to = run.Marks[mark]
 			}
 		}
-		if from.Offset < to.Offset {
-			pieces = append(pieces, piece{run: run, from: from.Offset, to: to.Offset, raw: to.Raw - from.Raw, lo: lo, hi: hi})
+		spans[i] = span{from.Offset, to.Offset, to.Raw - from.Raw}
+	}
+	return spans
+}
+
+// pieces returns what a split needs of each run.
+func (m *Manifest) pieces(split int, spans []span) []piece {
+	var pieces []piece
+	for i := split * m.Group; i < min((split+1)*m.Group, len(m.Runs)); i++ {
+		pieces = append(pieces, piece{run: &m.Runs[i], to: m.Runs[i].Size, raw: m.Runs[i].Raw})
+	}
+	for i, s := range spans {
+		if s.from >= s.to {
+			continue
 		}
+		p := piece{run: &m.Runs[i], from: s.from, to: s.to, raw: s.raw}
+		if split > 0 {
+			p.lo = m.Cuts[split-1].least(i)
+		}
+		if split < len(m.Cuts) {
+			p.hi = m.Cuts[split].least(i)
+		}
+		pieces = append(pieces, p)
 	}
 	return pieces
 }
 
-// within places the cut in the i-th run. It returns the least key to its right,
-// or nil if the cut is one of the run's marks; how many marks are not to its
-// right; and the first mark that is not to its left.
-func (c Cut) within(run *Run, i int) (least []byte, left, right int) {
+// least returns the least key to the right of the cut in the i-th run, or nil if the cut is one of that run's marks.
+func (c Cut) least(i int) []byte {
+	switch {
+	case i == c.Run:
+		return nil
+	case i < c.Run:
+		return append(slices.Clone(c.Key), 0)
+	}
+	return append([]byte{}, c.Key...)
+}
+
+// within places the cut in the i-th run. It returns how many marks are not to
+// its right, and the first mark that is not to its left.
+func (c Cut) within(run *Run, i int) (left, right int) {
 	if c.Run == i {
 		at := sort.Search(len(run.Marks), func(j int) bool { return run.Marks[j].Offset >= c.Offset })
-		return nil, at + 1, at
+		return at + 1, at
 	}
-	if least = append([]byte{}, c.Key...); i < c.Run {
-		least = append(least, 0)
-	}
+	least := c.least(i)
 	right = sort.Search(len(run.Marks), func(j int) bool { return bytes.Compare(run.Marks[j].Key, least) >= 0 })
-	if left = right; right < len(run.Marks) && !run.Marks[right].Tie && bytes.Equal(run.Marks[right].Key, least) {
+	left = right
+	if right < len(run.Marks) && !run.Marks[right].Tie && bytes.Equal(run.Marks[right].Key, least) {
 		left++
 	}
-	return least, left, right
+	return left, right
 }
 
 // Open returns a reader of a split, which the caller must Close.
-func (m *Manifest) Open(env *Env, split int) (*Reader, error) {
-	pieces, skip := m.pieces(split), 0
+func (m *Manifest) Open(env *Env, split int) (_ *Reader, err error) {
+	var spans []span
+	if m.Index.Blob == "" {
+		spans = m.spans(split)
+	} else {
+		spans, err = m.Index.spans(env, split)
+	}
+	if err != nil {
+		return nil, err
+	}
+	pieces, skip := m.pieces(split, spans), 0
 	if m.Group == 0 && split > 0 && split < len(m.Cuts) {
 		skip = shared(m.Cuts[split-1].Key, m.Cuts[split].Key)
 	}

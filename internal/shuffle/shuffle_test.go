@@ -63,6 +63,7 @@ func shuffleAll(t *testing.T, env *Env, l Layout, tasks [][]record) (parts [][]r
 	l.Runs = len(tasks)
 	m := Partition(sortRuns(t, env, l, tasks), l, true)
 	for ; m.Group > 0; levels++ {
+		must(t, m.Shrink(env))
 		l.Runs = m.Splits()
 		var runs []Run
 		for i := range l.Runs {
@@ -72,6 +73,7 @@ func shuffleAll(t *testing.T, env *Env, l Layout, tasks [][]record) (parts [][]r
 		}
 		m = Partition(runs, l, true)
 	}
+	must(t, m.Shrink(env))
 	for i := range m.Splits() {
 		part, err := readSplit(env, m, i)
 		must(t, err)
@@ -160,6 +162,8 @@ func TestPartitionsAreSortedStableAndTheSameEverywhere(t *testing.T) {
 				seen += len(part)
 			}
 			env, _ = newEnv(t, false, 32<<10) // compresses, spills, and merges in several passes
+			defer func(usual int) { manyMarks = usual }(manyMarks)
+			manyMarks = 0 // and keeps its marks in an index
 			if tight, _ := shuffleAll(t, env, c.layout, tasks); !slices.EqualFunc(tight, parts, slices.Equal) {
 				t.Error("memory or the store changed the parts")
 			}
@@ -186,6 +190,27 @@ func TestManySmallPiecesAreRegrouped(t *testing.T) {
 	}
 	if used := meter.Take(); levels != 1 || used.Blob > 1000 {
 		t.Errorf("%d levels and %+v", levels, used)
+	}
+}
+
+func TestALargeManifestKeepsNoMarks(t *testing.T) {
+	env, _ := newEnv(t, false, 1<<30)
+	l := Layout{Partitions: 100, Fixed: true, Runs: 40}
+	m := Partition(sortRuns(t, env, l, generate(40, 3000, numeric)), l, false)
+	want, err := readSplit(env, m, 50)
+	must(t, err)
+	must(t, m.Shrink(env))
+	if slices.ContainsFunc(m.Runs, func(r Run) bool { return len(r.Marks) > 0 }) {
+		t.Fatal("a run has kept its marks")
+	}
+	if got, err := readSplit(env, m, 50); err != nil || !slices.Equal(got, want) {
+		t.Errorf("the index gives %d records, not %d: %v", len(got), len(want), err)
+	}
+	_, err = env.Store.Blobs.Put(env.Ctx, m.Index.Blob, storage.PutOptions{}, storage.Bytes(make([]byte, 1<<20)))
+	must(t, err)
+	_, err = readSplit(env, m, 50)
+	if lost, ok := errors.AsType[lostError](err); !ok || lost.LostBlob() != m.Index.Blob {
+		t.Errorf("a damaged index gave %v", err)
 	}
 }
 
