@@ -27,9 +27,9 @@ type blobFolder struct {
 	own     bool
 }
 
-func openBlobs(ctx context.Context, store *storage.Store, dest string) (destination, error) {
+func openBlobs(ctx context.Context, store *storage.Store, dest string) (blobFolder, error) {
 	if _, err := connect.ParseAddress(dest); err != nil {
-		return nil, err
+		return blobFolder{}, err
 	}
 	folder, _ := blobPrefix(dest)
 	folder.Name += "/"
@@ -58,6 +58,11 @@ func (p *publication) tag(name string) string {
 func wroteHere(name string, b storage.Blob) bool { return strings.HasPrefix(b.Tag, digest(name)+"-") }
 func isEmptyFile(name string, b storage.Blob) bool {
 	return wroteHere(name, b) && strings.HasSuffix(b.Tag, emptyTag)
+}
+
+// isTaken reports whether a blob that is in the way may be replaced only with overwrite.
+func (p *publication) isTaken(name string, b storage.Blob) bool {
+	return !strings.HasPrefix(b.Tag, p.jobTag(name)) && !isEmptyFile(name, b)
 }
 
 func (d blobFolder) names(ctx context.Context) ([]string, error) {
@@ -105,7 +110,7 @@ func (d blobFolder) survey(ctx context.Context, p *publication) (blobSurvey, err
 		default:
 			continue
 		}
-		if !strings.HasPrefix(b.Tag, p.jobTag(name)) && !isEmptyFile(name, b) {
+		if p.isTaken(name, b) {
 			s.taken = name
 		}
 	}
@@ -132,7 +137,8 @@ func (d blobFolder) round(ctx context.Context, p *publication) error {
 	return err
 }
 
-func (d blobFolder) replace(ctx context.Context, p *publication, s blobSurvey) error {
+// makeRoom stops other publishers, takes an old result away, and stages the manifest.
+func (d blobFolder) makeRoom(ctx context.Context, p *publication, s blobSurvey) error {
 	if err := p.stillOurs(ctx); err != nil {
 		return errors.Join(err, d.withdraw(ctx, p, s.found))
 	}
@@ -145,17 +151,28 @@ func (d blobFolder) replace(ctx context.Context, p *publication, s blobSurvey) e
 		}
 		return errAgain // one of them may have finished meanwhile
 	}
-	if err := d.clear(ctx, p, s); err != nil {
+	err := d.clear(ctx, p, s)
+	if _, staged := s.found[p.stage]; err == nil && !staged {
+		_, err = d.blobs.Put(ctx, d.prefix+p.stage, storage.PutOptions{}, storage.Bytes(p.manifest))
+	}
+	return err
+}
+
+func (d blobFolder) replace(ctx context.Context, p *publication, s blobSurvey) error {
+	if err := d.makeRoom(ctx, p, s); err != nil {
 		return err
 	}
-	targets, err := d.reserve(ctx, p, s)
+	targets, err := d.reserve(ctx, p, s.found)
 	if err != nil {
 		return err
 	}
 	if p.stillOurs(ctx) != nil {
 		return errAgain // the next round finds what to withdraw
 	}
-	err = each(ctx, p.files, func(ctx context.Context, i int, f File) error { return d.fill(ctx, p, f, targets[i]) })
+	err = each(ctx, p.files, func(ctx context.Context, i int, f File) error {
+		_, err := d.fill(ctx, p, f, targets[i])
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -215,16 +232,11 @@ func (d blobFolder) clear(ctx context.Context, p *publication, s blobSurvey) err
 	return d.remove(ctx, s.stale)
 }
 
-// reserve stages the manifest and returns a blob for each file to replace.
-func (d blobFolder) reserve(ctx context.Context, p *publication, s blobSurvey) ([]storage.Blob, error) {
-	if _, ok := s.found[p.stage]; !ok {
-		if _, err := d.blobs.Put(ctx, d.prefix+p.stage, storage.PutOptions{}, storage.Bytes(p.manifest)); err != nil {
-			return nil, err
-		}
-	}
+// reserve returns a blob for each file to replace.
+func (d blobFolder) reserve(ctx context.Context, p *publication, found map[string]storage.Blob) ([]storage.Blob, error) {
 	targets := make([]storage.Blob, len(p.files))
 	return targets, each(ctx, p.files, func(ctx context.Context, i int, f File) (err error) {
-		if targets[i] = s.found[f.Name]; targets[i].ETag == "" {
+		if targets[i] = found[f.Name]; targets[i].ETag == "" {
 			opt := storage.PutOptions{If: storage.Condition{Absent: true}, Tag: p.jobTag(f.Name) + emptyTag}
 			targets[i], err = d.blobs.Put(ctx, d.prefix+f.Name, opt, storage.Bytes(nil))
 		}
@@ -232,15 +244,15 @@ func (d blobFolder) reserve(ctx context.Context, p *publication, s blobSurvey) (
 	})
 }
 
-// fill gives target the content of f, and reads back what was copied unseen.
-func (d blobFolder) fill(ctx context.Context, p *publication, f File, target storage.Blob) (err error) {
+// fill gives target the content of f, reads back what was copied unseen, and returns the ETag.
+func (d blobFolder) fill(ctx context.Context, p *publication, f File, target storage.Blob) (etag string, err error) {
 	opt := storage.PutOptions{If: storage.Condition{ETag: target.ETag}, Tag: p.tag(f.Name), Durable: true}
 	switch {
-	case target.Tag == opt.Tag && (!d.own || f.Lent):
-		return nil
+	case target.Tag == opt.Tag && (!d.own || f.Lent || target.ETag == f.Placed):
+		return target.ETag, nil
 	case !d.own || f.Lent: // the content passes through here, and is checked before the write is complete
-		_, err = d.blobs.Put(ctx, target.Name, opt, func(w io.Writer) error { return f.copyTo(ctx, d.results, w) })
-		return err
+		target, err = d.blobs.Put(ctx, target.Name, opt, func(w io.Writer) error { return f.copyTo(ctx, d.results, w) })
+		return target.ETag, err
 	case target.Tag == opt.Tag:
 	case f.Blob == "":
 		target, err = d.blobs.Put(ctx, target.Name, opt, storage.Bytes(f.Data))
@@ -248,9 +260,17 @@ func (d blobFolder) fill(ctx context.Context, p *publication, f File, target sto
 		target, err = d.blobs.Copy(ctx, target.Name, f.Blob, opt)
 	}
 	if err != nil || f.Blob == "" {
-		return f.blame(err)
+		return target.ETag, f.blame(err)
 	}
-	body, err := d.blobs.Get(ctx, target.Name, target.ETag, 0, -1)
+	if err := d.readBack(ctx, f, target); err != nil {
+		return "", err
+	}
+	return target.ETag, nil
+}
+
+// readBack checks a copy of f, and removes it if it is damaged.
+func (d blobFolder) readBack(ctx context.Context, f File, target storage.Blob) error {
+	body, err := storage.GetRange(ctx, d.blobs, target.Name, target.ETag, 0, f.Size+1, readAhead)
 	if err == nil {
 		defer body.Close()
 		err = f.verify(io.Discard, body)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -63,15 +64,40 @@ func start(ctx context.Context, account *memory.Account, dest string, r result, 
 		return do()
 	}))
 	go func() {
-		p.done <- Publish(ctx, store, dest, r.job, r.files, overwrite, func(ctx context.Context) error {
+		stillOurs := func(ctx context.Context) error {
 			if p.over.Load() {
 				return errOver
 			}
 			return step(ctx) // it freezes with the answer in hand
-		})
+		}
+		files, err := spread(ctx, store, dest, r, overwrite, stillOurs)
+		if err == nil {
+			err = Publish(ctx, store, dest, r.job, files, overwrite, stillOurs)
+		}
+		p.done <- err
 	}()
 	synctest.Wait()
 	return p
+}
+
+// spread places all files but the last, which leaves Publish some of each kind.
+func spread(ctx context.Context, store *storage.Store, dest string, r result, overwrite bool, stillOurs func(context.Context) error) ([]File, error) {
+	files := slices.Clone(r.files)
+	if !CanSpread(dest) {
+		return files, nil
+	}
+	s, err := NewSpread(ctx, store, dest, r.job, files, overwrite, stillOurs)
+	if err == nil {
+		err = s.Clear(ctx)
+	}
+	if err != nil || len(files) == 1 {
+		return files, err
+	}
+	placed, err := s.Place(ctx, 0, len(files)-1)
+	for i, etag := range placed {
+		files[i].Placed = etag
+	}
+	return files, err
 }
 
 func (p *process) finished() bool { return len(p.done) > 0 }

@@ -10,6 +10,7 @@ package output
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ import (
 const (
 	parallel   = 8 // files at once
 	bufferSize = 256 << 10
+	readAhead  = 4 << 20 // of each file, on a distant store
 	// maxRounds bounds how often a publisher starts over, which it does only
 	// when another has changed the destination under it.
 	maxRounds = 200
@@ -45,6 +47,8 @@ type File struct {
 	Lent bool `json:",omitempty"`
 	// Disposable allows such a link to the destination in hand.
 	Disposable bool `json:"-"`
+	// Placed is the ETag of a copy at the destination that Spread.Place has checked, if any.
+	Placed string `json:"-"`
 }
 
 // ErrOccupied reports a destination that holds data which may not be replaced.
@@ -138,13 +142,15 @@ func Publish(ctx context.Context, store *storage.Store, dest, job string, files 
 	} else {
 		err = repeat(func() error { return d.round(ctx, p) })
 	}
+	return failure(dest, p.unlessOver(ctx, err))
+}
+
+// unlessOver returns err, unless that is what a publisher must expect whose job is over.
+func (p *publication) unlessOver(ctx context.Context, err error) error {
 	if _, lost := errors.AsType[*SourceError](err); lost || errors.Is(err, ErrOccupied) {
-		// To a publisher whose job is over, both are the normal course of things.
-		if over := stillOurs(ctx); over != nil {
-			err = over
-		}
+		return cmp.Or(p.stillOurs(ctx), err)
 	}
-	return failure(dest, err)
+	return err
 }
 
 // repeat calls round until it gives something other than errAgain.
@@ -162,7 +168,7 @@ func (f File) copyTo(ctx context.Context, blobs storage.Blobs, w io.Writer) erro
 		_, err := io.Copy(w, bytes.NewReader(f.Data))
 		return err
 	}
-	body, err := blobs.Get(ctx, f.Blob, "", 0, -1)
+	body, err := storage.GetRange(ctx, blobs, f.Blob, "", 0, f.Size+1, readAhead)
 	if err == nil {
 		defer body.Close()
 		err = f.verify(w, body)

@@ -32,6 +32,7 @@ func bytesVar(name string) *runtime.Variable {
 // AddPublishing ends the program: it sets the job's result, names its files, and publishes those.
 func (p *Plan) AddPublishing(spec *ledger.Spec) {
 	p.DeclareVar(writtenVar.Name, writtenCodec.Append(nil, new([]Written)))
+	p.DeclareVar(placedVar.Name, placedVar.Append(nil, []string(nil)))
 	p.Stores("the list of written files", reflect.TypeFor[Written]())
 	r := &p.results
 	if err := r.checkDestination(spec); err != nil {
@@ -48,6 +49,9 @@ func (p *Plan) AddPublishing(spec *ledger.Spec) {
 		}
 	} else {
 		p.addFinalStep("result", nothing, r.conclude)
+	}
+	if output.CanSpread(spec.Output) {
+		p.addSpreading()
 	}
 	if spec.Output != "" {
 		p.addFinalStep("publish", publish, func(*runtime.Merge) error { return nil })
@@ -148,9 +152,14 @@ func nameFiles(all []Written) []output.File {
 	return files
 }
 
+func filesOf(t *runtime.Task) (files []output.File, err error) {
+	err = json.Unmarshal(t.Get(filesVar).([]byte), &files)
+	return files, err
+}
+
 func publish(t *runtime.Task) error {
-	var files []output.File
-	if err := json.Unmarshal(t.Get(filesVar).([]byte), &files); err != nil {
+	files, err := filesOf(t)
+	if err != nil {
 		return err
 	}
 	spec := t.Spec
@@ -160,7 +169,14 @@ func publish(t *runtime.Task) error {
 	for i := range files {
 		files[i].Disposable = files[i].Lent
 	}
-	err := output.Publish(t.Ctx, t.Store, spec.Output, spec.ID, files, spec.Overwrite, t.StillCurrent)
+	for i, etag := range t.Get(placedVar).([]string) {
+		files[i].Placed = etag
+	}
+	return publishingError(output.Publish(t.Ctx, t.Store, spec.Output, spec.ID, files, spec.Overwrite, t.StillCurrent))
+}
+
+// publishingError tells the engine what a failure to publish means for the job.
+func publishingError(err error) error {
 	if lost, ok := errors.AsType[*output.SourceError](err); ok {
 		return ledger.Lost(lost.Blob, lost.Err)
 	} else if errors.Is(err, output.ErrOccupied) {
