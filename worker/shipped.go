@@ -87,8 +87,12 @@ func (w *Worker) runProgram(ctx context.Context, binary *ledger.Binary, actions 
 	path, a := filepath.Join(hello.Scratch, "shipped.exe"), ledger.Attempt{Outcome: ledger.Erred, Start: w.db.Now()}
 	err := w.db.FetchBinary(ctx, binary, path)
 	if err == nil {
-		exit := child.Run(ctx, w.cfg.Launch, path, hello, actions, w.cfg.Log.With("binary", binary.Short()), w.post)
+		log := w.cfg.Log.With("binary", binary.Short())
+		exit := child.Run(ctx, w.cfg.Launch, path, hello, actions, log, w.post)
 		if exit.Started {
+			if ctx.Err() == nil {
+				log.Warn("the child process has died", "cause", exit.Cause)
+			}
 			a.Outcome, a.Error = ledger.Crashed, fmt.Sprintf("the shipped binary %s died on %s: %v", binary.Short(), w.cfg.ID, exit)
 			return a
 		}

@@ -23,3 +23,17 @@ func TestOneKeyNeedNotFitInMemory(t *testing.T) {
 		t.Errorf("the peak was %d MiB under a budget of %d MiB", peak>>10, budget>>20)
 	}
 }
+
+func TestAccumulatorsCountAgainstTheBudget(t *testing.T) {
+	const budget = 256 << 20
+	site := rig.New(t, "")
+	site.Bin = rig.Build(t, "github.com/whorl-mr/whorl/integration/engine/testdata/wide")
+	var peak int
+	out := site.Run("wide", "--slots", "16", "--memory", fmt.Sprint(budget))
+	if _, err := fmt.Sscan(out, &peak); err != nil {
+		t.Fatalf("got %q: %v", out, err)
+	}
+	if t.Logf("the peak was %d MiB", peak>>10); peak<<10 > budget*5/4 {
+		t.Errorf("that is past the budget of %d MiB", budget>>20)
+	}
+}

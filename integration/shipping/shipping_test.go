@@ -295,3 +295,34 @@ func TestGCKeepsABinaryWhileAJobNamesIt(t *testing.T) {
 		t.Errorf("left: %v", f.binaries())
 	}
 }
+
+func TestPoolsHoldBetweenShippedPrograms(t *testing.T) {
+	f := newFleet(t)
+	f.Run("pools", "set", "heavy", "--weight", "3")
+	// With so many tasks, each job always has one waiting.
+	long := count("--split-size", "20", "--rounds", "1000000", "--room", t.TempDir(), "--work", "100ms")
+	ids := []string{
+		f.user.Detach(append(long, "--ship", "--pool", "heavy")...),
+		f.user.Detach(append(long, "--binary", edition(t, "second"), "--pool", "light")...),
+	}
+	f.Workers(1, "--allow-shipped", "--slots", "4")
+	slotTimes := func(total float64) (used [2]float64) {
+		rig.Until(t, "slot time", func() bool {
+			view, err := fleet.Read(t.Context(), f.db)
+			for i, id := range ids {
+				job, jobErr := f.db.Job(t.Context(), id)
+				if err != nil || jobErr != nil {
+					return false
+				}
+				used[i] = view.Used(job).SlotTime().Seconds()
+			}
+			return min(used[0], used[1]) > 1 && used[0]+used[1] > total
+		})
+		return used
+	}
+	before := slotTimes(0)
+	after := slotTimes(before[0] + before[1] + 40)
+	if ratio := (after[0] - before[0]) / (after[1] - before[1]); ratio < 2.4 || ratio > 3.6 {
+		t.Errorf("slot time is shared %.2f to 1", ratio)
+	}
+}

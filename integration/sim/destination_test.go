@@ -29,7 +29,6 @@ func TestARemoteStoreCannotMakeWorkersWriteTheirOwnFolders(t *testing.T) {
 	}
 }
 
-
 func TestALargeResultIsPublishedByManyWorkers(t *testing.T) {
 	const parts, size = 4, 17 << 20
 	big := whorl.NewJob("big", func(p *whorl.Plan, _ whorl.NoFlags) error {

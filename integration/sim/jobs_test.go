@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -27,7 +28,7 @@ type loopFlags struct {
 	// Fault is what task Victim, or the merge if that is -1, does in round 1: error, permanent, panic, exit or hang.
 	Fault  string
 	Victim int
-	// On limits faults to one worker, where they then strike every task.
+	// On limits faults to the workers that it names, where they then strike every task.
 	On string
 }
 
@@ -39,7 +40,7 @@ type total struct {
 
 func (f loopFlags) fault(t *whorl.Task) error {
 	if f.On != "" {
-		if sim.Of(t.Context()).ID == f.On && t.Index() >= 0 {
+		if strings.Contains(f.On, sim.Of(t.Context()).ID) && t.Index() >= 0 {
 			return errors.New("input/output error")
 		}
 		return nil

@@ -33,6 +33,45 @@ func TestALostMapOutputIsMadeAgain(t *testing.T) {
 	}
 }
 
+func TestALostBlobRerunsOnlyItsTask(t *testing.T) {
+	const maps, reducers = 20, 3
+	w := &workload{submit: onText("random", maps, 60, 700, time.Second)}
+	want := w.expected(t)
+	sim.Run(t, azure(1), func(f *sim.Fleet) {
+		p := f.Start(worker.Config{})
+		f.Submit(w.submit(f))
+		f.Until("job", func(j *ledger.Job) bool { return j.Reduce })
+		names := f.Account.BlobNames(ledger.JobPrefix("job"))
+		f.Account.Drop(names[slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "-t-") })])
+		w.check(f, want)
+		// The count includes the attempts of the reducers that missed the blob.
+		if again := p.Started() - maps - reducers; again < 1 || again > maps/2 {
+			f.T.Errorf("%d tasks ran again", again)
+		}
+	})
+}
+
+func TestResumeKeepsAStagesCommittedTasks(t *testing.T) {
+	w := &workload{submit: loop(loopFlags{Tasks: 100, Rounds: 1, Work: 3 * time.Second})}
+	want := w.expected(t)
+	sim.Run(t, azure(1), func(f *sim.Fleet) {
+		p := f.Start(worker.Config{})
+		f.Submit(w.submit(f))
+		for p.Started() < 2*95+1 && f.Sleep(100*time.Millisecond) { // a task parses its split and then folds it
+		}
+		_, err := f.Ledger.Cancel(f.Ctx, "job")
+		f.Must(err)
+		f.Sleep(time.Minute)
+		p.Kill()
+		next := f.Start(worker.Config{})
+		_, err = f.Ledger.Resume(f.Ctx, "job")
+		f.Must(err)
+		if w.check(f, want); next.Started() > 2*6 {
+			f.T.Errorf("%d tasks ran after 95 of 100 were done", next.Started()/2)
+		}
+	})
+}
+
 func TestASlowWorkerTakesFewerReduceTasks(t *testing.T) {
 	sim.Run(t, azure(1), func(f *sim.Fleet) {
 		f.StartN(3, worker.Config{})[0].SetSpeed(0.2)

@@ -18,9 +18,10 @@ import (
 var edition = "first"
 
 type flags struct {
-	Rounds int    `default:"5"`
-	Until  string `help:"Stop once this file exists."`
-	Room   string `help:"Running tasks keep a file in this folder, and count those of others."`
+	Rounds int           `default:"5"`
+	Until  string        `help:"Stop once this file exists."`
+	Room   string        `help:"Running tasks keep a file in this folder, and count those of others."`
+	Work   time.Duration `default:"5ms" help:"How long a task keeps that file."`
 }
 
 type seen struct {
@@ -66,7 +67,7 @@ func (f flags) count(t *whorl.Task, lines []string) (seen, error) {
 	}
 	mine := filepath.Join(f.Room, fmt.Sprint(os.Getpid(), t.JobID(), t.Index()))
 	err := os.WriteFile(mine, nil, 0o600)
-	time.Sleep(5 * time.Millisecond) // the task's work
+	time.Sleep(f.Work)
 	crowd, _ := os.ReadDir(f.Room)
 	return seen{Lines: len(lines), Crowd: len(crowd)}, errors.Join(err, os.Remove(mine))
 }
