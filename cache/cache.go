@@ -1,5 +1,5 @@
 // Package cache owns parsed splits: a worker's byte-bounded LRU with its disk
-// tier, the cache table that says who holds what, and the claims that follow from it.
+// tier, and the cache table that says who holds what. It is part of the engine, and promises no stability.
 package cache
 
 import (

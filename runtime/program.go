@@ -1,5 +1,5 @@
-// Package runtime owns a job's life, untyped: its program, its rows, stages,
-// commits, closing and clean-up. Authors of jobs use package whorl instead.
+// Package runtime runs a job's stages, untyped: their tasks, commits and closing.
+// It is part of the engine, and promises no stability: programs use package whorl.
 //
 // Every stage is a fold. Planning, shuffling and publishing are folds whose
 // accumulators name blobs, and variables are all the state between stages.

@@ -1,4 +1,5 @@
 // Package partition owns state that is divided among a job's tasks, and the mail between them.
+// It is part of the engine, and promises no stability.
 //
 // A round is one stage, whose task i is partition i. The task writes its mail and the change
 // to its state as one blob, or into its result if they are small. The merge enters the results

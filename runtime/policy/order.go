@@ -1,6 +1,7 @@
 // Package policy owns the arithmetic of sharing a fleet: the order of jobs, the
 // shares of pools, the wait for locality, and placement under a deadline or a
 // budget. It is pure functions on plain numbers; package sched applies them to a fleet.
+// It is part of the engine, and promises no stability.
 package policy
 
 import (
