@@ -12,6 +12,8 @@ type Matrix struct {
 	Rows, Cols int
 	// Data holds the numbers, row after row.
 	Data []float64
+	// Data32 holds them instead if the option Float32 applies.
+	Data32 []float32
 	// Weights has an entry for each row if the option Weights names a column.
 	Weights []float64
 	// Skipped lists, in order, where --skip-bad-rows left a row out among the split's InputRows.
@@ -52,6 +54,13 @@ func Weights(column string) ReadOption {
 func Keep(columns string) ReadOption {
 	return readOption(func(o *readOptions) { o.table.Keep = columns })
 }
+
+// Float32 keeps the numbers in Matrix.Data32, at half the memory, if every file
+// stores all chosen columns as float32 or float16. Data is then empty, and Row cannot be used.
+func Float32() ReadOption { return readOption(func(o *readOptions) { o.table.Float32 = true }) }
+
+// KeepMissing reads a missing value in a chosen column as NaN, so that it makes no bad row.
+func KeepMissing() ReadOption { return readOption(func(o *readOptions) { o.table.KeepMissing = true }) }
 
 // SameColumns chooses the columns that an earlier job used, such as those of a
 // stored model: by name where both have a header. It gives way to --columns.

@@ -16,7 +16,7 @@ var twenty = []string{"--max-iter", "20", "--tol", "0"}
 func (l *lab) targets() []trial {
 	return slices.Concat([]trial{l.kmeans()}, l.shapes(), []trial{
 		l.overhead(), l.pagerank(), l.wordcount(), l.sort(), l.mds(), l.align(), l.alignProteins(), l.logistic(), l.startup(), l.longRun(),
-	}, l.distant(), l.servers())
+	}, l.queries(), l.distant(), l.servers())
 }
 
 func versus(id, work string, m measure, target float64, whorl *entrant, peers ...*entrant) row {

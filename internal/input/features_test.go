@@ -3,6 +3,7 @@ package input
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 
@@ -144,4 +145,28 @@ func TestKeptColumnsHaveTypes(t *testing.T) {
 	if want := fmt.Sprint(table.Int, table.Text, table.Float64, table.Bool, []bool{true, true, false, false}); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestFloat32AndMissingValues(t *testing.T) {
+	type row struct {
+		V []float32 `parquet:"v,list"`
+	}
+	gap := parquetOf(t, []row{{[]float32{1, 2}}, {[]float32{3, float32(math.NaN())}}}, 1)
+	for _, c := range []struct {
+		files []string
+		want  string
+	}{
+		{[]string{gap}, "[] [1 2 3 NaN]"},
+		{[]string{npyOf(t, "<f2", "(1, 2)", false, []uint16{0x3e00, 0xc000})}, "[] [1.5 -2]"},
+		{[]string{gap, "5,NA\n,6\n7,8\n"}, "[1 2 3 NaN 5 NaN NaN 6 7 8] []"},
+	} {
+		in := inputOf(t, c.files...)
+		p, err := PlanTable(t.Context(), in, Options{Numbers: true, Float32: true, KeepMissing: true})
+		must(t, err)
+		if m, err := (&Reader{Input: in, Plan: p}).Matrix(t.Context(), 1<<20); err != nil || fmt.Sprint(m.Data, m.Data32) != c.want {
+			t.Errorf("got %v, %v, want %s", m, err, c.want)
+		}
+	}
+	_, err := readNumbers(t, inputOf(t, "1,2\n3,Inf\n"), Options{KeepMissing: true})
+	wantBad(t, err, "line 2", "finite")
 }

@@ -98,6 +98,13 @@ func (l *Layout) vectorAt(c int) *Stored {
 	return nil
 }
 
+// storesFloat32 reports whether the file declares all chosen columns as float32 or float16.
+func (l *Layout) storesFloat32() bool {
+	return !slices.ContainsFunc(l.Use, func(c int) bool {
+		return l.Format == Delimited || l.storedAt(c) < 0 || l.Stored[l.storedAt(c)].Type.Kind != table.Float32
+	})
+}
+
 // labels names columns for people, with runs and vectors shortened.
 func (l *Layout) labels(columns []int) string {
 	var items []string

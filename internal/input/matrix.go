@@ -3,9 +3,9 @@ package input
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
@@ -14,6 +14,7 @@ import (
 type Matrix struct {
 	Rows, Cols int
 	Data       []float64
+	Data32     []float32
 	Weights    []float64
 	Skipped    []int
 	KeptCols   int
@@ -36,6 +37,8 @@ type builder struct {
 	numbers []int
 	// weights and elements are room for a batch's weights, and for the elements of one of its vectors.
 	weights, elements []float64
+	// wide is room for a batch that is to be narrowed to float32.
+	wide []float64
 }
 
 // matrixBytes estimates the memory that the largest split takes as a Matrix.
@@ -44,6 +47,9 @@ func (p *Plan) matrixBytes(files []File) int64 {
 	for split := range p.Splits() {
 		_, rows := p.Estimate(files, split)
 		most = max(most, rows)
+	}
+	if p.Float32 {
+		return most * int64(4*len(p.Columns))
 	}
 	return most * int64(8*len(p.Columns))
 }
@@ -66,13 +72,19 @@ func (r *Reader) Matrix(ctx context.Context, limit int64) (*Matrix, error) {
 	if err != nil {
 		return nil, err
 	}
-	if spare := cap(m.Data) - len(m.Data); spare > len(m.Data)/8 {
-		m.Data = slices.Clone(m.Data)
-	}
+	m.Data, m.Data32 = trimmed(m.Data), trimmed(m.Data32)
 	if !slices.Contains(m.KeptNull, true) {
 		m.KeptNull = nil
 	}
 	return m, nil
+}
+
+// trimmed frees a slice's spare room if that is much.
+func trimmed[T any](data []T) []T {
+	if cap(data)-len(data) > len(data)/8 {
+		return slices.Clone(data)
+	}
+	return data
 }
 
 func (b *builder) read(ctx context.Context, p piece) error {
@@ -100,24 +112,27 @@ func (b *builder) read(ctx context.Context, p piece) error {
 }
 
 // reserve makes room for n more rows, and for as many as the rest of the split seems to hold.
-func (b *builder) reserve(n int) error {
+func reserve[T float32 | float64](b *builder, data *[]T, n int) error {
 	const trial = 8 << 10 // numbers enough to judge by
 	if b.Check {
-		b.m.Data = slices.Grow(b.m.Data[:0], max(n*b.m.Cols, trial))
+		*data = slices.Grow((*data)[:0], max(n*b.m.Cols, trial))
 	}
-	need := len(b.m.Data) + n*b.m.Cols
-	if need <= cap(b.m.Data) {
+	need, size := len(*data)+n*b.m.Cols, int64(unsafe.Sizeof(T(0)))
+	if need <= cap(*data) {
 		return nil
 	}
 	want := float64(max(need+need/8, int(min(b.total/2+1, trial))))
-	if done := b.fraction(); len(b.m.Data) >= trial/2 && done > 0 {
-		want = max(float64(len(b.m.Data))*1.02/done, want)
+	if done := b.fraction(); len(*data) >= trial/2 && done > 0 {
+		want = max(float64(len(*data))*1.02/done, want)
+	} else if b.l.Format >= Parquet { // the files declare their rows
+		_, rows := b.Plan.Estimate(b.Files, b.Split)
+		want = float64(max((rows+rows/256+2)*int64(b.m.Cols), int64(need)))
 	}
-	most := (b.limit - *b.kept) / 8
+	most := (b.limit - *b.kept) / size
 	if int64(need) > most || want > 2*float64(most) {
-		return b.tooBig(int64(8 * want))
+		return b.tooBig(size * int64(want))
 	}
-	b.m.Data = append(make([]float64, 0, max(int(min(want, float64(most))), need)), b.m.Data...)
+	*data = append(make([]T, 0, max(int(min(want, float64(most))), need)), *data...)
 	return nil
 }
 
@@ -138,19 +153,40 @@ func (b *builder) add(ctx context.Context, rows *batch) error {
 		return nil
 	}
 	b.at = rows.places[0]
-	if err := cmp.Or(b.reserve(rows.Rows), b.watch(ctx, rows)); err != nil {
-		return err
+	m, cells := b.m, rows.Rows*b.m.Cols
+	var out []float64
+	var narrow []float32
+	if b.Plan.Float32 {
+		if err := reserve(b, &m.Data32, rows.Rows); err != nil {
+			return err
+		}
+		if narrow = b.finiteVectors(rows); narrow == nil {
+			b.wide = slices.Grow(b.wide[:0], cells)
+			out, narrow = b.wide[:cells], m.Data32[len(m.Data32):][:cells]
+		}
+	} else {
+		if err := reserve(b, &m.Data, rows.Rows); err != nil {
+			return err
+		}
+		out = m.Data[len(m.Data):][:cells]
 	}
-	m := b.m
-	out := m.Data[len(m.Data) : len(m.Data)+rows.Rows*m.Cols]
-	b.convert(rows, out)
-	b.check(rows, out)
+	if out != nil {
+		b.convert(rows, out)
+		b.check(rows, out)
+		for i := range narrow {
+			narrow[i] = float32(out[i])
+		}
+	}
 	rows.readWeights(b.weights)
-	if err := b.keep(rows); err != nil {
+	if err := cmp.Or(b.watch(ctx, rows), b.keep(rows)); err != nil {
 		return err
 	}
 	return b.eachRun(rows, func(from, to int) error {
-		m.Data, m.Rows = append(m.Data, out[from*m.Cols:to*m.Cols]...), m.Rows+to-from
+		if m.Rows += to - from; b.Plan.Float32 {
+			m.Data32 = append(m.Data32, narrow[from*m.Cols:to*m.Cols]...)
+		} else {
+			m.Data = append(m.Data, out[from*m.Cols:to*m.Cols]...)
+		}
 		if b.weights != nil {
 			m.Weights = append(m.Weights, b.weights[from:to]...)
 		}
@@ -158,85 +194,18 @@ func (b *builder) add(ctx context.Context, rows *batch) error {
 	}, func(int) { m.Skipped = append(m.Skipped, m.Rows+len(m.Skipped)) })
 }
 
-// convert stores the chosen columns in out, row after row, with NaN for what is no number.
-func (b *builder) convert(rows *batch, out []float64) {
-	use, cols := b.l.Use, b.m.Cols
-	for i := 0; i < cols; {
-		vector, n := b.l.vectorAt(use[i]), 1
-		switch {
-		case vector != nil:
-			for i+n < cols && use[i+n] == use[i]+n && use[i+n] < vector.First+vector.Length {
-				n++
-			}
-			b.convertElements(rows.Columns[b.l.storedAt(use[i])], use[i]-vector.First, n, out[i:])
-		case slices.Contains(b.l.Booleans, use[i]):
-			storeBooleans(rows.column(use[i]), out[i:], cols)
-		default:
-			storeNumbers(rows.column(use[i]), out[i:], cols)
-		}
-		i += n
+// finiteVectors returns the batch's own numbers if they are just what the matrix needs, as embeddings are.
+func (b *builder) finiteVectors(rows *batch) []float32 {
+	use := b.l.Use
+	if vector := b.l.vectorAt(use[0]); vector == nil || vector.Length != len(use) || !isRun(use, vector.First, 1) {
+		return nil
 	}
-}
-
-// convertElements stores n elements of each vector, from the given one on.
-func (b *builder) convertElements(list *table.Column, first, n int, out []float64) {
-	all, cols := list.Children[0], b.m.Cols
-	if n == cols && first == 0 && isRegular(list.Offsets, n) {
-		storeNumbers(all, out, 1)
-		return
+	list := rows.Columns[b.l.storedAt(use[0])]
+	all := list.Children[0]
+	if !isRun(list.Offsets, 0, len(use)) || slices.Contains(all.Null, true) || slices.ContainsFunc(all.Float32s, func(x float32) bool { return x*0 != 0 }) {
+		return nil
 	}
-	b.elements = slices.Grow(b.elements[:0], all.Len)[:all.Len]
-	storeNumbers(all, b.elements, 1)
-	for row := range list.Len {
-		if from := list.Offsets[row] + first; from+n <= list.Offsets[row+1] {
-			copy(out[row*cols:], b.elements[from:from+n])
-		} else {
-			out[row*cols] = math.NaN()
-		}
-	}
-}
-
-func isRegular(offsets []int, length int) bool {
-	for row, offset := range offsets {
-		if offset != row*length {
-			return false
-		}
-	}
-	return true
-}
-
-// storeBooleans is storeNumbers for a column that may also spell true and false.
-func storeBooleans(c *table.Column, out []float64, stride int) {
-	for row := range c.Len {
-		x, err := 0.0, error(nil)
-		if text := c.Text(row); strings.EqualFold(text, "true") {
-			x = 1
-		} else if !strings.EqualFold(text, "false") {
-			x, err = c.Float(row)
-		}
-		if out[row*stride] = x; err != nil || c.IsNull(row) {
-			out[row*stride] = math.NaN()
-		}
-	}
-}
-
-// check rejects the rows with a number that is not finite, and those that hold totals.
-func (b *builder) check(rows *batch, out []float64) {
-	usual, cols := cmp.Or(2*b.Plan.Sources[b.file].Peak, math.MaxFloat64), b.m.Cols
-	for i := 0; i < len(out); i++ {
-		if math.Abs(out[i]) <= usual {
-			continue
-		}
-		row := i / cols
-		if b.l.Format == Delimited {
-			rows.rejectTotals(row)
-		}
-		notFinite := func(x float64) bool { return !(math.Abs(x) <= math.MaxFloat64) }
-		if at := slices.IndexFunc(out[row*cols:(row+1)*cols], notFinite); at >= 0 {
-			rows.reject(row, b.l.Use[at], whyNoNumber(rows.column(b.l.Use[at]), row))
-		}
-		i = (row+1)*cols - 1
-	}
+	return all.Float32s
 }
 
 // watch looks for numbers in the columns that were left out for having none.
@@ -276,7 +245,7 @@ func (b *builder) keep(rows *batch) error {
 			*b.kept += int64(len(text)) + 17
 		}
 	}
-	if size := *b.kept + 8*int64(len(m.Data)); size > b.limit {
+	if size := *b.kept + 8*int64(len(m.Data)) + 4*int64(len(m.Data32)); size > b.limit {
 		return b.tooBig(int64(float64(size) / min(max(b.fraction(), 0.01), 1)))
 	}
 	return nil

@@ -53,7 +53,7 @@ func (b *builder) quick(block []byte, start int) (int, error) {
 	for start < len(block) {
 		if len(b.m.Data)+b.m.Cols > cap(b.m.Data) {
 			b.at = start
-			if err := b.reserve(1); err != nil {
+			if err := reserve(b, &b.m.Data, 1); err != nil {
 				return start, err
 			}
 		}

@@ -105,9 +105,10 @@ func (s *sample) detectParquet(ctx context.Context, in Input, file File, opt *Op
 		}
 	}
 	s.source = Source{Rows: f.NumRows, Length: max(file.Size, f.NumRows*int64(s.layout.Width)*8)}
+	seekable := opt.Numbers && !opt.SkipBadRows && !slices.ContainsFunc(f.nodes, (*node).IsSparkVector)
 	var before int64
 	for _, g := range f.RowGroups {
-		parts := groupParts(max(scale(s.source.Length, g.NumRows, f.NumRows), g.TotalByteSize), len(f.RowGroups))
+		parts := groupParts(max(scale(s.source.Length, g.NumRows, f.NumRows), g.TotalByteSize), len(f.RowGroups), seekable)
 		for part := range parts {
 			first := before + g.NumRows*part/parts
 			s.source.Groups = append(s.source.Groups, min(scale(file.Size, first, f.NumRows), file.Size-1))
@@ -122,10 +123,14 @@ func (s *sample) detectParquet(ctx context.Context, in Input, file File, opt *Op
 }
 
 // groupParts returns into how many parts a row group of a decoded size is cut.
-// Reaching a part means passing the pages before it, so there are only enough
-// to give a file of few groups four tasks, and to keep each within 256 MiB.
-func groupParts(size int64, groups int) int64 {
-	return min(max(1+size>>28, min(size>>24, int64(4/groups)), 1), 1024)
+// Unless a task can seek its part, it must decode the pages before that, so there
+// are then only enough to give a file four tasks, and to keep each within 256 MiB.
+func groupParts(size int64, groups int, seekable bool) int64 {
+	tasks := 4
+	if seekable {
+		tasks = 32
+	}
+	return min(max(1+size>>28, min(size>>23, int64(tasks/groups)), 1), 1024)
 }
 
 // addParquetColumns adds the fields of a struct. Nested ones get dotted names.
@@ -180,6 +185,9 @@ func (r *Reader) parquetBatches(ctx context.Context, p piece, q request, b *batc
 	needed, nodes, vectorCells := q.stored(l), []*node(nil), 0
 	for _, s := range needed {
 		nodes, vectorCells = append(nodes, f.nodes[l.Stored[s].Node]), vectorCells+l.Stored[s].Length
+		if n := nodes[len(nodes)-1]; n.Kind == table.List && !r.Plan.SkipBadRows { // a row of another length would fail the job
+			n.children[0].perRow = l.Stored[s].Length
+		}
 	}
 	for i, want := range q.types {
 		if c := q.columns[i]; c >= 0 && l.storedAt(c) >= 0 && !slices.Contains(q.columns[:i], c) && !slices.Contains(q.columns[i+1:], c) {
@@ -247,6 +255,11 @@ func (f *parquetFile) openGroup(g int, nodes []*node) *rowGroup {
 	for _, n := range group.leaves {
 		chunk := &f.RowGroups[g].Columns[n.leaf].MetaData
 		n.reader = newLeafReader(f, n, chunk, min(max(16<<20/len(group.leaves), 4<<10), 1<<20))
+		if n.rep == 0 {
+			n.perRow = 1
+		} else if chunk.NumValues != f.RowGroups[g].NumRows*int64(n.perRow) {
+			n.perRow = 0
+		}
 		group.cells += int(chunk.NumValues / max(f.RowGroups[g].NumRows, 1))
 	}
 	return group

@@ -44,24 +44,27 @@ func newLeafReader(f *parquetFile, n *node, chunk *format.ColumnMetaData, buffer
 	if buffer = int(min(int64(buffer), chunk.TotalCompressedSize)); l.src == nil || l.src.Size() < buffer {
 		l.src = bufio.NewReaderSize(nil, buffer)
 	}
-	l.src.Reset(io.NewSectionReader(f, start, chunk.TotalCompressedSize))
+	l.chunk = chunkReader{SectionReader: io.NewSectionReader(f, start, chunk.TotalCompressedSize)}
+	l.src.Reset(&l.chunk)
 	l.file, l.node, l.codec, l.left, l.count, l.at = f, n, chunk.Codec, chunk.NumValues, 0, 0
 	return l
 }
 
 func (l *leafReader) release() {
-	l.src.Reset(nil)
+	l.chunk = chunkReader{}
 	l.file, l.node, l.dictionary, l.plain = nil, nil, table.Column{}, table.Column{}
 	idleLeaves.Put(l)
 }
 
 // skip passes over the first rows, without decoding the pages that it can count.
 func (l *leafReader) skip(rows int64, step int) error {
-	if l.node.rep == 0 && rows > 0 {
-		passed, err := l.nextPage(rows)
-		if l.value, rows = 0, rows-passed; err != nil {
-			return err
+	if entries := rows * int64(l.node.perRow); entries > 0 {
+		passed, err := l.nextPage(entries)
+		if err == nil {
+			l.at = int(entries - passed)
+			l.value = l.present(0, l.at)
 		}
+		return err
 	}
 	for ; rows > 0; rows -= int64(step) {
 		if err := l.read(int(min(rows, int64(step)))); err != nil {

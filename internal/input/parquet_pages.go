@@ -29,7 +29,8 @@ type pageReader struct {
 	file  *parquetFile
 	node  *node
 	codec format.CompressionCodec
-	src   *bufio.Reader
+	chunk chunkReader
+	src   *bufio.Reader // buffers chunk
 	// left counts the entries, which are values or nulls, in the pages still to come.
 	left       int64
 	dictionary table.Column
@@ -45,10 +46,24 @@ type pageReader struct {
 	widened          []int64
 }
 
+// chunkReader reads little at a time while it is peeking at the headers of pages that may be passed over.
+type chunkReader struct {
+	*io.SectionReader
+	peeking bool
+}
+
+func (c *chunkReader) Read(p []byte) (int, error) {
+	if c.peeking {
+		p = p[:min(len(p), 1<<10)]
+	}
+	return c.SectionReader.Read(p)
+}
+
 // nextPage decodes the next page of data, after passing over whole pages of up to skip entries. It returns how many it passed.
 func (p *pageReader) nextPage(skip int64) (passed int64, err error) {
 	for {
 		var h format.PageHeader
+		p.chunk.peeking = skip > 0
 		if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(p.src)).Decode(&h); err != nil {
 			return 0, err
 		}
@@ -57,15 +72,17 @@ func (p *pageReader) nextPage(skip int64) (passed int64, err error) {
 			return 0, errors.New("a page has more values than its column")
 		}
 		if h.Type != format.DictionaryPage && passed+count <= skip {
-			if _, err := p.src.Discard(int(h.CompressedPageSize)); err != nil {
+			if _, err := p.chunk.Seek(int64(max(int(h.CompressedPageSize), 0)-p.src.Buffered()), io.SeekCurrent); err != nil {
 				return 0, err
 			}
+			p.src.Reset(&p.chunk)
 			passed += count
 			continue
 		}
 		if size := int64(max(h.CompressedPageSize, h.UncompressedPageSize)); p.file.budget > 0 && 2*size > p.file.budget {
 			return 0, needsMemory(p.file.name+": a page of column "+printable(p.node.Name), 2*size, p.file.budget, "raise --memory, or write smaller pages")
 		}
+		p.chunk.peeking = false
 		p.packed = slices.Grow(p.packed[:0], int(h.CompressedPageSize)+64)[:h.CompressedPageSize] // decoders may load past the end
 		if _, err := io.ReadFull(p.src, p.packed); err != nil {
 			return 0, err

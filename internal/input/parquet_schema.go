@@ -26,6 +26,8 @@ type node struct {
 	// leaf numbers a leaf's column chunk, and reader is open on it while a row group is read.
 	leaf   int
 	reader *leafReader
+	// perRow is how many entries each row has in a leaf, or 0 if that varies.
+	perRow int
 }
 
 // parseNode turns the next element of the schema, with those below it, into a node.

@@ -79,8 +79,8 @@ func TestALargeRowGroupIsCut(t *testing.T) {
 		var file bytes.Buffer
 		must(t, parquet.Write(&file, rows, parquet.DataPageVersion(version), parquet.Compression(&parquet.Snappy)))
 		in := inputOf(t, file.String())
-		if p, err := PlanTable(t.Context(), in, Options{}); err != nil || p.Splits() != 2 {
-			t.Fatalf("want two splits: %v", err)
+		if p, err := PlanTable(t.Context(), in, Options{}); err != nil || p.Splits() != 4 {
+			t.Fatalf("want four splits: %v", err)
 		}
 		if got, err := readNumbers(t, in, Options{Columns: "id,kind,vector"}); err != nil || !slices.Equal(got.Data, want) {
 			t.Errorf("pages of version %d: other numbers, %v", version, err)

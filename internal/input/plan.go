@@ -53,6 +53,8 @@ type Plan struct {
 	Copies []Copy `json:"-"`
 	// These repeat the Options that bear on bad rows.
 	SkipBadRows, HasFlags, Numbers bool
+	// Float32 says that the option was given and applies; KeepMissing repeats the option.
+	Float32, KeepMissing bool
 	// Memory estimates the most that reading one split holds.
 	Memory int64
 	// Notes tell the user what was detected.

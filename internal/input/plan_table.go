@@ -23,6 +23,8 @@ type Options struct {
 	JSON, Whole bool
 	// Numbers reads the chosen columns as numbers, and by default chooses the numeric ones.
 	Numbers bool
+	// Float32 and KeepMissing are the root package's options of those names.
+	Float32, KeepMissing bool
 	// Unpack lets the plan list files as Packed.
 	Unpack bool
 	// Edges reads an edge list: with comments, any text as a node, and by default the columns of its ends.
@@ -97,18 +99,21 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 	if err := p.choose(all, &opt); err != nil {
 		return nil, badf("%s: %w", lead.name, err)
 	}
+	p.Float32, p.KeepMissing = opt.Float32, opt.KeepMissing
 	seen, choice := map[string]int{}, p.Notes
 	p.Notes = nil
 	for i, s := range samples {
-		if s.rows > 0 {
+		switch l := &s.layout; {
+		case s.rows > 0:
 			if err := s.adopt(all, &opt); err != nil {
 				return nil, badf("%s: %w", s.name, err)
 			}
-		} else if l := &s.layout; l.Format == Delimited && l.Header && slices.Max(all.layout.match(l)[:l.Width]) < 0 || l.Header && l.Format == Delimited && !all.layout.Header {
+		case l.Format == Delimited && l.Header && (!all.layout.Header || slices.Max(all.layout.match(l)[:l.Width]) < 0):
 			return nil, badf("%s holds neither rows of data nor just the header of %s", s.name, lead.name)
-		} else {
+		default:
 			s.layout = Layout{} // nothing to read
 		}
+		p.Float32 = p.Float32 && s.layout.storesFloat32()
 		key := fmt.Sprintf("%#v", s.layout)
 		if _, ok := seen[key]; !ok {
 			seen[key], p.Layouts = len(p.Layouts), append(p.Layouts, s.layout)

@@ -1,5 +1,5 @@
 // Command jobs holds the jobs that only the benchmarks need: a k-means that never
-// stops early, a loop whose tasks sleep, and a small job for each reader that no built-in job uses.
+// stops early, a loop whose tasks sleep, two queries on orders, and a small job for each reader that no built-in job uses.
 package main
 
 import (
@@ -12,6 +12,8 @@ func main() {
 	whorl.Main(
 		whorl.NewJob("lloyd", lloyd),
 		whorl.NewJob("model", model),
+		whorl.NewJob("q1", q1),
+		whorl.NewJob("q3", q3),
 		spending("csv", whorl.CSV[order]),
 		spending("jsonl", whorl.JSONLines[order]),
 		spending("parquet", whorl.Parquet[order]),
