@@ -59,8 +59,11 @@ func Keep(columns string) ReadOption {
 // stores all chosen columns as float32 or float16. Data is then empty, and Row cannot be used.
 func Float32() ReadOption { return readOption(func(o *readOptions) { o.table.Float32 = true }) }
 
-// KeepMissing reads a missing value in a chosen column as NaN, so that it makes no bad row.
-func KeepMissing() ReadOption { return readOption(func(o *readOptions) { o.table.KeepMissing = true }) }
+// KeepMissing reads a missing value in a chosen column as NaN, so that it makes
+// no bad row, if when says so. That function runs once, when the job is planned.
+func KeepMissing(when func(*Task) (bool, error)) ReadOption {
+	return readOption(func(o *readOptions) { o.keepMissing = when })
+}
 
 // SameColumns chooses the columns that an earlier job used, such as those of a
 // stored model: by name where both have a header. It gives way to --columns.
