@@ -16,7 +16,7 @@ type readOptions struct {
 	name  string
 	table input.Options
 	reuse bool
-	// keepMissing and same run when the job is planned.
+	// keepMissing runs when the job is planned.
 	keepMissing func(*Task) (bool, error)
 	// These are as in input.Input.
 	asText, hasAsText bool

@@ -73,6 +73,12 @@ func tablePlanner(adjust func(*input.Options)) inputPlanner {
 				o.table.Same = append(o.table.Same, input.Column(c))
 			}
 		}
+		if o.keepMissing != nil {
+			var err error
+			if o.table.KeepMissing, err = o.keepMissing(t); err != nil {
+				return nil, err
+			}
+		}
 		adjust(&o.table)
 		return input.PlanTable(t.Context(), in, o.table)
 	}

@@ -147,7 +147,13 @@ func (l *leafReader) column() *table.Column {
 	c.Type = n.Type
 	toLogical(c, n.element.Type.V)
 	values := c.Len
-	if values < l.entries {
+	if values < l.entries && n.rep == 0 { // every entry is a row
+		null := slices.Grow(c.Null, l.entries)[:len(l.defs)]
+		for i, def := range l.defs {
+			null[i] = def != n.def
+		}
+		c.Len, c.Null = len(null), null
+	} else if values < l.entries {
 		for _, def := range l.defs {
 			if def >= n.slot {
 				c.Null = append(c.Null, def != n.def)

@@ -71,7 +71,9 @@ func (c *Column) Int(i int) (int64, error) {
 	case c.Kind == Int, c.Kind == Bool:
 		return c.Ints[i], nil
 	case c.spelled():
-		if n, err := strconv.ParseInt(c.Text(i), 10, 64); err == nil {
+		if n, ok := smallInteger(c.Texts[i]); ok {
+			return n, nil
+		} else if n, err := strconv.ParseInt(c.Text(i), 10, 64); err == nil {
 			return n, nil
 		}
 	case c.Kind == Float64: // as pandas stores integers among nulls
@@ -80,6 +82,17 @@ func (c *Column) Int(i int) (int64, error) {
 		}
 	}
 	return c.Scaled(i, 0)
+}
+
+// smallInteger reads digits that are too few to overflow, several times faster than strconv.
+func smallInteger(text string) (n int64, ok bool) {
+	for _, c := range []byte(text) {
+		if !isDigit(c) {
+			return 0, false
+		}
+		n = 10*n + int64(c-'0')
+	}
+	return n, text != "" && len(text) <= 18
 }
 
 // Uint returns a whole number that is not negative.

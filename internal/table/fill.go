@@ -38,8 +38,8 @@ type slots struct {
 	optional bool
 }
 
-func (s slots) at(i int) unsafe.Pointer   { return unsafe.Add(s.base, uintptr(i)*s.stride) }
-func (s slots) value(i int) reflect.Value { return reflect.NewAt(s.typ, s.at(i)).Elem() }
+func (s *slots) at(i int) unsafe.Pointer   { return unsafe.Add(s.base, uintptr(i)*s.stride) }
+func (s *slots) value(i int) reflect.Value { return reflect.NewAt(s.typ, s.at(i)).Elem() }
 
 // newSlots makes a slice of n values.
 func newSlots(t reflect.Type, n int, declared *Type) (reflect.Value, slots) {

@@ -81,7 +81,7 @@ func (c *Column) floats(to slots, bad Bad) {
 		for i, x := range c.Float32s {
 			*(*float64)(to.at(i)) = float64(x)
 		}
-	case c.Kind == Int, c.Kind == Decimal && c.dividesExactly() && !slices.ContainsFunc(c.Ints, isLarge):
+	case c.Kind == Int, c.Kind == Decimal && c.dividesExactly() && (c.Precision <= 15 || !slices.ContainsFunc(c.Ints, isLarge)):
 		base, stride, unit := to.base, to.stride, exactTens[c.Scale]
 		for i, n := range c.Ints {
 			*(*float64)(unsafe.Add(base, uintptr(i)*stride)) = float64(n) / unit

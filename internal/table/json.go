@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -104,7 +105,7 @@ func skipWord(s string, i int, word string) int {
 func skipString(s string, i int) int {
 	for i < len(s) {
 		if i+8 <= len(s) { // jump to the first quote, backslash or control character of eight bytes
-			w := binary.LittleEndian.Uint64([]byte(s[i : i+8]))
+			w := binary.LittleEndian.Uint64(unsafe.Slice(unsafe.StringData(s[i:]), 8))
 			stops := ((w ^ '"'*each - each) | (w ^ '\\'*each - each) | (w - ' '*each)) &^ w & (0x80 * each)
 			if stops == 0 {
 				i += 8

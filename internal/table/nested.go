@@ -234,11 +234,13 @@ func gather[T any](to, from []T, places []int32) []T {
 	if len(from) == 0 {
 		return to
 	}
-	to = append(to, make([]T, len(places))...)
-	out := to[len(to)-len(places):]
+	to = slices.Grow(to, len(places))[:len(to)+len(places)]
+	out := to[len(to)-len(places):][:len(places)]
 	for i, place := range places {
 		if place >= 0 {
 			out[i] = from[place]
+		} else {
+			clear(out[i : i+1])
 		}
 	}
 	return to
