@@ -157,7 +157,7 @@ func (s *sample) detect(opt *Options) error {
 var libSVM = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A\s*\S+(\s+(qid|\d+):[-+.\deE]+)+\s*(#.*\s*)?\z`) })
 
 func tooWide(name string) error {
-	return badf("%s has more than %d columns, which is the limit, or none", name, table.MaxColumns)
+	return badf("%s has more than %d columns, which is the limit", name, table.MaxColumns)
 }
 
 // addStored adds a column of a file that is not delimited text, with what was seen in it.

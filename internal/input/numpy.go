@@ -56,9 +56,9 @@ func openNumPy(ctx context.Context, in Input, file File) (*numPyFile, error) {
 		if f.rows, f.bigEndian, f.byColumn = int64(shape[0]), dtype[0] == '>', r.Header.Descr.Fortran; len(shape) == 2 {
 			f.columns = shape[1]
 		}
-		if f.columns < 1 || f.columns > table.MaxColumns {
+		if f.columns > table.MaxColumns {
 			return tooWide(file.Name)
-		} else if f.rows < 0 || f.rows > file.Size || f.start+f.rows*f.rowSize() != file.Size {
+		} else if f.columns < 1 || f.rows < 0 || f.rows > file.Size || f.start+f.rows*f.rowSize() != file.Size {
 			return errors.New("its size is not the one that its header gives")
 		}
 		return nil
