@@ -139,14 +139,15 @@ func (f *distantFleet) loseEachKind(out string) (sample, error) {
 	for _, r := range f.requests {
 		made[kindOf(r)]++
 	}
-	worst := 0.0
+	// Delays count from the fastest of all runs, so that a calm run which happened to be slow hides none.
+	fastest, slowest := calm.seconds, calm.seconds
 	for _, kind := range slices.Sorted(maps.Keys(made)) {
 		// The middle request of a kind comes in mid-job. If this run makes fewer, the next loses the first.
 		for _, nth := range []int{made[kind] / 2, 0} {
 			seconds, lost, err := f.loseOne(kind, nth, time.Duration(calm.seconds*float64(time.Second))+lostPatience, out)
 			if _, failed := errors.AsType[*exec.ExitError](err); failed && lost {
 				fmt.Printf("    %-50s the command fails\n", kind)
-				worst = max(worst, lostPatience.Seconds())
+				slowest = calm.seconds + lostPatience.Seconds()
 				break
 			}
 			if err != nil {
@@ -156,11 +157,11 @@ func (f *distantFleet) loseEachKind(out string) (sample, error) {
 				continue
 			}
 			fmt.Printf("    %-50s %+.1f s\n", kind, seconds-calm.seconds)
-			worst = max(worst, seconds-calm.seconds)
+			fastest, slowest = min(fastest, seconds), max(slowest, seconds)
 			break
 		}
 	}
-	calm.counts["worst delay"] = worst
+	calm.counts["worst delay"] = slowest - fastest
 	calm.note = fmt.Sprint(len(made), " kinds of request")
 	return calm, nil
 }
