@@ -150,7 +150,8 @@ func (s sink) create(t *Task) *plan.FileWriter {
 		env.Inline = min(env.Inline, 128)
 	}
 	spec := t.rt.Spec
-	return plan.NewFileWriter(env, spec.Output != "" && !(spec.OneFile && spec.Transient))
+	passing := spec.OneFile && spec.Transient // it is only copied into the one file, which is flushed
+	return plan.NewFileWriter(env, spec.Output != "" && !passing)
 }
 
 // writeText stores what write writes, as it is or compressed.

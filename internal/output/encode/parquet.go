@@ -30,7 +30,7 @@ const (
 // parquetWriter takes each record apart into the values of Parquet's leaf columns.
 type parquetWriter struct {
 	file    counter
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any]
 	columns []Column
 	// plain has a shortcut for each column that Parquet stores as Go does, and nil for the others.
 	plain []func(reflect.Value) parquet.Value
@@ -60,7 +60,7 @@ func newParquet(to io.Writer, columns []Column, o Options) *parquetWriter {
 		w.plain = append(w.plain, plainValueOf(&c.node))
 	}
 	// Version 1 pages and plain or dictionary values are what every reader takes.
-	w.writer = parquet.NewWriter(&w.file, parquet.NewSchema("schema", groupOf(nodes)), parquet.Compression(codecOf(o.Compression)),
+	w.writer = parquet.NewGenericWriter[any](&w.file, parquet.NewSchema("schema", groupOf(nodes)), parquet.Compression(codecOf(o.Compression)),
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.DictionaryMaxBytes(maxDictionary),
 		parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
 	w.leaves = make([][]parquet.Value, len(w.writer.ColumnWriters()))
