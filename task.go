@@ -67,5 +67,9 @@ func (m *Merge) Report(name string, value float64) { m.merge.Report(name, value)
 // Notef tells the job's user something, on standard error and in status.
 func (m *Merge) Notef(format string, args ...any) { m.merge.Notef(format, args...) }
 
+// Summarize sets the text, such as a small table, that a user at a terminal sees
+// on standard error once the job has succeeded. It is cut off at 8 KiB.
+func (m *Merge) Summarize(text string) { m.merge.Overview = text }
+
 // Permanent marks an error that no retry can mend, so that it fails the job at once.
 func Permanent(err error) error { return runtime.Permanent(err) }

@@ -101,6 +101,7 @@ func (s *Stage) merge(m *Merge, tally *Tally, next *ledger.Job) error {
 	if len(next.Counters) > MaxCounters {
 		return Permanent(fmt.Errorf("the job has %d counters; the limit is %d", len(next.Counters), MaxCounters))
 	}
+	next.SetOverview(m.Overview)
 	for _, note := range m.notes {
 		next.AddNote(note)
 	}

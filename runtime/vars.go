@@ -131,9 +131,11 @@ type Merge struct {
 	// Broke ends the innermost loop after this step.
 	Broke bool
 
-	set     map[string]bool
-	notes   []string
-	metrics map[string]float64
+	set   map[string]bool
+	notes []string
+	// Overview, unless empty, replaces the job's.
+	Overview string
+	metrics  map[string]float64
 	// results holds each task's result, if the step WritesBlobs and some task did.
 	results []byte
 }

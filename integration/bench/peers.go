@@ -117,7 +117,10 @@ func (s *site) outside(args []string, out string) (ran, error) {
 
 // pythonPeer is timed as the kit's are, until it says that its result is written.
 func (l *lab) pythonPeer(name string, args ...string) *entrant {
-	args = l.python(args...)
+	return scriptPeer(name, l.python(args...))
+}
+
+func scriptPeer(name string, args []string) *entrant {
 	return &entrant{name: name, args: args, run: func(s *site, out string) (sample, error) {
 		r, err := s.outside(args, out)
 		r.seconds, r.versions = r.untilOutput, strings.TrimSpace(string(r.stdout))

@@ -14,7 +14,7 @@ var twenty = []string{"--max-iter", "20", "--tol", "0"}
 
 // targets returns the rows that compare Whorl with its peers.
 func (l *lab) targets() []trial {
-	return slices.Concat([]trial{l.kmeans()}, l.shapes(), []trial{
+	return slices.Concat([]trial{l.kmeans()}, l.shapes(), l.embeddings(), []trial{
 		l.overhead(), l.pagerank(), l.wordcount(), l.sort(), l.mds(), l.align(), l.alignProteins(), l.etl(), l.logistic(), l.startup(), l.longRun(),
 	}, l.queries(), l.distant(), l.servers())
 }
@@ -41,7 +41,7 @@ func (l *lab) kmeans() trial {
 		sklearn  = peer("sklearn")
 	)
 	return trial{name: "k-means, 2M x 20, k=100", judge: l.kitCheck("kmeans"), rows: []row{
-		versus("kmeans/iteration", "k-means, embedded: an iteration", iteration, 4, local, sklearn),
+		versus("kmeans/iteration", "k-means, embedded: an iteration", iteration, 5, local, sklearn),
 		versus("kmeans/whole", "k-means, embedded: whole command", wholeCommand, 4, local, sklearn),
 		versus("kmeans/azurite-spark", "k-means, Azurite: an iteration", iteration, 5, fleet, peer("spark-rdd")),
 		versus("kmeans/azurite-mllib", "k-means, Azurite: an iteration", iteration, 25, fleet, once(peer("spark-mllib"))),

@@ -36,6 +36,8 @@ type sample struct {
 	shared []float64
 	// counts holds the figures that only one kind of entrant has, by name.
 	counts map[string]float64
+	// inertia is set where the entrants of k-means choose their own starts.
+	inertia float64
 	// versions names the peer's software, and note anything else that a reader should know.
 	versions, note string
 	// answer is set by a peer that sums up its own output.

@@ -208,6 +208,9 @@ func (a *app) deliver(db *ledger.Ledger, job *ledger.Job, to delivery) error {
 }
 
 func (a *app) summarise(job *ledger.Job) {
+	if a.console.terminal && job.Overview != "" {
+		a.console.sayf("%s", strings.TrimSuffix(job.Overview, "\n"))
+	}
 	for _, name := range slices.Sorted(maps.Keys(job.Counters)) {
 		a.console.sayf("%s: %s", oneLine(name), humanize.Comma(job.Counters[name]))
 	}

@@ -3,6 +3,7 @@ package kmeans
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,9 +18,11 @@ type labelling struct {
 	fitted whorl.Var[model]
 	// keeps says that there are --keep columns, and skips that rows may be skipped.
 	keeps, skips bool
+	// distances adds each row's distance to its centroid.
+	distances bool
 }
 
-// write adds the step that writes, for each input row, its kept cells and its cluster for each k.
+// write adds the step that writes, for each input row, its kept cells, its cluster for each k, and perhaps its distance for each k.
 func (l labelling) write(p *whorl.Plan) {
 	if p.Format() == "" {
 		whorl.WriteWith(p, whorl.FromSplits(p, "labels", l.splits, l.rows), appendLine)
@@ -33,17 +36,24 @@ func (l labelling) write(p *whorl.Plan) {
 func (l labelling) rows(t *whorl.Task, s *split, emit func([]*string)) error {
 	m := l.fitted.Get(t)
 	columns, largestK := make([][]int32, len(m.Clusterings)), 0
+	var squares [][]float64
+	if l.distances {
+		squares = make([][]float64, len(columns))
+	}
 	for i, c := range m.Clusterings {
 		largestK = max(largestK, c.K)
-		s.Points.Nearest(slices.Concat(m.centres(c)...), func(_ int, labels []int32, _ []float64) {
+		s.Points.Nearest(slices.Concat(m.centres(c)...), func(_ int, labels []int32, least []float64) {
 			columns[i] = append(columns[i], labels...)
+			if l.distances {
+				squares[i] = append(squares[i], least...)
+			}
 		})
 	}
 	names := make([]string, largestK)
 	for i := range names {
 		names[i] = strconv.Itoa(i)
 	}
-	cells := make([]*string, s.Input.KeptCols+len(columns))
+	cells, distances := make([]*string, s.Input.KeptCols+len(columns)+len(squares)), make([]string, len(squares))
 	skipped := 0
 	for row := range s.Input.InputRows() {
 		clear(cells)
@@ -58,6 +68,10 @@ func (l labelling) rows(t *whorl.Task, s *split, emit func([]*string)) error {
 		} else {
 			for i, labels := range columns {
 				cells[len(kept)+i] = &names[labels[row-skipped]]
+			}
+			for i, column := range squares {
+				distances[i] = formatNumber(math.Sqrt(column[row-skipped]))
+				cells[len(kept)+len(columns)+i] = &distances[i]
 			}
 		}
 		emit(cells)
@@ -80,7 +94,7 @@ func appendLine(buf []byte, cells []*string) []byte {
 	return buf
 }
 
-// headings returns the function that names the columns: the kept ones, then cluster, or cluster_K for each of several k.
+// headings returns the function that names the columns: the kept ones, then cluster and distance, or cluster_K and distance_K for each of several k.
 func (l labelling) headings(p *whorl.Plan) func(*whorl.Task) []whorl.Heading {
 	asText := l.checkKept(p)
 	return func(t *whorl.Task) []whorl.Heading {
@@ -91,19 +105,27 @@ func (l labelling) headings(p *whorl.Plan) func(*whorl.Task) []whorl.Heading {
 			}
 			headings[i].Name = cmp.Or(headings[i].Name, fmt.Sprint("kept", i+1))
 		}
-		for _, c := range clusterings {
-			name := "cluster"
-			if len(clusterings) > 1 {
-				name = fmt.Sprint("cluster_", c.K)
-			}
-			if l.skips {
-				headings = append(headings, whorl.HeadingOf[*int32](name))
-			} else {
-				headings = append(headings, whorl.HeadingOf[int32](name))
-			}
+		headings = appendHeadings[int32](headings, "cluster", clusterings, l.skips)
+		if l.distances {
+			headings = appendHeadings[float64](headings, "distance", clusterings, l.skips)
 		}
 		return distinctNames(headings)
 	}
+}
+
+// appendHeadings adds a column of type T for each clustering.
+func appendHeadings[T any](headings []whorl.Heading, name string, clusterings []clustering, nullable bool) []whorl.Heading {
+	for _, c := range clusterings {
+		heading := whorl.HeadingOf[T](name)
+		if nullable {
+			heading = whorl.HeadingOf[*T](name)
+		}
+		if len(clusterings) > 1 {
+			heading.Name = fmt.Sprint(name, "_", c.K)
+		}
+		headings = append(headings, heading)
+	}
+	return headings
 }
 
 // checkKept adds a step that lists the kept columns which must stay text. A text

@@ -13,18 +13,52 @@ type state uint8
 const (
 	moving  state = iota
 	starved       // this iteration found empty clusters, and waits for points to give them
-	stopped       // the centroids are final, but sizes and inertia are those of the ones before
+	stopped       // the centroids are final, but sizes and inertia are not yet theirs
 	done
 )
 
+// maxBoundedRuns is how many runs keep bounds at once. Each takes some bytes for every row.
+const maxBoundedRuns = 8
+
 // run is one descent of Lloyd's algorithm.
 type run struct {
+	K          int
 	Centroids  []float64
 	State      state
 	Empty      int // clusters, while starved
 	Iterations int
+	Converged  bool
 	Sizes      []int64
 	Inertia    float64
+
+	// Zones is zero unless the run keeps bounds. Moves then has how far the last iteration moved each centroid.
+	Zones kernel.Zones
+	Moves []float64
+}
+
+func newRun(k int, centroids []float64) run {
+	return run{K: k, Centroids: centroids, Zones: kernel.NewZones(centroids, len(centroids)/k)}
+}
+
+// search finds the nearest centroid of each point. The bounds are zero, or those of the iteration before.
+func (r *run) search(p *kernel.Points, bounds *kernel.Bounds, visit kernel.Visitor) {
+	if r.Zones.Size == 0 {
+		p.Nearest(r.Centroids, visit)
+	} else {
+		p.Track(r.Centroids, r.Zones, r.Moves, bounds, visit)
+	}
+}
+
+// moveTo replaces the centroids, and returns the sum of their squared moves.
+func (r *run) moveTo(next []float64) (total float64) {
+	dims := len(next) / r.K
+	r.Moves = make([]float64, r.K)
+	for c := range r.Moves {
+		r.Moves[c] = kernel.Move(r.Centroids[c*dims:][:dims], next[c*dims:][:dims])
+		total += float64(r.Moves[c] * r.Moves[c])
+	}
+	r.Centroids = next
+	return total
 }
 
 func byInertia(a, b run) int { return cmp.Compare(a.Inertia, b.Inertia) }
@@ -33,140 +67,198 @@ func anyIn(runs []run, states ...state) bool {
 	return slices.ContainsFunc(runs, func(r run) bool { return slices.Contains(states, r.State) })
 }
 
-// lloyd adds the iterations. The merge that finishes the last run calls conclude.
-func (j *planner) lloyd(conclude func(*whorl.Merge, []run)) {
-	save := func(m *whorl.Merge, runs []run) {
-		j.runs.Set(m, runs)
-		if !anyIn(runs, moving, starved, stopped) {
-			conclude(m, runs)
+// eachTally cuts a vector into the tallies of the runs that are in one of some states.
+func eachTally(vector []float64, s summing, runs []run, states []state, visit func(i int, t tally)) {
+	for i := range runs {
+		if slices.Contains(states, runs[i].State) {
+			var t tally
+			t, vector = s.cut(vector, runs[i].K)
+			visit(i, t)
 		}
 	}
-	advance := func(m *whorl.Merge, runs []run) {
-		if save(m, runs); !anyIn(runs, moving, starved) {
-			m.Break()
+}
+
+// newVector returns zeros for eachTally to cut.
+func newVector(s summing, runs []run, states []state) []float64 {
+	length := 0
+	for _, r := range runs {
+		if slices.Contains(states, r.State) {
+			length += s.length(r.K)
 		}
 	}
+	return make([]float64, length)
+}
+
+// lloyd adds the iterations, and the step that measures their outcome on all rows.
+// The merge that finishes the last run calls conclude.
+func (j *planner) lloyd() {
 	when := func(s state, body func()) {
 		j.If(func(t *whorl.Task) bool { return anyIn(j.runs.Get(t), s) }, body)
 	}
 	j.Loop(j.MaxIter, func() {
-		j.iterate("assign", advance)
-		when(starved, func() { j.refill(advance) })
+		j.assign()
+		when(starved, j.refill)
 	})
-	when(stopped, func() { j.iterate("measure", save) })
+	when(stopped, j.measure)
 }
 
-// iterate adds a step that tallies every unfinished run, and moves those that still move.
-func (j *planner) iterate(name string, then func(*whorl.Merge, []run)) {
-	task := func(t *whorl.Task, s *split) ([]tally, error) {
-		runs := j.runs.Get(t)
-		tallies := make([]tally, len(runs))
-		for i, r := range runs {
-			if r.State != done {
-				tallies[i] = assign(s, r.Centroids, nil)
-			}
-		}
-		return tallies, nil
+// advance saves the runs at the end of a step of the loop.
+func (j *planner) advance(m *whorl.Merge, runs []run) {
+	if !anyIn(runs, moving, starved) {
+		m.Break()
 	}
-	whorl.Fold(j.Plan, name, j.splits, task, pairwise(tally.add), func(m *whorl.Merge, tallies []tally) error {
-		runs := j.runs.Get(m.Task)
-		for i, t := range tallies {
-			r := &runs[i]
-			if r.State == done {
-				continue
+	if anyIn(runs, moving, starved, stopped) {
+		j.runs.Set(m, runs)
+	} else {
+		j.conclude(m, runs)
+	}
+}
+
+// assign adds the step that tallies and moves the runs that still move.
+func (j *planner) assign() {
+	hint, states := whorl.NewHint[[maxBoundedRuns]memory](j.Plan, "bounds"), []state{moving}
+	task := func(t *whorl.Task, s *split) ([]float64, error) {
+		runs, summing, memories := j.runs.Get(t), j.facts.Get(t).Summing, hint.Get(t)
+		vector := newVector(summing, runs, states)
+		eachTally(vector, summing, runs, states, func(i int, sum tally) {
+			if i < maxBoundedRuns {
+				memories[i].assign(s, &runs[i], sum)
+			} else {
+				s.Points.Nearest(runs[i].Centroids, sum.counter(s))
 			}
-			if err := t.check(); err != nil {
-				return err
-			}
-			r.Sizes, r.Inertia, r.Empty = t.sizes(), t.Inertia, len(t.empty())
-			switch {
-			case r.State == stopped:
-				r.State = done
-			case r.Empty > 0:
-				r.State = starved
-			default:
-				j.move(r, j.centroids(t, r.Centroids), j.Tol*j.variance.Get(m.Task))
-			}
+		})
+		return vector, nil
+	}
+	whorl.FoldVector(j.Plan, "assign", j.training, task, func(m *whorl.Merge, vector []float64) error {
+		if !finite(vector...) {
+			return errOverflow
 		}
+		runs, facts := j.runs.Get(m.Task), j.facts.Get(m.Task)
+		eachTally(vector, facts.Summing, runs, states, func(i int, t tally) {
+			r := &runs[i]
+			r.Sizes, r.Inertia, r.Empty = t.sizes(), *t.inertia, len(t.empty())
+			if r.Empty > 0 {
+				r.State = starved
+			} else {
+				j.move(r, j.centroids(t, r.Centroids), j.Tol*facts.Variance)
+			}
+		})
 		m.Report("inertia", slices.MinFunc(runs[:j.NInit], byInertia).Inertia)
-		then(m, runs)
+		j.advance(m, runs)
 		return nil
 	})
 }
 
-// centroids returns where a tally puts the centres that it was made with.
-func (j *planner) centroids(t tally, centres []float64) []float64 {
-	next := t.means(centres)
-	for at := 0; j.Cosine && at < len(next); at += t.Dims {
-		if !normalize(next[at : at+t.Dims]) { // directions that cancel out leave the centroid where it is
-			copy(next[at:at+t.Dims], centres[at:])
-		}
+// measure adds the step that finds the sizes and inertia of the stopped runs.
+func (j *planner) measure() {
+	states := []state{stopped}
+	task := func(t *whorl.Task, s *split) ([]float64, error) {
+		runs := j.runs.Get(t)
+		vector := newVector(summing{}, runs, states)
+		eachTally(vector, summing{}, runs, states, func(i int, sum tally) { s.Points.Nearest(runs[i].Centroids, sum.counter(s)) })
+		return vector, nil
 	}
-	return next
+	whorl.FoldVector(j.Plan, "measure", j.splits, task, func(m *whorl.Merge, vector []float64) error {
+		if !finite(vector...) {
+			return errOverflow
+		}
+		runs := j.runs.Get(m.Task)
+		eachTally(vector, summing{}, runs, states, func(i int, t tally) { runs[i].Sizes, runs[i].Inertia = t.sizes(), *t.inertia })
+		m.Report("inertia", slices.MinFunc(runs[:j.NInit], byInertia).Inertia)
+		j.conclude(m, runs)
+		return nil
+	})
 }
 
-// move ends a run's iteration. It stops the run if the squared moves sum to less than tolerance.
+// centroids returns where a tally puts the centres that it was made with. It uses up the tally's sums.
+func (j *planner) centroids(t tally, centres []float64) []float64 {
+	for c := range t.rows {
+		// A cluster with no weight stays where it is, as does one whose directions cancel out.
+		next := t.sums[c*t.Dims:][:t.Dims]
+		if t.weight(c) > 0 {
+			t.mean(next, c)
+		}
+		if t.weight(c) == 0 || j.Cosine && !kernel.Normalize(next) {
+			copy(next, centres[c*t.Dims:])
+		}
+	}
+	return t.sums[:len(centres):len(centres)]
+}
+
+// move ends a run's iteration. It stops the run if the squared moves sum to at most a positive tolerance.
 func (j *planner) move(r *run, next []float64, tolerance float64) {
-	switch r.Iterations++; {
-	case slices.Equal(next, r.Centroids):
+	still := slices.Equal(next, r.Centroids)
+	moved := r.moveTo(next)
+	r.Iterations++
+	r.Converged = still || tolerance > 0 && moved <= tolerance
+	switch {
+	case still && j.TrainRows == 0:
 		r.State = done
-	case r.Iterations == j.MaxIter || tolerance > 0 && kernel.Distance(next, r.Centroids) <= tolerance:
+	case r.Converged || r.Iterations == j.MaxIter:
 		r.State = stopped
 	default:
 		r.State = moving
 	}
-	r.Centroids = next
+	// --init often holds single rows. Their first move spoils the bounds anyway, and shows better which are neighbours.
+	if j.Init != "" && r.Iterations == 1 && r.State == moving {
+		r.Zones, r.Moves = kernel.NewZones(next, len(next)/r.K), nil
+	}
 }
 
-// relief is a starved run's tally again, with the points that are farthest from their centroids.
+// relief holds the starved runs' tallies again, and for each run the points that are farthest from their centroids.
 type relief struct {
-	Tally    tally
-	Farthest picks
+	Vector   []float64
+	Farthest []picks
 }
 
 // refill adds the step that ends the iteration of starved runs. Having a step
 // of its own keeps far points out of the accumulators of all other iterations.
-func (j *planner) refill(then func(*whorl.Merge, []run)) {
-	task := func(t *whorl.Task, s *split) ([]relief, error) {
-		runs := j.runs.Get(t)
-		reliefs := make([]relief, len(runs))
-		for i, r := range runs {
-			if r.State != starved {
-				continue
-			}
-			farthest := picks{Want: r.Empty}
-			reliefs[i].Tally = assign(s, r.Centroids, func(row int, square float64) {
-				if weight := s.weight(row); weight > 0 && square > 0 {
-					farthest.offer(-square, weight, s.Points.Row(row))
+func (j *planner) refill() {
+	states := []state{starved}
+	task := func(t *whorl.Task, s *split) (relief, error) {
+		runs, summing := j.runs.Get(t), j.facts.Get(t).Summing
+		r := relief{newVector(summing, runs, states), make([]picks, len(runs))}
+		eachTally(r.Vector, summing, runs, states, func(i int, sum tally) {
+			farthest, count := picks{Want: runs[i].Empty}, sum.counter(s)
+			s.Points.Nearest(runs[i].Centroids, func(first int, labels []int32, squares []float64) {
+				count(first, labels, squares)
+				for at, square := range squares {
+					if square > 0 {
+						farthest.offer(-square, s, first+at)
+					}
 				}
 			})
-			reliefs[i].Farthest = farthest.own()
-		}
-		return reliefs, nil
+			r.Farthest[i] = farthest.trimmed()
+		})
+		return r, nil
 	}
-	combine := func(a, b relief) relief { return relief{a.Tally.add(b.Tally), a.Farthest.add(b.Farthest)} }
-	whorl.Fold(j.Plan, "refill", j.splits, task, pairwise(combine), func(m *whorl.Merge, reliefs []relief) error {
+	combine := func(a, b relief) relief {
+		for i := range a.Farthest {
+			a.Farthest[i] = a.Farthest[i].add(b.Farthest[i])
+		}
+		return relief{addVectors(a.Vector, b.Vector), a.Farthest}
+	}
+	whorl.Fold(j.Plan, "refill", j.training, task, combine, func(m *whorl.Merge, relief relief) error {
 		runs := j.runs.Get(m.Task)
-		for i, relief := range reliefs {
-			if r := &runs[i]; r.State == starved {
-				if len(relief.Farthest.List) < r.Empty {
-					return fail("-k is %d, but the points differ too little for float64 to tell so many apart: rescale them", relief.Tally.K)
-				}
-				j.move(r, j.relocate(relief, r.Centroids), 0)
+		for i, r := range runs {
+			if r.State == starved && len(relief.Farthest[i].List) < r.Empty {
+				return fail("-k is %d, but the points differ too little for float64 to tell so many apart: rescale them", r.K)
 			}
 		}
-		then(m, runs)
+		eachTally(relief.Vector, j.facts.Get(m.Task).Summing, runs, states, func(i int, t tally) {
+			j.move(&runs[i], j.relocate(t, relief.Farthest[i], runs[i].Centroids), 0)
+		})
+		j.advance(m, runs)
 		return nil
 	})
 }
 
 // relocate returns the next centroids, with the farthest points taken out of their clusters and given to the empty ones.
-func (j *planner) relocate(r relief, centres []float64) []float64 {
-	t, far := r.Tally, r.Farthest.List
-	empty, slots := t.empty(), t.slots()
-	kernel.NewPoints(r.Farthest.appendTo(nil), t.Dims).Nearest(centres, func(first int, labels []int32, _ []float64) {
+func (j *planner) relocate(t tally, farthest picks, centres []float64) []float64 {
+	empty, far := t.empty(), farthest.List
+	farthest.split().Points.Nearest(centres, func(first int, labels []int32, _ []float64) {
 		for i, label := range labels {
-			t.remove(int(slots[label]), far[first+i].Point, far[first+i].Weight)
+			t.remove(label, far[first+i].Point, far[first+i].Weight)
 		}
 	})
 	next := j.centroids(t, centres)

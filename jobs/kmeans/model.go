@@ -22,28 +22,29 @@ const (
 
 // model is the content of model.json.
 type model struct {
-	Format      string         `json:"format"`
-	Version     int            `json:"version"`
-	Columns     []whorl.Column `json:"columns"`
-	Cosine      bool           `json:"cosine,omitempty"`
-	Mean        []float64      `json:"mean,omitempty"`
-	Scale       []float64      `json:"scale,omitempty"`
-	Clusterings []clustering   `json:"clusterings"`
+	Format  string         `json:"format"`
+	Version int            `json:"version"`
+	Columns []whorl.Column `json:"columns"`
+	Space
+	Clusterings []clustering `json:"clusterings"`
 }
 
 // clustering is the outcome for one k.
 type clustering struct {
-	K          int         `json:"k"`
-	Inertia    float64     `json:"inertia"`
-	Iterations int         `json:"iterations"`
+	K          int     `json:"k"`
+	Inertia    float64 `json:"inertia"`
+	Iterations int     `json:"iterations"`
+	// Converged is false if --max-iter ended the run.
+	Converged  bool        `json:"converged"`
+	Silhouette *float64    `json:"silhouette,omitempty"`
 	Sizes      []int64     `json:"sizes"`
 	Centroids  [][]float64 `json:"centroids"` // in the input's units
 	// Standardized has the centroids that rows are compared with, to the last bit, if they are not the above.
 	Standardized [][]float64 `json:"standardized_centroids,omitempty"`
 }
 
-func newClustering(r run, s scaling) clustering {
-	c := clustering{K: len(r.Sizes), Inertia: r.Inertia, Iterations: r.Iterations, Sizes: r.Sizes}
+func newClustering(r run, s Space) clustering {
+	c := clustering{K: r.K, Converged: r.Converged, Inertia: r.Inertia, Iterations: r.Iterations, Sizes: r.Sizes}
 	for point := range slices.Chunk(r.Centroids, len(r.Centroids)/c.K) {
 		if len(s.Mean) > 0 {
 			c.Standardized = append(c.Standardized, slices.Clone(point))
@@ -60,6 +61,7 @@ func newClustering(r run, s scaling) clustering {
 type result struct {
 	Columns   []whorl.Column `json:"columns"`
 	Inertia   float64        `json:"inertia"`
+	Converged bool           `json:"converged"`
 	Sizes     []int64        `json:"sizes"`
 	Centroids [][]float64    `json:"centroids"`
 	ByK       []clustering   `json:"by_k,omitempty"`
@@ -67,14 +69,12 @@ type result struct {
 
 func (m model) result() result {
 	first := m.Clusterings[0]
-	r := result{Columns: m.Columns, Inertia: first.Inertia, Sizes: first.Sizes, Centroids: first.Centroids}
+	r := result{Columns: m.Columns, Inertia: first.Inertia, Converged: first.Converged, Sizes: first.Sizes, Centroids: first.Centroids}
 	if len(m.Clusterings) > 1 {
 		r.ByK = m.Clusterings
 	}
 	return r
 }
-
-func (m model) space() space { return space{scaling{m.Mean, m.Scale}, m.Cosine} }
 
 // centres returns what points are compared with.
 func (m model) centres(c clustering) [][]float64 {
@@ -93,15 +93,19 @@ func (m model) eachCentroid(emit func([]string)) {
 				row = append(row, strconv.Itoa(c.K))
 			}
 			for _, x := range centroid {
-				format := byte('f')
-				if a := math.Abs(x); a != 0 && a < 1e-6 || a >= 1e21 {
-					format = 'e'
-				}
-				row = append(row, strconv.FormatFloat(x, format, -1, 64))
+				row = append(row, formatNumber(x))
 			}
 			emit(row)
 		}
 	}
+}
+
+// formatNumber uses as many digits as it takes to read x back exactly.
+func formatNumber(x float64) string {
+	if a := math.Abs(x); a != 0 && a < 1e-6 || a >= 1e21 {
+		return strconv.FormatFloat(x, 'e', -1, 64)
+	}
+	return strconv.FormatFloat(x, 'f', -1, 64)
 }
 
 // headings describes the rows of eachCentroid. Without a header, the input's columns are x1, x2 and so on.
@@ -145,6 +149,8 @@ func (m model) check() error {
 		return fmt.Errorf("its format is not %q", modelFormat)
 	case dims == 0 || len(m.Clusterings) == 0:
 		return errors.New("it lacks columns or clusterings")
+	case len(m.Impute) > 0 && misfit(m.Impute):
+		return errors.New("it needs a value to impute for each column")
 	case len(m.Mean)+len(m.Scale) > 0 && (misfit(m.Mean) || len(m.Scale) != dims || slices.Min(m.Scale) <= 0):
 		return errors.New("it needs a mean and a positive scale for each column")
 	}

@@ -3,6 +3,8 @@ package kmeans
 import (
 	"cmp"
 	"slices"
+
+	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
 // pick is a point that is wanted the more, the lower its key.
@@ -18,17 +20,20 @@ type picks struct {
 	Sure int
 }
 
-// offer considers a point, which must stay unchanged until own is called.
-func (p *picks) offer(key, weight float64, point []float64) {
-	if p.Sure == p.Want && key > p.List[p.Sure-1].Key {
+// offer considers a row, if it has weight.
+func (p *picks) offer(key float64, s *split, row int) {
+	weight := weightOf(s.Weights, row)
+	if weight == 0 || p.Sure == p.Want && key > p.List[p.Sure-1].Key {
 		return
 	}
-	if p.List = append(p.List, pick{key, weight, point}); len(p.List) > 2*p.Want {
-		p.trim()
+	p.List = append(p.List, pick{key, weight, s.Points.Row(row)})
+	if len(p.List) > 2*p.Want {
+		*p = p.trimmed()
 	}
 }
 
-func (p *picks) trim() {
+// trimmed returns the picks with only the best in their list.
+func (p picks) trimmed() picks {
 	order := func(a, b pick) int {
 		if a.Key != b.Key {
 			return cmp.Compare(a.Key, b.Key)
@@ -39,24 +44,24 @@ func (p *picks) trim() {
 	p.List = slices.CompactFunc(p.List, func(a, b pick) bool { return order(a, b) == 0 })
 	p.Sure = min(p.Want, len(p.List))
 	p.List = slices.Delete(p.List, p.Sure, len(p.List))
-}
-
-// own returns the picks as an accumulator, which shares no memory with a split.
-func (p *picks) own() picks {
-	p.trim()
-	for i := range p.List {
-		p.List[i].Point = slices.Clone(p.List[i].Point)
-	}
-	return *p
+	return p
 }
 
 func (p picks) add(other picks) picks {
 	p.List = append(p.List, other.List...)
-	p.trim()
-	return p
+	return p.trimmed()
 }
 
-func (p *picks) appendTo(points []float64) []float64 {
+// split returns the picked points, of which there must be some.
+func (p picks) split() *split {
+	s := &split{Points: kernel.NewPoints(p.appendTo(nil), len(p.List[0].Point), false)}
+	for _, pick := range p.List {
+		s.Weights = append(s.Weights, pick.Weight)
+	}
+	return s
+}
+
+func (p picks) appendTo(points []float64) []float64 {
 	for _, pick := range p.List {
 		points = append(points, pick.Point...)
 	}

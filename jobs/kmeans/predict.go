@@ -1,6 +1,10 @@
 package kmeans
 
-import "github.com/whorl-mr/whorl"
+import (
+	"slices"
+
+	"github.com/whorl-mr/whorl"
+)
 
 // Predict is the predict command.
 var Predict = whorl.NewJob("predict", planPredict).Version("1").Help(
@@ -9,16 +13,23 @@ var Predict = whorl.NewJob("predict", planPredict).Version("1").Help(
 whorl predict new.csv --model clusters/model.json --keep id`)
 
 type predictFlags struct {
-	Model whorl.File `required:"" help:"The model.json that kmeans -o wrote."`
-	Keep  string     `placeholder:"LIST" help:"Columns to copy in front of each label, such as an id."`
+	Model    whorl.File `required:"" help:"The model.json that kmeans -o wrote."`
+	K        int        `name:"clusters" short:"k" placeholder:"N" help:"Use only this number of clusters, of a model that has several."`
+	Distance bool       `help:"Add each row's distance to its centroid."`
+	Keep     string     `placeholder:"LIST" help:"Columns to copy in front of each label, such as an id."`
 	whorl.TableFlags
 }
 
 func planPredict(p *whorl.Plan, f predictFlags) error {
-	table := whorl.NewTable(p, f.TableFlags, whorl.Keep(f.Keep), whorl.SameColumns(func(t *whorl.Task) ([]whorl.Column, error) {
+	columns := whorl.SameColumns(func(t *whorl.Task) ([]whorl.Column, error) {
 		m, err := readModel(t, f.Model)
 		return m.Columns, err
-	}))
+	})
+	missing := whorl.KeepMissing(func(t *whorl.Task) (bool, error) {
+		m, err := readModel(t, f.Model)
+		return len(m.Impute) > 0, err
+	})
+	table := whorl.NewTable(p, f.TableFlags, whorl.Keep(f.Keep), whorl.Float32(), columns, missing)
 	fitted := whorl.NewVar(p, "model", model{})
 	whorl.Do(p, "model",
 		func(t *whorl.Task) (model, error) { return readModel(t, f.Model) },
@@ -26,12 +37,22 @@ func planPredict(p *whorl.Plan, f predictFlags) error {
 			if n := len(table.Columns(m.Task)); n != len(read.Columns) {
 				return fail("--model %s has %d columns, but %d of the input's are used", f.Model, len(read.Columns), n)
 			}
+			if f.K != 0 {
+				var has []int
+				for _, c := range read.Clusterings {
+					has = append(has, c.K)
+				}
+				if !slices.Contains(has, f.K) {
+					return fail("-k is %d, but the k of --model %s are %v", f.K, f.Model, has)
+				}
+				read.Clusterings = read.Clusterings[slices.Index(has, f.K):][:1]
+			}
 			fitted.Set(m, read)
 			return nil
 		})
 	splits := whorl.Derive(p, "points", table.Rows, func(t *whorl.Task, m *whorl.Matrix) (*split, error) {
-		return newSplit(m, fitted.Get(t).space(), f.SkipBadRows)
+		return newSplit(m, fitted.Get(t).Space, f.SkipBadRows, nil)
 	})
-	labelling{table, splits, fitted, f.Keep != "", f.SkipBadRows}.write(p)
+	labelling{table, splits, fitted, f.Keep != "", f.SkipBadRows, f.Distance}.write(p)
 	return nil
 }

@@ -11,13 +11,12 @@ import (
 )
 
 // Seeding is k-means|| (Bahmani et al., "Scalable K-Means++", 2012). Each pass
-// draws more candidates, preferring rows far from those drawn so far. It also
-// tallies the rows by candidate, so the last pass leaves a small weighted
-// summary of the data, which the merge clusters in memory.
+// draws more candidates, preferring rows far from those drawn so far. From the
+// third on it also tallies the rows by candidate, so the last pass leaves a small
+// weighted summary of the data, which the merge clusters in memory.
 const (
 	minSeedPasses = 3
 	maxSeedPasses = 12
-	minDraw       = 32 // candidates drawn in a pass, however small k is
 	trials        = 8  // candidates compared for each choice of k-means++
 	polishRounds  = 10 // Lloyd's iterations on the summary
 	maxAttempts   = 10 // clusterings of the summary, of which the best is kept
@@ -29,6 +28,7 @@ const (
 type candidates struct {
 	Points  []float64
 	Inertia float64
+	Known   int // how many coordinates the pass before had
 }
 
 // random returns the generator of --seed for one purpose. Unlike Task.Rand, it
@@ -44,6 +44,9 @@ func (j *planner) random(purpose, a, b int) *rand.Rand {
 const (
 	forDrawing = iota
 	forClustering
+	forQuotas
+	forTraining
+	forSilhouette
 )
 
 // draw samples rows in proportion to their weight times their squared distance.
@@ -53,72 +56,122 @@ type draw struct {
 	rand  *rand.Rand
 }
 
+// newDraw draws 1.5 times k in a pass, but for a large k only about half as many
+// as k: there chance evens out, and the candidates decide what seeding costs.
 func (j *planner) newDraw(t *whorl.Task, s *split, pass int) *draw {
-	return &draw{picks{Want: max(minDraw, slices.Max(j.K)*3/2)}, s, j.random(forDrawing, pass, t.Index())}
+	k := slices.Max(j.K)
+	return &draw{picks{Want: max(32, min(k*3/2, k/2+64))}, s, j.random(forDrawing, pass, t.Index())}
 }
 
 func (d *draw) consider(row int, square float64) {
-	if weight := d.split.weight(row); weight > 0 && square > 0 {
-		d.offer(d.rand.Float64()/(weight*square), weight, d.split.Points.Row(row))
+	if weight := weightOf(d.split.Weights, row); weight > 0 && square > 0 {
+		d.offer(d.rand.Float64()/(weight*square), d.split, row)
 	}
+}
+
+// nearestSoFar is a hint: each row's nearest candidate in the pass before.
+type nearestSoFar struct {
+	labels  []int32
+	squares []float64
+}
+
+// search visits each row with its nearest candidate. With the hint it need look only at the new ones.
+func (h *nearestSoFar) search(p *kernel.Points, c candidates, visit kernel.Visitor) {
+	known := c.Known
+	if len(h.labels) == 0 {
+		known, h.labels, h.squares = 0, make([]int32, p.Len()), slices.Repeat([]float64{math.Inf(1)}, p.Len())
+	}
+	firstNew := int32(known / p.Dims)
+	p.Nearest(c.Points[known:], func(first int, labels []int32, squares []float64) {
+		for i, square := range squares {
+			if square < h.squares[first+i] {
+				h.labels[first+i], h.squares[first+i] = firstNew+labels[i], square
+			}
+		}
+		visit(first, h.labels[first:][:len(labels)], h.squares[first:][:len(labels)])
+	})
 }
 
 // seedPass is the accumulator of one pass.
 type seedPass struct {
-	Cells tally
+	Cells []float64 // a tally by candidate
 	Drawn picks
+}
+
+// cells returns how a pass sums the rows by candidate, and the number of candidates.
+func (j *planner) cells(t *whorl.Task, c candidates) (summing, int) {
+	s := j.facts.Get(t).Summing
+	if t.Round()+1 < minSeedPasses {
+		return summing{}, len(c.Points) / s.Dims
+	}
+	return s, len(c.Points) / s.Dims
 }
 
 // seed adds the passes that set the runs' first centroids.
 func (j *planner) seed() {
+	hint := whorl.NewHint[nearestSoFar](j.Plan, "nearest")
 	pass := func(t *whorl.Task, s *split) (seedPass, error) {
-		d := j.newDraw(t, s, t.Round()+1)
-		cells := assign(s, j.candidates.Get(t).Points, d.consider)
-		return seedPass{cells, d.own()}, nil
+		c, d := j.candidates.Get(t), j.newDraw(t, s, t.Round()+1)
+		summing, n := j.cells(t, c)
+		cells, vector := summing.newTally(n)
+		count := cells.counter(s)
+		hint.Get(t).search(s.Points, c, func(first int, labels []int32, squares []float64) {
+			count(first, labels, squares)
+			for i, square := range squares {
+				d.consider(first+i, square)
+			}
+		})
+		return seedPass{vector, d.trimmed()}, nil
 	}
-	combine := func(a, b seedPass) seedPass { return seedPass{a.Cells.add(b.Cells), a.Drawn.add(b.Drawn)} }
+	combine := func(a, b seedPass) seedPass { return seedPass{addVectors(a.Cells, b.Cells), a.Drawn.add(b.Drawn)} }
 	merge := func(m *whorl.Merge, p seedPass) error {
-		if err := p.Cells.check(); err != nil {
-			return err
+		if !finite(p.Cells...) {
+			return errOverflow
 		}
 		c, passes := j.candidates.Get(m.Task), m.Round()+1
+		summing, n := j.cells(m.Task, c)
+		cells, _ := summing.cut(p.Cells, n)
 		// While a pass halves the inertia, whole groups of rows still lack a candidate.
-		improving := p.Cells.Inertia < c.Inertia/2 || p.Cells.K-len(p.Cells.empty()) < slices.Max(j.K)
+		improving := *cells.inertia < c.Inertia/2 || n-len(cells.empty()) < slices.Max(j.K)
 		if len(p.Drawn.List) > 0 && passes < maxSeedPasses && (passes < minSeedPasses || improving) {
-			j.candidates.Set(m, candidates{p.Drawn.appendTo(c.Points), p.Cells.Inertia})
+			j.candidates.Set(m, candidates{p.Drawn.appendTo(c.Points), *cells.inertia, len(c.Points)})
 			return nil
 		}
-		j.runs.Set(m, j.starts(summarize(p.Cells)))
+		summing = j.facts.Get(m.Task).Summing
+		j.runs.Set(m, j.starts(summarize(cells, c.Points, summing.Dims), summing))
 		j.candidates.Set(m, candidates{})
 		m.Break()
 		return nil
 	}
-	j.Repeat(maxSeedPasses, func() { whorl.Fold(j.Plan, "seed", j.splits, pass, combine, merge) })
+	j.Repeat(maxSeedPasses, func() { whorl.Fold(j.Plan, "seed", j.training, pass, combine, merge) })
 }
 
-// summarize returns the means of a tally's clusters, with their weights.
-func summarize(cells tally) *split {
-	var means, weights []float64
-	mean := make([]float64, cells.Dims)
-	for slot, weight := range cells.Weight {
-		if weight > 0 {
-			cells.mean(mean, slot)
+// summarize returns the means of the rows around each candidate, with their weights. It uses up the candidates.
+// A pass that only counts is the last only if every row is a candidate, which is then that mean.
+func summarize(cells tally, candidates []float64, dims int) *split {
+	means, weights := candidates[:0], []float64(nil)
+	for c := range cells.rows {
+		if weight := cells.weight(c); weight > 0 {
+			mean := candidates[c*dims:][:dims]
+			cells.mean(mean, c)
 			means, weights = append(means, mean...), append(weights, weight)
 		}
 	}
-	return &split{Points: kernel.NewPoints(means, cells.Dims), Weights: weights}
+	points := kernel.NewPoints(means, dims, false)
+	points.Tile()
+	return &split{Points: points, Weights: weights}
 }
 
 // starts clusters the summary once for each run.
-func (j *planner) starts(summary *split) []run {
+func (j *planner) starts(summary *split, s summing) []run {
 	var runs []run
 	for _, k := range j.K {
-		attempts := min(maxAttempts, 1+attemptBudget/(k*len(summary.Points.Values)))
+		attempts := min(maxAttempts, 1+attemptBudget/(k*summary.Points.Len()*s.Dims))
 		for restart := range j.NInit {
 			r := j.random(forClustering, k, restart)
 			var tried []run
 			for range attempts {
-				tried = append(tried, j.polish(summary, plusPlus(summary, k, r)))
+				tried = append(tried, j.polish(summary, s, newRun(k, plusPlus(summary, k, r))))
 			}
 			runs = append(runs, slices.MinFunc(tried, byInertia))
 			attempts = 1 // the best of many is much the same each time, and restarts should differ
@@ -172,15 +225,15 @@ func plusPlus(s *split, k int, r *rand.Rand) []float64 {
 }
 
 // polish runs a few of Lloyd's iterations on the summary.
-func (j *planner) polish(summary *split, centres []float64) run {
-	r := run{Centroids: centres}
+func (j *planner) polish(summary *split, s summing, r run) run {
+	var bounds kernel.Bounds
 	for range polishRounds {
-		t := assign(summary, r.Centroids, nil)
-		next := j.centroids(t, r.Centroids)
-		if r.Inertia = t.Inertia; slices.Equal(next, r.Centroids) {
+		t, _ := s.newTally(r.K)
+		r.search(summary.Points, &bounds, t.counter(summary))
+		r.Inertia = *t.inertia
+		if r.moveTo(j.centroids(t, r.Centroids)) == 0 {
 			break
 		}
-		r.Centroids = next
 	}
 	return r
 }

@@ -9,107 +9,152 @@ import (
 	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
-// scaling is what --standardize does to each column. The zero value does nothing.
-type scaling struct{ Mean, Scale []float64 }
-
-// space says how a row becomes the point that is clustered.
-type space struct {
-	Scaling scaling
-	Cosine  bool
+// Space says how a row becomes the point that is clustered. It is a part of model.json.
+type Space struct {
+	Cosine bool `json:"cosine,omitempty"`
+	// Impute has what stands for a missing value in each column.
+	Impute []float64 `json:"impute,omitempty"`
+	// Mean and Scale are what --standardize subtracts from each column and divides it by.
+	Mean  []float64 `json:"mean,omitempty"`
+	Scale []float64 `json:"scale,omitempty"`
 }
 
 var errNoDirection = errors.New("a row of zeros has no direction for --cosine")
 
-// enter turns a row into its point, in place.
-func (s space) enter(row []float64) error {
-	if s.Cosine && !normalize(row) {
-		return errNoDirection
+// rewrite imputes and standardizes a matrix in place, and returns the number of values that were missing.
+func (s Space) rewrite(m *whorl.Matrix) (imputed int) {
+	if len(s.Impute)+len(s.Mean) == 0 {
+		return 0
 	}
-	for j, mean := range s.Scaling.Mean {
-		row[j] = (row[j] - mean) / s.Scaling.Scale[j]
+	widen(m)
+	for i := range m.Rows {
+		row := m.Row(i)
+		for j, x := range s.Impute {
+			if math.IsNaN(row[j]) {
+				row[j] = x
+				imputed++
+			}
+		}
+		for j, mean := range s.Mean {
+			row[j] = (row[j] - mean) / s.Scale[j]
+		}
 	}
-	for _, x := range row {
+	return imputed
+}
+
+// widen moves a matrix's numbers to Data if they are in Data32.
+func widen(m *whorl.Matrix) {
+	m.Data = slices.Grow(m.Data, len(m.Data32))
+	for _, x := range m.Data32 {
+		m.Data = append(m.Data, float64(x))
+	}
+	m.Data32 = nil
+}
+
+// checkLimit has no need to look at Data32, which cannot hold so large a value.
+func checkLimit(m *whorl.Matrix) error {
+	for i, x := range m.Data {
 		if math.Abs(x) > kernel.Limit {
-			return fail("%g is too large to square: the limit is %g, so rescale its column", x, kernel.Limit)
+			return fail("%s: %g is too large to square: the limit is %g, so rescale its column", m.File(i/m.Cols), x, kernel.Limit)
 		}
 	}
 	return nil
 }
 
-// normalize gives v length 1, and reports false if it is all zeros.
-func normalize(v []float64) bool {
-	var largest, square float64
-	for _, x := range v {
-		if a := math.Abs(x); a > largest {
-			largest = a
-		}
-	}
-	if largest == 0 {
-		return false
-	}
-	for j := range v {
-		v[j] /= largest // so that no square overflows or vanishes
-		square += float64(v[j] * v[j])
-	}
-	length := math.Sqrt(square)
-	for j := range v {
-		v[j] /= length
-	}
-	return true
-}
-
 // split is the cached form of some rows.
 type split struct {
 	Points  *kernel.Points
-	Weights []float64 // nil if every row counts once
+	Weights []float64 // empty if every row counts once
 	// Input says which rows were skipped, and has the cells to keep. Its numbers are in Points.
 	Input whorl.Matrix
-	// Zeros counts the rows that were skipped for having no direction.
-	Zeros int
+	// Zeros counts the rows that were skipped for having no direction, and Imputed the values that were missing.
+	Zeros, Imputed int
 }
 
-func newSplit(m *whorl.Matrix, s space, skipBadRows bool) (*split, error) {
-	rows, passed, skipped := 0, 0, slices.Clone(m.Skipped)
-	for i := range m.Rows {
-		if err := s.enter(m.Row(i)); errors.Is(err, errNoDirection) {
-			if !skipBadRows {
-				return nil, fail("%s: %w; --skip-bad-rows leaves such rows out", m.File(i), err)
-			}
-			for passed < len(m.Skipped) && m.Skipped[passed] <= i+passed {
-				passed++
-			}
-			skipped = append(skipped, i+passed)
-			continue
-		} else if err != nil {
-			return nil, fail("%s: %w", m.File(i), err)
+// newSplit uses up a matrix. If choose is not nil, it is given the number of good rows and returns which to keep, in order.
+func newSplit(m *whorl.Matrix, s Space, skipBadRows bool, choose func(rows int) []int) (*split, error) {
+	made := &split{Imputed: s.rewrite(m)}
+	if s.Cosine {
+		zeros := slices.Concat(zeroRows(m.Data, m.Cols), zeroRows(m.Data32, m.Cols))
+		if len(zeros) > 0 && !skipBadRows {
+			return nil, fail("%s: %w; --skip-bad-rows leaves such rows out", m.File(zeros[0]), errNoDirection)
 		}
-		if rows < i {
-			copy(m.Row(rows), m.Row(i))
-			if len(m.Weights) > 0 {
-				m.Weights[rows] = m.Weights[i]
-			}
-		}
-		rows++
+		made.Zeros = len(zeros)
+		skipRows(m, zeros)
+	} else if err := checkLimit(m); err != nil {
+		return nil, err
 	}
-	slices.Sort(skipped)
-	return &split{
-		Points:  kernel.NewPoints(m.Data[:rows*m.Cols], m.Cols),
-		Weights: m.Weights[:min(rows, len(m.Weights))],
-		Input:   whorl.Matrix{Rows: rows, Skipped: skipped, KeptCols: m.KeptCols, KeptText: m.KeptText, KeptNull: m.KeptNull},
-		Zeros:   m.Rows - rows,
-	}, nil
+	if choose != nil {
+		keepRows(m, choose(m.Rows))
+		m.Skipped, m.KeptText, m.KeptNull = nil, nil, nil
+	}
+	if len(m.Data32) > 0 {
+		made.Points = kernel.NewPoints(m.Data32, m.Cols, s.Cosine)
+	} else {
+		made.Points = kernel.NewPoints(m.Data, m.Cols, s.Cosine)
+	}
+	made.Weights = m.Weights
+	made.Input = whorl.Matrix{Rows: m.Rows, Skipped: m.Skipped, KeptCols: m.KeptCols, KeptText: m.KeptText, KeptNull: m.KeptNull}
+	return made, nil
 }
 
-func (s *split) weight(row int) float64 {
-	if len(s.Weights) == 0 {
+func zeroRows[F float32 | float64](values []F, dims int) (rows []int) {
+	for at := 0; at < len(values); at += dims {
+		if !slices.ContainsFunc(values[at:at+dims], func(x F) bool { return x != 0 }) {
+			rows = append(rows, at/dims)
+		}
+	}
+	return rows
+}
+
+// skipRows treats some rows, given in order, as if the reader had skipped them.
+func skipRows(m *whorl.Matrix, rows []int) {
+	if len(rows) == 0 {
+		return
+	}
+	var kept []int
+	before, passed := m.Skipped, 0
+	for row := range m.Rows {
+		for passed < len(before) && before[passed] <= row+passed {
+			passed++
+		}
+		if len(rows) > 0 && rows[0] == row {
+			m.Skipped, rows = append(m.Skipped, row+passed), rows[1:]
+		} else {
+			kept = append(kept, row)
+		}
+	}
+	slices.Sort(m.Skipped)
+	keepRows(m, kept)
+}
+
+// keepRows replaces a matrix's numbers and weights by those of some rows.
+func keepRows(m *whorl.Matrix, rows []int) {
+	m.Rows, m.Weights = len(rows), copyRows(m.Weights, 1, rows)
+	m.Data, m.Data32 = copyRows(m.Data, m.Cols, rows), copyRows(m.Data32, m.Cols, rows)
+}
+
+func copyRows[F any](values []F, dims int, rows []int) []F {
+	if len(values) == 0 {
+		return nil
+	}
+	copied := make([]F, 0, len(rows)*dims)
+	for _, row := range rows {
+		copied = append(copied, values[row*dims:][:dims]...)
+	}
+	return copied
+}
+
+func weightOf(weights []float64, row int) float64 {
+	if len(weights) == 0 {
 		return 1
 	}
-	return s.Weights[row]
+	return weights[row]
 }
 
 var ones = slices.Repeat([]float64{1}, kernel.MaxRun)
 
-// weights returns those of a run of rows that Nearest visits.
+// weights returns those of a run of rows that a search visits.
 func (s *split) weights(first, n int) []float64 {
 	if len(s.Weights) == 0 {
 		return ones[:n]

@@ -5,109 +5,22 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/whorl-mr/whorl"
+
+	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
-// minSpread is the least that rows may differ by. Squares of much less vanish in float64.
-const minSpread = 1e-140
+// dominant is the share of the variance from which one column all but decides the clusters.
+const dominant = 0.9
 
-// moments describes each column of the rows that have weight.
-type moments struct {
-	Weight        float64
-	Mean, Squares []float64 // Squares sums the squared offsets from the mean
-	Spread        []float64 // the column's range, within a small factor
-}
-
-func momentsOf(s *split) moments {
-	var m moments
-	var anchor []float64
-	dims := s.Points.Dims
-	sum, squares, spread := make([]float64, dims), make([]float64, dims), make([]float64, dims)
-	for i := range s.Points.Len() {
-		weight, row := s.weight(i), s.Points.Row(i)[:dims]
-		if weight == 0 {
-			continue
-		}
-		if anchor == nil {
-			anchor = row
-		}
-		m.Weight += weight
-		for j, x := range row {
-			offset := x - anchor[j]
-			weighted := float64(weight * offset)
-			sum[j] += weighted
-			squares[j] += float64(weighted * offset)
-			if a := math.Abs(offset); a > spread[j] {
-				spread[j] = a
-			}
-		}
-	}
-	for j, a := range anchor {
-		offset := sum[j] / m.Weight
-		sum[j], squares[j] = a+offset, max(0, squares[j]-float64(offset*sum[j]))
-	}
-	m.Mean, m.Squares, m.Spread = sum, squares, spread
-	return m
-}
-
-func (m moments) add(other moments) moments {
-	if m.Weight == 0 {
-		return other
-	} else if other.Weight == 0 {
-		return m
-	}
-	share := other.Weight / (m.Weight + other.Weight)
-	for j := range m.Mean {
-		gap := other.Mean[j] - m.Mean[j]
-		m.Mean[j] += float64(gap * share)
-		m.Squares[j] += other.Squares[j] + float64(gap*gap*share*m.Weight)
-		m.Spread[j] = max(m.Spread[j], other.Spread[j], math.Abs(gap))
-	}
-	m.Weight += other.Weight
-	return m
-}
-
-func (m moments) check() error {
-	if m.Weight == 0 {
-		return fail("there is nothing to cluster: no row is left, or every weight is 0")
-	}
-	if !finite(m.Weight) || !finite(m.Squares...) {
-		return errOverflow
-	}
-	return checkSpread(slices.Max(m.Spread))
-}
-
-func checkSpread(spread float64) error {
-	if 0 < spread && spread < minSpread {
-		return fail("values differ by about %.0e, too little to square: the limit is %g, so rescale them", spread, minSpread)
-	}
-	return nil
-}
-
-// standardize adds the step that sets the scaling, after which the splits are made again.
-func (j *planner) standardize() {
-	whorl.Fold(j.Plan, "standardize", j.splits,
-		func(_ *whorl.Task, s *split) (moments, error) { return momentsOf(s), nil },
-		moments.add,
-		func(m *whorl.Merge, all moments) error {
-			if err := all.check(); err != nil {
-				return err
-			}
-			scale := make([]float64, len(all.Mean))
-			for c, squares := range all.Squares {
-				if err := checkSpread(all.Spread[c]); err != nil {
-					return err
-				}
-				if scale[c] = math.Sqrt(squares / all.Weight); scale[c] == 0 {
-					scale[c] = 1
-				}
-			}
-			j.scaling.Set(m, scaling{all.Mean, scale})
-			return nil
-		})
+// facts is what the iterations need to know of the points.
+type facts struct {
+	Variance float64 // the mean over the columns
+	Summing  summing
 }
 
 // findings is what a first look at the points gives.
@@ -116,20 +29,25 @@ type findings struct {
 	Distinct []uint64  // hashes of k different points, or of all if there are fewer
 	Start    []float64 // --init, which the first task reads so that a wrong one fails early
 	Sample   picks     // else the first candidates
-	Zeros    int
+	// Float64s counts the values in splits that float32 cannot hold.
+	Float64s, Zeros, Imputed int
 }
 
 // survey adds the step that checks the data and sets where to start.
 func (j *planner) survey() {
 	k := slices.Max(j.K)
 	look := func(t *whorl.Task, s *split) (f findings, err error) {
-		f = findings{Moments: momentsOf(s), Distinct: distinct(s, k), Zeros: s.Zeros}
+		f = findings{Distinct: distinct(s, k), Float64s: len(s.Points.Float64s), Zeros: s.Zeros, Imputed: s.Imputed}
+		var buf []float64
+		f.Moments = momentsOf(s.Points.Len(), s.Points.Dims, func(i int) ([]float64, float64) {
+			return s.Points.Rows(&buf, i, 1), weightOf(s.Weights, i)
+		})
 		if j.Init == "" {
 			d := j.newDraw(t, s, 0)
 			for row := range s.Points.Len() {
 				d.consider(row, 1)
 			}
-			f.Sample = d.own()
+			f.Sample = d.trimmed()
 		} else if t.Index() == 0 {
 			f.Start, err = j.readInit(t)
 		}
@@ -139,44 +57,80 @@ func (j *planner) survey() {
 		hashes := slices.Concat(a.Distinct, b.Distinct)
 		slices.Sort(hashes)
 		hashes = slices.Compact(hashes)
-		return findings{a.Moments.add(b.Moments), hashes[:min(k, len(hashes))], a.Start, a.Sample.add(b.Sample), a.Zeros + b.Zeros}
+		return findings{
+			a.Moments.add(b.Moments), hashes[:min(k, len(hashes))], a.Start, a.Sample.add(b.Sample),
+			a.Float64s + b.Float64s, a.Zeros + b.Zeros, a.Imputed + b.Imputed,
+		}
 	}
-	whorl.Fold(j.Plan, "survey", j.splits, look, combine, func(m *whorl.Merge, f findings) error {
+	whorl.Fold(j.Plan, "survey", j.training, look, combine, func(m *whorl.Merge, f findings) error {
 		if err := f.Moments.check(); err != nil {
 			return err
 		}
+		among := ""
+		if j.TrainRows > 0 {
+			among = " among the --train-rows"
+		}
 		if n := len(f.Distinct); n == 1 && k > 1 {
-			return fail("-k is %d, but only 1 point is distinct", k)
+			return fail("-k is %d, but only 1 point is distinct%s", k, among)
 		} else if n < k {
-			return fail("-k is %d, but only %d points are distinct", k, n)
+			return fail("-k is %d, but only %d points are distinct%s", k, n, among)
 		}
-		if f.Zeros > 0 {
-			m.Notef("rows of zeros have no direction for --cosine; skipped: %d", f.Zeros)
-		}
-		var variance float64
-		for _, squares := range f.Moments.Squares {
-			variance += squares / f.Moments.Weight / float64(len(f.Moments.Squares))
-		}
-		j.variance.Set(m, variance)
+		j.facts.Set(m, j.learn(m, f))
 		if j.Init == "" {
 			j.candidates.Set(m, candidates{Points: f.Sample.appendTo(nil), Inertia: math.Inf(1)})
 		} else {
-			j.runs.Set(m, []run{{Centroids: f.Start}})
+			j.runs.Set(m, []run{newRun(k, f.Start)})
 		}
 		return nil
 	})
+}
+
+// learn returns the facts in the findings, and tells the user what stands out.
+func (j *planner) learn(m *whorl.Merge, f findings) facts {
+	if f.Zeros > 0 {
+		m.Notef("rows of zeros have no direction for --cosine; skipped: %d", f.Zeros)
+	}
+	if f.Imputed > 0 {
+		m.Notef("missing values replaced by their column's mean: %d", f.Imputed)
+	}
+	columns := f.Moments.Columns
+	learnt := facts{Summing: summing{Dims: len(columns), WeightRounder: kernel.Rounder(f.Moments.Weight)}}
+	for _, c := range columns {
+		learnt.Variance += c.Squares / c.Weight / float64(len(columns))
+		// Plain sums have digits to spare for float32, and for directions, which are never far from the origin.
+		if !j.Cosine && (f.Float64s > 0 || j.Weights != "") {
+			learnt.Summing.Rounders = append(learnt.Summing.Rounders, c.rounder())
+		}
+	}
+	for i, c := range columns {
+		share := c.Squares / c.Weight / float64(len(columns)) / learnt.Variance
+		if share >= dominant && len(columns) > 1 && !j.Standardize && !j.Cosine {
+			m.Notef("column %s holds %.1f%% of the variance, so the others hardly count; --standardize gives each column the same weight",
+				nameOf(j.table.Columns(m.Task)[i]), 100*share)
+		}
+	}
+	return learnt
+}
+
+// nameOf names a column in a message.
+func nameOf(c whorl.Column) string {
+	if c.Name == "" {
+		return strconv.Itoa(c.Number)
+	}
+	return strconv.Quote(c.Name)
 }
 
 // distinct returns the hashes of up to k different points that have weight.
 func distinct(s *split, k int) []uint64 {
 	seen := map[uint64]struct{}{}
 	var buf []byte
+	var row []float64
 	for i := 0; i < s.Points.Len() && len(seen) < k; i++ {
-		if s.weight(i) == 0 {
+		if weightOf(s.Weights, i) == 0 {
 			continue
 		}
 		buf = buf[:0]
-		for _, x := range s.Points.Row(i) {
+		for _, x := range s.Points.Rows(&row, i, 1) {
 			if x == 0 {
 				x = 0 // not -0
 			}
@@ -209,14 +163,18 @@ func (j *planner) readInit(t *whorl.Task) ([]float64, error) {
 			order[c] = c
 		}
 	}
-	points, s := make([]float64, 0, m.Rows*len(order)), j.space(t)
+	start := &whorl.Matrix{Rows: m.Rows, Cols: len(order), Files: []string{"--init " + string(j.Init)}, FileRows: []int{0}}
 	for i := range m.Rows {
 		for _, c := range order {
-			points = append(points, m.Row(i)[c])
-		}
-		if err := s.enter(points[i*len(order):]); err != nil {
-			return nil, fail("--init %s, row %d: %w", j.Init, i+1, err)
+			start.Data = append(start.Data, m.Row(i)[c])
 		}
 	}
-	return points, nil
+	s := j.space.Get(t)
+	s.rewrite(start)
+	for i := 0; i < start.Rows && s.Cosine; i++ {
+		if !kernel.Normalize(start.Row(i)) {
+			return nil, fail("--init %s, row %d: %w", j.Init, i+1, errNoDirection)
+		}
+	}
+	return start.Data, checkLimit(start)
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -73,6 +74,8 @@ type Job struct {
 	Groups  int                `json:"groups,omitempty"`
 	Notes   []string           `json:"notes,omitempty"`
 	Metrics map[string]float64 `json:"metrics,omitempty"`
+	// Overview is shown on a terminal once the job has succeeded.
+	Overview string `json:"overview,omitempty"`
 	// Delivered says that the result's files were handed over and are no longer stored.
 	Delivered bool `json:"delivered,omitempty"`
 	// Removed says that gc has begun on the job, which can no longer be resumed.
@@ -254,6 +257,9 @@ const (
 const RedoVar = "redo"
 
 const maxNotes = 50
+
+// SetOverview replaces the overview, unless text is empty.
+func (j *Job) SetOverview(text string) { j.Overview = cmp.Or(clip(text, 8<<10), j.Overview) }
 
 // AddNote adds a message for the user to a row that is yet to be swapped in.
 func (j *Job) AddNote(text string) {

@@ -18,10 +18,28 @@ func distancesAVX512(dst []float64, rows []float64, step int, centres []float64,
 func distancesAVX2(dst []float64, rows []float64, step int, centres []float64, labels []int32, dims int)
 
 //go:noescape
-func accumulateAVX512(sums []float64, anchors []float64, rows []float64, weights []float64, slots []int32, dims int)
+func accumulateAVX2(sums []float64, rows []float64, weights []float64, labels []int32, dims int)
 
 //go:noescape
-func accumulateAVX2(sums []float64, anchors []float64, rows []float64, weights []float64, slots []int32, dims int)
+func compensateAVX2(sums []float64, rows []float64, weights []float64, labels []int32, rounders []float64)
+
+//go:noescape
+func distance32AVX2(row []float32, centre []float64) float64
+
+//go:noescape
+func add32AVX2(sum []float64, row []float32)
+
+//go:noescape
+func quantize32AVX2(dst []uint32, row []float32, origin []float32, scale float32) int32
+
+//go:noescape
+func gatherAVX2(tile []uint32, rows []uint32, numbers *[32]int32)
+
+//go:noescape
+func widenAVX2(dst []float64, src []float32)
+
+//go:noescape
+func rescaleAVX2(row []float64, divisor float64, factor float64)
 
 // doubtsAVX2 needs a whole tile.
 //

@@ -995,134 +995,590 @@ DATA tailMask<>+112(SB)/8, $+0
 DATA tailMask<>+120(SB)/8, $+0
 GLOBL tailMask<>(SB), RODATA|NOPTR, $128
 
-// func accumulateAVX512(sums []float64, anchors []float64, rows []float64, weights []float64, slots []int32, dims int)
-// Requires: AVX, AVX512F
-TEXT ·accumulateAVX512(SB), NOSPLIT, $0-128
-	MOVQ sums_base+0(FP), AX
-	MOVQ anchors_base+24(FP), CX
-	MOVQ rows_base+48(FP), DX
-	MOVQ weights_base+72(FP), BX
-	MOVQ slots_base+96(FP), SI
-	MOVQ slots_len+104(FP), DI
-	MOVQ dims+120(FP), R8
-	MOVQ R8, R9
-	MOVQ R8, R10
-	ANDQ $-8, R9
-	ANDQ $-4, R10
-	XORQ R11, R11
+// func accumulateAVX2(sums []float64, rows []float64, weights []float64, labels []int32, dims int)
+// Requires: AVX
+TEXT ·accumulateAVX2(SB), NOSPLIT, $0-104
+	MOVQ dims+96(FP), AX
+	MOVQ sums_base+0(FP), CX
+	MOVQ rows_base+24(FP), DX
+	MOVQ weights_base+48(FP), BX
+	MOVQ labels_base+72(FP), SI
+	MOVQ labels_len+80(FP), DI
+	XORQ R8, R8
 	JMP  test22
 
 loop21:
-	MOVLQSX      (SI)(R11*4), R12
-	IMULQ        R8, R12
-	LEAQ         (CX)(R12*8), R13
-	LEAQ         (AX)(R12*8), R12
-	VBROADCASTSD (BX)(R11*8), Z0
-	XORQ         R14, R14
+	MOVLQSX      (SI)(R8*4), R9
+	IMULQ        AX, R9
+	LEAQ         (CX)(R9*8), R9
+	VBROADCASTSD (BX)(R8*8), Y0
+	XORQ         R10, R10
+	MOVQ         AX, R11
+	ANDQ         $-4, R11
 	JMP          test24
 
 loop23:
-	VMOVUPD (DX)(R14*8), Z1
-	VSUBPD  (R13)(R14*8), Z1, Z1
-	VMULPD  Z0, Z1, Z1
-	VADDPD  (R12)(R14*8), Z1, Z1
-	VMOVUPD Z1, (R12)(R14*8)
-	ADDQ    $0x08, R14
+	VMOVUPD (DX)(R10*8), Y1
+	VMULPD  Y0, Y1, Y1
+	VADDPD  (R9)(R10*8), Y1, Y1
+	VMOVUPD Y1, (R9)(R10*8)
+	ADDQ    $0x04, R10
 
 test24:
-	CMPQ R14, R9
+	CMPQ R10, R11
 	JB   loop23
+	MOVQ AX, R11
+	ANDQ $-2, R11
 	JMP  test26
 
 loop25:
-	VMOVUPD (DX)(R14*8), Y1
-	VSUBPD  (R13)(R14*8), Y1, Y1
-	VMULPD  Y0, Y1, Y1
-	VADDPD  (R12)(R14*8), Y1, Y1
-	VMOVUPD Y1, (R12)(R14*8)
-	ADDQ    $0x04, R14
+	VMOVUPD (DX)(R10*8), X1
+	VMULPD  X0, X1, X1
+	VADDPD  (R9)(R10*8), X1, X1
+	VMOVUPD X1, (R9)(R10*8)
+	ADDQ    $0x02, R10
 
 test26:
-	CMPQ R14, R10
+	CMPQ R10, R11
 	JB   loop25
+	MOVQ AX, R11
+	ANDQ $-1, R11
 	JMP  test28
 
 loop27:
-	VMOVSD (DX)(R14*8), X1
-	VSUBSD (R13)(R14*8), X1, X1
+	VMOVSD (DX)(R10*8), X1
 	VMULSD X0, X1, X1
-	VADDSD (R12)(R14*8), X1, X1
-	VMOVSD X1, (R12)(R14*8)
-	INCQ   R14
+	VADDSD (R9)(R10*8), X1, X1
+	VMOVSD X1, (R9)(R10*8)
+	ADDQ   $0x01, R10
 
 test28:
-	CMPQ R14, R8
+	CMPQ R10, R11
 	JB   loop27
-	LEAQ (DX)(R8*8), DX
-	INCQ R11
+	LEAQ (DX)(AX*8), DX
+	INCQ R8
 
 test22:
-	CMPQ R11, DI
+	CMPQ R8, DI
 	JB   loop21
 	VZEROUPPER
 	RET
 
-// func accumulateAVX2(sums []float64, anchors []float64, rows []float64, weights []float64, slots []int32, dims int)
-// Requires: AVX
-TEXT ·accumulateAVX2(SB), NOSPLIT, $0-128
-	MOVQ sums_base+0(FP), AX
-	MOVQ anchors_base+24(FP), CX
-	MOVQ rows_base+48(FP), DX
-	MOVQ weights_base+72(FP), BX
-	MOVQ slots_base+96(FP), SI
-	MOVQ slots_len+104(FP), DI
-	MOVQ dims+120(FP), R8
-	MOVQ R8, R9
-	MOVQ R8, R10
-	ANDQ $-8, R9
-	ANDQ $-4, R10
+// func compensateAVX2(sums []float64, rows []float64, weights []float64, labels []int32, rounders []float64)
+// Requires: AVX, FMA3
+TEXT ·compensateAVX2(SB), NOSPLIT, $0-120
+	MOVQ rounders_base+96(FP), AX
+	MOVQ rounders_len+104(FP), CX
+	MOVQ sums_base+0(FP), DX
+	MOVQ rows_base+24(FP), BX
+	MOVQ weights_base+48(FP), SI
+	MOVQ labels_base+72(FP), DI
+	MOVQ labels_len+80(FP), R8
 	XORQ R9, R9
 	JMP  test30
 
 loop29:
-	MOVLQSX      (SI)(R9*4), R11
-	IMULQ        R8, R11
-	LEAQ         (CX)(R11*8), R12
-	LEAQ         (AX)(R11*8), R11
-	VBROADCASTSD (BX)(R9*8), Y0
-	XORQ         R13, R13
+	MOVLQSX      (DI)(R9*4), R10
+	IMULQ        CX, R10
+	ADDQ         R10, R10
+	LEAQ         (DX)(R10*8), R10
+	VBROADCASTSD (SI)(R9*8), Y0
+	XORQ         R11, R11
+	MOVQ         CX, R12
+	ANDQ         $-4, R12
 	JMP          test32
 
 loop31:
-	VMOVUPD (DX)(R13*8), Y1
-	VSUBPD  (R12)(R13*8), Y1, Y1
-	VMULPD  Y0, Y1, Y1
-	VADDPD  (R11)(R13*8), Y1, Y1
-	VMOVUPD Y1, (R11)(R13*8)
-	ADDQ    $0x04, R13
+	VMOVUPD     (BX)(R11*8), Y1
+	VMOVUPD     (AX)(R11*8), Y3
+	VMULPD      Y0, Y1, Y2
+	VADDPD      Y3, Y2, Y2
+	VSUBPD      Y3, Y2, Y2
+	VFMSUB213PD Y2, Y0, Y1
+	LEAQ        (R10)(CX*8), R13
+	VADDPD      (R10)(R11*8), Y2, Y2
+	VMOVUPD     Y2, (R10)(R11*8)
+	VADDPD      (R13)(R11*8), Y1, Y1
+	VMOVUPD     Y1, (R13)(R11*8)
+	ADDQ        $0x04, R11
 
 test32:
-	CMPQ R13, R10
+	CMPQ R11, R12
 	JB   loop31
+	MOVQ CX, R12
+	ANDQ $-2, R12
 	JMP  test34
 
 loop33:
-	VMOVSD (DX)(R13*8), X1
-	VSUBSD (R12)(R13*8), X1, X1
-	VMULSD X0, X1, X1
-	VADDSD (R11)(R13*8), X1, X1
-	VMOVSD X1, (R11)(R13*8)
-	INCQ   R13
+	VMOVUPD     (BX)(R11*8), X1
+	VMOVUPD     (AX)(R11*8), X3
+	VMULPD      X0, X1, X2
+	VADDPD      X3, X2, X2
+	VSUBPD      X3, X2, X2
+	VFMSUB213PD X2, X0, X1
+	LEAQ        (R10)(CX*8), R13
+	VADDPD      (R10)(R11*8), X2, X2
+	VMOVUPD     X2, (R10)(R11*8)
+	VADDPD      (R13)(R11*8), X1, X1
+	VMOVUPD     X1, (R13)(R11*8)
+	ADDQ        $0x02, R11
 
 test34:
-	CMPQ R13, R8
+	CMPQ R11, R12
 	JB   loop33
-	LEAQ (DX)(R8*8), DX
+	MOVQ CX, R12
+	ANDQ $-1, R12
+	JMP  test36
+
+loop35:
+	VMOVSD      (BX)(R11*8), X1
+	VMOVSD      (AX)(R11*8), X3
+	VMULSD      X0, X1, X2
+	VADDSD      X3, X2, X2
+	VSUBSD      X3, X2, X2
+	VFMSUB213SD X2, X0, X1
+	LEAQ        (R10)(CX*8), R13
+	VADDSD      (R10)(R11*8), X2, X2
+	VMOVSD      X2, (R10)(R11*8)
+	VADDSD      (R13)(R11*8), X1, X1
+	VMOVSD      X1, (R13)(R11*8)
+	ADDQ        $0x01, R11
+
+test36:
+	CMPQ R11, R12
+	JB   loop35
+	LEAQ (BX)(CX*8), BX
 	INCQ R9
 
 test30:
-	CMPQ R9, DI
+	CMPQ R9, R8
 	JB   loop29
+	VZEROUPPER
+	RET
+
+// func distance32AVX2(row []float32, centre []float64) float64
+// Requires: AVX, MMX+, SSE2
+TEXT ·distance32AVX2(SB), NOSPLIT, $0-56
+	MOVQ   centre_base+24(FP), AX
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   row_base+0(FP), CX
+	MOVQ   row_len+8(FP), DX
+	XORQ   BX, BX
+	JMP    test38
+
+loop37:
+	PREFETCHT0 1536(CX)(BX*4)
+	VCVTPS2PD  (CX)(BX*4), Y2
+	VSUBPD     (AX)(BX*8), Y2, Y2
+	VMULPD     Y2, Y2, Y2
+	VADDPD     Y2, Y0, Y0
+	VCVTPS2PD  16(CX)(BX*4), Y2
+	VSUBPD     32(AX)(BX*8), Y2, Y2
+	VMULPD     Y2, Y2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $0x08, BX
+
+test38:
+	CMPQ         BX, DX
+	JB           loop37
+	VADDPD       Y0, Y1, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDSD       X1, X0, X1
+	MOVSD        X1, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func add32AVX2(sum []float64, row []float32)
+// Requires: AVX
+TEXT ·add32AVX2(SB), NOSPLIT, $0-48
+	MOVQ sum_base+0(FP), AX
+	MOVQ row_base+24(FP), CX
+	MOVQ row_len+32(FP), DX
+	XORQ BX, BX
+	JMP  test40
+
+loop39:
+	VCVTPS2PD (CX)(BX*4), Y0
+	VADDPD    (AX)(BX*8), Y0, Y0
+	VMOVUPD   Y0, (AX)(BX*8)
+	VCVTPS2PD 16(CX)(BX*4), Y0
+	VADDPD    32(AX)(BX*8), Y0, Y0
+	VMOVUPD   Y0, 32(AX)(BX*8)
+	ADDQ      $0x08, BX
+
+test40:
+	CMPQ BX, DX
+	JB   loop39
+	VZEROUPPER
+	RET
+
+// func quantize32AVX2(dst []uint32, row []float32, origin []float32, scale float32) int32
+// Requires: AVX, AVX2, SSE
+TEXT ·quantize32AVX2(SB), NOSPLIT, $0-84
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         origin_base+48(FP), CX
+	MOVSS        scale+72(FP), X0
+	VBROADCASTSS X0, Y0
+	VPXOR        X1, X1, X1
+	MOVQ         row_base+24(FP), DX
+	MOVQ         row_len+32(FP), BX
+	XORQ         SI, SI
+	JMP          test42
+
+loop41:
+	VMOVUPS      (DX)(SI*4), Y2
+	VSUBPS       (CX)(SI*4), Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VMOVDQU      X3, (AX)(SI*2)
+	VPMADDWD     X3, X3, X3
+	VPADDD       X3, X1, X1
+	ADDQ         $0x08, SI
+
+test42:
+	CMPQ    SI, BX
+	JB      loop41
+	VPHADDD X1, X1, X1
+	VPHADDD X1, X1, X1
+	VMOVD   X1, AX
+	MOVL    AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func gatherAVX2(tile []uint32, rows []uint32, numbers *[32]int32)
+// Requires: AVX, AVX2
+TEXT ·gatherAVX2(SB), NOSPLIT, $0-56
+	MOVQ    tile_len+8(FP), AX
+	MOVQ    numbers+48(FP), CX
+	SHRQ    $0x05, AX
+	MOVQ    rows_base+24(FP), DX
+	MOVLQSX (CX), BX
+	IMULQ   AX, BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(CX), SI
+	IMULQ   AX, SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(CX), DI
+	IMULQ   AX, DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 12(CX), R8
+	IMULQ   AX, R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 16(CX), R9
+	IMULQ   AX, R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 20(CX), R10
+	IMULQ   AX, R10
+	LEAQ    (DX)(R10*4), R10
+	MOVLQSX 24(CX), R11
+	IMULQ   AX, R11
+	LEAQ    (DX)(R11*4), R11
+	MOVLQSX 28(CX), R12
+	IMULQ   AX, R12
+	LEAQ    (DX)(R12*4), R12
+	MOVQ    tile_base+0(FP), DX
+	XORQ    R13, R13
+	JMP     test44
+
+loop43:
+	VBROADCASTI128 (BX)(R13*4), Y0
+	VINSERTI128    $0x01, (R9)(R13*4), Y0, Y0
+	VBROADCASTI128 (SI)(R13*4), Y2
+	VINSERTI128    $0x01, (R10)(R13*4), Y2, Y2
+	VBROADCASTI128 (DI)(R13*4), Y3
+	VINSERTI128    $0x01, (R11)(R13*4), Y3, Y3
+	VBROADCASTI128 (R8)(R13*4), Y5
+	VINSERTI128    $0x01, (R12)(R13*4), Y5, Y5
+	VPUNPCKLDQ     Y2, Y0, Y1
+	VPUNPCKHDQ     Y2, Y0, Y4
+	VPUNPCKLDQ     Y5, Y3, Y2
+	VPUNPCKHDQ     Y5, Y3, Y5
+	VPUNPCKLQDQ    Y2, Y1, Y0
+	VPUNPCKHQDQ    Y2, Y1, Y2
+	VPUNPCKLQDQ    Y5, Y4, Y3
+	VPUNPCKHQDQ    Y5, Y4, Y5
+	VMOVDQU        Y0, (DX)
+	VMOVDQU        Y2, 128(DX)
+	VMOVDQU        Y3, 256(DX)
+	VMOVDQU        Y5, 384(DX)
+	ADDQ           $0x00000200, DX
+	ADDQ           $0x04, R13
+
+test44:
+	CMPQ    R13, AX
+	JB      loop43
+	MOVQ    rows_base+24(FP), DX
+	MOVLQSX 32(CX), BX
+	IMULQ   AX, BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 36(CX), SI
+	IMULQ   AX, SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 40(CX), DI
+	IMULQ   AX, DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 44(CX), R8
+	IMULQ   AX, R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 48(CX), R9
+	IMULQ   AX, R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 52(CX), R10
+	IMULQ   AX, R10
+	LEAQ    (DX)(R10*4), R10
+	MOVLQSX 56(CX), R11
+	IMULQ   AX, R11
+	LEAQ    (DX)(R11*4), R11
+	MOVLQSX 60(CX), R12
+	IMULQ   AX, R12
+	LEAQ    (DX)(R12*4), R12
+	MOVQ    tile_base+0(FP), DX
+	XORQ    R13, R13
+	JMP     test46
+
+loop45:
+	VBROADCASTI128 (BX)(R13*4), Y0
+	VINSERTI128    $0x01, (R9)(R13*4), Y0, Y0
+	VBROADCASTI128 (SI)(R13*4), Y2
+	VINSERTI128    $0x01, (R10)(R13*4), Y2, Y2
+	VBROADCASTI128 (DI)(R13*4), Y3
+	VINSERTI128    $0x01, (R11)(R13*4), Y3, Y3
+	VBROADCASTI128 (R8)(R13*4), Y5
+	VINSERTI128    $0x01, (R12)(R13*4), Y5, Y5
+	VPUNPCKLDQ     Y2, Y0, Y1
+	VPUNPCKHDQ     Y2, Y0, Y4
+	VPUNPCKLDQ     Y5, Y3, Y2
+	VPUNPCKHDQ     Y5, Y3, Y5
+	VPUNPCKLQDQ    Y2, Y1, Y0
+	VPUNPCKHQDQ    Y2, Y1, Y2
+	VPUNPCKLQDQ    Y5, Y4, Y3
+	VPUNPCKHQDQ    Y5, Y4, Y5
+	VMOVDQU        Y0, 32(DX)
+	VMOVDQU        Y2, 160(DX)
+	VMOVDQU        Y3, 288(DX)
+	VMOVDQU        Y5, 416(DX)
+	ADDQ           $0x00000200, DX
+	ADDQ           $0x04, R13
+
+test46:
+	CMPQ    R13, AX
+	JB      loop45
+	MOVQ    rows_base+24(FP), DX
+	MOVLQSX 64(CX), BX
+	IMULQ   AX, BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 68(CX), SI
+	IMULQ   AX, SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 72(CX), DI
+	IMULQ   AX, DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 76(CX), R8
+	IMULQ   AX, R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 80(CX), R9
+	IMULQ   AX, R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 84(CX), R10
+	IMULQ   AX, R10
+	LEAQ    (DX)(R10*4), R10
+	MOVLQSX 88(CX), R11
+	IMULQ   AX, R11
+	LEAQ    (DX)(R11*4), R11
+	MOVLQSX 92(CX), R12
+	IMULQ   AX, R12
+	LEAQ    (DX)(R12*4), R12
+	MOVQ    tile_base+0(FP), DX
+	XORQ    R13, R13
+	JMP     test48
+
+loop47:
+	VBROADCASTI128 (BX)(R13*4), Y0
+	VINSERTI128    $0x01, (R9)(R13*4), Y0, Y0
+	VBROADCASTI128 (SI)(R13*4), Y2
+	VINSERTI128    $0x01, (R10)(R13*4), Y2, Y2
+	VBROADCASTI128 (DI)(R13*4), Y3
+	VINSERTI128    $0x01, (R11)(R13*4), Y3, Y3
+	VBROADCASTI128 (R8)(R13*4), Y5
+	VINSERTI128    $0x01, (R12)(R13*4), Y5, Y5
+	VPUNPCKLDQ     Y2, Y0, Y1
+	VPUNPCKHDQ     Y2, Y0, Y4
+	VPUNPCKLDQ     Y5, Y3, Y2
+	VPUNPCKHDQ     Y5, Y3, Y5
+	VPUNPCKLQDQ    Y2, Y1, Y0
+	VPUNPCKHQDQ    Y2, Y1, Y2
+	VPUNPCKLQDQ    Y5, Y4, Y3
+	VPUNPCKHQDQ    Y5, Y4, Y5
+	VMOVDQU        Y0, 64(DX)
+	VMOVDQU        Y2, 192(DX)
+	VMOVDQU        Y3, 320(DX)
+	VMOVDQU        Y5, 448(DX)
+	ADDQ           $0x00000200, DX
+	ADDQ           $0x04, R13
+
+test48:
+	CMPQ    R13, AX
+	JB      loop47
+	MOVQ    rows_base+24(FP), DX
+	MOVLQSX 96(CX), BX
+	IMULQ   AX, BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 100(CX), SI
+	IMULQ   AX, SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 104(CX), DI
+	IMULQ   AX, DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 108(CX), R8
+	IMULQ   AX, R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 112(CX), R9
+	IMULQ   AX, R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 116(CX), R10
+	IMULQ   AX, R10
+	LEAQ    (DX)(R10*4), R10
+	MOVLQSX 120(CX), R11
+	IMULQ   AX, R11
+	LEAQ    (DX)(R11*4), R11
+	MOVLQSX 124(CX), CX
+	IMULQ   AX, CX
+	LEAQ    (DX)(CX*4), CX
+	MOVQ    tile_base+0(FP), DX
+	XORQ    R12, R12
+	JMP     test50
+
+loop49:
+	VBROADCASTI128 (BX)(R12*4), Y0
+	VINSERTI128    $0x01, (R9)(R12*4), Y0, Y0
+	VBROADCASTI128 (SI)(R12*4), Y2
+	VINSERTI128    $0x01, (R10)(R12*4), Y2, Y2
+	VBROADCASTI128 (DI)(R12*4), Y3
+	VINSERTI128    $0x01, (R11)(R12*4), Y3, Y3
+	VBROADCASTI128 (R8)(R12*4), Y5
+	VINSERTI128    $0x01, (CX)(R12*4), Y5, Y5
+	VPUNPCKLDQ     Y2, Y0, Y1
+	VPUNPCKHDQ     Y2, Y0, Y4
+	VPUNPCKLDQ     Y5, Y3, Y2
+	VPUNPCKHDQ     Y5, Y3, Y5
+	VPUNPCKLQDQ    Y2, Y1, Y0
+	VPUNPCKHQDQ    Y2, Y1, Y2
+	VPUNPCKLQDQ    Y5, Y4, Y3
+	VPUNPCKHQDQ    Y5, Y4, Y5
+	VMOVDQU        Y0, 96(DX)
+	VMOVDQU        Y2, 224(DX)
+	VMOVDQU        Y3, 352(DX)
+	VMOVDQU        Y5, 480(DX)
+	ADDQ           $0x00000200, DX
+	ADDQ           $0x04, R12
+
+test50:
+	CMPQ R12, AX
+	JB   loop49
+	VZEROUPPER
+	RET
+
+// func widenAVX2(dst []float64, src []float32)
+// Requires: AVX, MMX+
+TEXT ·widenAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ src_len+32(FP), DX
+	XORQ BX, BX
+	MOVQ DX, SI
+	ANDQ $-4, SI
+	JMP  test52
+
+loop51:
+	PREFETCHT0 2048(CX)(BX*4)
+	VCVTPS2PD  (CX)(BX*4), Y0
+	VMOVUPD    Y0, (AX)(BX*8)
+	ADDQ       $0x04, BX
+
+test52:
+	CMPQ BX, SI
+	JB   loop51
+	MOVQ DX, SI
+	ANDQ $-2, SI
+	JMP  test54
+
+loop53:
+	PREFETCHT0 2048(CX)(BX*4)
+	VCVTPS2PD  (CX)(BX*4), X0
+	VMOVUPD    X0, (AX)(BX*8)
+	ADDQ       $0x02, BX
+
+test54:
+	CMPQ BX, SI
+	JB   loop53
+	ANDQ $-1, DX
+	JMP  test56
+
+loop55:
+	VCVTSS2SD (CX)(BX*4), X1, X1
+	VMOVSD    X1, (AX)(BX*8)
+	ADDQ      $0x01, BX
+
+test56:
+	CMPQ BX, DX
+	JB   loop55
+	VZEROUPPER
+	RET
+
+// func rescaleAVX2(row []float64, divisor float64, factor float64)
+// Requires: AVX
+TEXT ·rescaleAVX2(SB), NOSPLIT, $0-40
+	MOVQ         row_base+0(FP), AX
+	VBROADCASTSD divisor+24(FP), Y0
+	VBROADCASTSD factor+32(FP), Y1
+	MOVQ         row_len+8(FP), CX
+	XORQ         DX, DX
+	MOVQ         CX, BX
+	ANDQ         $-4, BX
+	JMP          test58
+
+loop57:
+	VMOVUPD (AX)(DX*8), Y2
+	VDIVPD  Y0, Y2, Y2
+	VMULPD  Y1, Y2, Y2
+	VMOVUPD Y2, (AX)(DX*8)
+	ADDQ    $0x04, DX
+
+test58:
+	CMPQ DX, BX
+	JB   loop57
+	MOVQ CX, BX
+	ANDQ $-2, BX
+	JMP  test60
+
+loop59:
+	VMOVUPD (AX)(DX*8), X2
+	VDIVPD  X0, X2, X2
+	VMULPD  X1, X2, X2
+	VMOVUPD X2, (AX)(DX*8)
+	ADDQ    $0x02, DX
+
+test60:
+	CMPQ DX, BX
+	JB   loop59
+	ANDQ $-1, CX
+	JMP  test62
+
+loop61:
+	VMOVSD (AX)(DX*8), X2
+	VDIVSD X0, X2, X2
+	VMULSD X1, X2, X2
+	VMOVSD X2, (AX)(DX*8)
+	ADDQ   $0x01, DX
+
+test62:
+	CMPQ DX, CX
+	JB   loop61
 	VZEROUPPER
 	RET
 
@@ -1254,9 +1710,9 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $0-92
 	VBROADCASTSD scale+80(FP), Y0
 	VPXOR        X1, X1, X1
 	XORQ         DI, DI
-	JMP          test36
+	JMP          test64
 
-loop35:
+loop63:
 	VMOVUPD    (CX)(DI*8), Y2
 	VSUBPD     (DX)(DI*8), Y2, Y2
 	VMULPD     Y0, Y2, Y2
@@ -1269,9 +1725,9 @@ loop35:
 	LEAQ       (AX)(SI*8), AX
 	ADDQ       $0x04, DI
 
-test36:
+test64:
 	CMPQ    DI, BX
-	JB      loop35
+	JB      loop63
 	VPHADDD X1, X1, X1
 	VMOVD   X1, AX
 	MOVL    AX, ret+88(FP)

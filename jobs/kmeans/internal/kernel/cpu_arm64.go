@@ -2,7 +2,9 @@ package kernel
 
 // supported lists the implementations that this CPU runs, fastest first. Every arm64 has NEON.
 func supported() []instructions {
-	return []instructions{{"NEON", scanNEON, distancesNEON, accumulateNEON, quantize, doubts}, portable}
+	neon := portable
+	neon.name, neon.scan, neon.distances = "NEON", scanNEON, distancesNEON
+	return []instructions{neon, portable}
 }
 
 //go:noescape
@@ -10,6 +12,3 @@ func scanNEON(tile, centres []uint32, bias, numbers, scores []int32, top *rankin
 
 //go:noescape
 func distancesNEON(dst, rows []float64, step int, centres []float64, labels []int32, dims int)
-
-//go:noescape
-func accumulateNEON(sums, anchors, rows, weights []float64, slots []int32, dims int)

@@ -35,17 +35,25 @@ func TestSameBitsAsPortable(t *testing.T) {
 			tile, grid := fill(tileRows*pairs, r.Uint32), fill(k*pairs, r.Uint32)
 			bias, numbers, ranked := fill(k, r.Int32), fill(k, r.Int32), fill(tileRows, func() int32 { return r.Int32N(5e8) })
 			norms, limits := fill(tileRows, func() int32 { return r.Int32N(8) - 1 }), fill(tileRows, r.Float64)
+			floats, rounded := fill(dims, r.Float32), fill(n*roundUp(pairs, gatherPairs), r.Uint32)
+			chosen := [tileRows]int32(fill(tileRows, func() int32 { return r.Int32N(n) }))
 			outputs := func(set instructions) map[string]string {
-				squares, sums := make([]float64, 2*n), make([]float64, k*dims)
+				squares, sums := make([]float64, 2*n), make([]float64, 3*k*dims)
 				set.distances(squares, rows, dims, centres, labels, dims)
 				set.distances(squares[n:], rows, 0, centres, labels, dims)
-				set.accumulate(sums, centres, rows, weights, labels, dims)
+				set.accumulate(sums, rows, weights, labels, dims)
+				set.compensate(sums[k*dims:], rows, weights, labels, slices.Repeat([]float64{Rounder(100)}, dims))
+				wide, gathered := make([]float64, dims), make([]uint32, roundUp(pairs, gatherPairs)*tileRows)
+				set.widen(wide, floats)
+				set.rescale(wide, 3, 0.7)
+				set.gather(gathered, rounded, &chosen)
 				scores, top, packed := make([]int32, k*tileRows), unranked, make([]uint32, 3*pairs)
 				set.scan(tile, grid, bias, numbers, scores, &top, rows, 1)
 				norm := set.quantize(packed, 3, rows[:dims], centres, -1000)
 				return map[string]string{
 					"distances": fmt.Sprint(squares), "accumulate": fmt.Sprint(sums),
 					"scan": fmt.Sprint(scores, top), "quantize": fmt.Sprint(packed, norm),
+					"widen and rescale": fmt.Sprint(wide), "gather": fmt.Sprint(gathered),
 					"doubts": fmt.Sprint(set.doubts(norms, ranked, limits, 3e4, 2)),
 				}
 			}
@@ -68,6 +76,7 @@ var awkward = []struct {
 	{"ties", func(r *rand.Rand) float64 { return float64(r.IntN(3)) }},
 	{"near ties", func(r *rand.Rand) float64 { return float64(r.IntN(3)) + r.Float64()*1e-4 }},
 	{"last bits", func(r *rand.Rand) float64 { return float64(r.IntN(2)) + float64(r.IntN(4))*0x1p-52 }},
+	{"float32", func(r *rand.Rand) float64 { return float64(1000 + r.Float32()) }},
 	{"constant", func(*rand.Rand) float64 { return 7 }},
 	{"nanoseconds", func(r *rand.Rand) float64 { return 1.7e18 + float64(r.IntN(5000)) }},
 	{"far clusters", func(r *rand.Rand) float64 { return float64(r.IntN(2))*1e9 + r.Float64() }},
@@ -91,7 +100,7 @@ func TestSearchesAgreeWithBruteForce(t *testing.T) {
 					other = awkward[r.IntN(len(awkward))]
 				}
 				centres := fill(k*dims, func() float64 { return other.draw(r) })
-				if err := compare(NewPoints(rows, dims), centres, r); err != nil {
+				if err := compare(NewPoints(rows, dims, false), centres, r); err != nil {
 					t.Fatalf("%d %s rows of %d, %d %s centres: %v", n, kind.name, dims, k, other.name, err)
 				}
 			}
@@ -109,8 +118,9 @@ func compare(p *Points, centres []float64, r *rand.Rand) error {
 	limits := make([]float64, p.Len())
 	for i := range limits {
 		var squares []float64
+		row := p.Row(i)
 		for centre := range slices.Chunk(centres, p.Dims) {
-			squares = append(squares, Distance(p.Row(i), centre))
+			squares = append(squares, Distance(row, centre))
 		}
 		least := slices.Min(squares)
 		nearest = append(nearest, match{i, slices.Index(squares, least), least})
@@ -126,6 +136,7 @@ func compare(p *Points, centres []float64, r *rand.Rand) error {
 			gotNearest = append(gotNearest, match{first + i, int(label), squares[i]})
 		}
 	})
+	p.Tile()
 	p.Within(centres, limits, func(row, centre int, square float64) {
 		gotWithin = append(gotWithin, match{row, centre, square})
 	})
@@ -143,7 +154,7 @@ func BenchmarkNearest(b *testing.B) {
 	for _, shape := range [][3]int{{1e6, 20, 100}, {4e6, 2, 4}, {1e5, 2, 4096}, {2000, 1536, 256}, {2e4, 128, 1024}} {
 		n, dims, k := shape[0], shape[1], shape[2]
 		r := rand.New(rand.NewPCG(1, 2))
-		p, centres := NewPoints(fill(n*dims, r.NormFloat64), dims), fill(k*dims, r.NormFloat64)
+		p, centres := NewPoints(fill(n*dims, r.NormFloat64), dims, false), fill(k*dims, r.NormFloat64)
 		for _, use = range supported() {
 			b.Run(fmt.Sprintf("%dx%d,k=%d/%s", n, dims, k, use.name), func(b *testing.B) {
 				for b.Loop() {

@@ -6,16 +6,21 @@ import (
 )
 
 // Points is a set of rows, ready to be searched. Its fields are exported so
-// that it can be stored; only NewPoints sets them.
+// that it can be stored; only this package sets them.
 type Points struct {
-	Dims   int
-	Values []float64 // row after row
+	Dims int
+	// One of these holds the rows, one after another.
+	Float64s []float64
+	Float32s []float32
+	// Directions, unless empty, has a divisor and a factor for each row of
+	// Float32s, which give it length 1. Applying them on every read keeps all the digits in half the memory.
+	Directions []float64
 
 	// The grid covers the rows within Radius of Origin.
 	Origin []float64
 	Radius float64
-	Tiles  []uint32 // the rows on the grid, as scan reads them
-	Norms  []int32  // their squared norms there, or offGrid
+	Tiles  []uint32 // the rows on the grid, as scan reads them; see Tile
+	Norms  []int32  // their squared norms in Tiles, or offGrid
 }
 
 const (
@@ -24,63 +29,127 @@ const (
 	minRadius = 1e-140
 	// margin is how much further than its rows the grid reaches, for centres.
 	margin = 1.25
+	// maxTiledDims is the widest row for which Tiles save enough time to be worth their memory.
+	maxTiledDims = 64
 )
 
-// NewPoints indexes rows of dims coordinates, none beyond Limit. It keeps values.
-func NewPoints(values []float64, dims int) *Points {
-	p := &Points{Dims: dims, Values: values}
-	n := len(values) / dims
-	if n == 0 {
-		return p
-	}
-	// Medians and a quantile place the grid, so that a few wild rows do not make it coarse.
-	p.Origin = make([]float64, dims)
-	for j := range p.Origin {
-		p.Origin[j] = quantile(values[j:], n, dims, 31, 0.5)
-	}
-	squares := p.fromOrigin(values)
-	reach := min(slices.Max(squares), 16*quantile(squares, n, 1, 256, 0.99))
-	p.Radius = max(math.Sqrt(reach), minRadius)
-
-	p.Tiles, p.Norms = make([]uint32, roundUp(n, tileRows)*p.pairs()), make([]int32, n)
-	scale := p.scale()
-	for i, square := range squares {
-		p.Norms[i] = offGrid
-		if square <= reach {
-			p.Norms[i] = use.quantize(p.Tiles[place(i, tileRows, p.pairs()):], tileRows, p.Row(i), p.Origin, scale)
+// NewPoints indexes rows of dims coordinates, none beyond Limit. It may keep and change values.
+// With unit the points are the rows at length 1, and no row may be all zeros.
+func NewPoints[F float32 | float64](values []F, dims int, unit bool) *Points {
+	p := &Points{Dims: dims, Norms: make([]int32, len(values)/dims)}
+	switch values := any(values).(type) {
+	case []float32:
+		p.Float32s = values
+	case []float64:
+		if p.Float32s = narrow(values); p.Float32s == nil {
+			p.Float64s = values
 		}
 	}
+	if p.Len() == 0 {
+		return p
+	}
+	if unit {
+		p.normalize()
+	}
+	p.placeGrid()
+	if !p.Wide() {
+		p.Tile()
+	}
 	return p
+}
+
+// narrow returns the values as float32, or nil if that would change one.
+func narrow(values []float64) []float32 {
+	if slices.ContainsFunc(values, func(x float64) bool { return float64(float32(x)) != x }) {
+		return nil
+	}
+	narrowed := make([]float32, len(values))
+	for i, x := range values {
+		narrowed[i] = float32(x)
+	}
+	return narrowed
+}
+
+func (p *Points) normalize() {
+	var directions, buf []float64
+	origin := make([]float64, p.Dims)
+	for i := range p.Len() {
+		if divisor, factor := normalize(p.Rows(&buf, i, 1), origin); len(p.Float32s) > 0 {
+			directions = append(directions, divisor, factor)
+		}
+	}
+	p.Directions = directions
+}
+
+// placeGrid goes by medians and a quantile, so that a few wild rows do not make the grid coarse.
+func (p *Points) placeGrid() {
+	var sample, buf []float64
+	n, size := p.Len(), min(p.Len(), 31)
+	for i := range size {
+		sample = append(sample, p.Rows(&buf, i*n/size, 1)...)
+	}
+	p.Origin = make([]float64, p.Dims)
+	for j := range p.Origin {
+		p.Origin[j] = quantile(sample[j:], size, p.Dims, 0.5)
+	}
+	squares := make([]float64, n)
+	for first := 0; first < n; first += tileRows {
+		Distances(squares[first:], p.Origin, p.Rows(&buf, first, tileRows))
+	}
+	reach := min(slices.Max(squares), 16*quantile(squares, n, 1, 0.99))
+	p.Radius = max(math.Sqrt(reach), minRadius)
+	for i, square := range squares {
+		if square > reach {
+			p.Norms[i] = offGrid
+		}
+	}
+}
+
+// Tile stores the rows on the grid. Without that, each search rounds the rows that it scans.
+func (p *Points) Tile() {
+	p.Tiles = make([]uint32, roundUp(p.Len(), tileRows)*p.pairs())
+	var buf []float64
+	scale := p.scale()
+	for i, norm := range p.Norms {
+		if norm != offGrid {
+			p.Norms[i] = use.quantize(p.Tiles[place(i, tileRows, p.pairs()):], tileRows, p.Rows(&buf, i, 1), p.Origin, scale)
+		}
+	}
 }
 
 // Len is the number of rows.
 func (p *Points) Len() int { return len(p.Norms) }
 
-// Row returns the coordinates of row i.
-func (p *Points) Row(i int) []float64 { return p.Values[i*p.Dims:][:p.Dims:p.Dims] }
+// Rows returns n points from first on, or as many as there are. It makes them in *buf if they are not stored as float64.
+func (p *Points) Rows(buf *[]float64, first, n int) []float64 {
+	end := min(first+n, p.Len())
+	if len(p.Float32s) == 0 {
+		return p.Float64s[first*p.Dims : end*p.Dims]
+	}
+	rows := resize(*buf, (end-first)*p.Dims)
+	use.widen(rows, p.Float32s[first*p.Dims:end*p.Dims])
+	for i := first; i < end && len(p.Directions) > 0; i++ {
+		use.rescale(rows[(i-first)*p.Dims:][:p.Dims], p.Directions[2*i], p.Directions[2*i+1])
+	}
+	*buf = rows
+	return rows
+}
+
+// Row returns a copy of point i.
+func (p *Points) Row(i int) []float64 { return slices.Clone(p.Rows(new([]float64), i, 1)) }
 
 func (p *Points) pairs() int { return (p.Dims + 1) / 2 }
 
-// slack bounds how much longer a distance is on the grid than in truth, in steps of the grid.
-// Each end moves by half a step per coordinate at most; the constant covers float64's rounding.
-func (p *Points) slack() float64 { return math.Sqrt(float64(p.Dims)) + 0.01 }
+// slack bounds how much longer or shorter a distance is on the grid than in truth, in steps of the grid.
+// Each end moves by half a step per coordinate at most; the constant covers the arithmetic's rounding.
+func (p *Points) slack() float64 { return math.Sqrt(float64(p.Dims)) + 0.02 }
 
 // scale is the number of steps per unit. Norms stay below 2^15, and so scores below 2^31.
 func (p *Points) scale() float64 { return (math.MaxInt16 - p.slack()) / (margin * p.Radius) }
 
-// fromOrigin returns the squared distance of each of the points from the origin.
-func (p *Points) fromOrigin(points []float64) []float64 {
-	squares := make([]float64, len(points)/p.Dims)
-	var origin [tileRows]int32
-	for i := 0; i < len(squares); i += tileRows {
-		use.distances(squares[i:], points[i*p.Dims:], p.Dims, p.Origin, origin[:min(tileRows, len(squares)-i)], p.Dims)
-	}
-	return squares
-}
-
 // quantile estimates a quantile of n values that lie step apart from an evenly spaced sample.
-func quantile(values []float64, n, step, size int, q float64) float64 {
-	sample := make([]float64, min(n, size))
+func quantile(values []float64, n, step int, q float64) float64 {
+	sample := make([]float64, min(n, 256))
 	for i := range sample {
 		sample[i] = values[i*n/len(sample)*step]
 	}
@@ -89,3 +158,5 @@ func quantile(values []float64, n, step, size int, q float64) float64 {
 }
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -43,12 +43,50 @@ func distances(dst, rows []float64, step int, centres []float64, labels []int32,
 	}
 }
 
-func accumulate(sums, anchors, rows, weights []float64, slots []int32, dims int) {
-	for i, slot := range slots {
-		sum, anchor := sums[int(slot)*dims:][:dims], anchors[int(slot)*dims:][:dims]
+func accumulate(sums, rows, weights []float64, labels []int32, dims int) {
+	for i, label := range labels {
+		sum := sums[int(label)*dims:][:dims]
 		for j, x := range rows[i*dims:][:dims] {
-			sum[j] += float64((x - anchor[j]) * weights[i])
+			sum[j] += float64(x * weights[i])
 		}
+	}
+}
+
+// compensate is Accumulate with rounders. The low parts include what each product rounds away.
+func compensate(sums, rows, weights []float64, labels []int32, rounders []float64) {
+	dims := len(rounders)
+	for i, label := range labels {
+		high, low := sums[2*int(label)*dims:][:dims], sums[(2*int(label)+1)*dims:][:dims]
+		for j, x := range rows[i*dims:][:dims] {
+			part := (float64(x*weights[i]) + rounders[j]) - rounders[j]
+			high[j] += part
+			low[j] += math.FMA(x, weights[i], -part)
+		}
+	}
+}
+
+// gatherPairs is what the length of gather's rows is a multiple of.
+const gatherPairs = 4
+
+// gather makes a tile of the rows with the given numbers, each of which is as long as the tile has pairs.
+func gather(tile, rows []uint32, numbers *[tileRows]int32) {
+	pairs := len(tile) / tileRows
+	for i, number := range numbers {
+		for p, pair := range rows[int(number)*pairs:][:pairs] {
+			tile[p*tileRows+i] = pair
+		}
+	}
+}
+
+func widen(dst []float64, src []float32) {
+	for j, x := range src {
+		dst[j] = float64(x)
+	}
+}
+
+func rescale(row []float64, divisor, factor float64) {
+	for j, x := range row {
+		row[j] = x / divisor * factor
 	}
 }
 

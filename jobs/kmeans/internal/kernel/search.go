@@ -7,73 +7,103 @@ import (
 	"sync"
 )
 
+// Visitor is given runs of rows in order: the first one's number, and each
+// one's nearest centre and squared distance. It must neither change nor keep the slices.
+type Visitor func(first int, labels []int32, squares []float64)
+
 // search holds some centres on the grid of some points, and the scores of one tile.
-// A row's squared distance to a centre on the grid is at least its norm plus twice the score.
+// A row's squared distance to a centre on the grid is its norm plus twice the score, or one more.
 type search struct {
 	points       *Points
 	centres      []float64
 	scale, slack float64
-	pace         int
 
-	all    []int32  // the number of every centre
-	kept   []int32  // those on the grid
-	grid   []uint32 // their coordinates, negated
-	bias   []int32  // half their squared norms
-	scores []int32
-	top    *ranking // on its own, to be aligned
+	all      []int32   // the number of every centre
+	distance []float64 // and its distance from the grid's origin
+	kept     []int32   // the centres on the grid
+	grid     []uint32  // their coordinates, negated
+	bias     []int32   // half their squared norms
+	scores   []int32
+	top      *ranking // on its own, to be aligned
 
 	squares [tileRows]float64
 	rivals  []int32
 	exact   []float64
+	buf     []float64
+
+	// These serve the methods in rows.go.
+	loops              *float32Loops
+	origin32           []float32
+	held               int
+	heldPoint, heldBuf []float64
+	one                [1]int32
 }
 
 var searches = sync.Pool{New: func() any { return &search{top: new(ranking)} }}
 
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-// newSearch puts centres on the grid. With prune it leaves out those that are nearest to no row there.
-func newSearch(p *Points, centres []float64, prune bool) *search {
+// newSearch puts centres on the grid, in an order if one is given.
+// With prune it leaves out those that are nearest to no row there.
+func newSearch(p *Points, centres []float64, order []int32, prune bool) *search {
 	s := searches.Get().(*search) //nolint:forcetypeassert // the pool holds nothing else
 	s.points, s.centres, s.scale, s.slack = p, centres, p.scale(), p.slack()
-	squares := p.fromOrigin(centres)
-	reach := math.Inf(1)
-	if prune {
-		reach = (math.Sqrt(slices.Min(squares)) + 2*p.Radius) * (1 + 1e-6)
+	s.loops, s.held = p.shortCuts(), -1
+	if s.loops != nil {
+		s.origin32 = narrow(p.Origin) // medians are some of the values
 	}
-	s.all, s.kept = s.all[:0], slices.Grow(s.kept[:0], roundUp(len(squares), groupSize))
-	for c, square := range squares {
-		s.all = append(s.all, int32(c))
-		if math.Sqrt(square) <= reach {
-			s.kept = append(s.kept, int32(c))
-		}
+	k := len(centres) / p.Dims
+	s.all, s.distance, s.exact = resize(s.all, k), resize(s.distance, k), resize(s.exact, k)
+	Distances(s.distance, p.Origin, centres)
+	for c, square := range s.distance {
+		s.all[c], s.distance[c] = int32(c), math.Sqrt(square)
+	}
+	if len(order) == 0 {
+		order = s.all
+	}
+	s.kept = append(slices.Grow(s.kept[:0], roundUp(k, groupSize)), order...)
+	if prune {
+		reach := (slices.Min(s.distance) + 2*p.Radius) * (1 + 1e-6)
+		s.kept = slices.DeleteFunc(s.kept, func(c int32) bool { return s.distance[c] > reach })
 	}
 	padded := roundUp(len(s.kept), groupSize)
-	s.grid, s.bias = resize(s.grid, padded*p.pairs()), resize(s.bias, padded)
-	s.scores, s.exact = resize(s.scores, padded*tileRows), resize(s.exact, len(squares))
-	s.pace = min(16, 1+4*tileRows*groupSize/padded) // spread over the scan, but skipping no cache line of rows
+	s.grid, s.bias, s.scores = resize(s.grid, padded*p.pairs()), resize(s.bias, padded), resize(s.scores, padded*tileRows)
 	clear(s.grid[(padded-groupSize)*p.pairs():])
 	for i := len(s.kept); i < padded; i++ {
 		s.bias[i] = math.MaxInt32
 	}
 	for i, c := range s.kept {
-		// A centre beyond the grid is pulled in to its edge. That brings it nearer to every row, so bounds hold.
-		scale := s.scale * min(1, margin*p.Radius/math.Sqrt(squares[c]))
 		centre := centres[int(c)*p.Dims:][:p.Dims]
-		s.bias[i] = use.quantize(s.grid[place(i, groupSize, p.pairs()):], groupSize, centre, p.Origin, -scale) / 2
+		s.bias[i] = use.quantize(s.grid[place(i, groupSize, p.pairs()):], groupSize, centre, p.Origin, -s.scale*s.shrink(c)) / 2
 	}
 	return s
 }
 
+// shrink is below 1 for a centre beyond the grid, which is pulled in to its edge.
+// That brings it nearer to every row, so lower bounds hold.
+func (s *search) shrink(centre int32) float64 {
+	return min(1, margin*s.points.Radius/s.distance[centre])
+}
+
 func (s *search) close() {
-	s.points, s.centres = nil, nil
+	s.points, s.centres, s.heldPoint = nil, nil, nil
 	searches.Put(s)
 }
 
-// scan scores the tile that starts at row first, and returns its rows' norms.
-func (s *search) scan(first int, ahead []float64) []int32 {
-	p := s.points
+// scan scores a tile against the kept centres from first, a multiple of groupSize, up to end.
+// Meanwhile it prefetches the tile that follows in memory, and ahead.
+func (s *search) scan(tile []uint32, first, end int, ahead []float64) {
+	pairs, end := s.points.pairs(), roundUp(end, groupSize)
+	pace := 0
+	if len(ahead) > 0 {
+		pace = min(16, 1+4*tileRows*groupSize/(end-first)) // spread over the scan, but skipping no cache line of rows
+	}
 	*s.top = unranked
-	use.scan(p.Tiles[first*p.pairs():][:tileRows*p.pairs()], s.grid, s.bias, s.kept[:len(s.bias)], s.scores, s.top, ahead, s.pace)
+	use.scan(tile[:tileRows*pairs], s.grid[first*pairs:], s.bias[first:end], s.kept[first:end], s.scores, s.top, ahead, pace)
+}
+
+// scanStored scores the stored tile that starts at row first, and returns its rows' norms.
+func (s *search) scanStored(first int, ahead []float64) []int32 {
+	p := s.points
+	s.scan(p.Tiles[first*p.pairs():], 0, len(s.kept), ahead)
 	return p.Norms[first:min(first+tileRows, p.Len())]
 }
 
@@ -82,70 +112,82 @@ func (s *search) doubts(norms []int32, scores *[tileRows]int32, squares []float6
 	return use.doubts(norms, scores[:len(norms)], squares[:len(norms)], s.scale, s.slack)
 }
 
-// measure returns, in rising order, the centres that may be as near to a row of
-// the scanned tile as square, and their squared distances.
-func (s *search) measure(row int, square float64) ([]int32, []float64) {
-	p, rivals := s.points, s.all
-	if norm := p.Norms[row]; norm != offGrid {
-		highest := int32(min(ceiling(square, norm, s.scale, s.slack)/2+1, math.MaxInt32))
-		rivals = s.rivals[:0]
-		for i, c := range s.kept {
-			if s.scores[i*tileRows+row%tileRows] <= highest {
-				rivals = append(rivals, c)
-			}
-		}
-		s.rivals = rivals
-	}
-	use.distances(s.exact, p.Row(row), 0, s.centres, rivals, p.Dims)
-	return rivals, s.exact[:len(rivals)]
+// highest returns the highest score of a centre that may be within a squared distance of a row.
+func (s *search) highest(square float64, norm int32) int32 {
+	return int32(min(ceiling(square, norm, s.scale, s.slack)/2+1, math.MaxInt32))
 }
 
-// Nearest finds the nearest of the centres for every row; of equally near ones,
-// the first. It calls visit with runs of rows, in order: the first row's number,
-// and each row's centre and squared distance. Visit may change these slices but not keep them.
-func (p *Points) Nearest(centres []float64, visit func(first int, labels []int32, squares []float64)) {
-	if p.Len() == 0 {
+// rivalsOf returns the centres that may be as near to a row of the scanned tile as square.
+func (s *search) rivalsOf(row int, square float64) []int32 {
+	norm := s.points.Norms[row]
+	if norm == offGrid {
+		return s.all
+	}
+	highest := s.highest(square, norm)
+	s.rivals = s.rivals[:0]
+	for i, c := range s.kept {
+		if s.scores[i*tileRows+row%tileRows] <= highest {
+			s.rivals = append(s.rivals, c)
+		}
+	}
+	return s.rivals
+}
+
+// measure returns the squared distances from a point to some centres.
+func (s *search) measure(point []float64, centres []int32) []float64 {
+	use.distances(s.exact, point, 0, s.centres, centres, s.points.Dims)
+	return s.exact[:len(centres)]
+}
+
+// settle returns the nearest to a point of its rivals and the centre label, whose squared distance is known.
+func (s *search) settle(point []float64, rivals []int32, label int32, square float64) (int32, float64) {
+	for i, exact := range s.measure(point, rivals) {
+		if exact < square || exact == square && rivals[i] < label {
+			label, square = rivals[i], exact
+		}
+	}
+	return label, square
+}
+
+// Nearest finds the nearest of the centres for every row; of equally near ones, the first.
+func (p *Points) Nearest(centres []float64, visit Visitor) {
+	if len(p.Tiles) == 0 {
+		p.Track(centres, Zones{}, nil, new(Bounds), visit)
 		return
 	}
-	s := newSearch(p, centres, true)
+	s := newSearch(p, centres, nil, true)
 	defer s.close()
 	for first := 0; first < p.Len(); first += tileRows {
-		rows := p.Values[first*p.Dims : min(first+tileRows, p.Len())*p.Dims]
-		norms := s.scan(first, rows)
+		rows := p.Rows(&s.buf, first, tileRows)
+		norms := s.scanStored(first, rows)
 		labels, squares := s.top[2][:len(norms)], s.squares[:len(norms)]
 		use.distances(squares, rows, p.Dims, centres, labels, p.Dims)
 		// If the runner-up is further than the winner, so is every other centre.
 		for doubts := s.doubts(norms, &s.top[1], squares); doubts != 0; doubts &= doubts - 1 {
 			i := bits.TrailingZeros32(doubts)
-			rivals, exact := s.measure(first+i, squares[i])
-			best := 0
-			for r, square := range exact {
-				if square < exact[best] {
-					best = r
-				}
-			}
-			labels[i], squares[i] = rivals[best], exact[best]
+			labels[i], squares[i] = s.settle(rows[i*p.Dims:], s.rivalsOf(first+i, squares[i]), labels[i], squares[i])
 		}
 		visit(first, labels, squares)
 	}
 }
 
 // Within calls visit for each row and centre whose squared distance is below the row's limit, in order.
+// The points must have their Tiles.
 func (p *Points) Within(centres, limits []float64, visit func(row, centre int, square float64)) {
 	if p.Len() == 0 {
 		return
 	}
-	s := newSearch(p, centres, false)
+	s := newSearch(p, centres, nil, false)
 	defer s.close()
 	for first := 0; first < p.Len(); first += tileRows {
-		norms := s.scan(first, p.Origin[:1])
+		norms := s.scanStored(first, p.Origin[:1])
 		for doubts := s.doubts(norms, &s.top[0], limits[first:]); doubts != 0; doubts &= doubts - 1 {
-			i := bits.TrailingZeros32(doubts)
-			limit := limits[first+i]
-			rivals, exact := s.measure(first+i, limit)
-			for r, square := range exact {
+			row := first + bits.TrailingZeros32(doubts)
+			limit := limits[row]
+			rivals := s.rivalsOf(row, limit)
+			for i, square := range s.measure(s.point(row), rivals) {
 				if square < limit {
-					visit(first+i, int(rivals[r]), square)
+					visit(row, int(rivals[i]), square)
 				}
 			}
 		}

@@ -22,8 +22,14 @@ func main() {
 	scan("scanAVX2", false, false)
 	distances("distancesAVX512", true)
 	distances("distancesAVX2", false)
-	accumulate("accumulateAVX512", true)
-	accumulate("accumulateAVX2", false)
+	accumulate()
+	compensate()
+	distance32()
+	add32()
+	quantize32()
+	gather()
+	widen()
+	rescale()
 	doubts()
 	quantize()
 	Generate()
@@ -256,13 +262,7 @@ func distances(name string, wide bool) {
 			sums = append(sums, YMM())
 			VEXTRACTF64X4(U8(1), sums[0], sums[1])
 		}
-		sum, upper := YMM(), XMM()
-		VADDPD(sums[0].AsY(), sums[1], sum)
-		VEXTRACTF128(U8(1), sum, upper)
-		VADDPD(upper, sum.AsX(), sum.AsX())
-		VUNPCKHPD(sum.AsX(), sum.AsX(), upper)
-		VADDSD(upper, sum.AsX(), upper)
-		VMOVSD(upper, Mem{Base: dst, Index: i, Scale: 8})
+		VMOVSD(addLanes(sums[0].AsY(), sums[1]), Mem{Base: dst, Index: i, Scale: 8})
 		LEAQ(Mem{Base: rows, Index: step, Scale: 8}, rows)
 		INCQ(i)
 	})
@@ -270,53 +270,15 @@ func distances(name string, wide bool) {
 	RET()
 }
 
-// accumulate stores without masks, which would stall the next row of the same cluster.
-func accumulate(name string, wide bool) {
-	TEXT(name, NOSPLIT, "func(sums, anchors, rows, weights []float64, slots []int32, dims int)")
-	Pragma("noescape")
-	sums, anchors, rows, weights, slots := base("sums"), base("anchors"), base("rows"), base("weights"), base("slots")
-	count, dims := length("slots"), Load(Param("dims"), GP64())
-	eights, fours, i := clone(dims), clone(dims), GP64()
-	ANDQ(I8(-8), eights)
-	ANDQ(I8(-4), fours)
-	XORQ(i, i)
-	while(i, count, func() {
-		sum, anchor, column, weight := GP64(), GP64(), GP64(), vector(wide)
-		MOVLQSX(Mem{Base: slots, Index: i, Scale: 4}, sum)
-		IMULQ(dims, sum)
-		LEAQ(Mem{Base: anchors, Index: sum, Scale: 8}, anchor)
-		LEAQ(Mem{Base: sums, Index: sum, Scale: 8}, sum)
-		VBROADCASTSD(Mem{Base: weights, Index: i, Scale: 8}, weight)
-		at := func(r reg.Register) Mem { return Mem{Base: r, Index: column, Scale: 8} }
-		XORQ(column, column)
-		steps := func(end reg.Register, lanes uint8, x, weight reg.Register) {
-			while(column, end, func() {
-				VMOVUPD(at(rows), x)
-				VSUBPD(at(anchor), x, x)
-				VMULPD(weight, x, x)
-				VADDPD(at(sum), x, x)
-				VMOVUPD(x, at(sum))
-				ADDQ(U8(lanes), column)
-			})
-		}
-		if wide {
-			steps(eights, 8, ZMM(), weight)
-		}
-		steps(fours, 4, YMM(), weight.AsY())
-		while(column, dims, func() {
-			x := XMM()
-			VMOVSD(at(rows), x)
-			VSUBSD(at(anchor), x, x)
-			VMULSD(weight.AsX(), x, x)
-			VADDSD(at(sum), x, x)
-			VMOVSD(x, at(sum))
-			INCQ(column)
-		})
-		LEAQ(Mem{Base: rows, Index: dims, Scale: 8}, rows)
-		INCQ(i)
-	})
-	VZEROUPPER()
-	RET()
+// addLanes adds up eight lanes in the order of Distance.
+func addLanes(low, high reg.Register) reg.Register {
+	sum, upper := YMM(), XMM()
+	VADDPD(low, high, sum)
+	VEXTRACTF128(U8(1), sum, upper)
+	VADDPD(upper, sum.AsX(), sum.AsX())
+	VUNPCKHPD(sum.AsX(), sum.AsX(), upper)
+	VADDSD(upper, sum.AsX(), upper)
+	return upper
 }
 
 func quantize() {
@@ -378,7 +340,7 @@ func doubts() {
 	RET()
 }
 
-func broadcast(name string) reg.Register {
+func broadcast(name string) reg.VecVirtual {
 	param, err := Param(name).Resolve()
 	if err != nil {
 		panic(err)

@@ -1,0 +1,119 @@
+package kernel
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// wander moves some centres: not at all, by their last bits, part of the way to a row, or onto a row or another centre.
+func wander(centres, rows []float64, dims int, r *rand.Rand) (moves []float64) {
+	restless := r.Float64()
+	for centre := range slices.Chunk(centres, dims) {
+		was, target := slices.Clone(centre), rows[r.IntN(len(rows)/dims)*dims:]
+		switch how := r.IntN(20); {
+		case r.Float64() > restless*restless:
+		case how == 0:
+			copy(centre, target)
+		case how == 1:
+			copy(centre, centres[r.IntN(len(centres)/dims)*dims:])
+		case how < 5:
+			centre[0] = math.Nextafter(centre[0], target[0])
+		default:
+			share := math.Ldexp(1, -r.IntN(18))
+			for j := range centre {
+				centre[j] += share * (target[j] - centre[j])
+			}
+		}
+		moves = append(moves, Move(was, centre))
+	}
+	return moves
+}
+
+func TestBoundsNeverChangeAnAnswer(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		for _, kind := range awkward {
+			for trial := range 8 {
+				dims, n, k := []int{1, 2, 3, 9, 72}[r.IntN(5)], 1+r.IntN(150), 1+r.IntN(50)
+				if trial == 0 {
+					dims, n = 2, 700 // more than a block
+				} else if trial == 1 {
+					dims = 72 // wide
+				}
+				other := kind
+				if r.IntN(4) == 0 {
+					other = awkward[r.IntN(len(awkward))]
+				}
+				rows, centres := fill(n*dims, func() float64 { return kind.draw(r) }), fill(k*dims, func() float64 { return other.draw(r) })
+				p, zones := NewPoints(rows, dims, false), Zones{Size: groupSize * (1 + r.IntN(2))}
+				for _, c := range r.Perm(k) {
+					zones.Order = append(zones.Order, int32(c))
+				}
+				var bounds Bounds
+				var moves []float64
+				for round := range 12 {
+					visited, want := 0, make([]float64, k)
+					p.Track(centres, zones, moves, &bounds, func(first int, labels []int32, squares []float64) {
+						for i, label := range labels {
+							Distances(want, rows[(first+i)*dims:][:dims], centres)
+							if least := slices.Min(want); squares[i] != least || int(label) != slices.Index(want, least) {
+								t.Fatalf("%s rows of %d, %s centres, round %d: got centre %d at %g of %v", kind.name, dims, other.name, round, label, squares[i], want)
+							}
+						}
+						visited += len(labels)
+					})
+					if visited != n {
+						t.Fatalf("visited %d of %d rows", visited, n)
+					}
+					moves = wander(centres, rows, dims, r)
+					switch r.IntN(15) {
+					case 0:
+						bounds = Bounds{}
+					case 1:
+						slices.Reverse(zones.Order)
+						moves = nil
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestBoundsSkipMostZones(t *testing.T) {
+	const dims, k, n = 64, 256, 2000
+	r := rand.New(rand.NewPCG(1, 2))
+	centres := fill(k*dims, r.NormFloat64)
+	var rows []float64
+	for i := range n * dims {
+		rows = append(rows, centres[i%len(centres)]+r.NormFloat64()/4)
+	}
+	defer func(was instructions) { use = was }(use)
+	scans, scan := 0, use.scan
+	use.scan = func(tile, centres []uint32, bias, numbers, scores []int32, top *ranking, ahead []float64, pace int) {
+		scans++
+		scan(tile, centres, bias, numbers, scores, top, ahead, pace)
+	}
+	p, zones, bounds := NewPoints(rows, dims, false), NewZones(centres, dims), new(Bounds)
+	p.Track(centres, zones, nil, bounds, func(int, []int32, []float64) {})
+	first := scans
+	p.Track(centres, zones, slices.Repeat([]float64{0.1}, k), bounds, func(int, []int32, []float64) {})
+	if again := scans - first; first == 0 || again > first/20 {
+		t.Errorf("%d scans with bounds, and %d without", again, first)
+	}
+}
+
+func TestFloat32DirectionsKeepEveryDigit(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		const dims = 13
+		floats := fill(40*dims, r.Float32)
+		p, want := NewPoints(slices.Clone(floats), dims, true), make([]float64, len(floats))
+		widen(want, floats)
+		for row := range slices.Chunk(want, dims) {
+			Normalize(row)
+		}
+		if got := p.Rows(new([]float64), 0, p.Len()); len(p.Float64s) > 0 || !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}

@@ -1,0 +1,69 @@
+package kernel
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Zones divides the centres into sets of neighbours, each of which shares one
+// bound for each row. Any division gives the same answers. The zero value is one zone.
+type Zones struct {
+	Size  int     // centres in each zone but the last; a multiple of groupSize
+	Order []int32 // the centres, zone after zone
+}
+
+const (
+	// minBounded is the number of coordinates in all centres below which bounds cost more than they save.
+	minBounded = 512
+	// minZone is the least number of coordinates in a zone's centres, for the same reason.
+	minZone = 512
+)
+
+// NewZones divides the centres, or returns the zero value if Nearest would be quicker than Track.
+func NewZones(centres []float64, dims int) Zones {
+	if len(centres) < minBounded {
+		return Zones{}
+	}
+	k := len(centres) / dims
+	most := max(16, dims/2) // so that the bounds of a wide row take a quarter of its memory at most
+	z := Zones{Size: roundUp(max(2*groupSize, minZone/dims, (k+most-1)/most), groupSize), Order: make([]int32, k)}
+	for c := range z.Order {
+		z.Order[c] = int32(c)
+	}
+	z.bisect(z.Order, centres, dims, make([]float64, k))
+	return z
+}
+
+// bisect cuts some centres in two by a few rounds of 2-means, and then each side, down to single zones.
+// Leaning is room for a number for each centre.
+func (z Zones) bisect(order []int32, centres []float64, dims int, leaning []float64) {
+	if len(order) <= z.Size {
+		return
+	}
+	zones := (len(order) + z.Size - 1) / z.Size
+	cut := zones / 2 * z.Size
+	means, squares := make([]float64, 2*dims), [2]float64{}
+	centre := func(c int32) []float64 { return centres[int(c)*dims:][:dims] }
+	for range 4 {
+		clear(means)
+		for i, c := range order {
+			if i < cut {
+				Accumulate(means, centre(c), []float64{1 / float64(cut)}, zeros[:1], dims, nil)
+			} else {
+				Accumulate(means[dims:], centre(c), []float64{1 / float64(len(order)-cut)}, zeros[:1], dims, nil)
+			}
+		}
+		left := 0
+		for _, c := range order {
+			Distances(squares[:], centre(c), means)
+			if leaning[c] = squares[0] - squares[1]; leaning[c] < 0 {
+				left++
+			}
+		}
+		slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(leaning[a], leaning[b]) })
+		least := 1 + zones/8 // on each side, which bounds the depth
+		cut = min(max((left+z.Size/2)/z.Size, least), zones-least) * z.Size
+	}
+	z.bisect(order[:cut], centres, dims, leaning)
+	z.bisect(order[cut:], centres, dims, leaning)
+}
