@@ -33,6 +33,7 @@ func LimitMemory(budget int64) {
 	budget = max(budget, leastHeap)
 	heapFloor = make([]byte, min(budget/32, 16<<20))
 	debug.SetMemoryLimit(budget - min(budget/4, 24<<20))
+	paceCollector()
 }
 
 // NewScratch makes a worker's folder in parent, or in the temporary directory,
