@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 )
@@ -144,10 +145,9 @@ func (t *tracker) findSuspects(first, end int, moves []float64) {
 		}
 		reach := int(wholeSteps(math.Sqrt(squares[row])*t.scale + 0.01)) // the constant covers float64's rounding
 		lower, number, suspected := t.boundsOf(row), len(t.suspects), false
-		for zone, moved := range drift {
-			bound := int(lower[zone]) - int(moved)
-			lower[zone] = uint16(bound) // if it is negative, the scan replaces it
-			if bound <= reach {
+		for at := 0; at < len(drift); at += 64 {
+			for near := lowerBounds(lower[at:], drift[at:min(at+64, len(drift))], reach); near != 0; near &= near - 1 {
+				zone := at + bits.TrailingZeros64(near)
 				waiting[zone], suspected = append(waiting[zone], int32(number)), true
 			}
 		}
@@ -158,6 +158,18 @@ func (t *tracker) findSuspects(first, end int, moves []float64) {
 			s.highest = t.highest(squares[row], s.norm)
 		}
 	}
+}
+
+// lowerBounds subtracts the drift of up to 64 zones, and returns a bit for each whose bound is then
+// at most reach. A bound that wraps around is among those, so the scan replaces it.
+func lowerBounds(lower, drift []uint16, reach int) (near uint64) {
+	lower = lower[:len(drift)]
+	for zone, moved := range slices.Backward(drift) {
+		bound := int(lower[zone]) - int(moved)
+		lower[zone] = uint16(bound)
+		near = near<<1 | uint64(bound-reach-1)>>63 // the sign, since a branch would often be mispredicted
+	}
+	return near
 }
 
 // scanZones scores each zone for the suspects that wait for it. Zones with the same suspects share their tiles.

@@ -38,6 +38,8 @@ func TestBoundsNeverChangeAnAnswer(t *testing.T) {
 				dims, n, k := []int{1, 2, 3, 9, 72}[r.IntN(5)], 1+r.IntN(150), 1+r.IntN(50)
 				if trial == 0 {
 					dims, n = 2, 700 // more than a block
+				} else if trial == 2 {
+					dims, n, k = 2, 40, 1100 // more than 64 zones
 				} else if trial == 1 {
 					dims = 72 // wide
 				}
