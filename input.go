@@ -18,6 +18,8 @@ type readOptions struct {
 	reuse bool
 	// keepMissing runs when the job is planned.
 	keepMissing func(*Task) (bool, error)
+	// deferred says that the reader plans its input in its own place among the steps.
+	deferred bool
 	// These are as in input.Input.
 	asText, hasAsText bool
 	partitions        []input.PartitionFilter
@@ -116,9 +118,12 @@ type inputReader struct {
 	readOptions
 	plan   Var[input.Plan]
 	coarse bool
+	// planning is the block in which a deferred reader plans its input.
+	planning *runtime.Node
 }
 
-func newReader(p *Plan, opts []ReadOption, plan inputPlanner) *inputReader {
+// readerOf returns a reader that has its options, but no plan yet.
+func readerOf(p *Plan, opts []ReadOption) *inputReader {
 	r := &inputReader{}
 	for _, opt := range opts {
 		if err := opt.applyRead(&r.readOptions); err != nil {
@@ -130,18 +135,45 @@ func newReader(p *Plan, opts []ReadOption, plan inputPlanner) *inputReader {
 	if !slices.Contains(p.inputs, r.name) {
 		p.inputs = append(p.inputs, r.name)
 	}
-	r.plan = planned(p, "input:"+r.name, func(t *Task) (input.Plan, error) {
+	return r
+}
+
+func newReader(p *Plan, opts []ReadOption, plan inputPlanner) *inputReader {
+	r := readerOf(p, opts)
+	run := func(t *Task) (input.Plan, error) {
 		planned, err := plan(t, r.input(t), r.readOptions)
 		if err != nil {
 			return input.Plan{}, err
 		}
 		return *planned, nil
-	}, func(m *Merge, planned input.Plan) {
+	}
+	report := func(m *Merge, planned input.Plan) {
 		for _, note := range planned.Notes {
 			m.Notef("%s", note)
 		}
+	}
+	if !r.deferred {
+		r.plan = planned(p, "input:"+r.name, run, report)
+		return r
+	}
+	r.plan, r.planning = newVar(p, "input:"+r.name, input.Plan{}), &runtime.Node{Times: 1}
+	p.steps.Block(r.planning, func() {
+		Do(p, "plan", run, func(m *Merge, planned input.Plan) error {
+			r.plan.Set(m, planned)
+			report(m, planned)
+			return nil
+		})
 	})
 	return r
+}
+
+// addAfterPlanning puts a step right after the one that plans the reader's input.
+func (r *inputReader) addAfterPlanning(p *Plan, step *runtime.Node) {
+	if r.deferred {
+		r.planning.Body = slices.Insert(r.planning.Body, 1, step)
+	} else {
+		p.steps.AddAfterPlanning(step)
+	}
 }
 
 func (r *inputReader) input(t *Task) input.Input {
@@ -225,5 +257,5 @@ func (r *inputReader) reportSkipped(p *Plan, read func(*Task, *input.Reader) err
 		}
 		return err
 	}
-	p.steps.AddAfterPlanning(newStep(p, "check-rows", r.tasks, check, combine, report))
+	r.addAfterPlanning(p, newStep(p, "check-rows", r.tasks, check, combine, report))
 }

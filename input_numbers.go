@@ -124,7 +124,7 @@ func (r *inputReader) unpack(p *Plan) {
 	}
 	step := newStep(p, "unpack", tasks, run, func(a, b []input.Copy) []input.Copy { return append(a, b...) }, merge)
 	step.When = func(t *runtime.Task) (bool, error) { return len(r.plan.Get(&Task{t}).Packed) > 0, nil }
-	p.steps.AddAfterPlanning(step)
+	r.addAfterPlanning(p, step)
 }
 
 // Columns returns the columns of the table's matrices, in their order.

@@ -114,7 +114,7 @@ func (r *inputReader) checkEntries(p *Plan) {
 		plan := r.plan.Get(&Task{t})
 		return plan.Declares(), nil
 	}
-	p.steps.AddAfterPlanning(step)
+	r.addAfterPlanning(p, step)
 }
 
 // Fields returns some columns of a table as text, whether it is delimited text,

@@ -12,7 +12,7 @@ import (
 
 // matrix is the cached distance matrix.
 type matrix struct {
-	table     whorl.Table
+	rows      whorl.Splits[*whorl.Matrix]
 	firstRows whorl.Var[[]int]
 	facts     whorl.Var[facts]
 }
@@ -35,7 +35,7 @@ func (s shape) n() int { return min(s.Rows, s.Columns) }
 // refuse returns the error for a fault of the matrix.
 func (s shape) refuse(format string, args ...any) error {
 	if s.Rows != s.Columns {
-		format, args = "is not square: it has %d rows of %d numbers", []any{s.Rows, s.Columns}
+		format, args = "is not square: it has %d rows of %d numbers. For a list of pairs, give --columns ID,ID,DISTANCE", []any{s.Rows, s.Columns}
 	}
 	return whorl.Permanent(fmt.Errorf("the distance matrix "+format, args...))
 }
@@ -57,7 +57,7 @@ func (x matrix) band(t *whorl.Task, m *whorl.Matrix) band {
 func foldBands[A any](p *whorl.Plan, name string, x matrix,
 	run func(*whorl.Task, band) (A, error), combine func(a, b A) A, merge func(*whorl.Merge, A) error,
 ) {
-	whorl.Fold(p, name, x.table.Rows, func(t *whorl.Task, m *whorl.Matrix) (A, error) { return run(t, x.band(t, m)) }, combine, merge)
+	whorl.Fold(p, name, x.rows, func(t *whorl.Task, m *whorl.Matrix) (A, error) { return run(t, x.band(t, m)) }, combine, merge)
 }
 
 const (
@@ -69,11 +69,19 @@ const (
 	asymmetry = 1e-5
 )
 
-// readMatrix adds the steps that load the matrix and check that it holds distances.
-func readMatrix(p *whorl.Plan, flags whorl.TableFlags) matrix {
-	table := whorl.NewTable(p, flags)
-	rows := table.Rows
-	x := matrix{table: table, firstRows: whorl.FirstRows(p, rows), facts: whorl.NewVar(p, "facts", facts{})}
+// readMatrix adds the steps that load a square table. If the result is to have the points' names, they set names.
+func readMatrix(p *whorl.Plan, flags whorl.TableFlags, names whorl.Var[[]string]) matrix {
+	table := whorl.NewTable(p, flags, whorl.Deferred())
+	x := checkMatrix(p, table.Rows, whorl.FirstRows(p, table.Rows))
+	if p.Format() != "" {
+		x.readNames(p, table, flags, names)
+	}
+	return x
+}
+
+// checkMatrix adds the steps that check that the rows hold distances.
+func checkMatrix(p *whorl.Plan, rows whorl.Splits[*whorl.Matrix], firstRows whorl.Var[[]int]) matrix {
+	x := matrix{rows: rows, firstRows: firstRows, facts: whorl.NewVar(p, "facts", facts{})}
 	whorl.Fold(p, "check", rows,
 		func(t *whorl.Task, m *whorl.Matrix) (survey, error) {
 			if m.Rows == 0 {

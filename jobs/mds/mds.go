@@ -14,9 +14,10 @@ import (
 )
 
 // Job is the mds command.
-var Job = whorl.NewJob("mds", plan).Version("1").Help(
-	"Place points so that their distances match a distance matrix (SMACOF).",
+var Job = whorl.NewJob("mds", plan).Version("2").Help(
+	"Place points so that their distances match a matrix, or rows of id, id, distance (SMACOF).",
 	`whorl mds distances.csv
+whorl align proteins.fasta --distance | whorl mds -
 whorl mds distances.csv --dims 3 --seed 7 -o map
 whorl mds distances.csv --init start.csv --max-iter 50 --tol 0`)
 
@@ -54,9 +55,22 @@ func plan(p *whorl.Plan, f flags) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	matrix := readMatrix(p, f.TableFlags)
-	placed := start(p, f, matrix)
-	fit := whorl.NewVar(p, "fit", result{})
+	names, placed, fit := whorl.NewVar(p, "names", []string{}), whorl.NewVar(p, "points", points{}), whorl.NewVar(p, "fit", result{})
+	firstRows := whorl.Peek(p, peekedRows, f.TableFlags)
+	p.If(func(t *whorl.Task) bool { return !holdsPairs(firstRows.Get(t)) }, func() {
+		place(p, f, readMatrix(p, f.TableFlags, names), placed, fit)
+	})
+	p.If(func(t *whorl.Task) bool { return holdsPairs(firstRows.Get(t)) }, func() {
+		place(p, f, readPairs(p, f.TableFlags, names), placed, fit)
+	})
+	writePoints(p, f, names, placed)
+	whorl.Return(p, fit)
+	return nil
+}
+
+// place adds the steps that choose the first points and then improve them.
+func place(p *whorl.Plan, f flags, matrix matrix, placed whorl.Var[points], fit whorl.Var[result]) {
+	start(p, f, matrix, placed)
 	kernels := fastest()
 	p.Loop(f.MaxIter, func() {
 		foldBands(p, "transform", matrix,
@@ -84,9 +98,6 @@ func plan(p *whorl.Plan, f flags) error {
 				return nil
 			})
 	})
-	writePoints(p, f, matrix, placed)
-	whorl.Return(p, fit)
-	return nil
 }
 
 func gather(a, b []float64) []float64 { return append(a, b...) }

@@ -17,8 +17,7 @@ const (
 )
 
 // start adds the steps that choose the first points.
-func start(p *whorl.Plan, f flags, x matrix) whorl.Var[points] {
-	placed := whorl.NewVar(p, "points", points{})
+func start(p *whorl.Plan, f flags, x matrix, placed whorl.Var[points]) {
 	whorl.Do(p, "start",
 		func(t *whorl.Task) (points, error) {
 			n := x.facts.Get(t).N
@@ -32,7 +31,7 @@ func start(p *whorl.Plan, f flags, x matrix) whorl.Var[points] {
 			return nil
 		})
 	if f.Init != "" || f.Seed != nil {
-		return placed
+		return
 	}
 	p.Repeat(classicalRounds, func() {
 		foldBands(p, "classical", x,
@@ -44,15 +43,15 @@ func start(p *whorl.Plan, f flags, x matrix) whorl.Var[points] {
 				next.orthogonalize(before)
 				if m.Round() == classicalRounds-1 {
 					size := jitter * x.facts.Get(m.Task).Largest
+					random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the same for a matrix as for its pairs
 					for i := range next.X {
-						next.X[i] += size * m.Rand().Float64()
+						next.X[i] += size * random.Float64()
 					}
 				}
 				placed.Set(m, next)
 				return nil
 			})
 	})
-	return placed
 }
 
 func readPoints(t *whorl.Task, file whorl.File, n, dims int) (points, error) {

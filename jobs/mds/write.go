@@ -10,11 +10,13 @@ import (
 	"github.com/whorl-mr/whorl"
 )
 
-// writePoints adds the step that writes a row for each point. In a table, the row starts with the point's name if it has one.
-func writePoints(p *whorl.Plan, f flags, x matrix, placed whorl.Var[points]) {
-	names := func(*whorl.Task) []string { return nil }
-	if p.Format() != "" {
-		names = x.readNames(p, f.TableFlags)
+// writePoints adds the step that writes a row for each point, which starts with its name if it has one.
+func writePoints(p *whorl.Plan, f flags, known whorl.Var[[]string], placed whorl.Var[points]) {
+	names := func(t *whorl.Task) []string {
+		if len(known.Get(t)) == 0 || p.Format() == "npy" { // an array holds the points and nothing else
+			return nil
+		}
+		return known.Get(t)
 	}
 	rows := whorl.Generate(p, "points", func(t *whorl.Task, emit func([]string)) error {
 		all, names, point := placed.Get(t), names(t), make([]float64, f.Dims)
@@ -45,19 +47,14 @@ func writePoints(p *whorl.Plan, f flags, x matrix, placed whorl.Var[points]) {
 	}))
 }
 
-// readNames returns a function that gives the points' names: the rows' labels, else the
-// columns', else nil. An array in .npy has no names, so its rows are the points and nothing else.
-func (x matrix) readNames(p *whorl.Plan, flags whorl.TableFlags) func(*whorl.Task) []string {
-	if p.Format() == "npy" {
-		return func(*whorl.Task) []string { return nil }
-	}
+// readNames adds the steps that set the points' names to the rows' labels, else to the columns', if there are any.
+func (x matrix) readNames(p *whorl.Plan, table whorl.Table, flags whorl.TableFlags, names whorl.Var[[]string]) {
 	distances := func(t *whorl.Task) []whorl.Column {
-		columns := x.table.Columns(t)
+		columns := table.Columns(t)
 		return columns[len(columns)-x.facts.Get(t).N:]
 	}
-	labels := whorl.NewVar(p, "labels", []string(nil))
 	p.If(func(t *whorl.Task) bool { return distances(t)[0].Number > 1 }, func() {
-		whorl.FoldRecords(p, "labels", whorl.Fields(p, "1", flags),
+		whorl.FoldRecords(p, "labels", whorl.Fields(p, "1", flags, whorl.Deferred()),
 			func(_ *whorl.Task, rows iter.Seq[[]string]) (cells []string, _ error) {
 				for row := range rows {
 					cells = append(cells, strings.Clone(row[0]))
@@ -66,21 +63,25 @@ func (x matrix) readNames(p *whorl.Plan, flags whorl.TableFlags) func(*whorl.Tas
 			},
 			func(a, b []string) []string { return append(a, b...) },
 			func(m *whorl.Merge, cells []string) error {
-				labels.Set(m, cells)
+				if n := x.facts.Get(m.Task).N; len(cells) >= n { // one more is the header's corner
+					names.Set(m, cells[len(cells)-n:])
+				}
 				return nil
 			})
 	})
-	return func(t *whorl.Task) (names []string) {
-		columns, cells := distances(t), labels.Get(t)
-		if len(cells) >= len(columns) { // one more is the header's corner
-			return cells[len(cells)-len(columns):]
-		}
-		for _, column := range columns {
-			if column.Name == "" {
+	p.If(func(t *whorl.Task) bool { return len(names.Get(t)) == 0 }, func() {
+		whorl.Do(p, "names",
+			func(t *whorl.Task) (header []string, _ error) {
+				for _, column := range distances(t) {
+					header = append(header, column.Name)
+				}
+				return header, nil
+			},
+			func(m *whorl.Merge, header []string) error {
+				if !slices.Contains(header, "") {
+					names.Set(m, header)
+				}
 				return nil
-			}
-			names = append(names, column.Name)
-		}
-		return names
-	}
+			})
+	})
 }

@@ -1,0 +1,66 @@
+package mds
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/whorl-mr/whorl/whorltest"
+)
+
+func onTable(text string, args ...string) whorltest.Case {
+	return whorltest.Case{Files: map[string]string{"d.txt": text}, Args: args, Quick: true}
+}
+
+func TestPairsGiveTheMatrixsPointsWithTheirIDs(t *testing.T) {
+	points := strings.Fields(whorltest.Run(t, Job, onTable(line)).Output)
+	for pairs, ids := range map[string]string{
+		"a\tb\t1\na\tc\t3\nb\tc\t2\n":                              "a b c",
+		"a,b,distance\r\nx|1,NA,1\r\nx|1,z,3\r\nz,NA,2\r\n":        "x|1 NA z",
+		"0\t1\t1\n0\t2\t3\n1\t2\t2\n":                              "0 1 2",
+		"7;007;1,0\n7;9;3,0\n007;9;2,0\n":                          "7 007 9",
+		"a,a,0\na,b,1\na,c,3\nb,a,1\nb,b,0\nb,c,2\nc,a,3\nc,b,2\n": "a b c",
+	} {
+		var want string
+		for i, id := range strings.Fields(ids) {
+			want += id + "," + points[i] + "\n"
+		}
+		if got := whorltest.Run(t, Job, onTable(pairs)).Output; got != want {
+			t.Errorf("%q gave\n%swant\n%s", pairs, got, want)
+		}
+	}
+}
+
+func TestPairsInSeveralBands(t *testing.T) {
+	const n = 300
+	var pairs []byte
+	for i := range n {
+		for j := i + 1; j < n; j++ {
+			pairs = fmt.Appendf(pairs, "p%d,x,p%d,%g\n", i, j, math.Hypot(float64(i/20-j/20), float64(i%20-j%20)))
+		}
+	}
+	c := onTable("from,note,to,km\n"+string(pairs), "--columns", "from,to,km", "--max-iter", "3")
+	c.Format = "csv"
+	r := whorltest.Run(t, Job, c)
+	var fit result
+	r.Decode(t, &fit)
+	if rows := strings.Fields(r.Output); len(rows) != n+1 || rows[0] != "id,x1,x2" || !strings.HasPrefix(rows[n], "p299,") || fit.Stress > 10 {
+		t.Errorf("stress %g for %.200s", fit.Stress, r.Output)
+	}
+}
+
+func TestFaultsOfPairs(t *testing.T) {
+	for pairs, want := range map[string]string{
+		"a,b,1\na,c,3\n":               "needs 3 pairs, but has 2",
+		"a,b,1\na,c,3\nb,a,1\n":        `"b" and "c" has no distance`,
+		"a,b,1\na,c,3\nb,c,2\nb,a,5\n": "two distances, 1 and 5",
+		"a,a,1\na,b,0.5\nb,b,1\n":      "similarities",
+		"a,b,1\na,c,3\nb,c,-2\n":       "line 3",
+	} {
+		c := onTable(pairs)
+		if _, err := whorltest.Try(t, Job, c); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want an error with %q", pairs, err, want)
+		}
+	}
+}
