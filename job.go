@@ -27,7 +27,7 @@ func (j *Job) definition() *submit.Definition { return (*submit.Handle)(j).Defin
 func NewJob[F any](name string, plan func(*Plan, F) error) *Job {
 	job := new(Job)
 	d := job.definition()
-	d.Name, d.FileType = name, reflect.TypeFor[File]()
+	d.Name, d.FileType, d.TreeType = name, reflect.TypeFor[File](), reflect.TypeFor[Tree]()
 	d.NewFlags = func() any { return new(F) }
 	d.Build = func(spec *ledger.Spec) (*runtime.Program, error) { return build(spec, plan) }
 	return job

@@ -26,8 +26,8 @@ type Definition struct {
 	Help, Examples string
 	// NewFlags returns a pointer to a zero flags struct.
 	NewFlags func() any
-	// FileType is the type of the flags that name side files.
-	FileType reflect.Type
+	// FileType is the type of the flags that name side files, and TreeType of those that may name folders too.
+	FileType, TreeType reflect.Type
 }
 
 // Handle is the underlying type of whorl.Job. It hides the definition from

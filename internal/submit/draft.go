@@ -37,6 +37,8 @@ type Draft struct {
 	// inputs holds each named input's arguments, and files each side file's.
 	inputs map[string][]string
 	files  map[string]string
+	// trees holds the arguments that may name a side file or a folder.
+	trees []string
 	// spools holds the streams that were saved, by the path that the spec gives them until they are uploaded.
 	spools    map[string]*spool
 	stdinUsed bool
@@ -67,6 +69,7 @@ func NewDraft(job *Definition, o Options) (*Draft, error) {
 	if d.Spec.Flags, d.files, err = job.encodeFlags(flags); err != nil {
 		return nil, err
 	}
+	d.trees = namesOfType(flags, job.TreeType)
 	if d.Program, err = job.Build(d.Spec); err != nil {
 		return nil, &UsageError{err}
 	}
@@ -158,6 +161,11 @@ func (d *Draft) Find(ctx context.Context, store *storage.Store) (err error) {
 			return fmt.Errorf("the flag needs one file, but %s holds %d: name one of them", name, len(files))
 		}
 		spec.Files[name] = files[0]
+	}
+	for _, arg := range d.trees {
+		if err := d.findTree(ctx, store, arg); err != nil {
+			return err
+		}
 	}
 	if err := CheckInputs(spec, cmp.Or(spec.Output, spec.Download)); err != nil {
 		return err

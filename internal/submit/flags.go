@@ -63,10 +63,14 @@ func (d *Definition) HasFlag(name string) bool {
 	return err == nil && slices.ContainsFunc(parser.Model.Flags, func(flag *kong.Flag) bool { return flag.Name == name })
 }
 
-// SideFiles lists the files that flags name.
-func (d *Definition) SideFiles(flags any) (names []string) {
+// SideFiles lists the files and folders that flags name.
+func (d *Definition) SideFiles(flags any) []string {
+	return append(namesOfType(flags, d.FileType), namesOfType(flags, d.TreeType)...)
+}
+
+func namesOfType(flags any, kind reflect.Type) (names []string) {
 	eachString(reflect.ValueOf(flags), func(v reflect.Value) {
-		if v.Type() == d.FileType && v.String() != "" {
+		if v.Type() == kind && v.String() != "" {
 			names = append(names, v.String())
 		}
 	})
@@ -95,11 +99,11 @@ func (d *Definition) encodeFlags(flags any) (json.RawMessage, map[string]string,
 		return nil, nil, Usagef("the flags of %s cannot be stored: %w", d.Name, err)
 	}
 	files := map[string]string{}
-	for _, name := range d.SideFiles(stored) {
+	for _, name := range namesOfType(stored, d.FileType) {
 		files[withoutToken(name)] = name
 	}
 	eachString(reflect.ValueOf(stored), func(v reflect.Value) {
-		if v.Type() == d.FileType && v.CanSet() {
+		if (v.Type() == d.FileType || v.Type() == d.TreeType) && v.CanSet() {
 			v.SetString(withoutToken(v.String()))
 		}
 	})

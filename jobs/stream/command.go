@@ -33,7 +33,7 @@ func (c command) run(ctx context.Context, input iter.Seq[string], drain func(io.
 	defer fail(nil)
 	ended := make(chan struct{})
 	context.AfterFunc(ctx, func() {
-		p.group.end()
+		p.group.End()
 		closeAll(p.stdin, p.stdout)
 		_ = p.stderr.SetReadDeadline(time.Now().Add(stderrGrace)) // where pipes have no deadlines, nothing leaves a group
 		close(ended)

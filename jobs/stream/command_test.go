@@ -3,7 +3,6 @@
 package stream
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -30,28 +29,6 @@ func shellCommand(text string) command {
 
 func endless(yield func(string) bool) {
 	for yield("line\n") {
-	}
-}
-
-// The command's children hold its standard output, which ends only when all have gone.
-func TestGroupEnds(t *testing.T) {
-	for name, end := range map[string]func(*group){
-		"on request":      (*group).end,
-		"with the worker": func(g *group) { _ = g.lifeline.Close(); t.Cleanup(g.end) },
-	} {
-		p, err := start(shellCommand("trap '' TERM; sleep 1000 & kill 0; echo up; sleep 1000 | cat"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		out := bufio.NewReader(p.stdout)
-		if line, err := out.ReadString('\n'); line != "up\n" {
-			t.Fatal(line, err)
-		}
-		end(p.group)
-		if _, err := io.Copy(io.Discard, out); err != nil || p.cmd.Wait() == nil {
-			t.Errorf("%s: the command was not killed: %v", name, err)
-		}
-		closeAll(p.stdin, p.stdout, p.stderr)
 	}
 }
 

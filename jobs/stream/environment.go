@@ -1,17 +1,14 @@
 package stream
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/whorl-mr/whorl"
+	"github.com/whorl-mr/whorl/jobs/internal/child"
 )
 
 const (
@@ -21,45 +18,15 @@ const (
 )
 
 // command prepares a working folder and an environment for one of the task's commands.
-func (f flags) command(t *whorl.Task, role, text string) (command, error) {
+func (j job) command(t *whorl.Task, role, text string) (command, error) {
 	dir, err := t.TempDir()
 	if err != nil {
 		return command{}, err
 	}
 	dir = filepath.Join(dir, role)
-	temp := filepath.Join(dir, ".tmp")
-	if err := os.MkdirAll(temp, 0o700); err != nil {
-		return command{}, err
-	}
-	for _, file := range f.File {
-		path, err := file.Path(t)
-		if err != nil {
-			return command{}, err
-		}
-		if err := os.Link(path, filepath.Join(dir, filepath.Base(path))); err != nil && !errors.Is(err, fs.ErrExist) {
-			return command{}, err
-		}
-	}
-	// As in Hadoop, a file in the working folder can be run by its bare name.
-	local := []string{"PWD=" + dir, "TMPDIR=" + temp, "PATH=" + dir + string(os.PathListSeparator) + os.Getenv("PATH")}
-	env := slices.Concat(slices.DeleteFunc(os.Environ(), isCredential), local, hadoopVariables(t, role), f.Env)
-	return command{role: role, text: text, dir: dir, env: env, reporter: t}, nil
-}
-
-// isCredential reports whether a NAME=VALUE could give access to storage: by
-// its name, or because it holds a connection string or a signed address.
-func isCredential(variable string) bool {
-	name, value, _ := strings.Cut(strings.ToUpper(variable), "=")
-	for _, prefix := range []string{
-		"WHORL_", "AZURE", "AZURITE_", "AZCOPY_", "AZ_BATCH_AUTH", "ARM_", "IDENTITY_", "IMDS_", "MSI_", "ACTIONS_ID_TOKEN_",
-		"AWS_ACCESS_KEY", "AWS_SECRET", "AWS_SESSION_TOKEN", "AWS_CONTAINER_", "AWS_WEB_IDENTITY", "PGPASS", "PGSERVICE", "PGSSL",
-	} {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
-	}
-	return strings.Contains(value, "ACCOUNTKEY=") || strings.Contains(value, "SHAREDACCESSSIGNATURE=") ||
-		strings.Contains(value, "SV=") && strings.Contains(value, "SIG=") || strings.HasPrefix(value, "POSTGRES") && strings.Contains(value, "@")
+	env, err := child.Prepare(t, dir, j.File)
+	env = slices.Concat(env, j.settings.env, hadoopVariables(t, role), j.Env)
+	return command{role: role, text: text, dir: dir, env: env, reporter: t}, err
 }
 
 // hadoopVariables returns what Hadoop tells a task about itself, under its present names and its old ones.

@@ -3,12 +3,14 @@ package stream
 import (
 	"os"
 	"os/exec"
+
+	"github.com/whorl-mr/whorl/jobs/internal/child"
 )
 
 // process is a running command, with our ends of its pipes.
 type process struct {
 	cmd                   *exec.Cmd
-	group                 *group
+	group                 *child.Group
 	stdin, stdout, stderr *os.File
 }
 
@@ -22,11 +24,11 @@ func start(c command) (*process, error) {
 		}
 	}
 	defer closeAll(read[0], write[1], write[2])
-	p := &process{cmd: shell(c.text), stdin: write[0], stdout: read[1], stderr: read[2]}
+	p := &process{cmd: child.Shell(c.text), stdin: write[0], stdout: read[1], stderr: read[2]}
 	p.cmd.Dir, p.cmd.Env = c.dir, c.env
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = read[0], write[1], write[2]
 	var err error
-	if p.group, err = startGroup(p.cmd); err != nil {
+	if p.group, err = child.Start(p.cmd); err != nil {
 		closeAll(p.stdin, p.stdout, p.stderr)
 		return nil, err
 	}

@@ -3,31 +3,35 @@
 package stream
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"path/filepath"
 	"strings"
 
 	"github.com/whorl-mr/whorl"
+	"github.com/whorl-mr/whorl/jobs/internal/child"
 )
 
 // Job is the stream command.
-var Job = whorl.NewJob("stream", plan).Version("1").RunsCommands().Help(
+var Job = whorl.NewJob("stream", plan).Version("2").RunsCommands().Help(
 	"Run commands as mapper and reducer, as Hadoop Streaming does.",
 	`whorl stream logs/ --mapper 'grep -o "status=[0-9]*" || true' --reducer 'uniq -c'
 whorl stream books/ --mapper map.py --combiner sum.py --reducer sum.py --file map.py --file sum.py --reducers 8 -o counts
+whorl stream visits.tsv --mapper cat --reducer cat -D stream.num.map.output.key.fields=2 -D mapreduce.partition.keycomparator.options='-k1,1 -k2,2nr'
 whorl stream queries.txt --mapper 'grep -F -f - reference.txt || true' --file reference.txt`)
 
 type flags struct {
 	Mapper   string       `required:"" placeholder:"CMD" help:"Shell command that reads the input's lines."`
 	Combiner string       `placeholder:"CMD" help:"Shell command that may shorten sorted runs of the mapper's lines."`
-	Reducer  string       `placeholder:"CMD" help:"Shell command that reads the mappers' lines, sorted by the text before the first tab. One runs, unless --reducers says more."`
-	File     []whorl.File `sep:"none" placeholder:"PATH" help:"File to put in the commands' working folder. Repeat it for more."`
+	Reducer  string       `placeholder:"CMD" help:"Shell command that reads the mappers' lines, sorted by the text before the first tab. One runs, unless --reducers says more. NONE runs none."`
+	File     []whorl.Tree `sep:"none" placeholder:"PATH" help:"File or folder to put in the commands' working folder. Repeat it for more."`
 	Env      []string     `sep:"none" placeholder:"NAME=VALUE" help:"Environment variable for the commands. Repeat it for more."`
+	Define   []string     `short:"D" sep:"none" placeholder:"NAME=VALUE" help:"Hadoop property, such as stream.num.map.output.key.fields=2. Repeat it for more."`
+
+	Partitioner  string `placeholder:"CLASS" help:"Accepted for Hadoop's KeyFieldBasedPartitioner, whose -D options also work without it."`
+	RepeatHeader bool   `help:"Give every mapper its file's first line first, as a reader of CSV needs."`
 	whorl.TextFlags
 }
 
@@ -43,54 +47,86 @@ func (f flags) check() error {
 			return fmt.Errorf("--env takes NAME=VALUE, not %q", v)
 		}
 	}
-	named := map[string]whorl.File{}
-	for _, file := range f.File {
-		name := filepath.Base(string(file))
-		if other, ok := named[name]; ok && other != file {
-			return fmt.Errorf("--file %s and --file %s would have the same name in the working folder", other, file)
-		}
-		named[name] = file
-	}
-	return nil
+	return child.CheckFiles(f.File)
 }
 
-// record is a line, less its end, cut before its first tab.
+// job is the flags and what their properties say.
+type job struct {
+	flags
+	settings
+}
+
+// record is a line, less its end, cut after its key. With an order by fields, it is a shuffle key and the whole line.
 type record = whorl.Pair[string, string]
 
 func plan(p *whorl.Plan, f flags) error {
-	if err := f.check(); err != nil {
+	s, err := f.settings()
+	if err := cmp.Or(f.check(), err); err != nil {
 		return err
 	}
-	input := whorl.Text(p, f.TextFlags)
+	j, input := job{f, s}, whorl.Text(p, f.TextFlags)
+	var headers whorl.Var[map[string]string]
+	if f.RepeatHeader {
+		headers = readHeaders(p, input)
+	}
+	runMapper := func(t *whorl.Task, blocks iter.Seq[string], drain func(io.Reader) error) error {
+		if f.RepeatHeader {
+			blocks = withHeader(t, headers.Get(t), blocks)
+		}
+		return j.run(t, mapper, f.Mapper, blocks, drain)
+	}
 	var output whorl.Dataset[[]byte]
-	if f.Reducer == "" {
+	if s.reducers == 0 || s.reducers < 0 && f.Reducer == "" && !s.order.byFields() {
 		output = whorl.MapSplit(p, "map", input, func(t *whorl.Task, blocks iter.Seq[string], emit func([]byte)) error {
-			return f.run(t, mapper, f.Mapper, blocks, toBlocks(emit))
+			return runMapper(t, blocks, toResult(s.mapOutput, emit))
 		})
 	} else {
 		mapped := whorl.MapSplit(p, "map", input, func(t *whorl.Task, blocks iter.Seq[string], emit func(record)) error {
-			return f.run(t, mapper, f.Mapper, blocks, toRecords(func(key, rest string) { emit(record{Key: key, Value: rest}) }))
+			return runMapper(t, blocks, j.toRecords(t, s.mapOutput, func(key, rest string) { emit(record{Key: key, Value: rest}) }))
 		})
-		// Scripts written for Hadoop count on its default of one reducer, for totals and top tens.
-		options := []whorl.ShuffleOption{whorl.HashPartition(), whorl.DefaultReducers(1)}
-		if f.Combiner != "" {
-			options = append(options, whorl.RunCombiner(func(t *whorl.Task, sorted iter.Seq2[string, string], emit func(string, string)) error {
-				return f.run(t, combiner, f.Combiner, toLines(sorted), toRecords(emit))
-			}))
-		}
-		sorted := whorl.Shuffle(p, "shuffle", mapped, options...)
-		output = whorl.MapSplit(p, "reduce", sorted, func(t *whorl.Task, records iter.Seq[record], emit func([]byte)) error {
-			return f.run(t, reducer, f.Reducer, toLines(func(yield func(string, string) bool) {
-				records(func(r record) bool { return yield(r.Key, r.Value) })
-			}), toBlocks(emit))
-		})
+		output = whorl.MapSplit(p, "reduce", whorl.Shuffle(p, "shuffle", mapped, j.shuffleOptions()...), j.reduce)
 	}
 	whorl.WriteWith(p, output, func(buf, block []byte) []byte { return append(buf, block...) })
 	return nil
 }
 
+// defaultReducers is 1 unless a property says more. Scripts written for Hadoop count on that, for totals and top tens.
+func (j job) defaultReducers() int { return max(j.reducers, 1) }
+
+func (j job) shuffleOptions() []whorl.ShuffleOption {
+	partition := whorl.HashPartition()
+	if j.order.byFields() {
+		partition = whorl.PartitionBy(partitionOf)
+	}
+	options := []whorl.ShuffleOption{partition, whorl.DefaultReducers(j.defaultReducers())}
+	if j.Combiner == "" {
+		return options
+	}
+	// A combiner writes lines like those that it reads, in which the key's last separator has been replaced.
+	keys := j.mapOutput
+	if keys.separator != j.reduceInput {
+		keys = keyFields{j.reduceInput, 1}
+	}
+	return append(options, whorl.RunCombiner(func(t *whorl.Task, sorted iter.Seq2[string, string], emit func(string, string)) error {
+		return j.run(t, combiner, j.Combiner, j.toLines(sorted), j.toRecords(t, keys, emit))
+	}))
+}
+
+func (j job) reduce(t *whorl.Task, records iter.Seq[record], emit func([]byte)) error {
+	blocks := j.toLines(func(yield func(string, string) bool) {
+		records(func(r record) bool { return yield(r.Key, r.Value) })
+	})
+	if j.Reducer != "" {
+		return j.run(t, reducer, j.Reducer, blocks, toResult(j.reduceOutput, emit))
+	}
+	for block := range blocks {
+		emit([]byte(block))
+	}
+	return nil
+}
+
 // run gives blocks of lines to a command, which starts only if there are any. A mapper starts again for each file.
-func (f flags) run(t *whorl.Task, role, text string, blocks iter.Seq[string], drain func(io.Reader) error) error {
+func (j job) run(t *whorl.Task, role, text string, blocks iter.Seq[string], drain func(io.Reader) error) error {
 	file := func() string { return "" }
 	if role == mapper {
 		file = t.InputFile
@@ -98,7 +134,7 @@ func (f flags) run(t *whorl.Task, role, text string, blocks iter.Seq[string], dr
 	next, stop := iter.Pull(blocks)
 	defer stop()
 	for block, more := next(); more; {
-		c, err := f.command(t, role, text)
+		c, err := j.command(t, role, text)
 		if err != nil {
 			return err
 		}
@@ -115,88 +151,4 @@ func (f flags) run(t *whorl.Task, role, text string, blocks iter.Seq[string], dr
 		}
 	}
 	return nil
-}
-
-// toLines joins records into blocks of lines.
-func toLines(sorted iter.Seq2[string, string]) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		var lines []byte
-		for key, rest := range sorted {
-			if lines = append(append(append(lines, key...), rest...), '\n'); len(lines) >= blockSize {
-				if !yield(string(lines)) {
-					return
-				}
-				lines = lines[:0]
-			}
-		}
-		if len(lines) > 0 {
-			yield(string(lines))
-		}
-	}
-}
-
-const (
-	// blockSize is what a pipe holds.
-	blockSize = 64 << 10
-	// maxLine bounds a line that has to be sorted.
-	maxLine = 128 << 20
-)
-
-// toBlocks passes a command's output on as it is, and ends its last line.
-func toBlocks(emit func([]byte)) func(io.Reader) error {
-	return func(r io.Reader) error {
-		block, last := make([]byte, blockSize), byte('\n')
-		for {
-			n, err := r.Read(block)
-			if n > 0 {
-				last = block[n-1]
-				emit(block[:n])
-			}
-			if errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return err
-			}
-		}
-		if last != '\n' {
-			emit([]byte{'\n'})
-		}
-		return nil
-	}
-}
-
-// toRecords cuts a command's output into records.
-func toRecords(emit func(key, rest string)) func(io.Reader) error {
-	return func(r io.Reader) error {
-		blocks := bufio.NewScanner(r)
-		blocks.Buffer(make([]byte, blockSize), maxLine)
-		searched := 0
-		blocks.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-			end := searched + bytes.LastIndexByte(data[searched:], '\n') + 1
-			if atEOF {
-				end = len(data)
-			} else if end == searched {
-				searched, end = len(data), 0
-			}
-			if end == 0 {
-				return 0, nil, nil
-			}
-			searched = 0
-			return end, data[:end], nil
-		})
-		for blocks.Scan() {
-			for line := range strings.Lines(blocks.Text()) {
-				line = strings.TrimSuffix(line, "\n")
-				if tab := strings.IndexByte(line, '\t'); tab >= 0 {
-					emit(line[:tab], line[tab:])
-				} else {
-					emit(line, "")
-				}
-			}
-		}
-		if errors.Is(blocks.Err(), bufio.ErrTooLong) {
-			return whorl.Permanent(fmt.Errorf("a command wrote a line longer than the limit of %d MiB", maxLine>>20))
-		}
-		return blocks.Err()
-	}
 }

@@ -1,4 +1,4 @@
-package stream
+package child
 
 import (
 	"errors"
@@ -9,29 +9,31 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func shell(text string) *exec.Cmd {
+// Shell returns the command that gives text to the system's shell.
+func Shell(text string) *exec.Cmd {
 	cmd := exec.Command("cmd.exe") //nolint:noctx // its group ends it
 	cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd.exe /d /s /c "` + text + `"`}
 	return cmd
 }
 
-// group is a job object, whose processes end when its handle closes, as it does when this process dies.
-type group struct{ job windows.Handle }
+// Group is a job object, whose processes end when its handle closes, as it does when this process dies.
+type Group struct{ job windows.Handle }
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
+// Start starts cmd in a new group.
+func Start(cmd *exec.Cmd) (*Group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	g := &group{job}
+	g := &Group{job}
 	if err := g.start(cmd); err != nil {
-		g.end()
+		g.End()
 		return nil, err
 	}
 	return g, nil
 }
 
-func (g *group) start(cmd *exec.Cmd) error {
+func (g *Group) start(cmd *exec.Cmd) error {
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	if _, err := windows.SetInformationJobObject(g.job, windows.JobObjectExtendedLimitInformation,
@@ -51,4 +53,5 @@ func (g *group) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-func (g *group) end() { _ = windows.CloseHandle(g.job) }
+// End kills the group.
+func (g *Group) End() { _ = windows.CloseHandle(g.job) }
