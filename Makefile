@@ -16,7 +16,7 @@ build:
 	go build -o bin/ ./cmd/whorl
 
 # Tests start their own Azurite, PostgreSQL and S3 server on free ports. TESTFLAGS goes to go test.
-test: install-azurite install-servers
+test: install-azurite install-servers install-python
 	go test $(TESTFLAGS) ./...
 	go -C integration test $(TESTFLAGS) ./...
 
@@ -47,6 +47,8 @@ lint: install-golangci install-lint lint-python
 lint-python: install-python
 	cd integration/bench/peers && "$(PYTHON_LINT)/bin/ruff" check --no-cache . && \
 		"$(PYTHON_LINT)/bin/mypy" --cache-dir "$(PYTHON_LINT)/mypy-cache" src
+	"$(PYTHON_LINT)/bin/ruff" check --no-cache --config jobs/python/pyproject.toml jobs/python examples/python
+	"$(PYTHON_LINT)/bin/mypy" --cache-dir "$(PYTHON_LINT)/mypy-cache" --config-file jobs/python/pyproject.toml jobs/python examples/python
 
 # Static binaries and their checksums, in dist/. PLATFORMS narrows them.
 dist:

@@ -20,6 +20,7 @@ func (j *Job) definition() *submit.Definition { return (*submit.Handle)(j).Defin
 
 // NewJob makes a job from its plan. The struct F is the job's command line:
 // each field is a flag, described by the tags default, help, short and required.
+// A field with the tag arg is an argument, which comes before the inputs.
 //
 // The plan only describes the job. Every worker calls it with the same flags and
 // must get the same steps, so it reads no files and no environment. Its error

@@ -28,8 +28,8 @@ type origin struct {
 
 // Dependency is something beside its input that a parser may read. Set one field.
 type Dependency struct {
-	Variable, File string
-	Round, JobID   bool
+	Variable, File       string
+	Round, JobID, JobDir bool
 }
 
 // Reads notes, if the task is a parser's, that the split must be made again once d changes.
@@ -47,6 +47,8 @@ func (t *Task) version(d Dependency) uint64 {
 		return t.stored(d.Variable).Sum
 	case d.Round:
 		return uint64(t.Round)
+	case d.JobDir:
+		return xxh3.HashString(t.Scratch)
 	case d.JobID:
 		return xxh3.HashString(t.Spec.ID)
 	}
@@ -131,7 +133,9 @@ func (t *Task) RunParser(name string, parse func() (any, error)) (any, error) {
 		return nil, err
 	}
 	sum := func(v any) int64 { return int64(codec.Checksum([]any{t.Index, t.Count, v})) }
-	record := map[string]int64{parseReads + name: sum(t.reads), parsePlatform + name: sum(goruntime.GOARCH), parseValue + name: sum(value)}
+	reads := maps.Clone(t.reads)
+	delete(reads, Dependency{JobDir: true}) // each worker has its own, and must still make the same value
+	record := map[string]int64{parseReads + name: sum(reads), parsePlatform + name: sum(goruntime.GOARCH), parseValue + name: sum(value)}
 	for counter, n := range t.counters {
 		record[parseCount+name+"\x00"+counter] = n
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,10 +38,13 @@ type Runner struct {
 	Garbage ledger.Garbage
 
 	values values
+	// locals holds what Task.Local has made, by name.
+	locals sync.Map
 }
 
 // Close frees what the job's tasks have left on this worker, except for cached splits.
 func (r *Runner) Close() {
+	r.closeLocals()
 	r.Cache.DropHints(r.Scratch)
 	r.Cache.Drop(r.heldPrefix())
 	_ = os.RemoveAll(r.Scratch) // the worker's own folder goes in any case

@@ -9,6 +9,7 @@ import (
 	"github.com/whorl-mr/whorl/jobs/mds"
 	"github.com/whorl-mr/whorl/jobs/pagerank"
 	"github.com/whorl-mr/whorl/jobs/paths"
+	"github.com/whorl-mr/whorl/jobs/python"
 	"github.com/whorl-mr/whorl/jobs/sort"
 	"github.com/whorl-mr/whorl/jobs/stream"
 	"github.com/whorl-mr/whorl/jobs/wordcount"
@@ -26,5 +27,6 @@ func main() {
 		mds.Job,
 		align.Job,
 		stream.Job,
+		python.Job,
 	)
 }

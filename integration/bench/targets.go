@@ -15,7 +15,8 @@ var twenty = []string{"--max-iter", "20", "--tol", "0"}
 // targets returns the rows that compare Whorl with its peers.
 func (l *lab) targets() []trial {
 	return slices.Concat([]trial{l.kmeans()}, l.shapes(), l.embeddings(), []trial{
-		l.overhead(), l.pagerank(), l.wordcount(), l.sort(), l.mds(), l.align(), l.alignProteins(), l.etl(), l.logistic(), l.startup(), l.longRun(),
+		l.overhead(), l.pagerank(), l.wordcount(), l.sort(), l.mds(), l.align(), l.alignProteins(), l.etl(), l.logistic(),
+		l.pythonLogistic(), l.startup(), l.longRun(),
 	}, l.queries(), l.distant(), l.servers())
 }
 

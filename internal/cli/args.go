@@ -54,6 +54,10 @@ func arrange(root *kong.Node, onlyJob string, args []string) commandLine {
 			line.args, named = append(line.args, arg), true
 		}
 	}
+	if jobOf(line.command) != nil { // a job's own arguments, such as a script, stand before its inputs
+		own := min(len(line.command.Positional)-1, len(line.inputs))
+		line.args, line.inputs = slices.Concat(line.inputs[:own], line.args), line.inputs[own:]
+	}
 	if line.command != nil {
 		line.args = slices.Insert(line.args, 0, line.command.Name)
 	}

@@ -18,14 +18,14 @@ import (
 // Options is what a user gives with a job. Go programs know it as
 // whorl.Submission, and its tags make the flags of every job's command.
 type Options struct {
+	// Inputs are paths, globs or addresses, NAME=PATH for a named input, or "-" for Stdin.
+	Inputs []string  `arg:"" optional:"" name:"input" help:"A file, folder or glob; - for standard input; az://container/prefix; s3://bucket/prefix; or an https:// or abfss:// address. NAME=PATH gives a named input."`
+	Stdin  io.Reader `kong:"-"`
 	// Flags is the job's flags struct, or a pointer to it. It is taken as it is: a field
 	// left out is zero, whatever its default. So start from whorl.DefaultFlags, or use Args.
 	Flags any `kong:"-"`
 	// Args are the job's own flags as on its command line, in place of Flags.
 	Args []string `kong:"-"`
-	// Inputs are paths, globs or addresses, NAME=PATH for a named input, or "-" for Stdin.
-	Inputs []string  `arg:"" optional:"" name:"input" help:"A file, folder or glob; - for standard input; az://container/prefix; s3://bucket/prefix; or an https:// or abfss:// address. NAME=PATH gives a named input."`
-	Stdin  io.Reader `kong:"-"`
 
 	// Output is a folder, an az:// or s3:// prefix, or a file named like x.csv. Without one, the output stays in the storage until gc.
 	Output    string `group:"job" short:"o" placeholder:"DEST" help:"Folder, az:// or s3:// prefix for the result's parts, or one file that ends in .csv, .jsonl, .parquet or .npy. By default the result goes to standard output."`

@@ -1,0 +1,155 @@
+// Package python owns the python job, which runs the iterations of a NumPy script.
+//
+// A worker parses each split once, into a file of raw numbers in the job's folder. Its
+// interpreters map those files, so an iteration copies no data. The state is a variable
+// that holds a pickle, and each iteration is one fold.
+package python
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/whorl-mr/whorl"
+	"github.com/whorl-mr/whorl/jobs/internal/child"
+)
+
+// Job is the python command.
+var Job = whorl.NewJob("python", plan).Version("1").RunsCommands().Help(
+	"Iterate over a table with a NumPy script that defines start, step and merge.",
+	`whorl python logistic.py classes.csv
+whorl python model.py points.parquet --max-iter 500 --file mypackage/ --json`)
+
+type flags struct {
+	Script  whorl.File   `arg:"" help:"Python file that defines start(columns), step(X, state) and merge(state, total), and perhaps combine, done and result."`
+	MaxIter int          `default:"100" help:"Stop after this many iterations."`
+	File    []whorl.Tree `sep:"none" placeholder:"PATH" help:"File or folder for the script to open or import. Repeat it for more."`
+	Python  string       `placeholder:"PROGRAM" help:"The workers' Python. By default, python3 or python in their PATH."`
+	whorl.TableFlags
+}
+
+// script holds what the steps of one job share.
+type script struct {
+	flags
+	interpreters whorl.Resource[*interpreter]
+	state        whorl.Var[[]byte]
+}
+
+func plan(p *whorl.Plan, f flags) error {
+	if f.MaxIter < 1 {
+		return errors.New("--max-iter must be at least 1")
+	}
+	if err := child.CheckFiles(append([]whorl.Tree{whorl.Tree(f.Script)}, f.File...)); err != nil {
+		return err
+	}
+	s := script{f, whorl.NewResource(p, "python", f.startInterpreter), whorl.NewVar(p, "state", []byte{})}
+	table := whorl.NewTable(p, f.TableFlags)
+	splits := whorl.Derive(p, "map", table.Rows, store)
+	result := whorl.NewVar(p, "result", json.RawMessage{})
+
+	whorl.Do(p, "start",
+		func(t *whorl.Task) ([]byte, error) {
+			var names []string
+			for _, column := range table.Columns(t) {
+				names = append(names, cmp.Or(column.Name, strconv.Itoa(column.Number)))
+			}
+			r, err := s.call(t, request{Call: "start", Columns: names})
+			return r.part(0), err
+		},
+		func(m *whorl.Merge, first []byte) error {
+			s.state.Set(m, first)
+			return nil
+		})
+	p.Loop(f.MaxIter, func() { whorl.Fold(p, "step", splits, s.step, addTotals, s.merge) })
+	whorl.Do(p, "result",
+		func(t *whorl.Task) (reply, error) { return s.call(t, request{Call: "result"}) },
+		func(m *whorl.Merge, r reply) error {
+			if r.NotFinite {
+				m.Notef("the result holds NaN or infinite numbers, which JSON shows as null")
+			}
+			result.Set(m, r.part(0))
+			return nil
+		})
+	whorl.Return(p, result)
+	return nil
+}
+
+// shape is all that the cache holds of a split. The numbers are in the file that splitPath names.
+type shape struct{ Rows, Columns int }
+
+func splitPath(t *whorl.Task) (string, error) {
+	dir, err := t.JobDir()
+	return filepath.Join(dir, fmt.Sprint("split-", t.Index())), err
+}
+
+// store writes a split's numbers to its file, unless an earlier parse has.
+func store(t *whorl.Task, m *whorl.Matrix) (shape, error) {
+	size := shape{m.Rows, m.Cols}
+	path, err := splitPath(t)
+	if _, missing := os.Stat(path); err != nil || missing == nil {
+		return size, err
+	}
+	temp, err := t.TempDir()
+	if err != nil {
+		return size, err
+	}
+	partial := filepath.Join(temp, "split")
+	if err := os.WriteFile(partial, bytesOf(m.Data), 0o400); err != nil {
+		return size, err
+	}
+	return size, os.Rename(partial, path)
+}
+
+func (s script) step(t *whorl.Task, split shape) ([]total, error) {
+	path, err := splitPath(t)
+	if err != nil || split.Rows == 0 {
+		return nil, err
+	}
+	r, err := s.call(t, request{Call: "step", Path: path, Shape: split})
+	if err != nil {
+		return nil, err
+	}
+	return []total{{r.Layout, r.part(0), numbersOf[float64](r.part(1)), numbersOf[int64](r.part(2))}}, nil
+}
+
+func (s script) merge(m *whorl.Merge, totals []total) error {
+	if len(totals) == 0 {
+		return whorl.Permanent(errors.New("the table has no rows"))
+	}
+	ask := request{Call: "merge"}
+	for _, sum := range totals {
+		ask.Layouts = append(ask.Layouts, sum.Layout)
+		ask.parts = append(ask.parts, sum.Pickle, bytesOf(sum.Floats), bytesOf(sum.Ints))
+	}
+	r, err := s.call(m.Task, ask)
+	if err != nil {
+		return err
+	}
+	s.state.Set(m, r.part(0))
+	for _, name := range slices.Sorted(maps.Keys(r.Figures)) {
+		m.Report(name, r.Figures[name])
+	}
+	switch {
+	case r.Done == nil:
+	case *r.Done:
+		m.Break()
+	case m.Round() == s.MaxIter-1:
+		m.Notef("done() was still false after %d iterations; raise --max-iter to go on", s.MaxIter)
+	}
+	return nil
+}
+
+// call runs one of the shim's calls with the current state.
+func (s script) call(t *whorl.Task, ask request) (r reply, err error) {
+	err = s.interpreters.Use(t, func(python *interpreter) (err error) {
+		r, err = python.call(t, ask, s.state.Get(t))
+		return err
+	})
+	return r, err
+}
