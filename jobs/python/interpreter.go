@@ -61,6 +61,8 @@ func (r reply) part(i int) []byte {
 var environment = []string{
 	"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", "BLIS_NUM_THREADS=1", "VECLIB_MAXIMUM_THREADS=1",
 	"NUMEXPR_NUM_THREADS=1", "NUMBA_NUM_THREADS=1", "PYTHONHASHSEED=0", "PYTHONUNBUFFERED=1", "PYTHONIOENCODING=utf-8:replace",
+	// Otherwise glibc gives NumPy's temporary arrays back to the system after each step, and the next pays for fresh pages.
+	"MALLOC_MMAP_THRESHOLD_=33554432", "MALLOC_TRIM_THRESHOLD_=134217728",
 }
 
 // interpreter is a Python process that runs the shim.
