@@ -59,7 +59,7 @@ func find(ctx context.Context, store *storage.Store, arg string, withHidden bool
 
 // hidden reports whether a file or folder is no data.
 func hidden(name string, isFolder bool) bool {
-	return hasPrefix(name, ".") || hasPrefix(name, "_") && !(isFolder && isPartition(name)) || isUnfinished(name)
+	return hasPrefix(name, ".") || hasPrefix(name, "_") && (!isFolder || !isPartition(name)) || isUnfinished(name)
 }
 
 // hiddenMatch reports whether a slash-separated path has a hidden part that the pattern does not ask for.

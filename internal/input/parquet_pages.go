@@ -125,7 +125,7 @@ func (p *pageReader) decodePage(h *format.PageHeader) (err error) {
 		return err
 	}
 	present := p.present(0, p.count)
-	if p.indexed = encoding == format.PlainDictionary || encoding == format.RLEDictionary; !p.indexed {
+	if p.indexed = encoding == format.PlainDictionary || encoding == format.RLEDictionary; !p.indexed { //nolint:staticcheck // DuckDB still writes the older name
 		p.plain, err = p.decode(encoding, data, present)
 		return err
 	}
