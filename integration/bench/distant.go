@@ -78,12 +78,17 @@ func (l *lab) faults() trial {
 
 func (l *lab) largeModel() trial {
 	args := l.modelLoop(1_000_000, 128, 50*time.Millisecond, max(l.scaled(10), 2))
-	two, eight := onDistant("2 workers", args, 2, (*distantFleet).run), onDistant("8 workers", args, 8, (*distantFleet).run)
+	on := func(workers int) *entrant {
+		return onDistant(fmt.Sprint(workers, " workers"), args, workers, (*distantFleet).run)
+	}
+	two, eight := on(2), on(8)
 	moved := measure{mean: true, bytes: true, of: func(s sample) float64 { return s.counts["most bytes"] / float64(len(s.laps)) }}
-	const work = "Distant store: an iteration with a 1 MB model on 8 workers"
+	const work = "Distant store: an iteration with a 1 MB model on "
 	return trial{name: "a 1 MB model on a distant store", rows: []row{
-		versus(distantRows+"model-speed", work, laterIteration, 3, eight, two),
-		versus(distantRows+"model-bytes", work+", the busiest one's bytes", moved, 0, eight).within("a limit", fixed(8e6)),
+		versus(distantRows+"model-on-4", work+"4 workers", laterIteration, 0, on(4), two),
+		versus(distantRows+"model-speed", work+"8 workers", laterIteration, 3, eight, two),
+		versus(distantRows+"model-on-16", work+"16 workers", laterIteration, 0, on(16), two),
+		versus(distantRows+"model-bytes", work+"8 workers, the busiest one's bytes", moved, 0, eight).within("a limit", fixed(8e6)),
 	}}
 }
 
