@@ -69,7 +69,20 @@ func (l *lab) breadth() []trial {
 			l.budget(job, "all keys differ", "distinct", file("distinct.txt", 4_000_000, distinctKeys)),
 			l.budget(job, "one key has half the records", "skewed", file("skewed.txt", 4_000_000, skewedKeys)))
 	}
-	return trials
+	return append(trials, plainCopy(file("distinct.txt", 4_000_000, distinctKeys)))
+}
+
+// plainCopy shows how the machine itself takes ten times the bytes. Like a sort, it writes them twice and flushes the second copy.
+func plainCopy(input func(int) string) trial {
+	const script = `dd bs=1M if="$1" of="$2.runs" && dd bs=1M if="$2.runs" of="$2" conv=fsync && rm "$2.runs"`
+	id := budgetRows + "plain-copy"
+	return trial{name: id, rows: []row{growth(id+"/time", "Without Whorl: `dd` of 2 GB, twice in a row", func(x int) *entrant {
+		args := []string{"sh", "-c", script, "sh", input(x)}
+		return &entrant{name: "dd", args: args, run: func(s *site, out string) (sample, error) {
+			r, err := s.outside(args, out)
+			return r.sample, err
+		}}
+	})}}
 }
 
 // growth makes the row that ten times the size takes at most twelve times as long.
