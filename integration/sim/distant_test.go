@@ -41,6 +41,7 @@ func measureDistant(t *testing.T) {
 // Where each byte stands for many, they must shrink too, or the engine would treat large data as small.
 var engineSizes = []struct{ file, name, value string }{
 	{"internal/shuffle/manifest.go", "goodPiece  = ", "1 << 20"},
+	{"internal/plan/spread.go", "spreadBytes    = ", "64 << 20"},
 }
 
 // rerunShrunk runs the test in a build whose engineSizes are divided by weight. It reports false in that build.

@@ -7,7 +7,10 @@ import (
 )
 
 // A result is published by many workers once it is larger than spreadBytes, and then in about so much for each task.
-const spreadBytes, maxSpreadTasks = 64 << 20, 1024
+const (
+	spreadBytes    = 64 << 20
+	maxSpreadTasks = 1024
+)
 
 var (
 	placedCodec, _ = codec.For[[]string]() // the type is encodable
