@@ -132,6 +132,7 @@ func FoldPartitions[G, S, M, A any](p *Plan, name string, parts *Partitions[G, S
 		return merge(m, all.Value)
 	})
 	node.Step.Tasks = func(rt *runtime.Task) (runtime.Tasks, error) { return parts.tasks(&Task{rt}, needsMail) }
+	node.Step.ConsumesMail = true
 	p.steps.Add(node)
 	p.steps.MaySetVars()
 }

@@ -192,7 +192,7 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger
 // Mark records, once the stage has closed, how to run it again if one of the blobs that it leaves is lost.
 // Should that be lost with the closer, the job goes back to its beginning instead.
 func (s *Stage) Mark(ctx context.Context, m *Merged) error {
-	if !m.Next.Keeps()[s.Job.Origin()] || s.Step.WritesBlobs && m.merge.results == nil && m.merge.blobs == nil {
+	if s.Step.ConsumesMail || !m.Next.Keeps()[s.Job.Origin()] || s.Step.WritesBlobs && m.merge.results == nil && m.merge.blobs == nil {
 		return nil
 	}
 	return s.Ledger.Mark(ctx, s.Job, m.merge.results)

@@ -77,6 +77,8 @@ type Step struct {
 	Offload func(t *Task, acc any, workers int) (any, error)
 	// Continues says that the step finishes the one before it, whose random numbers its merge draws.
 	Continues bool
+	// ConsumesMail says that the step cannot run again for a lost blob, since its own input is deleted once it has closed.
+	ConsumesMail bool
 	// Drops names the variables that no later stage reads; they go after the merge.
 	Drops []string
 	// Early, if set, lets idle workers fetch for the next stage's tasks.

@@ -22,7 +22,7 @@ func joinEdges(_ *whorl.Task, part *partition) error {
 		}
 		return slot
 	}
-	for i := range b.Len() {
+	for i := range b.Count {
 		root := find(uint32(b.Own + i))
 		for _, far := range b.Links[b.Starts[i]:b.Starts[i+1]] {
 			if parents[far] != root {
@@ -46,7 +46,7 @@ func joinEdges(_ *whorl.Task, part *partition) error {
 			part.Send(out, to)
 		}
 	}
-	own := make([]uint32, b.Len())
+	own := make([]uint32, b.Count)
 	for i := range own {
 		own[i] = b.Nodes[parents[b.Own+i]]
 	}

@@ -75,7 +75,7 @@ func plan(p *whorl.Plan, f flags) error {
 	whorl.FoldPartitions(p, "start", parts,
 		func(t *whorl.Task, part *partition) (totals, error) {
 			keepRequests(part, t.Tasks())
-			ranks := make([]float64, part.Static.Len())
+			ranks := make([]float64, part.Static.Count)
 			jump(ranks, part.Static, g.Layout.Get(t), 1)
 			return publish(part, ranks, nil), nil
 		},

@@ -76,20 +76,9 @@ func follow(part *partition, l graph.Layout, damping float64) (ranks, own []floa
 			to[k] = m.Shares[node-first]
 		}
 	}
-	ranks = make([]float64, b.Len())
+	ranks = b.Spread(shares)
 	for i := range ranks {
-		var sum float64
-		links := b.Links[b.Starts[i]:b.Starts[i+1]]
-		if len(b.Weights) == 0 {
-			for _, slot := range links {
-				sum += shares[slot]
-			}
-		} else {
-			for k, weight := range b.Weights[b.Starts[i]:b.Starts[i+1]] {
-				sum += weight * shares[links[k]]
-			}
-		}
-		ranks[i] = damping * sum
+		ranks[i] *= damping
 	}
 	return ranks, own
 }

@@ -29,21 +29,21 @@ type flags struct {
 // leastWork is about how many nodes a round should expand, at the least, to be worth its commit.
 const leastWork = 1024
 
-// frontier sums up the distances that a round has mailed, and counts the nodes that it has expanded.
+// frontier sums up the distances that a round has mailed, and counts the nodes that it has expanded or let wait.
 type frontier struct {
-	Mailed, Expanded int
-	Sum              float64
+	Mailed, Expanded, Waiting int
+	Sum                       float64
 }
 
 func (a frontier) add(b frontier) frontier {
-	return frontier{a.Mailed + b.Mailed, a.Expanded + b.Expanded, a.Sum + b.Sum}
+	return frontier{a.Mailed + b.Mailed, a.Expanded + b.Expanded, a.Waiting + b.Waiting, a.Sum + b.Sum}
 }
 
 // bound returns the distance beyond which the next round lets nodes wait. Far nodes' distances are the
 // likeliest to fall again, which would waste their expansion. But a node that waits is mailed again,
-// so none waits after a round that got little done.
+// so none waits after a round in which nearly all did, or while there are too few to fill a round.
 func (f frontier) bound() float64 {
-	if f.Mailed < leastWork/4 || f.Expanded < f.Mailed/8 {
+	if f.Mailed < leastWork/16 || f.Expanded <= f.Waiting/8 {
 		return math.Inf(1)
 	}
 	return f.Sum / float64(f.Mailed)
@@ -67,8 +67,9 @@ func plan(p *whorl.Plan, f flags) error {
 		whorl.FoldPartitions(p, "search", parts,
 			func(t *whorl.Task, part *partition) (frontier, error) {
 				s := newSearch(part, t.Index())
-				expanded := s.expand(bound.Get(t), leastWork/t.Tasks())
-				return s.mail(expanded), nil
+				s.expand(bound.Get(t), leastWork/t.Tasks())
+				s.mail()
+				return s.frontier, nil
 			},
 			frontier.add,
 			func(m *whorl.Merge, f frontier) error {

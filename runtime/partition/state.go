@@ -15,7 +15,7 @@ import (
 const (
 	// maxRecords bounds a log's list, so that the manifest stays small however many changes follow a snapshot.
 	maxRecords = 8
-	// recordCost is added to the size of each change, for the request that it costs whoever rebuilds the state.
+	// recordCost is added to the size of each change that is in a blob, for the request that it costs whoever rebuilds the state.
 	recordCost = 2 << 10
 )
 
@@ -143,7 +143,7 @@ func (t *Task[S, M]) writeState() {
 			record.Earlier, log.Records = log.Records, nil
 		}
 		*buf = t.types.Records.Append((*buf)[:0], &record)
-		log.Changes += int64(len(*buf)) + recordCost
+		log.Changes += int64(len(*buf))
 		if t.types.Values.Refers() { // they may have grown, and measuring them all would cost more than the round
 			t.footprint += codec.Footprint(record.Values)
 		}

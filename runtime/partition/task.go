@@ -15,7 +15,7 @@ import (
 
 const (
 	// inlineRound is how many bytes of a round's mail and changes may ride in rows, for all partitions together.
-	inlineRound = 8 << 10
+	inlineRound = 24 << 10
 	// Small messages wait for others with the same recipient, until all that wait come to outboxSize.
 	smallMessage, outboxSize = 64 << 10, 8 << 20
 )
@@ -203,6 +203,8 @@ func (t *Task[S, M]) Finish() (Result, error) {
 		record.Blob, record.Data = content.Blob, stateData
 		if content.Blob == "" {
 			record.Offset = 0
+		} else {
+			t.log.Changes += recordCost
 		}
 		result.Log = new(t.log)
 	}

@@ -8,14 +8,14 @@ import (
 // Block is a range of nodes with their edges. It gives a slot to each of its own nodes and to each
 // other node at the far end of an edge, so that a job can keep a value for each in a plain slice.
 type Block struct {
-	// First is the block's first node, and Own that node's slot. The other own nodes follow in both.
-	First, Own int
+	// The block's own nodes are Count from First on. They have the slots from Own on.
+	First, Count, Own int
 	// Nodes holds the node of each slot, in rising order. The slots from Cuts[j] up to Cuts[j+1] are nodes of block j.
 	Nodes []uint32
 	Cuts  []int
-	// The edges of the block's i-th node are those from Starts[i] up to Starts[i+1], in the order of the input.
-	Starts []int
-	// Links holds the slot at each edge's far end, and Weights its weight, unless the graph has none.
+	// Links has an entry for each edge, and Weights too unless the graph has none. Those from Starts[i] up to
+	// Starts[i+1] are the edges of the i-th own node, and each link is its target's slot. For incoming edges see Spread.
+	Starts  []int
 	Links   []uint32
 	Weights []float64
 	// Out holds the summed weight of the edges that leave each own node. It is there only with Options.Incoming.
@@ -24,62 +24,44 @@ type Block struct {
 	Texts textList
 }
 
-// Len is the number of the block's own nodes.
-func (b *Block) Len() int { return len(b.Starts) - 1 }
-
 // Place returns a node's place among the block's own, and whether it is one of them.
 func (b *Block) Place(node uint32) (int, bool) {
 	i := int(node) - b.First
-	return i, uint(i) < uint(b.Len())
+	return i, uint(i) < uint(b.Count)
 }
 
 // newBlock makes block i of those that begin at starts.
-func newBlock(starts []int, i int, parcels iter.Seq[parcel], withOut bool) *Block {
-	own := starts[i+1] - starts[i]
-	b := &Block{First: starts[i]}
-	if withOut {
-		b.Out = zeros[float64](own)
-	}
-	// The count of node k's edges goes to next[k+2]. Summed, next[k+1] is where they start, and once they are placed where they end.
-	next := zeros[int](own + 2)
+func newBlock(starts []int, i int, parcels iter.Seq[parcel], incoming bool) *Block {
+	b := &Block{First: starts[i], Count: starts[i+1] - starts[i]}
 	var all []parcel
 	var used numberSet
-	weights := 0
+	var edges, weights int
 	for p := range parcels {
-		for _, near := range p.Near {
-			next[near+2]++
-		}
-		for k, source := range p.Sources {
-			b.Out[source] += p.Out[k]
-		}
 		for k := range p.Names.Ends {
 			b.Texts.push(p.Names.name(k))
 		}
 		used.add(p.Far, maxNodes)
-		all, weights = append(all, parcel{Near: p.Near, Far: p.Far, Weights: p.Weights}), weights+len(p.Weights)
+		p.Names = textList{}
+		all, edges, weights = append(all, p), edges+len(p.Far), weights+len(p.Weights)
 	}
-	for k := 2; k < len(next); k++ {
-		next[k] += next[k-1]
-	}
-	slots := b.assignSlots(used, starts, own)
-	b.Links, b.Weights = make([]uint32, next[own+1]), make([]float64, weights)
+	slots := b.assignSlots(used, starts)
 	for _, p := range all {
-		for k, near := range p.Near {
-			at := next[near+1]
-			next[near+1]++
-			b.Links[at] = slots.of(p.Far[k])
-			if weights > 0 {
-				b.Weights[at] = p.Weights[k]
-			}
+		for k, node := range p.Far {
+			p.Far[k] = slots.of(node)
 		}
 	}
-	b.Starts, b.Texts = next[:own+1], b.Texts.clone()
+	b.Links, b.Weights, b.Texts = make([]uint32, edges), make([]float64, weights), b.Texts.clone()
+	if incoming {
+		b.arrangeInTiles(all)
+	} else {
+		b.arrangeBySource(all)
+	}
 	return b
 }
 
 // assignSlots gives a slot to the block's own nodes and to those that its edges use.
-func (b *Block) assignSlots(used numberSet, starts []int, own int) ranking {
-	nodes := make([]uint32, own)
+func (b *Block) assignSlots(used numberSet, starts []int) ranking {
+	nodes := make([]uint32, b.Count)
 	for k := range nodes {
 		nodes[k] = uint32(b.First + k)
 	}
@@ -91,4 +73,33 @@ func (b *Block) assignSlots(used numberSet, starts []int, own int) ranking {
 		b.Cuts = append(b.Cuts, cut)
 	}
 	return slots
+}
+
+// setStarts sets Starts from the size of each group of edges, and turns those sizes into the starts as well.
+func (b *Block) setStarts(sizes []int) {
+	b.Starts = make([]int, len(sizes)+1)
+	for i, size := range sizes {
+		sizes[i], b.Starts[i+1] = b.Starts[i], b.Starts[i]+size
+	}
+}
+
+func (b *Block) arrangeBySource(parcels []parcel) {
+	next := zeros[int](b.Count)
+	for _, p := range parcels {
+		for k, source := range p.Sources {
+			next[source] += int(p.Runs[k])
+		}
+	}
+	b.setStarts(next)
+	for _, p := range parcels {
+		start := 0
+		for k, source := range p.Sources {
+			end := start + int(p.Runs[k])
+			copy(b.Links[next[source]:], p.Far[start:end])
+			if len(p.Weights) > 0 {
+				copy(b.Weights[next[source]:], p.Weights[start:end])
+			}
+			next[source], start = next[source]+end-start, end
+		}
+	}
 }

@@ -208,11 +208,11 @@ func divide(nodes, edges int, sample []uint32, blocks int) []int {
 func (g *Graph) Names(t *whorl.Task, b *Block) []string {
 	numbers := g.numbers.Get(t)
 	var digits textList
-	for _, n := range numbers.members(b.First, b.First+b.Len()) {
+	for _, n := range numbers.members(b.First, b.First+b.Count) {
 		digits.Bytes = strconv.AppendUint(digits.Bytes, uint64(n), 10)
 		digits.Ends = append(digits.Ends, len(digits.Bytes))
 	}
-	names := make([]string, 0, b.Len())
+	names := make([]string, 0, b.Count)
 	for _, list := range []textList{digits, b.Texts} {
 		text, start := string(list.Bytes), 0
 		for _, end := range list.Ends {

@@ -44,12 +44,10 @@ func (s *numberSet) word(n uint32) uint32 {
 	return s.Pages[n/64/pageWords] - pageWords + n/64%pageWords
 }
 
-func (s *numberSet) hasPage(n uint32) bool {
+func (s *numberSet) has(n uint32) bool {
 	page := int(n / 64 / pageWords)
-	return page < len(s.Pages) && s.Pages[page] > 0
+	return page < len(s.Pages) && s.Pages[page] > 0 && s.Words[s.word(n)]>>(n%64)&1 == 1
 }
-
-func (s *numberSet) has(n uint32) bool { return s.hasPage(n) && s.Words[s.word(n)]>>(n%64)&1 == 1 }
 
 func (s *numberSet) usePage(page int) []uint64 {
 	if page >= len(s.Pages) {
@@ -64,15 +62,18 @@ func (s *numberSet) usePage(page int) []uint64 {
 
 // add adds each of numbers, in which it ignores the highest bit, unless it is limit or more.
 func (s *numberSet) add(numbers []uint32, limit uint32) {
+	pages, words := s.Pages, s.Words
 	for _, n := range numbers {
 		n &^= 1 << 31
 		if n >= limit {
 			continue
 		}
-		if !s.hasPage(n) {
-			s.usePage(int(n / 64 / pageWords))
+		page := int(n / 64 / pageWords)
+		if page >= len(pages) || pages[page] == 0 {
+			s.usePage(page)
+			pages, words = s.Pages, s.Words
 		}
-		s.Words[s.word(n)] |= 1 << (n % 64)
+		words[pages[page]-pageWords+n/64%pageWords] |= 1 << (n % 64)
 	}
 }
 

@@ -6,17 +6,19 @@ import (
 	"github.com/whorl-mr/whorl"
 )
 
-// parcelSize is the most edges, sources or names in a parcel.
+// parcelSize is about the most edges, sources or names in a parcel.
 const parcelSize = 1 << 12
 
 // parcel is some of what one split sends a block.
 type parcel struct {
-	// Each edge has one end in the block, whose place there Near holds, and the other at the node in Far.
-	Near, Far []uint32
-	Weights   []float64
-	// Sources holds places in the block, and Out a part of the weight that leaves each.
-	Sources []uint32
+	// Far holds the node at the far end of each edge, and Weights its weight.
+	Far     []uint32
+	Weights []float64
+	// Sources holds places in the block at which edges start. With outgoing edges, Runs counts those in Far that are each one's.
+	Sources, Runs []uint32
+	// With incoming edges, Out holds a part of the weight that leaves each source, and Targets each edge's place in the block.
 	Out     []float64
+	Targets []uint32
 	// Names continues the block's names that are text.
 	Names textList
 }
@@ -74,7 +76,7 @@ func (r *router) place(node uint32) (b int, offset uint32) {
 func (r *router) send(b int) {
 	p := &r.parcels[b]
 	r.emit(whorl.Pair[int, parcel]{Key: b, Value: *p})
-	*p = parcel{p.Near[:0], p.Far[:0], p.Weights[:0], p.Sources[:0], p.Out[:0], textList{p.Names.Bytes[:0], p.Names.Ends[:0]}}
+	*p = parcel{p.Far[:0], p.Weights[:0], p.Sources[:0], p.Runs[:0], p.Out[:0], p.Targets[:0], textList{p.Names.Bytes[:0], p.Names.Ends[:0]}}
 }
 
 // route sends all that split i holds. Incoming is as in Options.
@@ -93,42 +95,58 @@ func (r *router) route(i int, s *split, incoming bool) {
 	var nodes []uint32
 	for _, batch := range s.Batches {
 		nodes = r.appendNodes(nodes[:0], batch.Tokens)
-		r.routeEdges(nodes, batch.Weights, incoming)
+		for rest, weights := nodes, batch.Weights; len(rest) > 0; {
+			end := 1
+			for end < len(rest) && rest[end] < sourceMark {
+				end++
+			}
+			weighted := min(end-1, len(weights))
+			if incoming {
+				r.sendToTargets(rest[0]-sourceMark, rest[1:end], weights[:weighted])
+			} else {
+				r.sendToSource(rest[0]-sourceMark, rest[1:end], weights[:weighted])
+			}
+			rest, weights = rest[end:], weights[weighted:]
+		}
 	}
 	for b, last := range r.parcels {
-		if len(last.Near)+len(last.Out)+len(last.Names.Ends) > 0 {
+		if len(last.Far)+len(last.Sources)+len(last.Names.Ends) > 0 {
 			r.send(b)
 		}
 	}
 }
 
-// routeEdges sends a batch whose tokens have become nodes.
-func (r *router) routeEdges(nodes []uint32, weights []float64, incoming bool) {
-	for len(nodes) > 0 {
-		source, out := nodes[0]-sourceMark, 0.0
-		home, offset := r.place(source)
-		for nodes = nodes[1:]; len(nodes) > 0 && nodes[0] < sourceMark; nodes = nodes[1:] {
-			b, near, far := home, offset, nodes[0]
-			if incoming {
-				b, near = r.place(far)
-				far = source
-			}
-			to, weight := &r.parcels[b], 1.0
-			if len(weights) > 0 {
-				weight, weights = weights[0], weights[1:]
-				to.Weights = append(to.Weights, weight)
-			}
-			out += weight
-			to.Near, to.Far = append(to.Near, near), append(to.Far, far)
-			if len(to.Near) == parcelSize {
-				r.send(b)
-			}
+// sendToSource sends some edges of one source to its block.
+func (r *router) sendToSource(source uint32, targets []uint32, weights []float64) {
+	b, place := r.place(source)
+	to := &r.parcels[b]
+	to.Sources, to.Runs = append(to.Sources, place), append(to.Runs, uint32(len(targets)))
+	to.Far, to.Weights = append(to.Far, targets...), append(to.Weights, weights...)
+	if len(to.Far)+len(to.Sources) >= parcelSize {
+		r.send(b)
+	}
+}
+
+// sendToTargets sends some edges of one source to their targets' blocks, and their summed weight to the source's.
+func (r *router) sendToTargets(source uint32, targets []uint32, weights []float64) {
+	var out float64
+	for k, target := range targets {
+		b, place := r.place(target)
+		to, weight := &r.parcels[b], 1.0
+		if len(weights) > 0 {
+			weight = weights[k]
+			to.Weights = append(to.Weights, weight)
 		}
-		if to := &r.parcels[home]; incoming {
-			to.Sources, to.Out = append(to.Sources, offset), append(to.Out, out)
-			if len(to.Out) == parcelSize {
-				r.send(home)
-			}
+		out += weight
+		to.Far, to.Targets = append(to.Far, source), append(to.Targets, place)
+		if len(to.Far) == parcelSize {
+			r.send(b)
 		}
+	}
+	b, place := r.place(source)
+	to := &r.parcels[b]
+	to.Sources, to.Out = append(to.Sources, place), append(to.Out, out)
+	if len(to.Sources) == parcelSize {
+		r.send(b)
 	}
 }
