@@ -23,6 +23,8 @@ var kitPeers = map[string][2]string{
 	"spark-graphx": {"Spark GraphX", "Spark"},
 	"spark-sql":    {"Spark SQL", "Spark"},
 	"scipy":        {"SciPy", "SciPy"},
+	"igraph":       {"igraph", "igraph"},
+	"networkit":    {"NetworKit", "NetworKit"},
 	"duckdb":       {"DuckDB", "DuckDB"},
 	"hadoop":       {"Hadoop", "Hadoop"},
 }

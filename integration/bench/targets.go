@@ -17,7 +17,7 @@ func (l *lab) targets() []trial {
 	return slices.Concat([]trial{l.kmeans()}, l.shapes(), l.embeddings(), []trial{
 		l.overhead(), l.pagerank(), l.wordcount(), l.sort(), l.mds(), l.align(), l.alignProteins(), l.etl(), l.logistic(),
 		l.pythonLogistic(), l.startup(), l.longRun(),
-	}, l.queries(), l.distant(), l.servers())
+	}, l.queries(), l.graphs(), l.distant(), l.servers())
 }
 
 func versus(id, work string, m measure, target float64, whorl *entrant, peers ...*entrant) row {
@@ -99,7 +99,7 @@ func (l *lab) overhead() trial {
 }
 
 func (l *lab) pagerank() trial {
-	edges := l.fromKit("edges", "edges.tsv", "--nodes", l.scaled(500_000), "--edges", l.scaled(5_000_000))
+	edges := l.kitGraph()
 	args := l.whorl(append([]string{"pagerank", edges}, twenty...)...)
 	local, spark := embedded("Whorl", args), kitPeer("pagerank", "spark-rdd", edges)
 	return trial{name: "PageRank, 5M edges", judge: l.kitCheck("pagerank"), rows: []row{

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -171,6 +172,7 @@ func text(lines, width int) string {
 
 var jobs = func() map[string]runtime.Definition {
 	jobs := sim.Jobs(loopJob, shuffleJob, iterateJob, randomJob)
+	maps.Copy(jobs, graphJobs("", 150*time.Millisecond))
 	jobs["large"] = sim.ChangeSteps(jobs["loop"], func(step *runtime.Step) {
 		list := step.Tasks
 		step.Tasks = func(t *runtime.Task) (runtime.Tasks, error) {

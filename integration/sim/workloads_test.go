@@ -76,6 +76,8 @@ var workloads = []*workload{
 	{name: "shuffle in blobs", blobs: true, submit: onText("shuffle", 5, 60, 700, 900*time.Millisecond)},
 	{name: "shuffle in a loop", blobs: true, submit: onText("iterate", 3, 60, 700, 600*time.Millisecond)},
 	{name: "random keys", blobs: true, submit: onText("random", 6, 60, 700, 1200*time.Millisecond)},
+	{name: "ranks in blobs", blobs: true, submit: onGraph("pagerank", rankFlags(4), powerLaw(6000, 6000, 0, 0, ""))},
+	{name: "paths with changes", blobs: true, submit: onGraph("paths", map[string]any{"From": []string{"n0"}, "Weights": "weight"}, powerLaw(2500, 5000, 0.3, 0, "n"))},
 	{name: "one level of commits", levels: true, submit: onLargeSplits(loopFlags{Tasks: 45, Rounds: 2, Work: 150 * time.Millisecond})},
 	{name: "two levels of commits", levels: true, submit: onLargeSplits(loopFlags{Tasks: 270, Rounds: 1, Work: 40 * time.Millisecond})},
 }

@@ -1,5 +1,5 @@
-// Command plain does the work of examples/words and logistic with the standard
-// library alone, on all cores, in memory: plain words|logistic INPUT OUTPUT.
+// Command plain does the work of examples/words, logistic and als without
+// Whorl, on all cores, in memory: plain words|logistic|als INPUT OUTPUT.
 package main
 
 import (
@@ -20,9 +20,9 @@ import (
 )
 
 func main() {
-	jobs := map[string]func(chunks []string, w io.Writer) error{"words": words, "logistic": logistic}
+	jobs := map[string]func(chunks []string, w io.Writer) error{"words": words, "logistic": logistic, "als": als}
 	if len(os.Args) != 4 || jobs[os.Args[1]] == nil {
-		log.Fatal("usage: plain words|logistic INPUT OUTPUT")
+		log.Fatal("usage: plain words|logistic|als INPUT OUTPUT")
 	}
 	data, err := os.ReadFile(os.Args[2])
 	if err != nil {
