@@ -32,7 +32,7 @@ const (
 // adds up one slice of all those sums, so that merge receives only the total. Each element is
 // added in the same order either way, and gives the bytes that a Fold with + would.
 func FoldVector[T any](p *Plan, name string, in Splits[T], run func(*Task, T) ([]float64, error), merge func(*Merge, []float64) error) {
-	scattered := newVar(p, "terms:"+name, vectorSum(nil))
+	scattered := newVar(p, "terms:"+name, scatteredSum{})
 	gather := splitStep(p, name, in,
 		func(t *Task, split T) (vectorSum, error) {
 			values, err := run(t, split)
@@ -43,7 +43,7 @@ func FoldVector[T any](p *Plan, name string, in Splits[T], run func(*Task, T) ([
 			if len(sum) == 1 && sum[0].Blob == "" {
 				return merge(m, sum[0].Values)
 			}
-			scattered.Set(m, sum)
+			scattered.Set(m, scatteredSum{sum, m.Tasks()})
 			m.merge.Keep(scattered.rt)
 			return nil
 		})
@@ -52,15 +52,25 @@ func FoldVector[T any](p *Plan, name string, in Splits[T], run func(*Task, T) ([
 	}
 	p.steps.Add(gather)
 
-	slices := Range(func(t *Task) int { return sliceCount(scattered.Get(t).length()) })
+	slices := Range(func(t *Task) int { return sliceCount(scattered.Get(t).Sum.length()) })
 	slices.parser = "slices"
 	add := splitStep(p, name+"-slices", slices,
-		func(t *Task, i int) ([]float64, error) { return scattered.Get(t).slice(t, i) },
-		concat, merge)
-	add.When = func(t *runtime.Task) (bool, error) { return len(scattered.Get(&Task{t})) > 0, nil }
+		func(t *Task, i int) ([]float64, error) { return scattered.Get(t).Sum.slice(t, i) },
+		concat,
+		func(m *Merge, sum []float64) error {
+			m.rt.Count = scattered.Get(m.Task).Splits // what m.Tasks gives must not depend on which step runs merge
+			return merge(m, sum)
+		})
+	add.When = func(t *runtime.Task) (bool, error) { return len(scattered.Get(&Task{t}).Sum) > 0, nil }
 	add.Step.Continues, add.Step.Drops = true, []string{scattered.rt.Name}
 	p.steps.Add(add)
 	p.steps.MaySetVars()
+}
+
+// scatteredSum is what the step over the splits leaves to the step over the slices.
+type scatteredSum struct {
+	Sum    vectorSum
+	Splits int
 }
 
 // vectorSum is a sum that may still have to be carried out. Its terms stand in postfix order, which keeps the fold tree's.

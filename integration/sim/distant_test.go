@@ -104,7 +104,7 @@ var modelJob = whorl.NewJob("model", func(p *whorl.Plan, f modelFlags) error {
 				total += sum[i]
 			}
 			weights.Set(m, sum)
-			checksum.Set(m, total)
+			checksum.Set(m, total/float64(m.Tasks()))
 			return nil
 		}
 		if f.Vector {
