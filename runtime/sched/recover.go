@@ -17,6 +17,7 @@ import (
 //     If the commits cover the stage, the dead worker was its closer, and this one closes it.
 //  4. Recovered work writes an attempt row first. If a second worker dies on it, the work
 //     runs in a child process, whose parent can tell a poisoned task from an eviction.
+//     Until a heartbeat shows that the second worker has survived, no third one starts that work.
 //
 // A task that is in no heartbeat and no queue, because its message was lost or a worker handed it over, goes the same way.
 
@@ -114,15 +115,42 @@ func (s *Scheduler) surveyed(st *stage, why request, e Committed) {
 	// Most of a dead worker's tasks may be committed, so share out the others afresh, lest one worker get them all.
 	done := st.with(committed)
 	mine := st.mine.Minus(done).Union(s.snapshot(st).share(st.abandoned.Minus(done)))
-	if deadly := s.isolateSuspects(st, e.Attempts); deadly != nil {
+	begun, mergeBegun := s.justBegun(e.Attempts)
+	mine = mine.Minus(begun)
+	deadly := s.isolateSuspects(st, e.Attempts)
+	switch {
+	case deadly != nil:
 		deadly.Error = "every worker that ran it died"
 		s.endJob(st.job, ledger.Failed, deadly.Failure(maxBlindDeaths+1))
-	} else if e.Covered {
+	case e.Covered && mergeBegun:
+		st.seenCovered = true // so the next survey closes the stage, if that worker has not
+	case e.Covered:
 		s.closeStage(st, true)
-	} else if !mine.Empty() {
+	case !mine.Empty():
 		s.info("recovering tasks", "job", st.row.ID, "step", st.row.Step, "tasks", mine.Len())
 		st.add(mine, ^taken, ledger.Recovered)
 	}
+}
+
+// justBegun returns the work that other workers have begun to recover so recently that they may have died of it unnoticed.
+// If this worker ran it too, a task that ends its process at once would kill a worker with each view until a lease ran out.
+func (s *Scheduler) justBegun(attempts []ledger.Attempt) (tasks span.Set, merge bool) {
+	for _, a := range attempts {
+		by := s.view.Worker(a.Worker)
+		if a.Outcome != ledger.Began || by == nil || by.Dead || by.ID == s.self.ID {
+			continue
+		}
+		// A heartbeat that is stamped just after the attempt began may have been sent before it.
+		lastBeat := s.view.Now.Add(-by.Age)
+		switch {
+		case lastBeat.After(a.Start.Add(s.view.Period() / 2)):
+		case a.Task == ledger.MergeTask:
+			merge = true
+		default:
+			tasks = tasks.Union(span.One(a.Task))
+		}
+	}
+	return tasks, merge
 }
 
 // isolateSuspects sends to child processes the work on which a process has died or hung.

@@ -188,9 +188,9 @@ func (s *script) event(command []string, name string, w words) Event {
 	case "stage-failed":
 		return StageFailed{s.ids[name], failureOf(ledger.MergeTask, w)}
 	case "committed":
-		return Committed{s.ids[name], parseSet(w["tasks"]), w.has("covered"), w.has("left"), attemptsOf(w)}
+		return Committed{s.ids[name], parseSet(w["tasks"]), w.has("covered"), w.has("left"), s.parseAttempts(w)}
 	case "reported":
-		e := Reported{Stage: s.ids[name], Attempts: attemptsOf(w)}
+		e := Reported{Stage: s.ids[name], Attempts: s.parseAttempts(w)}
 		if w.has("stage") {
 			e.Row = s.row(name, w)
 		}
@@ -236,12 +236,16 @@ func failureOf(task int, w words) ledger.Attempt {
 }
 
 // attemptsOf reads attempts=WORKER:OUTCOME,... at the task that the word task names.
-func attemptsOf(w words) (attempts []ledger.Attempt) {
+// parseAttempts reads attempts=WORKER:OUTCOME,... They began long ago, unless the command has the word now.
+func (s *script) parseAttempts(w words) (attempts []ledger.Attempt) {
 	for _, item := range strings.FieldsFunc(w["attempts"], func(r rune) bool { return r == ',' }) {
 		worker, outcome, _ := strings.Cut(item, ":")
 		a := ledger.Attempt{Task: w.int("task", 0), Worker: worker, Outcome: ledger.Outcome(outcome), Disk: outcome == "disk"}
 		if outcome == "lost" {
 			a.Lost = "blob"
+		}
+		if w.has("now") {
+			a.Start = s.now
 		}
 		attempts = append(attempts, a)
 	}
