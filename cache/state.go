@@ -19,7 +19,8 @@ func (c *Cache) Take(key Key, src Source) *Split {
 	if held && src.Current(s.Origin) {
 		return s
 	}
-	if s = c.restore(key, src); s != nil {
+	s = c.restore(key, src)
+	if s != nil {
 		s.Size = codec.Footprint(s.Value)
 	}
 	return s

@@ -61,7 +61,7 @@ func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
 }
 
 // Close swaps the job row; ErrStale means that someone else changed it first.
-// So many workers will share the next stage.
+// Workers is how many will share the next stage.
 func (s *Stage) Close(ctx context.Context, m *Merged, workers int) error {
 	next := m.Next
 	if err := s.storeVars(ctx, m.merge.set, next); err != nil {
@@ -190,7 +190,7 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger
 }
 
 // Mark records, once the stage has closed, how to run it again if one of the blobs that it leaves is lost.
-// Should that be lost with the closer, the job goes back to its beginning instead.
+// If the closer dies before it has done so, a lost blob sends the job back to its beginning instead.
 func (s *Stage) Mark(ctx context.Context, m *Merged) error {
 	if s.Step.ConsumesMail || !m.Next.Keeps()[s.Job.Origin()] || s.Step.WritesBlobs && m.merge.results == nil && m.merge.blobs == nil {
 		return nil

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// varCopies: a worker holds a variable stored and decoded, and in a merge its Successor both ways too.
+	// varCopies: a worker holds a variable stored and decoded, and in a merge its next value both ways too.
 	varCopies = 4
 	// smallVarMemory is what those copies may take under any budget that holds the variables once.
 	smallVarMemory = 32 << 20

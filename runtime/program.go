@@ -73,7 +73,7 @@ type Step struct {
 	// If one of those is lost, the other tasks' accumulators are then used again.
 	WritesBlobs bool
 	// Offload, if set, may move the bulk of an accumulator into blobs before it is committed, and returns what is left.
-	// So many workers share the stage.
+	// Workers is how many share the stage.
 	Offload func(t *Task, acc any, workers int) (any, error)
 	// Continues says that the step finishes the one before it, whose random numbers its merge draws.
 	Continues bool

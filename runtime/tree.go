@@ -88,7 +88,8 @@ func (f *Forest) Add(p *Part) error {
 		var a, b *Part
 		if p.node != (node{0, n}) {
 			left, right := p.parent(n).children()
-			if a, b = f.parts[left], f.parts[right]; left == p.node {
+			a, b = f.parts[left], f.parts[right]
+			if left == p.node {
 				a = p
 			} else {
 				b = p

@@ -42,7 +42,7 @@ type Config struct {
 	// Cache is the part of Memory that parsed splits may take; 0 means two thirds.
 	// Too much leaves little for shuffles, and too little parses splits again in every iteration.
 	Cache int64
-	// Disk bounds the evicted splits kept under Scratch; 0 means eight times Memory, and less than that none.
+	// Disk bounds the evicted splits kept under Scratch; 0 means eight times Memory, and a negative value keeps none.
 	Disk int64
 	// Scratch is a folder of this worker's own; see NewScratch. It is created when needed.
 	Scratch string
@@ -73,7 +73,7 @@ var errFinished = errors.New("the worker has finished")
 
 // Worker pulls tasks from a store and runs them.
 type Worker struct {
-	// The executor is that of the worker's own program. Only the loop uses it, and shipped.
+	// The executor is that of the worker's own program. Only the loop uses it and the map shipped.
 	*executor
 	shipped map[string]*shipped
 	views   *fleet.Reader

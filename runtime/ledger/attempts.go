@@ -76,7 +76,8 @@ func (a *Attempt) Failure(tries int) *Failure {
 
 // clip keeps both ends of a long text, and no secret.
 func clip(text string, limit int) string {
-	if text = storage.Redact(text); len(text) > limit {
+	text = storage.Redact(text)
+	if len(text) > limit {
 		text = text[:limit/2] + "\n[...]\n" + text[len(text)-limit/2:]
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")

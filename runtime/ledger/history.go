@@ -71,7 +71,8 @@ type Span struct {
 func (w *Work) Add(o Work) {
 	w.Slots, w.Leaving = max(w.Slots, o.Slots), w.Leaving || o.Leaving
 	w.Totals.Add(o.Totals)
-	if w.Spans = append(w.Spans, o.Spans...); len(w.Spans) > 2*maxSpans {
+	w.Spans = append(w.Spans, o.Spans...)
+	if len(w.Spans) > 2*maxSpans {
 		w.thin(maxSpans)
 	}
 }

@@ -263,7 +263,8 @@ func (j *Job) SetOverview(text string) { j.Overview = cmp.Or(clip(text, 8<<10), 
 
 // AddNote adds a message for the user to a row that is yet to be swapped in.
 func (j *Job) AddNote(text string) {
-	if text = clip(text, 2048); len(j.Notes) < maxNotes && !slices.Contains(j.Notes, text) {
+	text = clip(text, 2048)
+	if len(j.Notes) < maxNotes && !slices.Contains(j.Notes, text) {
 		j.Notes = append(slices.Clip(j.Notes), text)
 	}
 }

@@ -89,7 +89,8 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 		return nil, false, err
 	}
 	_, err = l.Store.Tables.Put(ctx, jobRows(spec.ID), specKey, row, storage.Condition{Absent: true})
-	if attached = errors.Is(err, storage.ErrConflict); attached {
+	attached = errors.Is(err, storage.ErrConflict)
+	if attached {
 		sub = submission{}
 		if err = rows.Get(ctx, l.Store.Tables, jobRows(spec.ID), specKey, &sub); err == nil && sub.Fingerprint != spec.Fingerprint {
 			err = fmt.Errorf("%s: %w", spec.ID, ErrOtherJob)

@@ -112,7 +112,8 @@ func match(weights [][]float64, columns int) []int {
 				if reached[c] {
 					continue
 				}
-				if w -= rowPrice[r] + columnPrice[c]; w < slack[c] {
+				w -= rowPrice[r] + columnPrice[c]
+				if w < slack[c] {
 					slack[c], from[c] = w, at
 				}
 				if next < 0 || slack[c] < slack[next] {

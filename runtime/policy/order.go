@@ -206,7 +206,8 @@ func pairwise(jobs []Job, ids []int) []int {
 	ids = sortBy(jobs, ids, Job.tilt)
 	order := make([]int, len(ids))
 	for i := range order {
-		if order[i] = ids[i/2]; i%2 == 1 {
+		order[i] = ids[i/2]
+		if i%2 == 1 {
 			order[i] = ids[len(ids)-1-i/2]
 		}
 	}

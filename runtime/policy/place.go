@@ -67,7 +67,8 @@ func (p Problem) Cheapest(deadline float64) (Plan, bool) {
 	}
 	cheapest := Plan{Cost: math.Inf(1)}
 	for _, plan := range plans {
-		if plan = p.improve(plan, deadline); plan.Cost < cheapest.Cost*(1-1e-9) {
+		plan = p.improve(plan, deadline)
+		if plan.Cost < cheapest.Cost*(1-1e-9) {
 			cheapest = plan
 		}
 	}
@@ -121,7 +122,8 @@ func (f *filling) next(i int) float64 { return f.Time(f.left[i], f.queue[0]) }
 
 // begin starts a round, and returns the time of the longest task left and of all tasks.
 func (f *filling) begin() (longest, all float64) {
-	if f.load = 0; len(f.left) == 0 {
+	f.load = 0
+	if len(f.left) == 0 {
 		return 0, 0
 	}
 	f.left = ascending(f.left, func(task int) float64 { return f.Time(task, f.queue[0]) })

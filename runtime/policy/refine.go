@@ -98,7 +98,8 @@ type tally struct{ lead, peak, shuffled, total float64 }
 func (t tally) then(jobs ...Job) tally {
 	for _, j := range jobs {
 		t.shuffled += j.Shuffle
-		if t.lead += j.tilt(); t.lead > t.peak {
+		t.lead += j.tilt()
+		if t.lead > t.peak {
 			t.peak = t.lead
 		}
 		t.total += t.shuffled + t.peak

@@ -119,7 +119,8 @@ type Delay struct{ Memory, Disk float64 }
 // Allowed returns the farthest level for a job whose last task ran at level last, and that has waited since.
 func (d Delay) Allowed(last Level, waited float64) Level {
 	for _, wait := range []float64{d.Memory, d.Disk}[last:] {
-		if waited -= wait; waited >= 0 {
+		waited -= wait
+		if waited >= 0 {
 			last++
 		}
 	}

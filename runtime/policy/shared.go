@@ -61,7 +61,8 @@ func advance(flows []flow) float64 {
 	level, step := left/takers, math.Inf(1)
 	for i := range flows {
 		f := &flows[i]
-		if f.growth = -level; f.toMap > 0 {
+		f.growth = -level
+		if f.toMap > 0 {
 			f.growth += f.yield * pace
 			step = min(step, f.toMap/pace)
 		}

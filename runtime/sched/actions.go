@@ -54,7 +54,7 @@ type (
 		Queue string
 		N     int
 	}
-	// Settle sends runs to a queue, and then deletes or releases the messages taken from it: Settled.
+	// Settle sends runs to a queue, and meanwhile deletes or releases the messages taken from it: Settled.
 	Settle struct {
 		Queue           string
 		Send            []taskqueue.Run

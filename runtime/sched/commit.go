@@ -22,7 +22,7 @@ const (
 	commitEvery = 2 * time.Second
 	// commitLargeEvery is that for results that need a blob. A commit in mid-share multiplies the nodes that the closer must fetch.
 	commitLargeEvery = 15 * time.Second
-	// Results are committed at once when they take more than one heldPart-th of the worker's memory.
+	// Results are committed at once when they take more than the worker's memory divided by heldPart.
 	heldPart = 8
 )
 

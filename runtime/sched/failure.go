@@ -96,19 +96,19 @@ func (e Reported) apply(s *Scheduler) {
 	if s.self.Draining && !a.Permanent {
 		s.handOver(st, a.Task, nil)
 	} else {
-		s.judge(st, a, count(e.Attempts, s.self.ID), view)
+		s.judge(st, a, countFailures(e.Attempts, s.self.ID), view)
 	}
 }
 
-// tally counts the failed attempts at one task.
-type tally struct {
+// failureCounts sums up the failed attempts at one task.
+type failureCounts struct {
 	errors, own, deaths, blindDeaths, losses int
-	// tried holds the workers on which it failed, and convinced those of them whose disks were not the cause.
-	tried, convinced map[string]bool
+	// tried holds the workers on which it failed, and soundDisk those of them whose disks were not the cause.
+	tried, soundDisk map[string]bool
 }
 
-func count(attempts []ledger.Attempt, self string) tally {
-	t := tally{tried: map[string]bool{}, convinced: map[string]bool{}}
+func countFailures(attempts []ledger.Attempt, self string) failureCounts {
+	t := failureCounts{tried: map[string]bool{}, soundDisk: map[string]bool{}}
 	for _, a := range attempts {
 		switch {
 		case a.Outcome == ledger.Began || a.Outcome == ledger.Logged:
@@ -122,7 +122,7 @@ func count(attempts []ledger.Attempt, self string) tally {
 			t.errors++
 			t.tried[a.Worker] = true
 			if !a.Disk {
-				t.convinced[a.Worker] = true
+				t.soundDisk[a.Worker] = true
 			}
 			if a.Worker == self {
 				t.own++
@@ -133,9 +133,9 @@ func count(attempts []ledger.Attempt, self string) tally {
 }
 
 // judge decides what follows from a failed attempt: the job's end, a rewind, or another try here or elsewhere.
-func (s *Scheduler) judge(st *stage, a ledger.Attempt, t tally, view *fleet.View) {
+func (s *Scheduler) judge(st *stage, a ledger.Attempt, t failureCounts, view *fleet.View) {
 	tries, fresh := t.errors+t.deaths+t.blindDeaths, s.hasUntried(st, t.tried, view)
-	exhausted := t.errors >= maxErrors && (!fresh || len(t.convinced) >= maxErrors || t.own >= maxErrors)
+	exhausted := t.errors >= maxErrors && (!fresh || len(t.soundDisk) >= maxErrors || t.own >= maxErrors)
 	switch {
 	case a.Lost != "" && t.losses >= lostTries:
 		s.swapRow(st.job, Rewind{st.row, a})

@@ -11,7 +11,7 @@ import (
 const (
 	// lingerFor is how long a shipped program stays, for the sake of its cache, after its last job.
 	lingerFor = 10 * time.Minute
-	// While some program has a job, the caches of the others keep at most one idlePart-th of the memory.
+	// While some program has a job, the caches of the others keep at most the memory divided by idlePart.
 	idlePart = 4
 )
 

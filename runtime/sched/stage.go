@@ -88,12 +88,12 @@ type stage struct {
 	troubles
 }
 
-func (st *stage) has(any status) bool {
-	return st.tasks.Any(func(t task) bool { return t.status&any != 0 })
+func (st *stage) has(statuses status) bool {
+	return st.tasks.Any(func(t task) bool { return t.status&statuses != 0 })
 }
 
-func (st *stage) with(any status) span.Set {
-	return st.tasks.Where(func(t task) bool { return t.status&any != 0 })
+func (st *stage) with(statuses status) span.Set {
+	return st.tasks.Where(func(t task) bool { return t.status&statuses != 0 })
 }
 
 func (st *stage) all() span.Set { return span.Of(0, st.row.Tasks) }
