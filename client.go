@@ -166,7 +166,7 @@ func (c *Client) Cancel(ctx context.Context, id string) error {
 	return err
 }
 
-// Resume lets the workers continue a failed or cancelled job from its last finished step.
+// Resume lets the workers continue a failed or cancelled job from its last committed task.
 func (c *Client) Resume(ctx context.Context, id string) error {
 	_, err := submit.Resume(ctx, c.db, id)
 	return err

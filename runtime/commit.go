@@ -59,12 +59,12 @@ type Tally struct {
 	Done span.Set
 	// whole says that this group's own rows cover it.
 	whole bool
-	// Left says that a group is complete, and has been left to another worker to fold.
-	Left bool
+	// Ceded says that a group is complete, and has been left to another worker to fold.
+	Ceded bool
 }
 
 // Covered reports whether the stage can be closed.
-func (t *Tally) Covered() bool { return t.whole && !t.Left && t.group.number == 0 }
+func (t *Tally) Covered() bool { return t.whole && !t.Ceded && t.group.number == 0 }
 
 // Unstored reports whether the stage's results are only in this worker's memory.
 func (t *Tally) Unstored() bool { return t.unsaved != nil }
@@ -179,7 +179,7 @@ func sum(tallies []*Tally) *Tally {
 			return t
 		}
 		total.Done, total.commits = total.Done.Union(t.Done), append(total.commits, t.commits...)
-		total.Left = total.Left || t.Left
+		total.Ceded = total.Ceded || t.Ceded
 	}
 	return total
 }
@@ -247,8 +247,8 @@ func (s *Stage) encode(ctx context.Context, c *commit, parts []*Part) (inline []
 // raise commits the root of a complete subtree a level up. Unless this worker
 // must take over, it leaves a costly group to the worker that completed it.
 func (s *Stage) raise(ctx context.Context, t *Tally, takeOver bool) (*Tally, error) {
-	t.Left = t.whole && !takeOver && s.isCostly(t) && !t.completedBy(s.Worker)
-	if !t.whole || t.Left || t.group.number == 0 {
+	t.Ceded = t.whole && !takeOver && s.isCostly(t) && !t.completedBy(s.Worker)
+	if !t.whole || t.Ceded || t.group.number == 0 {
 		return t, nil
 	}
 	root, err := s.fold(ctx, t)

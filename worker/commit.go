@@ -18,19 +18,19 @@ func (s *stage) commit(a sched.Commit) (sched.Event, error) {
 	var err error
 	if len(parts) > 0 {
 		a.Work.Usage = s.Meter.Take()
-		if s.tally, err = s.Commit(s.ctx, parts, a.Work, a.Look && !a.MustStore); err != nil {
+		if s.tally, err = s.Commit(s.ctx, parts, a.Work, a.Read && !a.MustStore); err != nil {
 			return nil, err
 		}
 	}
 	if s.tally.Unstored() {
 		return sched.Committed{Stage: s.id, Covered: true}, nil
 	}
-	if a.Look && !s.tally.Covered() && (len(parts) == 0 || a.MustStore || !a.Doubt.Empty()) {
+	if a.Read && !s.tally.Covered() && (len(parts) == 0 || a.MustStore || !a.Doubt.Empty()) {
 		if s.tally, err = s.Survey(s.ctx, a.Doubt.Union(own), a.Recover); err != nil {
 			return nil, err
 		}
 	}
-	e := sched.Committed{Stage: s.id, Tasks: s.tally.Done.Union(own), Covered: s.tally.Covered(), Left: s.tally.Left}
+	e := sched.Committed{Stage: s.id, Tasks: s.tally.Done.Union(own), Covered: s.tally.Covered(), Ceded: s.tally.Ceded}
 	if !a.Recover {
 		return e, nil
 	}

@@ -37,7 +37,7 @@ func (s *stage) closeInChild(a sched.Close) (sched.Event, error) {
 	last, err := s.converse(s.ctx, func(e sched.Event) sched.Action {
 		switch e := e.(type) {
 		case sched.Entered:
-			return sched.Commit{Look: true, Doubt: span.Of(0, s.Job.Tasks), Recover: true}
+			return sched.Commit{Read: true, Doubt: span.Of(0, s.Job.Tasks), Recover: true}
 		case sched.Committed:
 			if e.Covered {
 				return sched.Close{Closer: a.Closer}

@@ -49,7 +49,7 @@ type grammar struct {
 	Wait   waitCommand   `cmd:"" group:"follow" help:"Wait for a job, and deliver its result."`
 	Logs   logsCommand   `cmd:"" group:"follow" help:"Show what a job's attempts logged, and why they failed."`
 	Cancel cancelCommand `cmd:"" group:"follow" help:"Stop a job."`
-	Resume resumeCommand `cmd:"" group:"follow" help:"Continue a failed or cancelled job from its last finished step."`
+	Resume resumeCommand `cmd:"" group:"follow" help:"Continue a failed or cancelled job from its last committed task."`
 
 	Worker  workerCommand  `cmd:"" group:"operate" help:"Run the tasks of any job in the storage."`
 	Workers workersCommand `cmd:"" group:"operate" help:"List the workers."`

@@ -96,7 +96,7 @@ func (c *resumeCommand) Run(a *app) error {
 type cancelCommand struct{ jobArgument }
 
 func (*cancelCommand) Help() string {
-	return "The job keeps its finished steps, so that resume can continue it.\n\n" + examples("whorl cancel nightly")
+	return "The job keeps its committed tasks, so that resume can continue it.\n\n" + examples("whorl cancel nightly")
 }
 
 func (c *cancelCommand) Run(a *app) error {

@@ -228,7 +228,10 @@ func (l *Ledger) SetDemand(ctx context.Context, workers int, refused bool) error
 	// The caller's view may have outlived its last job, and the caller may be the last worker.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	return errors.Join(err, l.dropDemand(ctx, ""))
+	if dropErr := l.dropDemand(ctx, ""); ctx.Err() == nil { // a slow store is no fault: the next refresh tries again
+		err = errors.Join(err, dropErr)
+	}
+	return err
 }
 
 // dropDemand empties the demand queue if no job is live but, perhaps, the ended one.

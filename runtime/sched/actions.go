@@ -116,8 +116,8 @@ type (
 	Commit struct {
 		Stage int
 		Work  ledger.Work
-		// Look reads the commits beside them, and those of the subtrees that hold a task in Doubt.
-		Look  bool
+		// Read reads the commits beside them, and those of the subtrees that hold a task in Doubt.
+		Read  bool
 		Doubt span.Set
 		// Recover takes over the groups that are complete, and also reads the attempts at those tasks, and the job row.
 		Recover bool

@@ -16,6 +16,7 @@ import (
 //
 // The last worker to commit always reads a cover. If several do, the swap lets one through. Where closing
 // is costly, the others leave it to the last. If that one dies, recover.go has another close the stage.
+// This file decides; worker/commit.go carries it out, and runtime/close.go has the merge and the swap.
 
 const (
 	// commitEvery is the longest that a finished task waits for its commit, and so the most work that a death undoes.
@@ -33,8 +34,8 @@ type results struct {
 	commitAt time.Time
 	// held is the memory that their results take, and storing that of those being committed.
 	held, storing int64
-	// racing says that tasks ran beside that commit, and may have held some results to combine them.
-	racing bool
+	// overlapped says that tasks ran beside that commit, and may have held some results to combine them.
+	overlapped bool
 	// unread says that the worker must read the commits once it has no task left, since its own may have completed them.
 	unread bool
 	// slotTime is that of the attempts that have ended, the last of them at lastEnd.
@@ -64,12 +65,12 @@ func (s *Scheduler) commit(st *stage) {
 			return
 		}
 	}
-	a := Commit{Look: !st.has(pending)}
+	a := Commit{Read: !st.has(pending)}
 	// An earlier commit may have completed a subtree, whose root no other worker would commit.
 	if st.unread && len(st.row.Levels) > 0 {
 		a.Doubt = st.with(taken)
 	}
-	st.unread = !a.Look
+	st.unread = !a.Read
 	s.sendCommit(st, storing, a)
 }
 
@@ -77,7 +78,7 @@ func (s *Scheduler) sendCommit(st *stage, why request, a Commit) {
 	a.Stage, a.Work, a.MustStore = st.id, st.work, st.mergeIsolated
 	a.Work.Worker, a.Work.Slots, a.Work.Leaving, a.Work.Warmed = s.self.ID, s.self.Slots, s.self.Draining, st.job.warmup.loaded
 	st.request, st.work, st.commitAt, st.job.warmup.loaded = why, ledger.Work{}, time.Time{}, 0
-	st.held, st.storing, st.racing = 0, st.held, st.has(running)
+	st.held, st.storing, st.overlapped = 0, st.held, st.has(running)
 	st.move(st.all(), finished, committing)
 	s.doIn(st.job.program, a)
 }
@@ -89,8 +90,8 @@ func (e Committed) apply(s *Scheduler) {
 	}
 	why := st.request
 	st.request, st.storing = nothing, 0
-	if e.Left {
-		st.leftAt = cmp.Or(st.leftAt, s.storeNow())
+	if e.Ceded {
+		st.cededAt = cmp.Or(st.cededAt, s.storeNow())
 	}
 	st.move(e.Tasks, ^status(0), committed)
 	for a := range s.attemptsOf(st) {
@@ -103,7 +104,7 @@ func (e Committed) apply(s *Scheduler) {
 	}
 	switch {
 	case e.Covered:
-	case st.racing:
+	case st.overlapped:
 		st.move(st.all(), committing, finished)
 	default: // a result that is in no commit was lost, with a failed merge say
 		st.add(st.all(), committing, ledger.Retry)

@@ -95,8 +95,8 @@ type (
 		// Tasks holds those known to be committed, and Covered says that the stage can close.
 		Tasks   span.Set
 		Covered bool
-		// Left says that a complete group of commits is another worker's to fold.
-		Left     bool
+		// Ceded says that a complete group of commits is another worker's to fold.
+		Ceded    bool
 		Attempts []ledger.Attempt
 	}
 	// Closed answers Close with the new job row. It answers any action with the row

@@ -18,8 +18,8 @@ const (
 	localErrors = 2
 	// maxDeaths ends of a process that ran only that task fail the job too.
 	maxDeaths = 3
-	// maxBlindDeaths is the limit for deaths that cannot be pinned on one task.
-	maxBlindDeaths = 10
+	// maxSharedDeaths is the limit for deaths that cannot be pinned on one task.
+	maxSharedDeaths = 10
 	// lostTries is how often a missing blob is looked for, since it may be late.
 	lostTries = 3
 	// maxBlame is how many tasks in a row may fail here and succeed elsewhere.
@@ -102,7 +102,7 @@ func (e Reported) apply(s *Scheduler) {
 
 // failureCounts sums up the failed attempts at one task.
 type failureCounts struct {
-	errors, own, deaths, blindDeaths, losses int
+	errors, own, deaths, sharedDeaths, losses int
 	// tried holds the workers on which it failed, and soundDisk those of them whose disks were not the cause.
 	tried, soundDisk map[string]bool
 }
@@ -117,7 +117,7 @@ func countFailures(attempts []ledger.Attempt, self string) failureCounts {
 		case a.Outcome == ledger.Died:
 			t.deaths++
 		case a.Outcome == ledger.Crashed:
-			t.blindDeaths++
+			t.sharedDeaths++
 		default:
 			t.errors++
 			t.tried[a.Worker] = true
@@ -134,14 +134,14 @@ func countFailures(attempts []ledger.Attempt, self string) failureCounts {
 
 // judge decides what follows from a failed attempt: the job's end, a rewind, or another try here or elsewhere.
 func (s *Scheduler) judge(st *stage, a ledger.Attempt, t failureCounts, view *fleet.View) {
-	tries, fresh := t.errors+t.deaths+t.blindDeaths, s.hasUntried(st, t.tried, view)
+	tries, fresh := t.errors+t.deaths+t.sharedDeaths, s.hasUntried(st, t.tried, view)
 	exhausted := t.errors >= maxErrors && (!fresh || len(t.soundDisk) >= maxErrors || t.own >= maxErrors)
 	switch {
 	case a.Lost != "" && t.losses >= lostTries:
 		s.swapRow(st.job, Rewind{st.row, a})
 	case a.Lost != "":
 		st.retries = append(st.retries, retry{a.Task, s.now.Add(retryDelay(2 * t.losses))})
-	case a.Permanent || exhausted || t.deaths >= maxDeaths || t.blindDeaths >= maxBlindDeaths:
+	case a.Permanent || exhausted || t.deaths >= maxDeaths || t.sharedDeaths >= maxSharedDeaths:
 		s.endJob(st.job, ledger.Failed, a.Failure(tries))
 	case fresh && t.errors >= localErrors && t.own > 0:
 		s.handOver(st, a.Task, t.tried)

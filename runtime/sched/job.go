@@ -83,7 +83,7 @@ func (s *Scheduler) joinJobs() {
 		}
 	}
 	for _, live := range s.offered {
-		epoch, ended := s.left[live.Nonce]
+		epoch, ended := s.ended[live.Nonce]
 		i, joined := s.findJob(live.ID)
 		if joined || ended && live.Epoch <= epoch || s.self.Draining || room <= 0 && !s.division.jobs[live.ID].begun {
 			continue
@@ -100,17 +100,17 @@ func (s *Scheduler) joinJobs() {
 
 // reviewJobs notes what a new view says of the jobs.
 func (s *Scheduler) reviewJobs() {
-	left := map[string]int{}
+	listed := map[string]int{}
 	s.offered = nil
 	for i, live := range s.view.Jobs {
-		if epoch, ended := s.left[live.Nonce]; ended {
-			left[live.Nonce] = epoch
+		if epoch, ended := s.ended[live.Nonce]; ended {
+			listed[live.Nonce] = epoch
 		}
 		if s.self.Refusal(&live.Header) == "" && s.division.Waiting(live.ID) == "" {
 			s.offered = append(s.offered, &s.view.Jobs[i])
 		}
 	}
-	s.left = left
+	s.ended = listed
 	slices.SortStableFunc(s.offered, func(a, b *ledger.Live) int { return s.arbiter.places[a.ID].rank - s.arbiter.places[b.ID].rank })
 	s.joinJobs()
 	for _, j := range s.jobs {
@@ -206,7 +206,7 @@ func (s *Scheduler) takeRow(j *job, row *ledger.Job, swapped bool) {
 	if !row.State.Ended() {
 		return
 	}
-	s.left[row.Nonce] = row.Epoch
+	s.ended[row.Nonce] = row.Epoch
 	s.info("leaving job", "job", row.ID, "state", row.State)
 	if swapped || s.self.Only != "" {
 		j.ending = true

@@ -40,8 +40,8 @@ type recovery struct {
 	surveyedAt      time.Time
 	// seenCovered says that a survey has found the stage ready to close.
 	seenCovered bool
-	// leftAt is when this worker left a complete group of commits to another, by the store's clock.
-	leftAt time.Time
+	// cededAt is when this worker left a complete group of commits to another, by the store's clock.
+	cededAt time.Time
 }
 
 // examine acts on a new view: it recovers abandoned tasks, or else gives an idle slot something of others' to do.
@@ -60,8 +60,8 @@ func (s *Scheduler) examine(st *stage) {
 	switch {
 	case !st.mine.Empty(), surveyDue && st.seenCovered:
 		s.survey(st, recovering, st.abandoned)
-	case snap.foldIsStuck(st.leftAt):
-		st.leftAt = time.Time{}
+	case snap.foldIsStuck(st.cededAt):
+		st.cededAt = time.Time{}
 		s.survey(st, recovering, st.with(taken))
 	case surveyDue:
 		s.polls.ReserveN(s.now, 1) // on credit, since the polls of the job row leave no allowance over
@@ -94,16 +94,16 @@ func (s *Scheduler) findAbandoned(st *stage, snap *snapshot) span.Set {
 
 // foldIsStuck reports whether a group of commits that this worker left to another at some time should be
 // taken over: no heartbeat since then shows a worker folding, or it has taken far too long.
-func (s *snapshot) foldIsStuck(leftAt time.Time) bool {
-	if leftAt.IsZero() || !s.heardSince(leftAt) {
+func (s *snapshot) foldIsStuck(cededAt time.Time) bool {
+	if cededAt.IsZero() || !s.heardSince(cededAt) {
 		return false
 	}
-	return s.View.Now.Sub(leftAt) > longestFold || !slices.ContainsFunc(s.peers(), func(p peer) bool { return p.Folding })
+	return s.View.Now.Sub(cededAt) > longestFold || !slices.ContainsFunc(s.peers(), func(p peer) bool { return p.Folding })
 }
 
 func (s *Scheduler) survey(st *stage, why request, doubt span.Set) {
 	st.surveyedAt = s.now
-	s.sendCommit(st, why, Commit{Look: true, Doubt: doubt, Recover: why == recovering})
+	s.sendCommit(st, why, Commit{Read: true, Doubt: doubt, Recover: why == recovering})
 }
 
 // surveyed acts on a reading of the commits.
@@ -121,7 +121,7 @@ func (s *Scheduler) surveyed(st *stage, why request, e Committed) {
 	switch {
 	case deadly != nil:
 		deadly.Error = "every worker that ran it died"
-		s.endJob(st.job, ledger.Failed, deadly.Failure(maxBlindDeaths+1))
+		s.endJob(st.job, ledger.Failed, deadly.Failure(maxSharedDeaths+1))
 	case e.Covered && mergeBegun:
 		st.seenCovered = true // so the next survey closes the stage, if that worker has not
 	case e.Covered:
@@ -165,7 +165,7 @@ func (s *Scheduler) isolateSuspects(st *stage, attempts []ledger.Attempt) (deadl
 		}
 		s.isolate(st, span.One(a.Task))
 		deaths[a.Task]++
-		if !s.cfg.CanIsolate && deaths[a.Task] >= maxBlindDeaths {
+		if !s.cfg.CanIsolate && deaths[a.Task] >= maxSharedDeaths {
 			return &a
 		}
 	}

@@ -63,8 +63,8 @@ type Scheduler struct {
 	jobs []*job
 	// offered holds the listed jobs that it may join, in the order in which they should begin.
 	offered []*ledger.Live
-	// left holds, by nonce, the epoch in which the worker saw a job end that is still listed.
-	left   map[string]int
+	// ended holds, by nonce, the epoch in which the worker saw a job end that is still listed.
+	ended  map[string]int
 	queues []*queue
 
 	presence
@@ -76,7 +76,7 @@ type Scheduler struct {
 // New returns the scheduler of a worker that has not written a heartbeat yet. Its first event is a Tick.
 func New(cfg Config) *Scheduler {
 	s := &Scheduler{
-		cfg: cfg, self: cfg.Self, polls: rate.NewLimiter(1, pollBurst), left: map[string]int{},
+		cfg: cfg, self: cfg.Self, polls: rate.NewLimiter(1, pollBurst), ended: map[string]int{},
 		queues: []*queue{{name: taskqueue.Map}, {name: taskqueue.Reduce}},
 		caches: caches{programs: map[string]*program{"": {}}, holdings: map[string]*holding{}},
 	}

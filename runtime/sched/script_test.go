@@ -311,7 +311,7 @@ func (s *script) show(action Action) string {
 	case Cancel:
 		return "cancel " + s.names[a.Attempt]
 	case Commit:
-		return fmt.Sprintf("commit %s %s %s", s.names[a.Stage], when(a.Look, "and read commits"), when(a.Recover, "and attempts"))
+		return fmt.Sprintf("commit %s %s %s", s.names[a.Stage], when(a.Read, "and read commits"), when(a.Recover, "and attempts"))
 	case Close:
 		return fmt.Sprintf("close %s %s %s", s.names[a.Stage], when(a.Recovered, "recovered"), when(a.Isolated, "in a child"))
 	case Exit:

@@ -176,7 +176,7 @@ func (e Entered) apply(s *Scheduler) {
 	if st := s.stageOf(e.Stage); st != nil {
 		st.request, st.step, st.delay = nothing, &e.Step, s.now.Sub(st.began)
 		if st.row.Carried > 0 {
-			s.sendCommit(st, resuming, Commit{Look: true, Doubt: st.all(), Recover: true})
+			s.sendCommit(st, resuming, Commit{Read: true, Doubt: st.all(), Recover: true})
 		}
 	}
 }
