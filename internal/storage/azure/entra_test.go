@@ -79,10 +79,11 @@ func TestEntraID(t *testing.T) {
 			r.Body, r.ContentLength = io.NopCloser(strings.NewReader(text)), int64(len(text))
 			r.Header.Del("Content-Length")
 		}
-		if r.Header["x-ms-copy-source"] == nil {
+		headers := map[string][]string(r.Header) // the SDK spells its own in lower case
+		if headers["x-ms-copy-source"] == nil {
 			return transport.RoundTrip(r)
 		}
-		if !strings.HasPrefix(strings.Join(r.Header["x-ms-copy-source-authorization"], ""), "Bearer ey") {
+		if !strings.HasPrefix(strings.Join(headers["x-ms-copy-source-authorization"], ""), "Bearer ey") {
 			t.Error("a copy has no token for its source")
 		}
 		w := httptest.NewRecorder()

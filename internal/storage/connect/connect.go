@@ -103,7 +103,7 @@ func (o options) openDatabase(ctx context.Context, spec string) (s *storage.Stor
 
 func (o options) openAzure(ctx context.Context, spec string) (*storage.Store, error) {
 	if strings.HasPrefix(strings.ToLower(spec), "s3:") {
-		return nil, errors.New("S3 has no tables or queues, so it cannot be the storage by itself; use --storage postgres://... with --blobs s3://...")
+		return nil, errors.New("S3 has no tables or queues, so it cannot be the storage by itself; use a PostgreSQL database, with the bucket as --blobs")
 	}
 	s, err := azure.Open(ctx, spec, o.azure)
 	if err != nil || o.unchecked {
