@@ -19,7 +19,14 @@ import (
 
 var s3Server, stopS3 = testenv.EarlyS3()
 
-func TestMain(m *testing.M) { rig.Main(m, stopS3) }
+func TestMain(m *testing.M) {
+	// A process that is not given the server's address must reach neither Amazon nor a metadata service.
+	for _, variable := range testenv.S3Env("http://127.0.0.1:" + testenv.FreePort()) {
+		name, value, _ := strings.Cut(variable, "=")
+		_ = os.Setenv(name, value) // the names are sound
+	}
+	rig.Main(m, stopS3)
+}
 
 // onPostgres returns a site whose new database has not been used yet.
 func onPostgres(t *testing.T, server *testenv.PostgresServer, env ...string) *rig.Site {
