@@ -139,11 +139,15 @@ func (b *Blobs) swap(ctx context.Context, e entry, cond storage.Condition) error
 // discard removes the file of an entry that the index does not hold. If that
 // fails, as on Windows while a reader has it open, Sweep gets it.
 func (b *Blobs) discard(ctx context.Context, e entry) {
-	if !e.inline {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardLimit)
-		defer cancel()
-		_ = b.Files.Remove(ctx, e.ETag)
+	if e.inline {
+		return
 	}
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), discardLimit)
+		defer cancel()
+	}
+	_ = b.Files.Remove(ctx, e.ETag)
 }
 
 func scanBlob(row Row, b *storage.Blob, more ...any) error {

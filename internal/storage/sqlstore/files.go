@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// discardLimit bounds the removal of a file that is no longer needed, which goes on when its caller is cancelled.
+// discardLimit bounds the removal of a file whose writer has been cancelled.
 const discardLimit = 2 * time.Second
 
 // Files holds the content of large blobs. Each name is written once.
