@@ -63,7 +63,7 @@ func TestHintsNeverChangeAByte(t *testing.T) {
 	}{
 		{"float32", 72, 18, npy[float32], func() float64 { return float64(r.Float32()) }},
 		{"ties", 72, 18, npy[float32], func() float64 { return float64(r.IntN(2)) }},
-		{"near ties", 16, 40, npy[float64], func() float64 { return float64(r.IntN(2)) + r.Float64()*1e-9 }},
+		{"near ties", 65, 20, npy[float64], func() float64 { return float64(r.IntN(2)) + r.Float64()*1e-9 }},
 		{"far from the origin", 66, 9, npy[float64], func() float64 { return 1e12 + r.Float64() }},
 	} {
 		t.Run(c.name, func(t *testing.T) {

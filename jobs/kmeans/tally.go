@@ -55,20 +55,19 @@ func addVectors(a, b []float64) []float64 {
 // counter returns the visitor that adds a split's rows to the tally.
 func (t tally) counter(s *split) kernel.Visitor {
 	var buf []float64
-	rounder := []float64{t.WeightRounder}
+	weighted, rounder := len(s.Weights) > 0, []float64{t.WeightRounder}
 	return func(first int, labels []int32, squares []float64) {
 		weights, sizes, totals, inertia := s.weights(first, len(labels)), t.rows, t.weights, 0.0
 		for i, label := range labels {
 			sizes[label]++
+			if !weighted {
+				totals[2*label]++
+			}
 			inertia += float64(weights[i] * squares[i]) // here and elsewhere, float64() forbids a fused multiply-add
 		}
 		*t.inertia += inertia
-		if len(s.Weights) > 0 {
+		if weighted {
 			kernel.Accumulate(totals, ones, weights, labels, 1, rounder)
-		} else {
-			for _, label := range labels {
-				totals[2*label]++
-			}
 		}
 		if t.Dims > 0 {
 			s.Points.Accumulate(t.sums, &buf, first, weights, labels, t.Rounders)

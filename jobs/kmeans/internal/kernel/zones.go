@@ -14,14 +14,15 @@ type Zones struct {
 
 const (
 	// minBounded is the number of coordinates in all centres below which bounds cost more than they save.
-	minBounded = 512
+	// It is far higher for rows that have Tiles, which Nearest scans with next to no work for each row.
+	minBounded, minBoundedTiled = 512, 16 << 10
 	// minZone is the least number of coordinates in a zone's centres, for the same reason.
 	minZone = 512
 )
 
 // NewZones divides the centres, or returns the zero value if Nearest would be quicker than Track.
 func NewZones(centres []float64, dims int) Zones {
-	if len(centres) < minBounded {
+	if len(centres) < minBounded || dims <= maxTiledDims && len(centres) < minBoundedTiled {
 		return Zones{}
 	}
 	k := len(centres) / dims
