@@ -253,7 +253,7 @@ func TestConformanceWithS3(t *testing.T) {
 	testenv.Setenv(t, server.Env())
 	s := open(t, newURL(t), Place{S3: server.Bucket + "/a prefix"})
 	storagetest.RunBrief(t, s)
-	page, err := server.Client.ListObjectsV2(server.Bucket, "", "", "", "", 1000)
+	page, err := server.Client.ListObjectsV2(server.Bucket, "a prefix/", "", "", "", 1000)
 	if err != nil || len(page.Contents) != 1 {
 		t.Errorf("beside the marker, deleted and failed blobs left %v: %v", page.Contents, err)
 	}
