@@ -48,11 +48,8 @@ type database struct {
 
 // No error here quotes the URL: a mistyped password escapes redaction.
 func newDatabase(ctx context.Context, url string) (*database, error) {
-	_, rest, _ := strings.Cut(url, "://")
-	end := strings.IndexAny(rest, "/?#")
-	strayAt := end >= 0 && strings.Contains(rest[:end], ":") && !strings.Contains(rest[:end], "@") && strings.Contains(rest[end:], "@")
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil || strayAt {
+	if err != nil || passwordSpills(url) {
 		return nil, errors.New("the storage is not a valid postgres://USER@HOST:PORT/DATABASE, or has a bad option; " +
 			"give a password in PGPASSWORD, or escape its special characters (%40 for @)")
 	}
@@ -73,6 +70,14 @@ func newDatabase(ctx context.Context, url string) (*database, error) {
 	config.AfterConnect, config.BeforeClose = db.admit, func(*pgx.Conn) { db.open.Add(-1) }
 	db.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	return db, err
+}
+
+// passwordSpills reports whether a URL's password holds an @, /, ? or # that is not escaped.
+// Its tail could then be taken for the host or the database, and so reach a name server and messages.
+func passwordSpills(url string) bool {
+	_, rest, _ := strings.Cut(url, "://")
+	end := strings.IndexAny(rest, "@/?#")
+	return end >= 0 && strings.Contains(rest[:end], ":") && strings.Contains(rest[end+1:], "@")
 }
 
 // admit decides whether the pool keeps a new connection.

@@ -127,6 +127,8 @@ func TestWrongAddresses(t *testing.T) {
 	for wrong, want := range map[string]string{
 		strings.Replace(url, server.Password, "s3cr3t", 1):                       "password authentication failed",
 		strings.Replace(url, server.Password, "s3/cr3t", 1):                      "escape its special characters",
+		strings.Replace(url, server.Password, "s3@"+server.Address+"/cr3t", 1):   "escape its special characters",
+		strings.Replace(url, server.Password, "s3@cr3t", 1):                      "escape its special characters",
 		strings.Replace(url, server.Address, "127.0.0.1:"+testenv.FreePort(), 1): "connection refused",
 		server.URL(name, "missing"):                                              "does not exist",
 		server.URL(name, "postgres"):                                             "permission denied",
