@@ -46,6 +46,12 @@ type fileCopy struct {
 	to   string // a local path or a blob's name
 }
 
+func (c fileCopy) isMark() bool { return filepath.Base(c.to) == success }
+
+func (p *Plan) marks() []fileCopy {
+	return slices.DeleteFunc(slices.Clone(p.copies), func(c fileCopy) bool { return !c.isMark() })
+}
+
 // NewPlan finds the files at from, and checks that they may go to to. It needs the store only for az:// places.
 func NewPlan(ctx context.Context, store *storage.Store, from, to string, overwrite bool) (*Plan, error) {
 	files, err := input.FindAll(ctx, store, from)
@@ -83,7 +89,10 @@ func NewPlan(ctx context.Context, store *storage.Store, from, to string, overwri
 	if err != nil {
 		return nil, err
 	}
-	return p, p.each(ctx, p.copies, p.checkFree)
+	if err := p.each(ctx, p.copies, p.checkFree); err != nil {
+		return nil, err
+	}
+	return p, p.checkNoOtherParts(ctx)
 }
 
 // relativeNames returns each file's name below the folder, or below the fixed start
@@ -156,9 +165,8 @@ func (p *Plan) Files() int { return len(p.copies) }
 
 // Run copies the files, and calls copied after each. Those calls may overlap.
 func (p *Plan) Run(ctx context.Context, copied func(input.File)) error {
-	isMark := func(c fileCopy) bool { return filepath.Base(c.to) == success }
-	marks := slices.DeleteFunc(slices.Clone(p.copies), func(c fileCopy) bool { return !isMark(c) })
-	data := slices.DeleteFunc(slices.Clone(p.copies), isMark)
+	marks := p.marks()
+	data := slices.DeleteFunc(slices.Clone(p.copies), fileCopy.isMark)
 	copyOne := func(ctx context.Context, c fileCopy) error {
 		err := p.copy(ctx, c)
 		if err == nil {
