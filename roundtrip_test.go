@@ -271,3 +271,28 @@ func TestNumbersReadBackFromEachFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestNestedValuesKeepTheirTags(t *testing.T) {
+	type line struct {
+		Cents    int64  `parquet:",decimal(2:12)"`
+		PostCode string `csv:"zip"`
+		Digest   [2]byte
+	}
+	type invoice struct {
+		First  line
+		Lines  map[string][]line
+		Fees   []int64 `parquet-element:",decimal(2:12)"`
+		Digest [2]byte
+	}
+	first := line{12345, "02134", [2]byte{1, 2}}
+	for _, format := range []string{"csv", "jsonl", "parquet"} {
+		roundTrip(t, []invoice{{first, map[string][]line{"a": {first}, "b": nil}, []int64{250}, first.Digest}}, format)
+	}
+}
+
+func TestNestedPairsReadBackAsWritten(t *testing.T) {
+	type ranking struct{ Best []whorl.Pair[string, place] }
+	for _, format := range []string{"csv", "jsonl", "parquet"} {
+		roundTrip(t, []ranking{{[]whorl.Pair[string, place]{{"a", place{Name: "Oslo"}}}}}, format)
+	}
+}

@@ -125,6 +125,13 @@ func TestTablesAsText(t *testing.T) {
 		})))
 }
 
+func TestJoinedHalvesHideNoColumn(t *testing.T) {
+	type named struct{ Name string }
+	rows := []whorl.Joined[whorl.Pair[int, named], named]{{whorl.Pair[int, named]{1, named{"Ann"}}, named{"hat"}}}
+	wantRefusal(t, "used twice")(writing(t, "csv", rows))
+	wantOutput(t, "id,customer,product\n1,Ann,hat\n")(writing(t, "csv", rows, whorl.ColumnNames("id", "customer", "product")))
+}
+
 func TestOnlyAnEmptyResultHasAnEmptyPart(t *testing.T) {
 	wantFiles(t, map[string]string{"part-00000.csv": "value\n1\n", "part-00001.csv": "value\n2\n"})(writing(t, "csv", []int{1, 2}))
 	wantFiles(t, map[string]string{"part-00000.csv": "value\n"})(writing(t, "csv", []int{}))

@@ -215,7 +215,13 @@ func (r *Reader) jsonBatches(ctx context.Context, p piece, q request, b *batch, 
 					lines[row] = ""
 				}
 			}
-			if root.fill(b, table.JSONColumn(lines), bad, other); late != nil {
+			values := table.JSONColumn(lines)
+			for row, null := range values.Null {
+				if null && root.stored < 0 {
+					b.reject(row, -1, "null is not an object")
+				}
+			}
+			if root.fill(b, values, bad, other); late != nil {
 				return late
 			}
 			if err := deliver(); err != nil {

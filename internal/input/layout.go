@@ -213,11 +213,20 @@ func (l *Layout) named(index *table.Index, names ...string) (int, error) {
 		return 0, fmt.Errorf("there is no column %s, since no header was found; choose by number, or pass --header", name)
 	case found == nil:
 		return 0, fmt.Errorf("there is no column %s; the columns are %s", name, l.labels(upTo(len(l.Names))))
-	case len(found) > 1 && l.Format != JSONLines: // rows of JSON may spell one key in several ways
+	case len(found) > 1 && (l.Format != JSONLines || !l.spellOneName(found)): // rows of JSON may spell one key in several ways
 		return 0, fmt.Errorf("columns %d and %d are both named %s; choose by number", found[0]+1, found[1]+1, name)
 	default:
 		return found[0], nil
 	}
+}
+
+// spellOneName reports whether the names of some columns differ only in letter case or in what joins their words.
+func (l *Layout) spellOneName(columns []int) bool {
+	first := table.NewIndex([]string{l.Names[columns[0]]})
+	return !slices.ContainsFunc(columns, func(c int) bool {
+		same, _ := first.Same(l.Names[c])
+		return same == nil
+	})
 }
 
 // setOf returns a set of the columns in some lists.

@@ -67,6 +67,27 @@ func TestTypedRows(t *testing.T) {
 	}
 }
 
+func TestIntegersCountTheUnitsOfTheirTags(t *testing.T) {
+	type row struct {
+		Cents uint64 `parquet:",decimal(2:12)"`
+		Day   int32  `parquet:",date"`
+	}
+	got, err := readRecords[row](t, inputOf(t, "cents,day\n100.00,1970-01-03T00:30:00+02:00\n"), Options{})
+	if err != nil || fmt.Sprint(got) != "[{10000 2}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestJSONKeysThatDifferInSignsAreAmbiguous(t *testing.T) {
+	_, err := readAs[struct{ CD4 int }](t, inputOf(t, `{"CD4+":1,"CD4-":2}`+"\n"), "json", Options{})
+	wantBad(t, err, "columns 1 and 2")
+}
+
+func TestANullLineIsNoRow(t *testing.T) {
+	_, err := readAs[struct{ N int }](t, inputOf(t, `{"n":1}`+"\nnull\n"), "json", Options{})
+	wantBad(t, err, "line 2", "not an object")
+}
+
 func TestOneColumnOfText(t *testing.T) {
 	got, err := readRecords[struct{ Name string }](t, inputOf(t, "name\nAnn Lee\nBo Li\nCy Wu\n"), Options{})
 	if err != nil || fmt.Sprint(got) != "[{Ann Lee} {Bo Li} {Cy Wu}]" {

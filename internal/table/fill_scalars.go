@@ -34,10 +34,10 @@ func (f *Filler) fillScalars(c *Column, to slots, bad Bad) {
 		scatter(c.Float32s, to)
 	case kind == reflect.Float32:
 		convert(c, to, bad, c.float32)
-	case kind >= reflect.Uint && to.typ.Size() == 8:
+	case kind >= reflect.Uint && to.typ.Size() == 8 && to.declared.Kind < Decimal: // no tag gives it a unit
 		convert(c, to, bad, c.Uint)
 	case kind >= reflect.Uint:
-		fillIntegers(c, to, 0, 1<<to.typ.Bits()-1, bad)
+		fillIntegers(c, to, 0, 1<<min(to.typ.Bits(), 63)-1, bad)
 	default:
 		fillIntegers(c, to, -1<<(to.typ.Bits()-1), 1<<(to.typ.Bits()-1)-1, bad)
 	}
@@ -124,7 +124,7 @@ func fillIntegers(c *Column, to slots, least, most int64, bad Bad) {
 		values = make([]int64, c.Len)
 		convert(c, slots{base: unsafe.Pointer(unsafe.SliceData(values)), stride: 8}, bad, integerReader(c, to))
 	}
-	for i := 0; i < len(values) && most < math.MaxInt64; i++ {
+	for i := 0; i < len(values) && least > math.MinInt64; i++ {
 		if values[i] < least || values[i] > most {
 			bad(i, c.misfit(i, "a whole number that fits "+to.typ.String()))
 		}
@@ -159,6 +159,9 @@ func integerReader(c *Column, to slots) func(int) (int64, error) {
 		return c.Int
 	}
 	return func(i int) (int64, error) {
+		if c.Kind == Date && declared.Kind == Date {
+			return c.Times[i].Unix() / 86400, nil
+		}
 		if c.Kind != Date && c.Kind != Timestamp && c.Kind != Clock { // for these, only making the error would be slow
 			if n, err := c.Int(i); err == nil {
 				return n, nil
@@ -169,8 +172,9 @@ func integerReader(c *Column, to slots) func(int) (int64, error) {
 			return int64(clock / unit), err
 		}
 		t, err := c.Time(i)
-		if declared.Kind == Date {
-			return t.Truncate(24*time.Hour).Unix() / 86400, err
+		if declared.Kind == Date { // as the time's own zone shows it, like the writers
+			year, month, day := t.Date()
+			return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / 86400, err
 		}
 		perSecond := int64(time.Second / unit)
 		if limit := math.MaxInt64 / perSecond; t.Unix() >= limit || t.Unix() <= -limit {

@@ -33,15 +33,22 @@ type Member struct {
 // that is tagged whorl:"inline", as a Pair's halves are, unless it is nested in a column.
 func Members(t reflect.Type, format string) ([]Member, error) { return members(t, format, true, nil) }
 
+// NestedMembers is Members for a struct that is nested in a column.
+func NestedMembers(t reflect.Type, format string) ([]Member, error) {
+	return members(t, format, false, nil)
+}
+
 func members(t reflect.Type, format string, isRow bool, outer []reflect.Type) ([]Member, error) {
 	var all []Member
+	hasHalves := false
 	outer = append(outer, t)
 	for f := range t.Fields() {
 		own, _, _ := strings.Cut(f.Tag.Get(format), ",")
-		inner := Indirect(f.Type)
+		inner, isHalf := Indirect(f.Type), isRow && f.Tag.Get("whorl") == "inline"
+		hasHalves = hasHalves || isHalf
 		switch {
 		case f.Tag.Get(format) == "-":
-		case (f.Anonymous || isRow && f.Tag.Get("whorl") == "inline") && own == "" && IsRecord(inner) && (f.IsExported() || inner == f.Type):
+		case (f.Anonymous || isHalf) && own == "" && IsRecord(inner) && (f.IsExported() || inner == f.Type):
 			if slices.Contains(outer, inner) {
 				continue
 			}
@@ -62,6 +69,9 @@ func members(t reflect.Type, format string, isRow bool, outer []reflect.Type) ([
 			}
 			all = append(all, m)
 		}
+	}
+	if hasHalves { // a column of one half must not hide the other's
+		return all, nil
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(m Member) bool { // as in Go, an outer field hides an embedded one
 		return slices.ContainsFunc(all, func(o Member) bool { return o.Name == m.Name && len(o.Go.Index) < len(m.Go.Index) })

@@ -157,7 +157,7 @@ func newNode(t reflect.Type, field table.Field, tag string) (n node, err error) 
 			return n, fmt.Errorf("the keys of %s are neither numbers nor text", t)
 		}
 	case table.Struct:
-		members, _ := table.Members(t, tag) // field.Fields came from the same call
+		members, _ := table.NestedMembers(t, tag) // field.Fields came from the same call
 		for i, m := range members {
 			add(memberNode(m, field.Fields[i], tag))
 		}
@@ -209,7 +209,7 @@ func Check(columns []Column, format string) error {
 	for _, c := range columns {
 		name := strings.ToLower(c.Name) // Spark and DuckDB ignore the case
 		if name == "" || seen[name] {
-			return fmt.Errorf("the column name %q is empty or is used twice", c.Name)
+			return fmt.Errorf("the column name %q is empty or is used twice; rename a field, or name the columns with ColumnNames", c.Name)
 		}
 		seen[name] = true
 	}

@@ -3,8 +3,10 @@ package encode
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -161,7 +163,7 @@ func (w *lineWriter) appendCSV(buf []byte, c *Column) ([]byte, error) {
 		return buf, nil
 	}
 	if c.get == nil {
-		text, err := appendMarshaled(nil, v)
+		text, err := w.appendJSONValue(nil, &c.node, v)
 		return AppendQuoted(buf, string(text)), err
 	}
 	if err := c.get(v, &w.value); err != nil {
@@ -208,12 +210,28 @@ func newJSONLines(text *Text, columns []Column) *lineWriter {
 }
 
 func (w *lineWriter) appendJSON(buf []byte, c *Column) ([]byte, error) {
-	v, present := c.present(c.value())
-	if !present {
+	return w.appendJSONValue(buf, &c.node, c.value())
+}
+
+// appendJSONValue writes what is nested by the same names and types as a column, since the readers expect those.
+func (w *lineWriter) appendJSONValue(buf []byte, c *node, v reflect.Value) ([]byte, error) {
+	v, present := c.present(v)
+	switch {
+	case !present:
 		return append(buf, "null"...), nil
-	}
-	if c.get == nil || c.Kind == table.Text && marshalsJSON(c.goType) {
+	case (c.get == nil || c.Kind == table.Text) && marshalsJSON(c.goType), c.Kind == table.Bytes && v.Kind() == reflect.Array:
 		return appendMarshaled(buf, v)
+	case c.Kind == table.List:
+		return appendItems(buf, "[]", v.Len(), func(buf []byte, i int) ([]byte, error) {
+			return w.appendJSONValue(buf, &c.children[0], v.Index(i))
+		})
+	case c.Kind == table.Struct:
+		return appendItems(buf, "{}", len(c.children), func(buf []byte, i int) ([]byte, error) {
+			field := &c.children[i]
+			return w.appendJSONValue(append(appendJSONString(buf, field.Name), ':'), field, fieldOf(v, field.index))
+		})
+	case c.Kind == table.Map:
+		return w.appendJSONMap(buf, c, v)
 	}
 	if err := c.get(v, &w.value); err != nil {
 		return buf, err
@@ -237,6 +255,36 @@ func (w *lineWriter) appendJSON(buf []byte, c *Column) ([]byte, error) {
 		}
 	}
 	return w.value.appendTo(buf, &c.Type), nil
+}
+
+// appendJSONMap sorts the keys, so that equal maps give equal text.
+func (w *lineWriter) appendJSONMap(buf []byte, c *node, v reflect.Value) ([]byte, error) {
+	keyNode, values := &c.children[0], make(map[string]reflect.Value, v.Len())
+	for key, value := range v.Seq2() {
+		if err := keyNode.get(key, &w.value); err != nil {
+			return buf, err
+		}
+		values[string(w.value.appendTo(nil, &keyNode.Type))] = value
+	}
+	keys := slices.Sorted(maps.Keys(values))
+	if len(keys) < v.Len() {
+		return buf, errors.New("two keys of a map have the same text")
+	}
+	return appendItems(buf, "{}", len(keys), func(buf []byte, i int) ([]byte, error) {
+		return w.appendJSONValue(append(appendJSONString(buf, keys[i]), ':'), &c.children[1], values[keys[i]])
+	})
+}
+
+// appendItems appends n items between brackets, with commas between them.
+func appendItems(buf []byte, brackets string, n int, item func([]byte, int) ([]byte, error)) (_ []byte, err error) {
+	buf = append(buf, brackets[0])
+	for i := 0; i < n && err == nil; i++ {
+		if i > 0 {
+			buf = append(buf, ',')
+		}
+		buf, err = item(buf, i)
+	}
+	return append(buf, brackets[1]), err
 }
 
 func marshalsJSON(t reflect.Type) bool {
