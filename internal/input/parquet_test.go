@@ -12,10 +12,11 @@ import (
 	"github.com/parquet-go/parquet-go"
 )
 
-func parquetOf[T any](t testing.TB, rows []T, groupRows int64) string {
+func parquetOf[T any](t testing.TB, rows []T, groupRows int64, more ...parquet.WriterOption) string {
 	t.Helper()
 	var b bytes.Buffer
-	must(t, parquet.Write(&b, rows, parquet.MaxRowsPerRowGroup(groupRows), parquet.PageBufferSize(512), parquet.Compression(&parquet.Snappy)))
+	options := append(more, parquet.MaxRowsPerRowGroup(groupRows), parquet.PageBufferSize(512), parquet.Compression(&parquet.Snappy))
+	must(t, parquet.Write(&b, rows, options...))
 	return b.String()
 }
 

@@ -58,6 +58,27 @@ func TestParquetConvertsByLogicalType(t *testing.T) {
 	wantBad(t, err, "is not a number")
 }
 
+func TestPandasLengthsOfTimeKeepTheirUnit(t *testing.T) {
+	type stored struct{ Wait int64 }
+	note := parquet.KeyValueMetadata("pandas", `{"columns":[{"field_name":"Wait","numpy_type":"timedelta64[us]"}]}`)
+	got, err := readParquet[struct{ Wait time.Duration }](t, inputOf(t, parquetOf(t, []stored{{90e6}}, 9, note)))
+	if err != nil || got[0].Wait != 90*time.Second {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestAWholeNumberIsNoDecimal(t *testing.T) {
+	type price struct {
+		Cents int64 `parquet:",decimal(2:12)"`
+	}
+	got, err := readAs[price](t, inputOf(t, "cents\n123.45\n5.0\n0\n"), "csv", Options{})
+	if err != nil || !slices.Equal(got, []price{{12345}, {500}, {0}}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	_, err = readAs[price](t, inputOf(t, `{"Cents":12345}`), "json", Options{})
+	wantBad(t, err, "could be an amount or a count of units")
+}
+
 // hadoopLZ4 frames blocks as Spark's compression="lz4" does.
 type hadoopLZ4 struct{ compress.Codec }
 

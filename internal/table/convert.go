@@ -116,10 +116,19 @@ func (c *Column) Scaled(i, scale int) (int64, error) {
 		return c.Ints[i], nil
 	}
 	n, err := c.exact(i, scale)
-	if err == nil && !n.IsInt64() {
+	switch {
+	case err != nil:
+	case !n.IsInt64():
 		err = c.misfit(i, "a number that fits int64")
+	case scale > 0 && n.Sign() != 0 && c.isBareInteger(i): // encoding/json and plain Write give such a field's count of units
+		err = c.misfit(i, "a decimal with a point, and could be an amount or a count of units; "+
+			"read an amount into a float64 or a string, and a count into an integer without the decimal tag")
 	}
 	return n.Int64(), err
+}
+
+func (c *Column) isBareInteger(i int) bool {
+	return c.Kind == Int || c.Kind == Uint || c.spelled() && !strings.ContainsAny(c.Style.plain(c.Text(i)), ".,eE")
 }
 
 // exact is Scaled for any size. It never returns nil.

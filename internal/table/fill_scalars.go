@@ -120,7 +120,7 @@ func (f *Filler) ownText(c *Column, i int) (string, error) {
 // fillIntegers stores the values that lie between least and most.
 func fillIntegers(c *Column, to slots, least, most int64, bad Bad) {
 	values := c.Ints
-	if c.Kind != Int || to.declared.Kind == Decimal {
+	if c.Kind != Int || c.Unit != 0 || to.declared.Kind == Decimal {
 		values = make([]int64, c.Len)
 		convert(c, slots{base: unsafe.Pointer(unsafe.SliceData(values)), stride: 8}, bad, integerReader(c, to))
 	}
@@ -152,6 +152,9 @@ func integerReader(c *Column, to slots) func(int) (int64, error) {
 	declared, unit := to.declared, to.declared.Unit
 	if to.typ == reflect.TypeFor[time.Duration]() {
 		unit = time.Nanosecond
+		if c.Kind == Int && c.Unit != 0 {
+			return c.nanoseconds
+		}
 	}
 	if declared.Kind == Decimal {
 		return func(i int) (int64, error) { return c.Scaled(i, declared.Scale) }
@@ -213,4 +216,13 @@ func setBytes(c *Column, i int, to slots) (err error) {
 		err = cmp.Or(err, fmt.Errorf("the value has %d bytes, not %d", len(b), field.Len()))
 	}
 	return err
+}
+
+
+// nanoseconds returns an Int that counts a Unit of time.
+func (c *Column) nanoseconds(i int) (int64, error) {
+	if limit := math.MaxInt64 / int64(c.Unit); c.Ints[i] > limit || c.Ints[i] < -limit {
+		return 0, c.misfit(i, "a length of time that fits time.Duration")
+	}
+	return c.Ints[i] * int64(c.Unit), nil
 }

@@ -36,7 +36,7 @@ type Type struct {
 	Bits int
 	// Precision and Scale count a Decimal's digits: all of them, and those after the point.
 	Precision, Scale int
-	// Unit is the resolution at which a Timestamp or Clock is stored.
+	// Unit is the resolution at which a Timestamp or Clock is stored, and what an Int counts if it is a length of time.
 	Unit time.Duration
 	// Local marks a Timestamp without a zone. Its Times show the wall clock.
 	Local bool
