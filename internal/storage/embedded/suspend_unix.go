@@ -29,17 +29,14 @@ func SuspendSafely() {
 func suspend(signals <-chan os.Signal) {
 	statements.Lock()
 	defer statements.Unlock()
-	resumed := false
-	for len(signals) > 0 {
-		resumed = <-signals == syscall.SIGCONT
-	}
-	// Go cannot give a signal its default action back, hence SIGSTOP.
-	if resumed || syscall.Kill(os.Getpid(), syscall.SIGSTOP) != nil {
-		return
-	}
-	// This thread may run on for a moment before it stops, so the lock stays until SIGCONT.
-	for received := range signals {
-		if received == syscall.SIGCONT {
+	// The lock stays until SIGCONT, since this thread may run on for a moment before it stops.
+	// A second Ctrl-Z can take the place of that signal, which the system then discards.
+	for last := os.Signal(syscall.SIGTSTP); ; last = <-signals {
+		for len(signals) > 0 {
+			last = <-signals
+		}
+		// Go cannot give a signal its default action back, hence SIGSTOP.
+		if last == syscall.SIGCONT || syscall.Kill(os.Getpid(), syscall.SIGSTOP) != nil {
 			return
 		}
 	}
