@@ -134,6 +134,8 @@ func (a access) openFix(err error) string {
 		return folderFix
 	case a == byDatabase && strings.Contains(err.Error(), "blobs"):
 		return "Every machine must reach the place of --blobs: a folder mounted at one path, or a bucket by the AWS_* variables."
+	case a == byDatabase && errors.Is(err, storage.ErrDenied):
+		return "Check the user and password, in ~/.pgpass or PGPASSWORD, and that pg_hba.conf on the server admits that user."
 	case a == byDatabase:
 		return "Check that psql connects with the same URL from here. If not, see listen_addresses and pg_hba.conf on the server."
 	case errors.Is(err, storage.ErrDenied):
