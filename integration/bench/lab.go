@@ -99,7 +99,7 @@ func (l *lab) program(pkg string) string {
 }
 
 // claimsFile renews claims on cached splits where it says claimsCase.
-const claimsFile, claimsCase = "runtime/close.go", `case next.Data != "":`
+const claimsFile, claimsCase = "runtime/sched/place.go", `case next.Data != "":`
 
 // withoutClaims returns the path of a whorl that never makes claims, so that every task of every iteration is queued.
 func (l *lab) withoutClaims() string {

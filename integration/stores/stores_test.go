@@ -59,7 +59,7 @@ func words(n int) string {
 	})
 }
 
-// builtInJobs writes an input for each built-in job, and returns their commands. The second word of each is its input.
+// builtInJobs writes an input for each built-in job, and returns their commands. The second word of each is its input, which goes last.
 func builtInJobs(site *rig.Site) [][]string {
 	site.Write("in/points.csv", points(30_000))
 	site.Write("in/text.txt", words(60_000))
@@ -79,6 +79,11 @@ func builtInJobs(site *rig.Site) [][]string {
 		return fmt.Sprintf(">gene%d\n%s", i, gene)
 	}))
 	site.Run("kmeans", "in/points.csv", "-k", "5", "-o", "model")
+	script := site.Write("shrink.py", `
+def start(columns): return 1.0
+def step(X, state): return (X * state).sum()
+def merge(state, total): return 1 / (1 + abs(total))
+`)
 	shuffle := []string{"--split-size", "256KiB", "--reducers", "4"}
 	return [][]string{
 		{"kmeans", "points.csv", "-k", "30", "--tol", "0", "--max-iter", "150", "--split-size", "64KiB"},
@@ -89,6 +94,9 @@ func builtInJobs(site *rig.Site) [][]string {
 		{"pagerank", "edges.tsv", "--tol", "0", "--max-iter", "40", "--split-size", "64KiB"},
 		{"mds", "distances.csv", "--tol", "0", "--max-iter", "40", "--split-size", "16KiB"},
 		{"align", "genes.fasta"},
+		{"components", "edges.tsv", "--split-size", "64KiB"},
+		{"paths", "edges.tsv", "--from", "0", "--split-size", "64KiB"},
+		{"python", "points.csv", script, "--python", testenv.Python(site.T), "--max-iter", "10", "--split-size", "128KiB"},
 	}
 }
 
@@ -112,7 +120,7 @@ func TestEveryJobSurvivesKillsAndACrashOfTheDatabase(t *testing.T) {
 	local := rig.New(t, "")
 	jobs := builtInJobs(local)
 	for _, job := range jobs {
-		local.Run(slices.Concat([]string{job[0], "in/" + job[1], "-o", "want/" + job[0]}, job[2:])...)
+		local.Run(slices.Concat(job[:1], job[2:], []string{"in/" + job[1], "-o", "want/" + job[0]})...)
 	}
 	for _, blobs := range []string{"folder", "S3"} {
 		t.Run(blobs, func(t *testing.T) {
@@ -127,7 +135,7 @@ func TestEveryJobSurvivesKillsAndACrashOfTheDatabase(t *testing.T) {
 			site.Run("jobs", "--blobs", place)
 			var waits []*rig.Process
 			for _, job := range jobs {
-				site.Detach(slices.Concat([]string{job[0], place + "/in/" + job[1], "-o", place + "/out/" + job[0], "--id", job[0]}, job[2:])...)
+				site.Detach(slices.Concat(job[:1], job[2:], []string{place + "/in/" + job[1], "-o", place + "/out/" + job[0], "--id", job[0]})...)
 				waits = append(waits, site.Start("wait", job[0]))
 			}
 			disturb(t, site, server)
