@@ -13,7 +13,7 @@ var mutants = []struct{ name, file, old, new string }{
 	{"the swap is unconditional", "runtime/ledger/ledger.go",
 		"storage.Condition{ETag: old.ETag})", "storage.Condition{})"},
 	{"commits of earlier stages count", "runtime/commit.go",
-		"g.number), ledger.StageKey(s.Job.Stage), ", `g.number), "", `},
+		"g.number), ledger.StageKey(s.Job.Origin()), ", `g.number), "", `},
 	{"siblings are sometimes folded the other way round", "runtime/tree.go",
 		"return &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc),",
 		"if a.Lo == 6 {\na.acc, b.acc = b.acc, a.acc\n}\nreturn &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc),"},

@@ -119,7 +119,8 @@ func (t *transfer) copyTo(ctx context.Context, w io.Writer) (string, error) {
 
 func (t *transfer) upload(ctx context.Context, store *storage.Store, name string, advance func(int64)) (err error) {
 	counter := &countingWriter{advance: advance}
-	t.blob, err = store.Blobs.Put(ctx, name, storage.PutOptions{Durable: true}, func(w io.Writer) error {
+	// The job pins the ETag, so a copy of this request that lands late must not write the blob again.
+	t.blob, err = store.Blobs.Put(ctx, name, storage.PutOptions{If: storage.Condition{Absent: true}, Durable: true}, func(w io.Writer) error {
 		advance(-counter.written) // this may be a second try
 		counter.w, counter.written = w, 0
 		hash, err := t.copyTo(ctx, counter)
@@ -128,6 +129,9 @@ func (t *transfer) upload(ctx context.Context, store *storage.Store, name string
 		}
 		return err
 	})
+	if errors.Is(err, storage.ErrConflict) { // the name is this upload's alone, so such a copy came first
+		t.blob, err = store.Blobs.Stat(ctx, name)
+	}
 	if err != nil {
 		return fmt.Errorf("uploading %s: %w", t.file.Name, err)
 	}

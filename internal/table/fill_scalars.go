@@ -218,7 +218,6 @@ func setBytes(c *Column, i int, to slots) (err error) {
 	return err
 }
 
-
 // nanoseconds returns an Int that counts a Unit of time.
 func (c *Column) nanoseconds(i int) (int64, error) {
 	if limit := math.MaxInt64 / int64(c.Unit); c.Ints[i] > limit || c.Ints[i] < -limit {

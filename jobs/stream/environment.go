@@ -25,7 +25,7 @@ func (j job) command(t *whorl.Task, role, text string) (command, error) {
 	}
 	dir = filepath.Join(dir, role)
 	env, err := child.Prepare(t, dir, j.File)
-	env = slices.Concat(env, j.settings.env, hadoopVariables(t, role), j.Env)
+	env = slices.Concat(env, j.env, hadoopVariables(t, role), j.Env)
 	return command{role: role, text: text, dir: dir, env: env, reporter: t}, err
 }
 

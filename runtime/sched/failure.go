@@ -157,7 +157,7 @@ func (s *Scheduler) judge(st *stage, a ledger.Attempt, t failureCounts, view *fl
 func (s *Scheduler) hasUntried(st *stage, tried map[string]bool, view *fleet.View) bool {
 	return slices.ContainsFunc(s.others(view, st.job), func(w *fleet.Worker) bool {
 		a := w.Activity(st.row.ID)
-		return !tried[w.ID] && (a == nil || !a.Unneeded && !(a.TooSmall && a.Aside))
+		return !tried[w.ID] && (a == nil || !a.Unneeded && (!a.TooSmall || !a.Aside))
 	})
 }
 

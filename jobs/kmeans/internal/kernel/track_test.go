@@ -36,11 +36,12 @@ func TestBoundsNeverChangeAnAnswer(t *testing.T) {
 		for _, kind := range awkward {
 			for trial := range 8 {
 				dims, n, k := []int{1, 2, 3, 9, 72}[r.IntN(5)], 1+r.IntN(150), 1+r.IntN(50)
-				if trial == 0 {
+				switch trial {
+				case 0:
 					dims, n = 2, 700 // more than a block
-				} else if trial == 2 {
+				case 2:
 					dims, n, k = 2, 40, 1100 // more than 64 zones
-				} else if trial == 1 {
+				case 1:
 					dims = 72 // wide
 				}
 				other := kind
