@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// caution is the part of the time or money left that a plan may use.
-	caution = 0.95
+	// caution is the part of the time left that a plan may use, and thrift that of a budget.
+	// Spending is known a second late, so money needs the wider margin.
+	caution, thrift = 0.95, 0.9
 	// reserve is kept before a deadline for heartbeats, commits and publishing, unless that is over a quarter of it.
 	// A little of it is given up towards the end, lest a small slip call in the dearest workers.
 	reserve = float64(2*fleet.Lease) / float64(time.Second)
@@ -184,7 +185,7 @@ func (o *outlook) trials(chosen []int, cost float64) (tried []int) {
 
 // funds is the money that a plan may still spend. The margin is a part of the whole budget: one of
 // what is left would shrink to nothing as the job is planned again and again.
-func (o *outlook) funds() float64 { return caution*o.job.Budget - o.used.Bill(o.rates).Total }
+func (o *outlook) funds() float64 { return thrift*o.job.Budget - o.used.Bill(o.rates).Total }
 
 // inBudget spreads the money left over the steps, each of which can use its n best-value workers. It reports whether all are used.
 func (o *outlook) inBudget() (chosen []int, all bool) {

@@ -24,7 +24,12 @@ type backlog struct {
 func (s *snapshot) steal() span.Set {
 	peers := s.peers()
 	c := s.costs(peers)
-	gone := s.stolenByOthers().Union(s.Own.Taken)
+	gone := s.Own.Taken
+	for _, p := range peers {
+		if !s.parked(p) { // two parked workers that stole one task would each keep it for ever
+			gone = gone.Union(p.Stolen.Minus(s.Own.Stolen))
+		}
+	}
 	var backlogs []backlog
 	waiting := 0
 	for _, p := range peers {
