@@ -84,7 +84,7 @@ func runChaos(t *testing.T, seed uint64, trace *[]string) map[string]int {
 		if trace != nil {
 			tracing.Lock()
 			defer tracing.Unlock()
-			*trace = append(*trace, fmt.Sprintf("%s %s %s %s %s: %v", time.Now().Format("04:05.000"), p.ID, call.Op, call.Name, call.Key, err))
+			*trace = append(*trace, fmt.Sprintf("%s %s %s %s %s: %v", time.Now().Format("04:05.000000000"), p.ID, call.Op, call.Name, call.Key, err))
 		}
 		return err
 	}

@@ -143,9 +143,12 @@ func (p *Process) stagger(what ...any) {
 }
 
 func (p *Process) hook(_ context.Context, call memory.Call, do func() error) error {
-	f := p.fleet
+	f, made := p.fleet, time.Now()
 	if err := p.awake(); err != nil {
 		return err
+	}
+	if time.Since(made) > 0 { // a request and its copies thaw at one instant, and differ only in when they were made
+		p.stagger(made.UnixNano(), call.Op, call.Name)
 	}
 	key := call.Key
 	if call.Kind == memory.Table {

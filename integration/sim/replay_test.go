@@ -9,8 +9,7 @@ import (
 	"testing"
 )
 
-// A second run of a seed makes the same calls, in the same order and milliseconds and with the same outcomes.
-// The nanoseconds can differ where a request and its copy end at one instant.
+// A second run of a seed makes the same calls, at the same nanoseconds and with the same outcomes.
 func TestASeedReplays(t *testing.T) {
 	const replays = 50
 	// Collecting garbage interrupts a goroutine, and so changes the order of those that run at one instant.

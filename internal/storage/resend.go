@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,6 +31,8 @@ type resender struct {
 	// silences holds the latest samples of each kind, oldest first.
 	silences map[string][]time.Duration
 	budget   float64
+	// requests counts them.
+	requests atomic.Int64
 }
 
 // patience returns how long a new request may be silent, and adds what it earns to the budget.
@@ -140,7 +143,9 @@ func race[T any](ctx context.Context, r *resender, req request[T]) (value T, cop
 		}()
 	}
 	patience := r.patience(req.kind)
-	limit, timer := patience, time.NewTimer(patience)
+	// Requests that are made together draw on the budget in their order, and not in that of their timers.
+	turn := time.Duration(r.requests.Add(1) % 1024)
+	limit, timer := patience, time.NewTimer(patience+turn)
 	defer timer.Stop()
 	send()
 	for pending := 1; ; {
@@ -158,7 +163,7 @@ func race[T any](ctx context.Context, r *resender, req request[T]) (value T, cop
 					pending, silence = pending+1, 0
 				}
 			}
-			timer.Reset(max(limit-silence, soonestCopy))
+			timer.Reset(max(limit-silence, soonestCopy) + turn)
 		case got := <-replies:
 			pending--
 			r.learn(req.kind, copies[got.copy].note(), got.err)
