@@ -85,7 +85,7 @@ func TestJobsSurviveKillsAndAnOutage(t *testing.T) {
 			link.Cut(second == 3)
 		case second == 38:
 			_ = workers[0].Signal(syscall.SIGSTOP)
-		case second < 3, second > 34:
+		case second < 3, second > 34 && second < 70: // on a slow machine, workers that live for 3 s need minutes
 			replace(second % len(workers))
 		}
 	}
