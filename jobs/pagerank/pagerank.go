@@ -15,7 +15,7 @@ import (
 )
 
 // Job is the pagerank command.
-var Job = whorl.NewJob("pagerank", plan).Version("2").Help(
+var Job = whorl.NewJob("pagerank", plan).Version("1").Help(
 	"Rank the nodes of a graph that is given as a list of edges.",
 	`whorl pagerank links.tsv --top 10
 whorl pagerank payments.csv --columns payer,payee --weights amount -o ranks

@@ -15,7 +15,7 @@ import (
 )
 
 // Job is the stream command.
-var Job = whorl.NewJob("stream", plan).Version("2").RunsCommands().Help(
+var Job = whorl.NewJob("stream", plan).Version("1").RunsCommands().Help(
 	"Run commands as mapper and reducer, as Hadoop Streaming does.",
 	`whorl stream logs/ --mapper 'grep -o "status=[0-9]*" || true' --reducer 'uniq -c'
 whorl stream books/ --mapper map.py --combiner sum.py --reducer sum.py --file map.py --file sum.py --reducers 8 -o counts
