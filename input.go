@@ -23,6 +23,7 @@ type readOptions struct {
 	// These are as in input.Input.
 	asText, hasAsText bool
 	partitions        []input.PartitionFilter
+	keepWhole         func(name, head string) string
 	same              func(*Task) ([]Column, error)
 }
 
@@ -42,6 +43,13 @@ func WhereFolder(name string, keep func(value string) bool) ReadOption {
 	return readOption(func(o *readOptions) {
 		o.partitions = append(o.partitions, input.PartitionFilter{Name: name, Keep: keep})
 	})
+}
+
+// KeepWhole lets Lines and Text leave some large files uncut, so that one task reads all of such a file.
+// When the job is planned, why gets a file's name and its first 64 KiB. It returns "" if the file may
+// be cut, and otherwise the reason. The user sees the first file's reason as a note.
+func KeepWhole(why func(name, head string) string) ReadOption {
+	return readOption(func(o *readOptions) { o.keepWhole = why })
 }
 
 // TextFlags are the flags that say how lines are read. Embed them in a job's
@@ -179,7 +187,7 @@ func (r *inputReader) addAfterPlanning(p *Plan, step *runtime.Node) {
 func (r *inputReader) input(t *Task) input.Input {
 	return input.Input{
 		Store: t.rt.Store, Files: t.rt.Spec.Inputs[r.name], SplitSize: t.rt.Spec.SplitSize, Coarse: r.coarse,
-		Budget: t.rt.Budget, AsText: r.asText, HasAsText: r.hasAsText, Partitions: r.partitions,
+		Budget: t.rt.Budget, AsText: r.asText, HasAsText: r.hasAsText, Partitions: r.partitions, KeepWhole: r.keepWhole,
 	}
 }
 

@@ -34,6 +34,8 @@ type Input struct {
 	// AsText lets a reader of lines take bytes that are not text, and HasAsText says that the job has a flag for that.
 	AsText, HasAsText bool
 	Partitions        []PartitionFilter
+	// KeepWhole, if not nil, gives a reason not to cut a large file of lines, or "" if it may be cut.
+	KeepWhole func(name, head string) (reason string)
 }
 
 // Plan is what a planner fixed about an input. It follows from the input and the options alone.
@@ -101,20 +103,28 @@ func PlanText(ctx context.Context, in Input) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := p.splitSize(in)
+	size, reasons := p.splitSize(in), make([]string, len(in.Files))
 	err = eachFile(ctx, in.Files, func(ctx context.Context, i int, f File) error {
 		if p.Sources[i].Length <= size {
 			return nil
 		}
 		s, err := openText(ctx, in, f, peekSize)
-		if err == nil {
-			p.Sources[i].Plain = !s.recoded
-			s.Close()
+		if err != nil {
+			return err
 		}
+		defer s.Close()
+		head, err := s.peek(peekSize)
+		if in.KeepWhole != nil && !s.recoded {
+			reasons[i] = in.KeepWhole(f.Name, string(head))
+		}
+		p.Sources[i].Plain = !s.recoded && reasons[i] == ""
 		return err
 	})
 	if err != nil {
 		return nil, err
+	}
+	if i := slices.IndexFunc(reasons, func(reason string) bool { return reason != "" }); i >= 0 {
+		p.Notes = append(p.Notes, in.Files[i].Name+": "+reasons[i])
 	}
 	return p, p.cut(in)
 }

@@ -166,3 +166,30 @@ func TestRepeatHeader(t *testing.T) {
 	}
 	expect(t, c, want)
 }
+
+func TestATableReachesOneMapperWhole(t *testing.T) {
+	for _, c := range []struct {
+		name, first, row string
+		args             []string
+		whole            bool
+	}{
+		{"in.CSV", "A title", "ann,3", nil, true},
+		{"in", "\uFEFFname,city\r", "ann,\"Oslo, Norway\"\r", nil, true},
+		{"in", "country\t2019\t2020", "Peru\t3\t9", nil, true},
+		{"in", "x y", "1.5 -2", nil, true},
+		{"in", "value", "7", nil, true},
+		{"in.csv", "name,age", "ann,3", []string{"--no-repeat-header"}, false},
+		{"in", "ann\t3", "bob\t4", nil, false},
+		{"in", `{"a":"b","c":"d"}`, `{"a":"b","c":"d"}`, nil, false},
+		{"in", "to be or", "not to be", nil, false},
+	} {
+		r := whorltest.Run(t, Job, whorltest.Case{
+			Files: map[string]string{c.name: c.first + "\n" + strings.Repeat(c.row+"\n", 40)}, SplitSize: 60, Quick: true,
+			Args: append(c.args, "--mapper", "awk 'END { print NR - 1 }'"),
+		})
+		noted := strings.Contains(strings.Join(r.Notes, ""), "--repeat-header")
+		if (r.Output == "40\n") != c.whole || noted != c.whole {
+			t.Errorf("%s, which starts with %q: the mappers counted %q rows, with the notes %q", c.name, c.first, r.Output, r.Notes)
+		}
+	}
+}

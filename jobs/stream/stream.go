@@ -30,8 +30,9 @@ type flags struct {
 	Env      []string     `sep:"none" placeholder:"NAME=VALUE" help:"Environment variable for the commands. Repeat it for more."`
 	Define   []string     `short:"D" sep:"none" placeholder:"NAME=VALUE" help:"Hadoop property, such as stream.num.map.output.key.fields=2. Repeat it for more."`
 
-	Partitioner  string `placeholder:"CLASS" help:"Accepted for Hadoop's KeyFieldBasedPartitioner, whose -D options also work without it."`
-	RepeatHeader bool   `help:"Give every mapper its file's first line first, as a reader of CSV needs."`
+	Partitioner    string `placeholder:"CLASS" help:"Accepted for Hadoop's KeyFieldBasedPartitioner, whose -D options also work without it."`
+	RepeatHeader   bool   `xor:"header" help:"Cut tables into splits, and give each mapper its file's first line first. By default one mapper reads all of a file that may have a header."`
+	NoRepeatHeader bool   `xor:"header" help:"Cut tables into splits, and repeat no line, as Hadoop does."`
 	whorl.TextFlags
 }
 
@@ -64,7 +65,11 @@ func plan(p *whorl.Plan, f flags) error {
 	if err := cmp.Or(f.check(), err); err != nil {
 		return err
 	}
-	j, input := job{f, s}, whorl.Text(p, f.TextFlags)
+	read := []whorl.ReadOption{f.TextFlags}
+	if !f.RepeatHeader && !f.NoRepeatHeader {
+		read = append(read, whorl.KeepWhole(whyNotCut))
+	}
+	j, input := job{f, s}, whorl.Text(p, read...)
 	var headers whorl.Var[map[string]string]
 	if f.RepeatHeader {
 		headers = readHeaders(p, input)
