@@ -31,7 +31,8 @@ type flags struct {
 	MaxIter int          `default:"100" help:"Stop after this many iterations."`
 	File    []whorl.Tree `sep:"none" placeholder:"PATH" help:"File or folder for the script to open or import. Repeat it for more."`
 	Python  string       `placeholder:"PROGRAM" help:"The workers' Python. By default, python3 or python in their PATH."`
-	whorl.TableFlags
+
+	whorl.TableFlags `set:"columns=By default, the numeric ones."`
 }
 
 // script holds what the steps of one job share.
@@ -100,10 +101,25 @@ func store(t *whorl.Task, m *whorl.Matrix) (shape, error) {
 		return size, err
 	}
 	partial := filepath.Join(temp, "split")
-	if err := os.WriteFile(partial, bytesOf(m.Data), 0o400); err != nil {
+	if err := os.WriteFile(partial, bytesOf(byColumn(m)), 0o400); err != nil {
 		return size, err
 	}
 	return size, os.Rename(partial, path)
+}
+
+// byColumn returns a matrix's numbers in Fortran order, as pandas holds them. NumPy's inner loops then run
+// down long columns and not along short rows, which makes most work on a tall table faster.
+func byColumn(m *whorl.Matrix) []float64 {
+	const band = 64 // rows that stay in the processor's cache while their columns are copied
+	numbers := make([]float64, m.Rows*m.Cols)
+	for first := 0; first < m.Rows; first += band {
+		for column := range m.Cols {
+			for row := first; row < min(first+band, m.Rows); row++ {
+				numbers[column*m.Rows+row] = m.Data[row*m.Cols+column]
+			}
+		}
+	}
+	return numbers
 }
 
 func (s script) step(t *whorl.Task, split shape) ([]total, error) {

@@ -36,6 +36,9 @@ def merge(s, t): return [t["n"], t["sum"], t[7][0][0] > 1, t[7][1][0] == 200 * t
 		},
 		"keys that differ": {`def step(X, s): return {k: int((X[:, 0] % 2 == k).sum()) * 2**70 for k in map(int, X[:, 0] % 2)}
 def result(s): return s[0] >> 70, s[1] >> 70`, `[3,3]`},
+		"counters": {`from collections import Counter
+def step(X, s): return Counter(int(x > 2) for x in X[:, 0])
+def result(s): return s.most_common()`, `[[1,4],[0,2]]`},
 		"combine in order": {"def step(X, s): return X[:, 0]\ndef combine(a, b): return np.append(a, b)", `[1.0,2.0,3.0,4.0,5.0,6.0]`},
 		"columns":          {"def start(columns): return columns\ndef merge(s, t): return s", `["a","b"]`},
 		"changes to the state": {`def start(c): return [0]
@@ -86,6 +89,7 @@ func TestFailures(t *testing.T) {
 		"last):\n  File \"s.py\", line 5, in step": useOf(t, "def step(X, s): 1 / 0"),
 		"read-only":             useOf(t, "def step(X, s): X[0] = 1"),
 		"SyntaxError":           useOf(t, "def step("),
+		"there with --file":     useOf(t, "import my_module"),
 		"lacks merge":           useOf(t, "del merge"),
 		"merge returned None":   useOf(t, "def merge(s, t): pass"),
 		"define combine":        useOf(t, "def step(X, s): return np.ones(int(X[0, 0]))"),

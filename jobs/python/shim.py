@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import faulthandler
 import functools
 import importlib.machinery
@@ -56,7 +57,7 @@ def load(path: str) -> ModuleType:
 @functools.lru_cache(maxsize=256)  # each mapping holds a file open
 def matrix(path: str, rows: int, columns: int) -> Any:
     with open(path, "rb") as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)).reshape(rows, columns)
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)).reshape(columns, rows).T
 
 
 def widened(value: Any) -> Any:
@@ -97,7 +98,10 @@ def unflatten(layout: list[Any], numbers: dict[str, Any]) -> Any:
 def add(a: Any, b: Any) -> Any:
     """The default combine, for the totals that Whorl could not add by itself."""
     if isinstance(a, dict) and isinstance(b, dict):
-        return {**a, **{key: add(a[key], item) if key in a else item for key, item in b.items()}}
+        total = copy.copy(a)  # a Counter or a defaultdict keeps its type
+        for key, item in b.items():
+            total[key] = add(a[key], item) if key in a else item
+        return total
     if isinstance(a, (tuple, list)) and isinstance(b, (tuple, list)):
         if len(a) != len(b):
             raise Mistake(f"step returned {len(a)} items for one split and {len(b)} for another; define combine(a, b) to join them")
@@ -177,6 +181,8 @@ def describe(error: BaseException, path: str) -> str:
     while frames and frames.tb_frame.f_code.co_filename.startswith((__file__, "<frozen")):
         frames = frames.tb_next
     text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    if isinstance(error, (ModuleNotFoundError, FileNotFoundError)):
+        text += "\nThe script runs in a folder of its own. Put your modules and files there with --file, and install libraries on the worker."
     return "the script raised an exception:\n" + text.replace(os.path.dirname(path) + os.sep, "").replace(os.getcwd() + os.sep, "")
 
 
