@@ -14,16 +14,17 @@ import (
 )
 
 // TableFlags are the flags that say how a table is read. Embed them in a job's
-// flags, and pass them to the reader as an option.
+// flags, and pass them to the reader as an option. To say in the help which columns
+// the job reads by default, tag the embedded field `set:"columns=By default, ..."`.
 type TableFlags struct {
-	Columns     string `help:"Columns to use, by number from 1, range or name, as in 2-4,7 or age,income. By default, the numeric ones." placeholder:"LIST"`
-	Exclude     string `help:"Columns to leave out, listed as for --columns." placeholder:"LIST" json:",omitempty"`
-	Header      bool   `help:"The table's first row names its columns. By default this is detected."`
-	NoHeader    bool   `help:"The table's first row is data."`
-	SkipBadRows bool   `help:"Leave out, count and list the rows that cannot be read."`
-	Separator   string `help:"What separates the cells: a character, tab, or space for any white space. By default this is detected." placeholder:"CHAR"`
-	Decimal     string `help:"The decimal mark, '.' or ','; the other then separates thousands. By default this is detected." placeholder:"CHAR"`
-	NoQuotes    bool   `help:"Quotes in the table are ordinary text."`
+	Columns     string `group:"table" help:"Columns to use, by number from 1, range or name, as in 2-4,7 or age,income. ${columns=By default the job chooses.}" placeholder:"LIST"`
+	Exclude     string `group:"table" help:"Columns to leave out, listed as for --columns." placeholder:"LIST" json:",omitempty"`
+	Header      bool   `group:"table" help:"The table's first row names its columns. By default this is detected."`
+	NoHeader    bool   `group:"table" help:"The table's first row is data."`
+	SkipBadRows bool   `group:"table" help:"Leave out, count and list the rows that cannot be read."`
+	Separator   string `group:"table" help:"What separates the cells: a character, tab, or space for any white space. By default this is detected." placeholder:"CHAR"`
+	Decimal     string `group:"table" help:"The decimal mark, '.' or ','; the other then separates thousands. By default this is detected." placeholder:"CHAR"`
+	NoQuotes    bool   `group:"table" help:"Quotes in the table are ordinary text."`
 }
 
 func (f TableFlags) applyRead(o *readOptions) error {

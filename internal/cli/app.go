@@ -46,6 +46,8 @@ type app struct {
 
 	stdout  io.Writer
 	console *console
+	// helpAll says that the help should describe the options that all jobs share.
+	helpAll bool
 	// printed says that standard output has had its JSON object.
 	printed bool
 	store   *storage.Store

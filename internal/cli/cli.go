@@ -100,6 +100,9 @@ func (a *app) run(args []string) error {
 	a.model = parser.Model.Node
 	line := arrange(a.model, a.onlyJob(), args)
 	a.command = line.command
+	if i := slices.Index(line.args, "--help-all"); i >= 0 {
+		line.args[i], a.helpAll = "--help", true
+	}
 	if a.command == nil && len(args) == 0 {
 		parser.Stdout, parser.Exit = os.Stderr, func(int) { os.Exit(exitUsage) }
 		line.args = []string{"--help"}
@@ -123,6 +126,7 @@ func (a *app) newParser() (*kong.Kong, error) {
 		kong.ExplicitGroups([]kong.Group{
 			{Key: "run", Title: "Run a job:"}, {Key: "follow", Title: "Follow jobs:"},
 			{Key: "operate", Title: "Operate:"}, {Key: "other", Title: "Other:"},
+			{Key: "table", Title: "Reading the table:"},
 			{Key: "job", Title: "On every job:"}, {Key: "local", Title: "Running tasks in this process:"},
 			{Key: "share", Title: "Sharing and cost:"}, {Key: "global", Title: "On every command:"},
 		}),

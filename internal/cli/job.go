@@ -28,7 +28,7 @@ type jobCommand struct {
 }
 
 type formatFlag struct {
-	Format string `group:"job" placeholder:"FORMAT" help:"Write the result as a table with named columns: csv, jsonl or parquet. csv.gz, jsonl.zst and the like are compressed."`
+	Format string `group:"job" placeholder:"FORMAT" help:"If the result is a table, write it with named columns: csv, jsonl or parquet. csv.gz, jsonl.zst and the like are compressed."`
 }
 
 func newJobCommand(job *submit.Definition) *jobCommand {

@@ -101,7 +101,8 @@ func TestWrongUsage(t *testing.T) {
 func TestHelp(t *testing.T) {
 	p := newPlace(t)
 	p.ok("--help").shows("sum Add up numbers.", "worker")
-	p.ok("help", "sum").shows("whorl sum numbers.txt -k 2", "--rounds=3", "--split-size")
+	p.ok("help", "sum").shows("whorl sum numbers.txt -k 2", "--rounds=3", "--split-size", "--help-all describes")
+	p.ok("sum", "--help-all").shows("--rounds=3", "--split-size=SIZE Input per task")
 	p.ok("worker", "-h").shows("$WHORL_IDLE_EXIT")
 	p.with(programEnv+"=sum").ok("--help").shows("Usage: whorl [<input> ...]", "--rounds=3", "Other commands")
 	p.ok("--version").shows("whorl ", "sum 1")

@@ -19,7 +19,7 @@ import (
 // whorl.Submission, and its tags make the flags of every job's command.
 type Options struct {
 	// Inputs are paths, globs or addresses, NAME=PATH for a named input, or "-" for Stdin.
-	Inputs []string  `arg:"" optional:"" name:"input" help:"A file, folder or glob; - for standard input; az://container/prefix; s3://bucket/prefix; or an https:// or abfss:// address. NAME=PATH gives a named input."`
+	Inputs []string  `arg:"" optional:"" name:"input" help:"A file, folder or glob; - for standard input; az://container/prefix; s3://bucket/prefix; or an Azure https:// or abfss:// address."`
 	Stdin  io.Reader `kong:"-"`
 	// Flags is the job's flags struct, or a pointer to it. It is taken as it is: a field
 	// left out is zero, whatever its default. So start from whorl.DefaultFlags, or use Args.
@@ -35,7 +35,7 @@ type Options struct {
 	// ID is made up if empty. Submitting the same job under one ID again does nothing, and so is safe to retry.
 	ID          string        `group:"job" placeholder:"NAME" help:"The job's id. Submitting the same job under it again attaches to the first."`
 	SplitSize   int64         `group:"job" type:"whorl-size" placeholder:"SIZE" help:"Input per task, such as 64MiB. By default the input's size decides."`
-	Reducers    int           `group:"job" placeholder:"N" help:"Number of reduce tasks. By default the input's size decides."`
+	Reducers    int           `group:"job" placeholder:"N" help:"Number of partitions, in a job that shuffles. By default the job chooses."`
 	TaskTimeout time.Duration `group:"job" type:"whorl-duration" placeholder:"DURATION" help:"Fail an attempt at a task that runs longer."`
 	// Ship stores this executable with the job, and Binary the one at that path. Its main must hand the job to whorl.Main.
 	Ship   bool   `group:"job" xor:"ship" help:"Store this executable with the job, for workers started with --allow-shipped to run."`

@@ -22,7 +22,9 @@ var Job = whorl.NewJob("components", plan).Version("1").Help(
 	`whorl components links.tsv
 whorl components matches.csv --columns left_id,right_id -o groups.parquet`)
 
-type flags struct{ whorl.TableFlags }
+type flags struct {
+	whorl.TableFlags `set:"columns=Give the source and the target. By default, the first two, or those that the header names so."`
+}
 
 type partition = whorl.Partition[*graph.Block, uint32, links]
 

@@ -40,7 +40,8 @@ type flags struct {
 	Distance    bool          `help:"Write labels, each with its row's distance to the centroid."`
 	Labels      bool          `help:"Write each row's cluster in place of the centroids."`
 	Keep        string        `placeholder:"LIST" help:"Columns to copy in front of each label, such as an id."`
-	whorl.TableFlags
+
+	whorl.TableFlags `set:"columns=By default, the numeric ones except ids."`
 }
 
 const (

@@ -17,7 +17,8 @@ type predictFlags struct {
 	K        int        `name:"clusters" short:"k" placeholder:"N" help:"Use only this number of clusters, of a model that has several."`
 	Distance bool       `help:"Add each row's distance to its centroid."`
 	Keep     string     `placeholder:"LIST" help:"Columns to copy in front of each label, such as an id."`
-	whorl.TableFlags
+
+	whorl.TableFlags `set:"columns=By default, those of the model."`
 }
 
 func planPredict(p *whorl.Plan, f predictFlags) error {

@@ -27,7 +27,8 @@ type flags struct {
 	Seed    *uint64    `help:"Start from random points drawn with this seed, in place of classical scaling."`
 	MaxIter int        `default:"300" help:"Stop after this many iterations."`
 	Tol     float64    `default:"1e-6" help:"Stop when an iteration lowers the stress by at most this fraction; 0 runs --max-iter iterations."`
-	whorl.TableFlags
+
+	whorl.TableFlags `set:"columns=For pairs in a wider table, give the two ids and the distance."`
 }
 
 const maxDims = 1000

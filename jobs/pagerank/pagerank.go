@@ -29,7 +29,8 @@ type flags struct {
 	Undirected bool     `help:"Let each edge run both ways."`
 	From       []string `placeholder:"NODE" help:"Jump only to these nodes (personalised PageRank)."`
 	Top        *int     `placeholder:"N" help:"Write only the N highest ranks, highest first."`
-	whorl.TableFlags
+
+	whorl.TableFlags `set:"columns=Give the source and the target. By default, the first two, or those that the header names so."`
 }
 
 func (f flags) check() error {

@@ -23,7 +23,8 @@ type flags struct {
 	From       []string `required:"" placeholder:"NODE" help:"Start at these nodes; a distance is that from the nearest."`
 	Weights    string   `placeholder:"COLUMN" help:"Column of the edges' lengths, by number or name; without it each counts 1."`
 	Undirected bool     `help:"Let each edge run both ways."`
-	whorl.TableFlags
+
+	whorl.TableFlags `set:"columns=Give the source and the target. By default, the first two, or those that the header names so."`
 }
 
 // leastWork is about how many nodes a round should expand, at the least, to be worth its commit.
