@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 import faulthandler
 import functools
@@ -68,7 +69,7 @@ def widened(value: Any) -> Any:
 
 
 def flatten(value: Any, numbers: dict[str, list[bytes]]) -> list[Any]:
-    """Append a value's numbers to the list for their type, and return its layout."""
+    """Append a value's floats to numbers["f"] and its integers to numbers["i"], and return its layout."""
     kind = type(value)
     if kind in (tuple, list):
         return [kind.__name__, [flatten(item, numbers) for item in value]]
@@ -76,9 +77,9 @@ def flatten(value: Any, numbers: dict[str, list[bytes]]) -> list[Any]:
         return ["dict", [[key, flatten(item, numbers)] for key, item in value.items()]]
     if kind in (float, bool, np.ndarray) or isinstance(value, np.generic) or kind is int and abs(value) < LARGEST_FLAT_INT:
         array = widened(np.asarray(value))
-        if array.dtype.name in numbers and array.dtype.isnative:
-            numbers[array.dtype.name].append(array.tobytes())
-            return [array.dtype.name, array.shape]
+        if array.dtype.kind in numbers and array.dtype.itemsize == 8 and array.dtype.isnative:
+            numbers[array.dtype.kind].append(array.tobytes())
+            return [array.dtype.kind, array.shape]
     raise NotFlat
 
 
@@ -93,6 +94,11 @@ def unflatten(layout: list[Any], numbers: dict[str, Any]) -> Any:
     size = math.prod(inside)
     array, numbers[kind] = numbers[kind][:size], numbers[kind][size:]
     return array.reshape(inside).copy() if inside else array[0]
+
+
+@functools.lru_cache(maxsize=16)
+def parse_layout(text: str) -> Any:
+    return ast.literal_eval(text)
 
 
 def add(a: Any, b: Any) -> Any:
@@ -136,9 +142,9 @@ def step(script: ModuleType, request: dict[str, Any], state: bytes) -> Reply:
     if not hasattr(script, "combine"):
         if value is None:
             raise Mistake("step returned None; it must return the split's share of the total")
-        numbers: dict[str, list[bytes]] = {"float64": [], "int64": []}
+        numbers: dict[str, list[bytes]] = {"f": [], "i": []}
         try:
-            return {"Layout": json.dumps(flatten(value, numbers))}, [b"", b"".join(numbers["float64"]), b"".join(numbers["int64"])]
+            return {"Layout": repr(flatten(value, numbers))}, [b"", b"".join(numbers["f"]), b"".join(numbers["i"])]
         except NotFlat:
             pass
     return {}, [pickle.dumps(value)]
@@ -149,7 +155,7 @@ def merge(script: ModuleType, request: dict[str, Any], state: bytes, parts: list
         pickled, floats, ints = parts[3 * i : 3 * i + 3]
         if pickled:
             return pickle.loads(pickled)
-        return unflatten(json.loads(request["Layouts"][i]), {"float64": np.frombuffer(floats), "int64": np.frombuffer(ints, np.int64)})
+        return unflatten(parse_layout(request["Layouts"][i]), {"f": np.frombuffer(floats), "i": np.frombuffer(ints, np.int64)})
 
     new = script.merge(pickle.loads(state), functools.reduce(getattr(script, "combine", add), map(total, range(len(parts) // 3))))
     if new is None:
@@ -194,7 +200,7 @@ def main(path: str) -> None:
     faulthandler.enable()
     script, state = None, b""
     for line in requests:
-        request = json.loads(line)
+        request = json.loads(line.decode())
         parts = [requests.read(size) for size in request["Sizes"]]
         if request["NewState"]:
             state = parts.pop(0)
