@@ -29,7 +29,7 @@ func (l *lab) pythonLogistic() trial {
 	const work = "`whorl python`, logistic regression: an iteration"
 	return trial{name: "NumPy's logistic regression, 2M x 20", judge: allNumbers(1e-9), rows: []row{
 		versus("python/numpy", work, iteration, 1, local, peer("NumPy in one process", "numpy")),
-		versus("python/dask", work, iteration, 2, local, peer("Dask", "dask")),
+		versus("python/dask", work, iteration, 2, local, peer("Dask, distributed", "dask"), peer("Dask, threads", "dask-threads")),
 		versus("python/pyspark", work, iteration, 2, local, once(peer("PySpark", "pyspark"))),
 	}}
 }

@@ -9,6 +9,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -35,17 +36,41 @@ def iterate(version: str, columns: int, steps: Callable[[Any], list[Any]]) -> No
 
 
 def read(piece: int, pieces: int) -> Any:
+    """Return some of the table's rows in Fortran order, in which step is fastest and Whorl keeps them too."""
     from pyarrow import csv
 
     table = csv.read_csv(table_path, csv.ReadOptions(autogenerate_column_names=True))
     rows = -(-len(table) // pieces)
     batches = table.slice(piece * rows, rows).to_batches()
-    return np.ascontiguousarray(np.concatenate([batch.to_tensor().to_numpy() for batch in batches]))
+    return np.asfortranarray(np.concatenate([batch.to_tensor().to_numpy() for batch in batches]))
 
 
 def on_numpy() -> None:
     X = read(0, 1)
     iterate(f"NumPy {np.__version__}", X.shape[1], lambda weights: [step(X, weights)])
+
+
+def blocks_of(piece: int) -> list[Any]:
+    """Return one core's rows in blocks that stay in the processor's cache between step's two passes."""
+    return [np.asfortranarray(block) for block in np.array_split(read(piece, cores), 16)]
+
+
+def step_all(blocks: list[Any], weights: Any) -> tuple[Any, int]:
+    gradients, rows = zip(*(step(block, weights) for block in blocks), strict=True)
+    return sum(gradients), sum(rows)
+
+
+def on_dask_threads() -> None:
+    import dask
+    from dask.threaded import get
+
+    chunks = [blocks_of(piece) for piece in range(cores)]
+
+    def steps(weights: Any) -> list[Any]:
+        graph = {f"step-{i}": (partial(step_all, chunk, weights),) for i, chunk in enumerate(chunks)}
+        return list(get(graph, list(graph), num_workers=cores))
+
+    iterate(f"Dask {dask.__version__}", chunks[0][0].shape[1], steps)
 
 
 def on_dask() -> None:
@@ -58,9 +83,9 @@ def on_dask() -> None:
         dashboard_address="127.0.0.1:0", scheduler_kwargs={"dashboard": False},
     )  # fmt: skip
     with cluster, Client(cluster) as client:
-        chunks = client.map(read, range(cores), pieces=cores)
-        columns = client.submit(lambda X: X.shape[1], chunks[0]).result()
-        iterate(f"Dask {dask.__version__}", columns, lambda weights: client.gather(client.map(step, chunks, weights=weights, pure=False)))
+        chunks = client.map(blocks_of, range(cores))
+        columns = client.submit(lambda blocks: blocks[0].shape[1], chunks[0]).result()
+        iterate(f"Dask {dask.__version__}", columns, lambda weights: client.gather(client.map(step_all, chunks, weights=weights, pure=False)))
 
 
 def on_pyspark() -> None:
@@ -70,9 +95,9 @@ def on_pyspark() -> None:
     settings = {"spark.ui.enabled": "false", "spark.driver.memory": "4g", "spark.rdd.compress": "false"}
     with SparkContext(f"local[{cores}]", "logistic", conf=SparkConf().setAll(list(settings.items()))) as spark:
         # Blocks of rows as arrays, which is far quicker than a record for each row.
-        blocks = spark.parallelize(range(cores), cores).flatMap(lambda i: np.array_split(read(i, cores), 16)).cache()
+        blocks = spark.parallelize(range(cores), cores).flatMap(blocks_of).cache()
         columns = blocks.map(lambda X: X.shape[1]).collect()[0]
         iterate(f"PySpark {spark.version}", columns, lambda weights: blocks.map(lambda X: step(X, weights)).collect())
 
 
-{"numpy": on_numpy, "dask": on_dask, "pyspark": on_pyspark}[peer]()
+{"numpy": on_numpy, "dask": on_dask, "dask-threads": on_dask_threads, "pyspark": on_pyspark}[peer]()
