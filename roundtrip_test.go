@@ -61,8 +61,8 @@ var awkward = []string{
 	"", " ", "a", "NA", "null", "007", "1.5", "true", ",", ";", "\t", "\"", "'", "\\", "\n", "\r\n", "#", "%2F", "=", "/", "é", "世", "\ufeff", "{", "2026-03-01",
 }
 
-// randomize fills a value. In CSV, where empty is null, it points to no empty string and makes no empty bytes.
-func randomize(r *rand.Rand, v reflect.Value, csv bool) {
+// randomize fills a value.
+func randomize(r *rand.Rand, v reflect.Value) {
 	t := v.Type()
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[time.Time]():
@@ -85,41 +85,35 @@ func randomize(r *rand.Rand, v reflect.Value, csv bool) {
 		}
 	case kind == reflect.Struct:
 		for _, field := range v.Fields() {
-			randomize(r, field, csv)
+			randomize(r, field)
 		}
 	case kind != reflect.Array && r.IntN(4) == 0: // nil
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
-		randomize(r, v.Elem(), csv)
-		if csv && t.Elem().Kind() == reflect.String && v.Elem().IsZero() {
-			v.SetZero()
-		}
+		randomize(r, v.Elem())
 	case kind == reflect.Map:
 		v.Set(reflect.MakeMap(t))
 		for range r.IntN(3) {
 			key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
-			randomize(r, key, csv)
-			randomize(r, value, csv)
+			randomize(r, key)
+			randomize(r, value)
 			v.SetMapIndex(key, value)
 		}
 	default:
 		if kind == reflect.Slice {
 			n := r.IntN(4)
-			if csv && t == reflect.TypeFor[[]byte]() {
-				n++
-			}
 			v.Set(reflect.MakeSlice(t, n, n))
 		}
 		for i := range v.Len() {
-			randomize(r, v.Index(i), csv)
+			randomize(r, v.Index(i))
 		}
 	}
 }
 
-func randomRows[T any](r *rand.Rand, n int, format string) []T {
+func randomRows[T any](r *rand.Rand, n int) []T {
 	rows := make([]T, n)
 	for i := range rows {
-		randomize(r, reflect.ValueOf(&rows[i]).Elem(), format == "csv")
+		randomize(r, reflect.ValueOf(&rows[i]).Elem())
 	}
 	return rows
 }
@@ -191,8 +185,8 @@ func eachFormatAndSeed(t *testing.T, test func(t *testing.T, r *rand.Rand, forma
 	}
 }
 
-func randomTable(r *rand.Rand, n int, format string) []everything {
-	rows := randomRows[everything](r, n, format)
+func randomTable(r *rand.Rand, n int) []everything {
+	rows := randomRows[everything](r, n)
 	for i := range rows {
 		row := &rows[i]
 		row.Serial, row.Day, row.Nanos = i, row.Day.Truncate(24*time.Hour), row.Nanos.Add(time.Duration(i))
@@ -205,23 +199,29 @@ func randomTable(r *rand.Rand, n int, format string) []everything {
 
 func TestTablesReadBackAsWritten(t *testing.T) {
 	eachFormatAndSeed(t, func(t *testing.T, r *rand.Rand, format string, n int) {
-		roundTrip(t, randomTable(r, n, format), format, whorl.Compress([]string{"none", "gzip", "zstd"}[n%3]))
+		roundTrip(t, randomTable(r, n), format, whorl.Compress([]string{"none", "gzip", "zstd"}[n%3]))
 	})
 }
 
 // With few columns, a reader has the least to go on when it guesses a file's dialect.
 func TestNarrowTablesReadBackAsWritten(t *testing.T) {
 	eachFormatAndSeed(t, func(t *testing.T, r *rand.Rand, format string, n int) {
-		roundTrip(t, randomRows[struct{ Text string }](r, n, format), format)
-		roundTrip(t, randomRows[struct{ A, B *int8 }](r, n, format), format)
-		roundTrip(t, randomRows[whorl.Pair[string, float64]](r, n, format), format)
-		roundTrip(t, randomRows[whorl.Pair[Stamped, place]](r, n, format), format)
+		roundTrip(t, randomRows[struct{ Text string }](r, n), format)
+		roundTrip(t, randomRows[struct{ A, B string }](r, n), format)
+		roundTrip(t, randomRows[struct{ A, B *int8 }](r, n), format)
+		roundTrip(t, randomRows[whorl.Pair[string, float64]](r, n), format)
+		roundTrip(t, randomRows[whorl.Pair[Stamped, place]](r, n), format)
 	})
 }
 
 func TestPartitionsReadBackAsWritten(t *testing.T) {
 	eachFormatAndSeed(t, func(t *testing.T, r *rand.Rand, format string, n int) {
-		rows := randomTable(r, min(n, 60), "csv")
+		rows := randomTable(r, min(n, 60))
+		for i, row := range rows {
+			if row.Group != nil && *row.Group == "" { // which no folder can hold
+				rows[i].Group = nil
+			}
+		}
 		folder, _ := saved(t, rows, format, whorl.FolderPer("group name", "day"))
 		if n == 0 {
 			return
@@ -248,7 +248,7 @@ func TestLargeParquetReadsBackAsWritten(t *testing.T) {
 
 func TestNumbersReadBackFromEachFormat(t *testing.T) {
 	type point struct{ X, Y float64 }
-	points := randomRows[point](rand.New(rand.NewPCG(1, 0)), 300, "")
+	points := randomRows[point](rand.New(rand.NewPCG(1, 0)), 300)
 	var want strings.Builder
 	for _, p := range points {
 		fmt.Fprintln(&want, []float64{p.X, p.Y})
@@ -295,4 +295,34 @@ func TestNestedPairsReadBackAsWritten(t *testing.T) {
 	for _, format := range []string{"csv", "jsonl", "parquet"} {
 		roundTrip(t, []ranking{{[]whorl.Pair[string, place]{{"a", place{Name: "Oslo"}}}}}, format)
 	}
+}
+
+func TestEmptyTextNamesAPartition(t *testing.T) {
+	type row struct{ Group, Name string }
+	rows := []row{{"", "a"}, {"x", "b"}}
+	folder, _ := saved(t, rows, "parquet", whorl.FolderPer("group"))
+	wantSameRows(t, loaded[row](t, folder, "parquet"), rows)
+}
+
+func wantWriteRefused[T any](t *testing.T, row T, format, want string, options ...whorl.WriteOption) {
+	t.Helper()
+	_, err := whorltest.Try(t, whorl.NewJob("write", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.Write(p, inSplits(p, []T{row}), options...)
+		return nil
+	}), whorltest.Case{Format: format, Quick: true})
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%+v as %s: got %v, want %q", row, format, err, want)
+	}
+}
+
+func TestWhatWouldNotReadBackIsRefused(t *testing.T) {
+	type texts struct{ A, B *string }
+	wantWriteRefused(t, texts{A: new("")}, "parquet", "empty text from nil", whorl.FolderPer("a"))
+	wantWriteRefused(t, texts{A: new("")}, "csv", "a row of nulls")
+	type times struct {
+		At    time.Time     `parquet:",timestamp(millisecond)"`
+		Clock time.Duration `parquet:",time(millisecond)"`
+	}
+	wantWriteRefused(t, times{At: time.UnixMicro(1)}, "parquet", "finer than 1ms")
+	wantWriteRefused(t, times{Clock: time.Microsecond}, "parquet", "finer than 1ms")
 }

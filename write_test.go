@@ -153,7 +153,7 @@ func TestValuesThatAFormatCannotHold(t *testing.T) {
 	}
 	wantRefusal(t, "not UTF-8")(writing(t, "parquet", []string{"caf\xe9"}))
 	wantRefusal(t, "JSON cannot hold NaN")(writing(t, "jsonl", []float64{math.NaN()}))
-	wantRefusal(t, "finer than a microsecond")(writing(t, "parquet", []time.Time{time.Unix(0, 1)}))
+	wantRefusal(t, "finer than 1µs")(writing(t, "parquet", []time.Time{time.Unix(0, 1)}))
 	wantRefusal(t, "column N: the digits 10000 do not fit decimal(4,2)")(writing(t, "parquet", []small{{10000}}))
 	wantRefusal(t, "9007199254740993 does not fit")(writing(t, "npy", []mixed{{1<<53 + 1, 0}}))
 	wantRefusal(t, "rows of 2 numbers")(writing(t, "npy", [][]float32{{1}, {1, 2}}))

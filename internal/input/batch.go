@@ -124,7 +124,7 @@ func (b *batch) column(c int) *table.Column {
 		b.folders[c] = folderColumn(b.file, b.layout.Names[c])
 	}
 	folder := b.folders[c]
-	folder.Len, folder.Texts, folder.Null = b.Rows, folder.Texts[:b.Rows], folder.Null[:b.Rows]
+	folder.Len, folder.Texts = b.Rows, folder.Texts[:b.Rows]
 	return folder
 }
 

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
@@ -20,6 +21,8 @@ type cutter struct {
 	// header is the table's, if a row that repeats it can be told from data.
 	header []string
 	cells  []string
+	// firstRows returns what a row with a label of totals is compared with.
+	firstRows func() (*firstRows, error)
 }
 
 func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *batch, deliver func() error) error {
@@ -31,6 +34,7 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 	needed := q.stored(l)
 	room := rowsPerBatch(len(needed))
 	c := cutter{batch: b, texts: make([][]string, l.Width), least: l.Width}
+	c.firstRows = sync.OnceValues(func() (*firstRows, error) { return r.readFirstRows(ctx, p) })
 	if l.Graph.Edges {
 		c.least = slices.Max(append(needed, 0)) + 1
 	}
@@ -53,7 +57,13 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 					i, limit = next, min(room, 4)
 				}
 			}
-			next := c.cut(block, i, limit)
+			for _, s := range needed {
+				b.Columns[s].Quoted = b.Columns[s].Quoted[:0]
+			}
+			next, err := c.cut(block, i, limit)
+			if err != nil {
+				return err
+			}
 			b.text, i = view(block[i:next]), next
 			for _, s := range needed {
 				b.Columns[s].Len, b.Columns[s].Texts = b.Rows, c.texts[s][:b.Rows]
@@ -67,47 +77,70 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 }
 
 // cut fills the batch with up to limit rows from block[i:], and returns where the next starts.
-func (c *cutter) cut(block []byte, i, limit int) int {
+func (c *cutter) cut(block []byte, i, limit int) (int, error) {
 	for c.Rows = 0; ; {
-		if i = c.cutPlainRows(block, i, limit); i == len(block) || c.Rows == limit {
-			return i
+		i = c.cutPlainRows(block, i, limit)
+		if i == len(block) || c.Rows == limit {
+			return i, nil
 		}
 		text := view(block[i:])
 		text = text[:c.layout.Dialect.row(text, false).n]
 		c.places[c.Rows], i = i, i+len(text)
-		c.cutRow(text)
+		if err := c.cutRow(text); err != nil {
+			return i, err
+		}
 	}
 }
 
 // cutRow adds any row, unless it is blank or a comment.
-func (c *cutter) cutRow(text string) {
-	l := c.layout
-	if l.Dialect.isComment(text) {
-		return
+func (c *cutter) cutRow(text string) error {
+	l, d := c.layout, &c.layout.Dialect
+	if d.isComment(text) {
+		return nil
 	}
-	c.cells = l.Dialect.split(c.cells[:0], text)
+	c.cells = d.split(c.cells[:0], text)
 	switch filled := len(trimEmpty(c.cells)); {
-	case isBlankRow(c.cells, text):
-		return
+	case d.isBlank(c.cells, text):
+		return nil
 	case filled > table.MaxColumns:
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has more than %d columns, which is the limit", table.MaxColumns))
 	case len(c.cells) < c.least || filled > l.Width && !l.Graph.Ragged:
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has %s, not %d: %s", plural(len(c.cells), "column"), l.Width, table.Show(trimBlanks(text))))
 	case c.header != nil && (c.cells[0] == c.header[0] || hasPrefix(text, bom)) && len(c.cells) >= l.Width && slices.Equal(c.cells[1:l.Width], c.header[1:]):
 		c.reject(c.Rows, -1, "the row repeats the header, as when files are joined with cat")
+	case !d.QuotesAll && strings.Contains(text, `""`):
+		c.markQuoted(d.fields(nil, text))
 	}
 	c.cells = append(c.cells, make([]string, max(l.Width-len(c.cells), 0))...)
+	if label := slices.IndexFunc(c.cells[:l.Width], isTotalsLabel); label >= 0 {
+		first, err := c.firstRows()
+		if err != nil {
+			return err
+		}
+		if first.dwarfedBy(c.cells, label) {
+			c.reject(c.Rows, -1, fmt.Sprintf("the row %s seems to hold totals; delete it, or relabel it if it is data", table.Show(c.cells[label])))
+		}
+	}
 	for column, out := range c.texts {
 		if out != nil {
 			out[c.Rows] = c.cells[column]
 		}
 	}
 	c.Rows++
+	return nil
 }
 
-// isBlankRow reports whether a row is no data. A writer marks a row of nulls by quoting only its first cell.
-func isBlankRow(cells []string, text string) bool {
-	return len(trimEmpty(cells)) == 0 && (!hasPrefix(text, `""`) || strings.Count(text, `"`) > 2)
+// markQuoted notes the cells that are written as "", which is empty text and no null. But writers
+// also put that in the first cell of a row of nulls, since readers would skip such a row as blank.
+func (c *cutter) markQuoted(fields []string) {
+	if len(trimEmpty(fields)) == 1 {
+		return
+	}
+	for i, column := range c.Columns[:min(len(fields), len(c.Columns))] {
+		if column != nil && fields[i] == `""` {
+			column.Quoted = append(column.Quoted, c.Rows)
+		}
+	}
 }
 
 // cutPlainRows is cut for rows of the table's width whose cells need no trimming or unescaping.
@@ -130,7 +163,7 @@ func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
 			from, to := i, i
 			if b[i] == '"' {
 				n := strings.IndexByte(text[i+1:], '"')
-				if from, to = i+1, i+1+n; n < 0 || !d.Quotes || d.Backslash || strings.IndexByte(text[from:to], '\n') >= 0 {
+				if from, to = i+1, i+1+n; n < 0 || n == 0 && !d.QuotesAll || !d.Quotes || d.Backslash || strings.IndexByte(text[from:to], '\n') >= 0 {
 					return start
 				}
 				i = to + 1
@@ -142,6 +175,9 @@ func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
 				if i = to; to == from && separator == blanks || to > from && (b[from] == ' ' || b[to-1] == ' ') {
 					return start
 				}
+			}
+			if mayBeTotalsLabel(word(b, from)) && isTotalsLabel(text[from:to]) {
+				return start
 			}
 			if out != nil {
 				out[row] = text[from:to]

@@ -34,8 +34,6 @@ type sample struct {
 	doubtful map[int]string
 	// titles is the number of rows above the table.
 	titles int
-	// peaks holds each column's largest magnitude in the first rows, in each of bothStyles.
-	peaks [][2]float64
 	// declaredIndex names the columns that the file declares to be its rows' labels.
 	declaredIndex []string
 }
@@ -92,9 +90,6 @@ func takeSample(ctx context.Context, in Input, f File, size int, opt *Options) (
 		if s.rows == 0 && last && !s.whole {
 			return nil, badf("%s has no complete row in its first %d MiB, which is the limit; is a quote left open?", f.Name, maxSample>>20)
 		} else if last || s.rows >= sampleRows {
-			if opt.Numbers {
-				s.findTotals()
-			}
 			s.source.Rows, s.text = scale(int64(s.rows), s.source.Length, int64(len(s.text))), ""
 			return s, nil
 		}
@@ -125,6 +120,7 @@ func (s *sample) detect(opt *Options) error {
 			d.Separator = hint[4]
 		}
 	}
+	d.QuotesAll = quotesAll(s.text[start:])
 	s.chooseDialect(start, opt)
 	rows, spans := s.records(d, start, len(s.text))
 	if d.Marks != "" && !startWithNumbers(rows, opt.Edges) && strings.ContainsAny(s.text, d.Marks) {
@@ -152,6 +148,14 @@ func (s *sample) detect(opt *Options) error {
 	s.source.Start = int64(start)
 	s.layout.Padded = 4*strings.Count(s.text, string([]byte{d.Separator, ' '})) > len(rows)
 	return s.findHeader(rows, opt)
+}
+
+// quotesAll reports whether a text's first row is in quotes from end to end, although its first cell needs none.
+func quotesAll(text string) bool {
+	row, _, _ := strings.Cut(trimBlanks(text), "\n")
+	row, quoted := strings.CutPrefix(trimBlanks(row), `"`)
+	cell, _, _ := strings.Cut(row, `"`)
+	return quoted && strings.HasSuffix(row, `"`) && !strings.ContainsAny(cell, ",;|#'\t")
 }
 
 var libSVM = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A\s*\S+(\s+(qid|\d+):[-+.\deE]+)+\s*(#.*\s*)?\z`) })
@@ -199,7 +203,7 @@ func (s *sample) records(d *Dialect, at, n int) (rows []record, spans bool) {
 			break
 		}
 		if text := s.text[at : at+end.n]; !d.isComment(text) {
-			if cells := d.split(make([]string, 0, hint), text); !isBlankRow(cells, text) {
+			if cells := d.split(make([]string, 0, hint), text); !d.isBlank(cells, text) {
 				rows, hint = append(rows, record{cells, at, at + end.n}), len(cells)
 			}
 		}

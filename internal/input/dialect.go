@@ -24,6 +24,8 @@ type Dialect struct {
 	Separator byte
 	// Quotes lets fields be quoted, and Backslash lets \" stand for a quote inside them, as "" does.
 	Quotes, Backslash bool
+	// QuotesAll says that the writer quotes cells that need no quotes, so that "" may be a null too.
+	QuotesAll bool
 	// Span is the most bytes of a row with quoted line breaks. With 0, every line is a row.
 	Span int
 	// Marks lists the characters that may start a comment.
@@ -218,9 +220,18 @@ func (r *Reader) rowBefore(ctx context.Context, d *Dialect, p piece) (int64, err
 	return first, nil
 }
 
-// split appends the cells of a row. Unquoted cells lose the blanks around them.
-// What lies past the limit on columns is one cell, so that a row of commas takes no more memory than any other.
+// split appends the cells of a row.
 func (d *Dialect) split(cells []string, row string) []string {
+	cells = d.fields(cells, row)
+	for i, field := range cells {
+		cells[i] = d.unquote(field)
+	}
+	return cells
+}
+
+// fields appends the cells of a row with their quotes, but without the blanks around them.
+// What lies past the limit on columns is one cell, so that a row of commas takes no more memory than any other.
+func (d *Dialect) fields(cells []string, row string) []string {
 	row = strings.TrimRight(row, "\r\n")
 	for {
 		for row != "" && d.pads(row[0]) {
@@ -239,11 +250,7 @@ func (d *Dialect) split(cells []string, row string) []string {
 		} else {
 			end = len(row)
 		}
-		if cell := trimBlanks(row[:end]); closing > 0 && closing == len(cell)-1 {
-			cells = append(cells, d.unescape(cell[1:closing]))
-		} else {
-			cells = append(cells, cell)
-		}
+		cells = append(cells, trimBlanks(row[:end]))
 		if end == len(row) {
 			return cells
 		}
@@ -267,11 +274,24 @@ func (d *Dialect) separator(text string) int {
 
 var unescaper = strings.NewReplacer(`""`, `"`, `\"`, `"`, `\\`, `\`)
 
-func (d *Dialect) unescape(content string) string {
-	if d.Backslash {
-		return unescaper.Replace(content)
+func (d *Dialect) unquote(field string) string {
+	last := len(field) - 1
+	switch {
+	case !d.Quotes || last < 1 || field[0] != '"' || d.closing(field, 1) != last:
+		return field
+	case d.Backslash:
+		return unescaper.Replace(field[1:last])
 	}
-	return strings.ReplaceAll(content, `""`, `"`)
+	return strings.ReplaceAll(field[1:last], `""`, `"`)
+}
+
+// isBlank reports whether a row is no data. Quotes mark a row of empty cells as data, unless all cells have them.
+func (d *Dialect) isBlank(cells []string, row string) bool {
+	if len(trimEmpty(cells)) > 0 {
+		return false
+	}
+	quotes := strings.Count(row, `"`)
+	return quotes == 0 || d.QuotesAll && quotes > 2
 }
 
 // trimEmpty drops a row's trailing empty cells; nothing is left of a blank row.

@@ -109,7 +109,7 @@ func isColumnName(cell string) bool {
 
 // recurs reports whether a word among a row's first two cells is a node further down.
 func (h *heading) recurs(i int) bool {
-	ends := slices.DeleteFunc(slices.Clone(h.all[i].cells[:min(2, len(h.all[i].cells))]), func(cell string) bool { return cell == "" })
+	ends := slices.DeleteFunc(slices.Clone(h.all[i].cells[:min(2, len(h.all[i].cells))]), isEmpty)
 	return slices.ContainsFunc(h.all[i+1:], func(row record) bool {
 		return len(row.cells) > 1 && (slices.Contains(ends, row.cells[0]) || slices.Contains(ends, row.cells[1]))
 	})

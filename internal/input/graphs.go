@@ -210,25 +210,68 @@ func Edges[E ~edge](ctx context.Context, r *Reader, emit func(E) error) error {
 		if len(l.Use) > 2 {
 			return badf("--columns must name two columns, the source and the target")
 		}
+		emit := emit
+		if l.Graph.Mirrored {
+			emit = bothWays(emit)
+		}
+		q := request{columns: slices.Concat(l.Use, l.Weight), keep: !r.Borrow}
+		if l.Width == 2 && slices.Equal(q.columns, []int{0, 1}) && r.Plan.Sources[p.file].Declared.Nodes == 0 && !r.Check {
+			q.quick = func(block []byte, i int) (int, error) { return numberedEdges(r, block, i, l.Dialect.Separator, emit) }
+		}
 		weights := slices.Repeat([]float64{1}, batchRows)
-		return r.batches(ctx, p, request{columns: slices.Concat(l.Use, l.Weight), keep: !r.Borrow}, func(b *batch) error {
+		return r.batches(ctx, p, q, func(b *batch) error {
 			sources, targets := r.nodes(b, l.Use[0]), r.nodes(b, l.Use[1])
 			b.readWeights(weights)
-			return r.eachRun(b, func(from, to int) error {
-				for row := from; row < to; row++ {
+			return r.eachRun(b, func(from, to int) (err error) {
+				for row := from; row < to && err == nil; row++ {
 					r.at = b.places[row]
-					err := emit(E{sources[row], targets[row], weights[row]})
-					if l.Graph.Mirrored && err == nil && sources[row] != targets[row] {
-						err = emit(E{targets[row], sources[row], weights[row]})
-					}
-					if err != nil {
-						return err
-					}
+					err = emit(E{sources[row], targets[row], weights[row]})
 				}
-				return nil
+				return err
 			}, nil)
 		})
 	})
+}
+
+// bothWays returns the emit function that also passes on each edge's reverse.
+func bothWays[E ~edge](emit func(E) error) func(E) error {
+	return func(e E) error {
+		forward := edge(e)
+		if err := emit(e); err != nil || forward.Source == forward.Target {
+			return err
+		}
+		return emit(E{forward.Target, forward.Source, forward.Weight})
+	}
+}
+
+// numberedEdges passes on the rows from block[start:] that are just two runs of digits, as in
+// most large graphs, without making a batch of them. It returns where the first other row starts.
+func numberedEdges[E ~edge](r *Reader, block []byte, start int, separator byte, emit func(E) error) (int, error) {
+	b, text, other := block[:len(block)+padding], view(block), separator
+	if separator == blanks {
+		other = '\t'
+	}
+	for start < len(text) {
+		middle := table.SkipDigits(b, start)
+		if middle == start || b[middle] != separator && b[middle] != other {
+			break
+		}
+		end := table.SkipDigits(b, middle+1)
+		next := end + 1
+		if b[end] == '\r' {
+			next++
+		}
+		if end == middle+1 || b[next-1] != '\n' {
+			break
+		}
+		r.at = start
+		r.Rows++
+		if err := emit(E{text[start:middle], text[middle+1 : end], 1}); err != nil {
+			return start, err
+		}
+		start = next
+	}
+	return start, nil
 }
 
 // Declares reports whether some file declares how many entries it has.

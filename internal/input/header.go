@@ -29,6 +29,10 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 	}
 	h := heading{sample: s, opt: opt, all: rows}
 	h.survey()
+	if names, n := h.stackedHeader(); n > 0 {
+		rows = slices.Replace(rows, 0, n, record{names, rows[0].start, rows[n-1].end})
+		h.all, h.opt = rows, &Options{Header: true, known: slices.DeleteFunc(slices.Clone(names), isEmpty)}
+	}
 	first, header, err := h.locate()
 	if err != nil {
 		return err
@@ -43,6 +47,9 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		s.source.Start, first = int64(top.end), first+1
 	}
 	data := rows[first:]
+	if s.whole && endsInTotals(data) {
+		s.source.End, data = int64(data[len(data)-1].start), data[:len(data)-1]
+	}
 	s.counting = counts(data)
 	used := len(trimEmpty(top.cells))
 	for _, row := range data {
@@ -131,7 +138,7 @@ func (h *heading) over(row record) (numbers, texts int) {
 
 func distinct(cells []string) int {
 	set := slices.Compact(slices.Sorted(slices.Values(cells)))
-	return len(slices.DeleteFunc(set, func(cell string) bool { return cell == "" }))
+	return len(slices.DeleteFunc(set, isEmpty))
 }
 
 // isTitle reports whether a row may be a title or a remark such as "Rows: 150".

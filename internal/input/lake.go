@@ -15,7 +15,11 @@ import (
 )
 
 // folder is a NAME=VALUE part of a file's path, which Hive and its heirs use as a column.
-type folder struct{ name, value string }
+type folder struct {
+	name, value string
+	// null tells Hive's folder for nulls from the NAME= that DuckDB and Arrow write for empty text.
+	null bool
+}
 
 func isPartition(name string) bool { return strings.IndexByte(name, '=') > 0 }
 
@@ -29,7 +33,8 @@ func foldersOf(file string) (folders []folder) {
 	}
 	for _, part := range slices.Backward(strings.Split(path.Dir(filepath.ToSlash(file)), "/")) {
 		if name, value, _ := strings.Cut(part, "="); isPartition(part) {
-			folders = append(folders, folder{unescape(name), unescape(strings.TrimSuffix(value, "__HIVE_DEFAULT_PARTITION__"))})
+			value, null := strings.CutSuffix(value, table.NullFolder)
+			folders = append(folders, folder{unescape(name), unescape(value), null})
 		}
 	}
 	return folders
@@ -46,12 +51,14 @@ func (s *sample) addFolders() {
 	}
 }
 
-// folderColumn returns a batch's worth of a folder's value.
+// folderColumn returns a batch's worth of a folder's value, which is read as a cell of CSV is.
 func folderColumn(file, name string) *table.Column {
 	folders := foldersOf(file)
-	value := folders[slices.IndexFunc(folders, func(f folder) bool { return f.name == name })].value
-	c := &table.Column{Type: table.Type{Kind: table.Untyped}, Texts: slices.Repeat([]string{value}, batchRows), Constant: true}
-	c.Null = slices.Repeat([]bool{value == ""}, batchRows)
+	f := folders[slices.IndexFunc(folders, func(f folder) bool { return f.name == name })]
+	c := &table.Column{Type: table.Type{Kind: table.Untyped}, Texts: slices.Repeat([]string{f.value}, batchRows), Constant: true}
+	if f.value == "" && !f.null {
+		c.Quoted = upTo(batchRows)
+	}
 	return c
 }
 

@@ -90,9 +90,6 @@ func trimmed[T any](data []T) []T {
 func (b *builder) read(ctx context.Context, p piece) error {
 	l, before := b.l, b.Rows
 	q := request{columns: slices.Concat(l.Use, l.Weight, l.Keep, l.Empty, l.Text)}
-	if l.Format == Delimited { // any cell may label a row of totals
-		q.columns = upTo(l.Width)
-	}
 	if b.runs = l.runs(); b.runs != nil {
 		q.quick = b.quick
 	}
@@ -241,7 +238,7 @@ func (b *builder) keep(rows *batch) error {
 		column, isText := rows.column(c), b.Plan.Kept[i].Kind == table.Text
 		for row := range rows.Rows {
 			text, at := strings.Clone(column.Text(row)), first+row*m.KeptCols+i
-			m.KeptText[at], m.KeptNull[at] = text, column.IsNull(row) || column.Kind == table.Untyped && (text == "" || !isText && table.IsMissing(text))
+			m.KeptText[at], m.KeptNull[at] = text, column.IsMissing(row, isText)
 			*b.kept += int64(len(text)) + 17
 		}
 	}

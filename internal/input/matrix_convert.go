@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -72,26 +71,18 @@ func storeBooleans(c *table.Column, out []float64, stride int) {
 	}
 }
 
-// check rejects the rows with a number that is not finite, and those that hold totals.
+// check rejects the rows with a number that is not finite.
 func (b *builder) check(rows *batch, out []float64) {
-	usual, cols := cmp.Or(2*b.Plan.Sources[b.file].Peak, math.MaxFloat64), b.m.Cols
-	for i := 0; i < len(out); i++ {
-		if math.Abs(out[i]) <= usual {
+	for i, x := range out {
+		if math.Abs(x) <= math.MaxFloat64 {
 			continue
 		}
-		row := i / cols
-		if b.l.Format == Delimited {
-			rows.rejectTotals(row)
+		row, c := i/b.m.Cols, b.l.Use[i%b.m.Cols]
+		if _, bad := rows.faults[row]; bad {
+			continue
 		}
-		for at, x := range out[row*cols : (row+1)*cols] {
-			if math.Abs(x) <= math.MaxFloat64 {
-				continue
-			}
-			if column := rows.column(b.l.Use[at]); !b.Plan.KeepMissing || !table.IsMissing(column.Text(row)) {
-				rows.reject(row, b.l.Use[at], whyNoNumber(column, row))
-				break
-			}
+		if column := rows.column(c); !b.Plan.KeepMissing || !table.IsMissing(column.Text(row)) {
+			rows.reject(row, c, whyNoNumber(column, row))
 		}
-		i = (row+1)*cols - 1
 	}
 }

@@ -3,13 +3,11 @@ package input
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"io"
 	"math/big"
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go/format"
@@ -77,7 +75,7 @@ func (l *leafReader) skip(rows int64, step int) error {
 // read takes the next rows in hand.
 func (l *leafReader) read(rows int) error {
 	o := &l.out
-	*o = table.Column{Ints: o.Ints[:0], Float32s: o.Float32s[:0], Float64s: o.Float64s[:0], Times: o.Times[:0], Texts: o.Texts[:0], Null: o.Null[:0]}
+	*o = table.Column{Ints: o.Ints[:0], Float32s: o.Float32s[:0], Float64s: o.Float64s[:0], Texts: o.Texts[:0], Null: o.Null[:0]}
 	o.Interned, l.entries, l.reps, l.defs, l.starts = l.node.Kind == table.Text, 0, l.reps[:0], l.defs[:0], l.starts[:0]
 	for {
 		end := min(l.at+rows, l.count)
@@ -166,9 +164,7 @@ func (l *leafReader) column() *table.Column {
 		c.Float32s = spread(c.Float32s, values, c.Null)
 	case c.Kind == table.Float64:
 		c.Float64s = spread(c.Float64s, values, c.Null)
-	case c.Kind == table.Date, c.Kind == table.Timestamp:
-		c.Times = spread(c.Times, values, c.Null)
-	case c.Kind <= table.UUID, c.Wide():
+	case c.Kind <= table.UUID, c.Wide(), n.element.Type.V == format.Int96:
 		c.Texts = spread(c.Texts, values, c.Null)
 	default:
 		c.Ints = spread(c.Ints, values, c.Null)
@@ -205,13 +201,6 @@ func toLogical(c *table.Column, physical format.Type) {
 		for i := range ints {
 			ints[i] *= int64(c.Unit)
 		}
-	case c.Kind == table.Date, c.Kind == table.Timestamp:
-		c.Ints, c.Texts = ints[:0], texts[:0]
-		c.Times = appendTimes(c.Times, ints, c.Unit)
-		for _, text := range texts { // Spark's and Impala's INT96: nanoseconds, then a Julian day
-			nanoseconds, day := binary.LittleEndian.Uint64([]byte(text[:8])), binary.LittleEndian.Uint32([]byte(text[8:12]))
-			c.Times = append(c.Times, time.Unix((int64(day)-2440588)*86400, int64(nanoseconds)).UTC())
-		}
 	case c.Kind == table.Float32:
 		c.Texts = texts[:0]
 		for _, text := range texts {
@@ -231,26 +220,6 @@ func toLogical(c *table.Column, physical format.Type) {
 			c.Ints = append(c.Ints, lowBits(text))
 		}
 	}
-}
-
-// appendTimes converts counts of a unit since 1970, or of days if the unit is 0.
-func appendTimes(times []time.Time, counts []int64, unit time.Duration) []time.Time {
-	times = slices.Grow(times, len(counts))
-	for _, n := range counts {
-		var t time.Time
-		switch unit {
-		case time.Microsecond:
-			t = time.UnixMicro(n)
-		case time.Millisecond:
-			t = time.UnixMilli(n)
-		case time.Nanosecond:
-			t = time.Unix(0, n)
-		default:
-			t = time.Unix(n*86400, 0)
-		}
-		times = append(times, t.UTC())
-	}
-	return times
 }
 
 // lowBits returns the low 64 bits of an integer in two's complement, high byte first.

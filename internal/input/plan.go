@@ -82,8 +82,6 @@ type Source struct {
 	Start, End int64
 	// Length estimates the decoded size, and Rows the number of a table's rows.
 	Length, Rows int64
-	// Peak is the largest magnitude in a table's first rows, or 0.
-	Peak float64
 	// Layout indexes Plan.Layouts.
 	Layout   int
 	Declared Declared

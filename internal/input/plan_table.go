@@ -125,7 +125,7 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 			p.Notes = append(p.Notes, s.name+": left out the last row, which holds totals")
 		}
 		p.Sources[i] = s.source
-		p.Sources[i].Layout, p.Sources[i].Peak = seen[key], s.peak()
+		p.Sources[i].Layout = seen[key]
 	}
 	p.Notes = append(p.Notes, choice...)
 	if !opt.Numbers {
@@ -166,7 +166,7 @@ func (p *Plan) sampleFiles(ctx context.Context, in Input, opt Options) (samples 
 		}
 		if s := samples[next]; s.rows > 0 {
 			lead, opt.headless = s, !s.layout.Header
-			opt.known = slices.DeleteFunc(slices.Clone(s.layout.Names[:s.layout.Width]), func(name string) bool { return name == "" })
+			opt.known = slices.DeleteFunc(slices.Clone(s.layout.Names[:s.layout.Width]), isEmpty)
 		}
 	}
 	return samples, lead, eachFile(ctx, in.Files[next:], func(ctx context.Context, i int, _ File) error { return take(ctx, next+i, peekSize) })
@@ -310,6 +310,12 @@ func (s *sample) adopt(all *union, opt *Options) error {
 		return fmt.Errorf("it has %s, but %s has %d, and only headers could match them", plural(l.Width, "column"), all.name, chosen.Width)
 	}
 	places := l.match(chosen)
+	for i, m := range opt.Members {
+		if c := chosen.Use[i]; places[c] < 0 && !m.Optional && l.Format == JSONLines {
+			return fmt.Errorf("its first rows lack the key %s, which %s has. If rows may lack it, make the field %s a pointer or tag it omitempty",
+				chosen.labels([]int{c}), all.origins[c].name, m.Go.Name)
+		}
+	}
 	for c, at := range places {
 		if o := all.origins[c]; at < 0 && l.Format == JSONLines && o.layout.Format == JSONLines && o.layout.vectorAt(o.column) == nil {
 			places[c], s.columns = len(l.Names), append(s.columns, tally{}) // a sample cannot show that a key is absent

@@ -110,3 +110,101 @@ func TestCSVSpectrum(t *testing.T) {
 		}
 	}
 }
+
+func TestNoReaderTakesTotalsForData(t *testing.T) {
+	type sale struct {
+		Shop  string
+		Units int
+	}
+	small := inputOf(t, "shop,units\na,2\nb,3\nTotal,5\n")
+	if got, err := readRecords[sale](t, small, Options{}); err != nil || len(got) != 2 {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if got, err := readFields(t, small, Options{Header: true}); err != nil || len(got) != 2 {
+		t.Errorf("got %v, %v", got, err)
+	}
+	large := "id,shop,units\n" + strings.Repeat("900000001,a,2\n", 50_000)
+	for _, last := range []string{"Total,,100000", "900000002,TOTAL:,100000", ",Sum,100000", "Total,a,1"} {
+		in := cutAt(inputOf(t, large+last), 200_000)
+		_, err := readRecords[sale](t, in, Options{})
+		wantBad(t, err, "line 50002", "totals")
+		_, err = readFields(t, in, Options{Columns: "units"})
+		wantBad(t, err, "line 50002", "totals")
+	}
+	_, err := readFields(t, inputOf(t, "1 2\n2 3\n3 1\nTotal 3\n"), Options{Edges: true})
+	wantBad(t, err, "line 4", "totals")
+	for _, text := range []string{large + "900000002,total,3\n", "shop,units\n" + strings.Repeat("a,1\nb,1\nc,1\nTotal,3\n", 9)} {
+		if got, err := readRecords[sale](t, inputOf(t, text), Options{}); err != nil || len(got) != strings.Count(text, "\n")-1 {
+			t.Errorf("where total is data: got %d rows, %v", len(got), err)
+		}
+	}
+}
+
+func TestEachJSONFileMustHaveARequiredKey(t *testing.T) {
+	full, renamed := `{"id":1,"amount":5}`+"\n", `{"id":2,"amt":7}`+"\n"
+	for _, in := range []Input{inputOf(t, full, renamed), inputOf(t, renamed, full)} {
+		_, err := readAs[struct{ ID, Amount int }](t, in, "json", Options{})
+		wantBad(t, err, "lack the key amount", "omitempty")
+		if got, err := readAs[struct{ Amount *int }](t, in, "json", Options{}); err != nil || len(got) != 2 {
+			t.Errorf("got %v, %v", got, err)
+		}
+	}
+}
+
+func TestTimesAreNeverRoundedToTheirUnit(t *testing.T) {
+	type row struct {
+		At    int64 `parquet:",timestamp(millisecond)"`
+		Clock int32 `parquet:",time(millisecond)"`
+	}
+	if got, err := readRecords[row](t, inputOf(t, "at,clock\n1969-12-31 23:59:59.123,00:00:01.5\n-7,8\n"), Options{}); err != nil || fmt.Sprint(got) != "[{-877 1500} {-7 8}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+	type stored struct {
+		At    int64 `parquet:",timestamp(microsecond)"`
+		Clock int64 `parquet:",time(microsecond)"`
+	}
+	for _, content := range []string{
+		"at,clock\n2026-03-01 09:00:00.123456,09:00:00\n", "at,clock\n2026-03-01,09:00:00.000001\n",
+		parquetOf(t, []stored{{1001, 0}}, 9), parquetOf(t, []stored{{0, 1001}}, 9),
+	} {
+		_, err := readRecords[row](t, inputOf(t, content), Options{})
+		wantBad(t, err, "finer than 1ms")
+	}
+}
+
+func TestHeadersOfSeveralRows(t *testing.T) {
+	for text, want := range map[string]string{
+		",price,price,qty\n,mean,sum,sum\ncity,,,\nA,1.5,3,4\nB,2.5,5,6\n":                  "price.mean, price.sum, qty.sum",
+		",,price,price,qty\n,,mean,sum,sum\ncity,year,,,\nA,2020,1.5,3,4\nB,2021,2.5,5,6\n": "price.mean, price.sum, qty.sum",
+		",a,b,c\n,x,x,x\n0,1.5,3,4\n1,2.5,5,6\n":                                            "a.x, b.x, c.x",
+		"a,a,b\nx,y,x\n1.5,3,4\n2.5,5,6\n":                                                  "a.x, a.y, b.x",
+		",sales,sales,sales\nyear,2023,2024,2025\ncity,,,\nA,1.5,3,4\nB,2.5,5,6\n":          "sales.2023, sales.2024, sales.2025",
+		"one,a,a,b\ntwo,x,y,x\nid,,,\n7,1.5,3,4\n8,2.5,5,6\n":                               "a.x, a.y, b.x",
+	} {
+		got, err := readNumbers(t, inputOf(t, text, text), Options{})
+		if err != nil || got.String() != "[[1.5 3 4] [2.5 5 6] [1.5 3 4] [2.5 5 6]]" || !strings.Contains(got.notes, want) {
+			t.Errorf("%q: got %v, %v\n%s", text, got, err, got.notes)
+		}
+	}
+	type row struct {
+		City     string
+		PriceSum int
+	}
+	got, err := readRecords[row](t, inputOf(t, ",price,price\n,mean,sum\ncity,,\nA,1.5,3\nB,2.5,5\n"), Options{})
+	if err != nil || fmt.Sprint(got) != "[{A 3} {B 5}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestQuotesTellEmptyTextFromNull(t *testing.T) {
+	type row struct{ A, B *string }
+	empty, x := new(""), new("x")
+	for text, want := range map[string][]row{
+		"a,b\nx,\"\"\nx,\n\"\",\"\"\n,\"\"\n\"\",\n,\n": {{x, empty}, {x, nil}, {empty, empty}, {nil, empty}, {nil, nil}},
+		"\"a\",\"b\"\n\"x\",\"\"\n\"\",\"\"\n":          {{x, nil}}, // as pandas' QUOTE_ALL writes nulls
+	} {
+		if got, err := readRecords[row](t, inputOf(t, text), Options{}); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+}

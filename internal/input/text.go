@@ -63,3 +63,5 @@ func printable(name string) string {
 	}
 	return name
 }
+
+func isEmpty(text string) bool { return text == "" }

@@ -1,15 +1,15 @@
 package input
 
 import (
-	"fmt"
+	"context"
 	"math"
 	"slices"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
 
-// peakCells is about how many cells of a sample show how large a table's numbers are.
-const peakCells = 4096
+// Spreadsheets often end a table with a row of totals, which would count everything twice.
+// The planner leaves out such a row where it is certain. A task refuses one that is only likely.
 
 func isTotalsLabel(cell string) bool {
 	return len(cell) >= 3 && len(cell) < 20 && mayBeTotalsLabel(uint64(cell[0])|uint64(cell[1])<<8|uint64(cell[2])<<16) &&
@@ -22,56 +22,41 @@ func mayBeTotalsLabel(w uint64) bool {
 	return w == 'T'|'O'<<8|'T'<<16 || w == 'S'|'U'<<8|'M'<<16 || w == 'G'|'R'<<8|'A'<<16
 }
 
-// findTotals ends a table that is all in its sample before a last row that is
-// certainly one of totals. Otherwise it leaves what the reader needs to suspect one.
-func (s *sample) findTotals() {
-	if s.layout.Format != Delimited || s.rows < 3 {
-		return
-	}
-	d, start := &s.layout.Dialect, int(s.source.Start)
-	if s.whole && slices.ContainsFunc(s.columns, func(t tally) bool { return t[words] > 0 }) {
-		if rows, _ := s.records(d, start, s.rows); addsUp(rows) {
-			s.source.End = int64(rows[len(rows)-1].start)
-			return
-		}
-	}
-	rows, _ := s.records(d, start, min(s.rows-1, max(peakCells/max(s.layout.Width, 1), sampleRows)))
-	s.peaks = make([][2]float64, s.layout.Width)
+// maxTotals is how many labelled rows may be totals among a file's first rows. More of them are a category of its data.
+const maxTotals = 2
+
+var bothStyles = []table.Style{{Grouped: true}, {Comma: true, Grouped: true}}
+
+// columnSum sums up the numbers in one column of some rows.
+type columnSum struct {
+	count     int
+	sum, peak float64
+}
+
+func sumColumns(rows []record, width int, style table.Style) []columnSum {
+	sums := make([]columnSum, width)
 	for _, row := range rows {
-		for c, cell := range row.cells[:min(len(row.cells), len(s.peaks))] {
-			for i, style := range bothStyles {
-				if x, ok := style.Parse(cell); ok {
-					s.peaks[c][i] = max(s.peaks[c][i], math.Abs(x))
-				}
+		for c, cell := range row.cells[:min(len(row.cells), width)] {
+			s := &sums[c]
+			if x, ok := style.Parse(cell); ok {
+				s.count, s.sum, s.peak = s.count+1, s.sum+x, max(s.peak, math.Abs(x))
 			}
 		}
 	}
+	return sums
 }
 
-var bothStyles = [2]table.Style{{Grouped: true}, {Comma: true, Grouped: true}}
-
-// peak returns the largest magnitude among the first rows' numbers in use.
-func (s *sample) peak() (peak float64) {
-	style := slices.IndexFunc(bothStyles[:], func(st table.Style) bool { return st.Comma == s.layout.Style.Comma })
-	for _, c := range s.layout.Use {
-		if c >= 0 && c < len(s.peaks) {
-			peak = max(peak, s.peaks[c][style])
-		}
-	}
-	return peak
-}
-
-// addsUp reports whether the last row is labelled as totals, and each of its numbers is its column's sum.
-func addsUp(rows []record) bool {
-	last := rows[len(rows)-1].cells
-	if !slices.ContainsFunc(last, isTotalsLabel) {
+// endsInTotals reports whether the last row is labelled as totals, and each of its numbers is its column's sum.
+func endsInTotals(rows []record) bool {
+	if len(rows) < 3 || !slices.ContainsFunc(rows[len(rows)-1].cells, isTotalsLabel) {
 		return false
 	}
-	return slices.ContainsFunc(bothStyles[:], func(style table.Style) bool {
-		shown := false
+	last := rows[len(rows)-1].cells
+	return slices.ContainsFunc(bothStyles, func(style table.Style) bool {
+		sums, shown := sumColumns(rows[:len(rows)-1], len(last), style), false
 		for c, cell := range last {
 			if total, ok := style.Parse(cell); classify(cell) >= code {
-				if !ok || math.Abs(total-sumOf(rows[:len(rows)-1], c, style)) > 1e-3*math.Abs(total)+1e-9 {
+				if !ok || math.Abs(total-sums[c].sum) > 1e-3*math.Abs(total)+1e-9 {
 					return false
 				}
 				shown = shown || total != 0
@@ -81,24 +66,53 @@ func addsUp(rows []record) bool {
 	})
 }
 
-func sumOf(rows []record, column int, style table.Style) (sum float64) {
-	for _, row := range rows {
-		if column < len(row.cells) {
-			if x, ok := style.Parse(row.cells[column]); ok {
-				sum += x
+// firstRows sums up the rows at the start of a file, which show what its data looks like.
+type firstRows struct {
+	count int
+	style table.Style
+	sums  []columnSum
+}
+
+// readFirstRows runs only once a task meets a label of totals, which most never do.
+func (r *Reader) readFirstRows(ctx context.Context, p piece) (*firstRows, error) {
+	l, start := r.layout(p), r.Plan.Sources[p.file].Start
+	text, err := openText(ctx, r.Input, r.fileOf(p), start+peekSize)
+	if err != nil {
+		return nil, err
+	}
+	defer text.Close()
+	buf := make([]byte, max(peekSize, 256*l.Width))
+	if _, err := text.Discard(int(start)); err != nil {
+		return nil, err
+	}
+	n, err := fill(text, buf)
+	if err != nil && !ended(err) {
+		return nil, err
+	}
+	rows, _ := (&sample{text: view(buf[:n])}).records(&l.Dialect, 0, n)
+	isLabelled := func(row record) bool { return slices.ContainsFunc(row.cells, isTotalsLabel) }
+	if data := slices.DeleteFunc(slices.Clone(rows), isLabelled); len(rows)-len(data) <= maxTotals {
+		rows = data
+	}
+	style := table.Style{Comma: l.Style.Comma, Grouped: true}
+	return &firstRows{len(rows), style, sumColumns(rows, l.Width, style)}, nil
+}
+
+// dwarfedBy reports whether a row that has a label of totals is unlike the first rows: the label stands in
+// a column of numbers, or a third of the row's numbers are far above their columns'. The label alone is not
+// enough, since "total" is also a word in a table of embeddings, and a category in a table of statistics.
+func (f *firstRows) dwarfedBy(cells []string, label int) bool {
+	if f.count > 1 && f.sums[label].count == f.count {
+		return true
+	}
+	numbers, large := 0, 0
+	for c, column := range f.sums {
+		if x, ok := f.style.Parse(cells[c]); ok && column.count > 1 {
+			numbers++
+			if math.Abs(x) > max(2*column.peak, math.Abs(column.sum)/10) {
+				large++
 			}
 		}
 	}
-	return sum
-}
-
-// rejectTotals is given a row with a number far above those of the first rows,
-// and rejects it if it is labelled as totals. The label alone is not enough:
-// "total" is also a word in a table of embeddings.
-func (b *batch) rejectTotals(row int) {
-	for _, column := range b.Columns {
-		if cell := column.Texts[row]; isTotalsLabel(cell) {
-			b.reject(row, -1, fmt.Sprintf("the row %s seems to hold totals; delete it, or relabel it if it is data", table.Show(cell)))
-		}
-	}
+	return large > 0 && 3*large >= numbers
 }

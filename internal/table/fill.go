@@ -118,8 +118,8 @@ func (c *Column) withMissing(asText bool) *Column {
 	}
 	marked := *c
 	marked.Null = slices.Clone(c.Null)
-	for i, cell := range c.Texts {
-		if cell == "" || !asText && IsMissing(cell) {
+	for i := range c.Texts {
+		if c.IsMissing(i, asText) {
 			marked.SetNull(i)
 		}
 	}

@@ -24,8 +24,10 @@ func (f *Filler) fillScalars(c *Column, to slots, bad Bad) {
 		convert(c, to, bad, func(i int) (string, error) { return f.ownText(c, i) })
 	case kind == reflect.Bool:
 		convert(c, to, bad, c.Bool)
-	case kind == reflect.Struct && (c.Kind == Date || c.Kind == Timestamp):
-		scatter(c.Times, to)
+	case kind == reflect.Struct && c.Kind == Timestamp && c.Unit == time.Microsecond && len(c.Null)+len(c.Texts) == 0:
+		for i, n := range c.Ints {
+			*(*time.Time)(to.at(i)) = time.UnixMicro(n).UTC()
+		}
 	case kind == reflect.Struct:
 		convert(c, to, bad, c.Time)
 	case kind == reflect.Float64:
@@ -120,7 +122,7 @@ func (f *Filler) ownText(c *Column, i int) (string, error) {
 // fillIntegers stores the values that lie between least and most.
 func fillIntegers(c *Column, to slots, least, most int64, bad Bad) {
 	values := c.Ints
-	if c.Kind != Int || c.Unit != 0 || to.declared.Kind == Decimal {
+	if !c.holdsCountsFor(to) {
 		values = make([]int64, c.Len)
 		convert(c, slots{base: unsafe.Pointer(unsafe.SliceData(values)), stride: 8}, bad, integerReader(c, to))
 	}
@@ -147,43 +149,54 @@ func narrow[T int8 | int16 | int32](values []int64, to slots) {
 	}
 }
 
+// holdsCountsFor reports whether the column's Ints are just what an integer field counts.
+func (c *Column) holdsCountsFor(to slots) bool {
+	switch want := to.declared; c.Kind {
+	case Int:
+		return c.Unit == 0 && want.Kind != Decimal
+	case Decimal, Date, Timestamp:
+		return want.Kind == c.Kind && want.Scale == c.Scale && want.Unit == c.Unit && len(c.Texts) == 0 && to.typ != durationType
+	}
+	return false
+}
+
+var durationType = reflect.TypeFor[time.Duration]()
+
 // integerReader returns how to read an integer, which by its tag may count decimal units, days or units of time.
 func integerReader(c *Column, to slots) func(int) (int64, error) {
 	declared, unit := to.declared, to.declared.Unit
-	if to.typ == reflect.TypeFor[time.Duration]() {
+	if to.typ == durationType {
 		unit = time.Nanosecond
-		if c.Kind == Int && c.Unit != 0 {
-			return c.nanoseconds
-		}
 	}
-	if declared.Kind == Decimal {
+	switch {
+	case declared.Kind == Decimal:
 		return func(i int) (int64, error) { return c.Scaled(i, declared.Scale) }
-	} else if unit == 0 && declared.Kind != Date {
+	case unit == 0 && declared.Kind != Date:
 		return c.Int
+	case c.Kind == Int && unit != 0: // a length of time
+		return func(i int) (int64, error) {
+			if limit := math.MaxInt64 / int64(c.Unit); c.Ints[i] > limit || c.Ints[i] < -limit {
+				return 0, c.misfit(i, "a length of time that fits time.Duration")
+			}
+			return UnitsOf(time.Duration(c.Ints[i])*c.Unit, unit)
+		}
 	}
 	return func(i int) (int64, error) {
-		if c.Kind == Date && declared.Kind == Date {
-			return c.Times[i].Unix() / 86400, nil
-		}
-		if c.Kind != Date && c.Kind != Timestamp && c.Kind != Clock { // for these, only making the error would be slow
-			if n, err := c.Int(i); err == nil {
-				return n, nil
-			}
+		if c.Kind < Clock && !strings.ContainsAny(strings.TrimPrefix(c.Text(i), "-"), "-/:") { // it is the count itself
+			return c.Int(i)
 		}
 		if declared.Kind != Date && declared.Kind != Timestamp {
 			clock, err := c.Clock(i)
-			return int64(clock / unit), err
+			if err != nil {
+				return 0, err
+			}
+			return UnitsOf(clock, unit)
 		}
 		t, err := c.Time(i)
-		if declared.Kind == Date { // as the time's own zone shows it, like the writers
-			year, month, day := t.Date()
-			return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / 86400, err
+		if err != nil {
+			return 0, err
 		}
-		perSecond := int64(time.Second / unit)
-		if limit := math.MaxInt64 / perSecond; t.Unix() >= limit || t.Unix() <= -limit {
-			err = cmp.Or(err, c.misfit(i, "a time that fits int64"))
-		}
-		return t.Unix()*perSecond + int64(t.Nanosecond())/int64(unit), err
+		return CountOf(t, unit)
 	}
 }
 
@@ -216,12 +229,4 @@ func setBytes(c *Column, i int, to slots) (err error) {
 		err = cmp.Or(err, fmt.Errorf("the value has %d bytes, not %d", len(b), field.Len()))
 	}
 	return err
-}
-
-// nanoseconds returns an Int that counts a Unit of time.
-func (c *Column) nanoseconds(i int) (int64, error) {
-	if limit := math.MaxInt64 / int64(c.Unit); c.Ints[i] > limit || c.Ints[i] < -limit {
-		return 0, c.misfit(i, "a length of time that fits time.Duration")
-	}
-	return c.Ints[i] * int64(c.Unit), nil
 }

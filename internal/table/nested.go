@@ -226,7 +226,7 @@ func (c *Column) Element(n int) *Column {
 
 // AppendAt appends the values that a flat column has at some places, and zeros for negative places.
 func (c *Column) AppendAt(from *Column, places []int32) {
-	c.Ints, c.Times, c.Texts = gather(c.Ints, from.Ints, places), gather(c.Times, from.Times, places), gather(c.Texts, from.Texts, places)
+	c.Ints, c.Texts = gather(c.Ints, from.Ints, places), gather(c.Texts, from.Texts, places)
 	c.Float32s, c.Float64s = gather(c.Float32s, from.Float32s, places), gather(c.Float64s, from.Float64s, places)
 }
 

@@ -39,6 +39,17 @@ func digitCount(w uint64) int {
 	return bits.TrailingZeros64((w+0x76*each|w)&(0x80*each)) >> 3
 }
 
+// SkipDigits returns the end of the digits at b[i:]. Padding must follow it.
+func SkipDigits(b []byte, i int) int {
+	for {
+		n := digitCount(binary.LittleEndian.Uint64(b[i:]))
+		i += n
+		if n < 8 {
+			return i
+		}
+	}
+}
+
 // digitValue returns the number that a word's first n bytes spell, for n from 1 to 8.
 func digitValue(w uint64, n int) uint64 {
 	w = (w & (0x0f * each)) << (uint(-8*n) & 63)

@@ -3,7 +3,10 @@
 // fields of a Go struct. Readers and writers share it, so that they agree.
 package table
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Kind is the kind of a column's values. Each comment says which slice of a Column holds them.
 type Kind uint8
@@ -22,8 +25,8 @@ const (
 	Float64               // Float64s
 	Decimal               // Ints, which count units of 10^-Scale; Texts, such as "1.50", if the type is Wide
 	Clock                 // Ints: a time of day, in nanoseconds
-	Date                  // Times, at midnight UTC
-	Timestamp             // Times, in UTC
+	Date                  // Ints, which count days since 1970
+	Timestamp             // Ints, which count the Unit since 1970; Texts for the 12 bytes of Parquet's INT96
 	List                  // Offsets into the one child
 	Map                   // Offsets into the one child, a Struct of key and value
 	Struct                // Children, each as long as the column
@@ -38,7 +41,7 @@ type Type struct {
 	Precision, Scale int
 	// Unit is the resolution at which a Timestamp or Clock is stored, and what an Int counts if it is a length of time.
 	Unit time.Duration
-	// Local marks a Timestamp without a zone. Its Times show the wall clock.
+	// Local marks a Timestamp without a zone. It shows the wall clock as if that were UTC.
 	Local bool
 	// Fields describes the children of a List, Map or Struct.
 	Fields []Field
@@ -65,7 +68,6 @@ type Column struct {
 	Ints     []int64
 	Float32s []float32
 	Float64s []float64
-	Times    []time.Time
 	Texts    []string
 	// Row i of a List or Map holds the child's rows from Offsets[i] to Offsets[i+1].
 	Offsets  []int
@@ -73,6 +75,8 @@ type Column struct {
 
 	// Style says how an Untyped column writes numbers.
 	Style Style
+	// Quoted lists, in order, the rows in which an Untyped column has empty text that is no null.
+	Quoted []int
 	// Interned says that Texts come from a dictionary, so they can be kept without a copy.
 	Interned bool
 	// Constant says that all rows hold the same value, which need be converted only once.
@@ -82,8 +86,23 @@ type Column struct {
 // IsNull reports whether row i is null.
 func (c *Column) IsNull(i int) bool { return i < len(c.Null) && c.Null[i] }
 
+// IsMissing reports whether row i is null or, in an Untyped column, spells a null. In text, only an empty cell does.
+func (c *Column) IsMissing(i int, isText bool) bool {
+	switch {
+	case c.Kind != Untyped:
+		return c.IsNull(i)
+	case !isText:
+		return IsMissing(c.Texts[i])
+	}
+	_, quoted := slices.BinarySearch(c.Quoted, i)
+	return c.Texts[i] == "" && !quoted
+}
+
 // Batch is some consecutive rows of a table.
 type Batch struct {
 	Rows    int
 	Columns []*Column
 }
+
+// NullFolder is the value by which Hive names the partition of nulls. It takes empty text too, for which Spark allows no folder.
+const NullFolder = "__HIVE_DEFAULT_PARTITION__"

@@ -27,6 +27,8 @@ type Column struct {
 type node struct {
 	table.Field
 	goType reflect.Type // without pointers
+	// isPointer says that the values are behind one, so that nil and empty text differ.
+	isPointer bool
 	// get is nil for a list, a map or a struct, which has children instead: the element, the key and value, or the fields.
 	get      getter
 	children []node
@@ -141,8 +143,8 @@ func memberNode(m table.Member, field table.Field, tag string) (node, error) {
 }
 
 func newNode(t reflect.Type, field table.Field, tag string) (n node, err error) {
-	t = table.Indirect(t)
-	n = node{Field: field, goType: t}
+	n = node{Field: field, goType: table.Indirect(t), isPointer: t.Kind() == reflect.Pointer}
+	t = n.goType
 	add := func(child node, childErr error) {
 		n.children, err = append(n.children, child), cmp.Or(err, childErr)
 	}

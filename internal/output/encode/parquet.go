@@ -2,7 +2,6 @@ package encode
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"math/big"
@@ -218,11 +217,13 @@ func (w *parquetWriter) physical(t *table.Type) (parquet.Value, error) {
 	case table.Float64:
 		return parquet.DoubleValue(s.float), nil
 	case table.Clock:
-		return integer(s.whole/int64(t.Unit), t.Unit == time.Millisecond), nil
+		n, err := table.UnitsOf(time.Duration(s.whole), t.Unit)
+		return integer(n, t.Unit == time.Millisecond), err
 	case table.Date:
-		return integer(s.time.Unix()/secondsPerDay, true), nil
+		return integer(s.time.Unix()/table.SecondsPerDay, true), nil
 	case table.Timestamp:
-		return timestamp(s.time, t.Unit)
+		n, err := table.CountOf(s.time, t.Unit)
+		return parquet.Int64Value(n), err
 	case table.UUID:
 		id, err := uuid.Parse(s.text)
 		return parquet.FixedLenByteArrayValue(id[:]), err
@@ -241,23 +242,6 @@ func integer(n int64, narrow bool) parquet.Value {
 		return parquet.Int32Value(int32(n))
 	}
 	return parquet.Int64Value(n)
-}
-
-func timestamp(at time.Time, unit time.Duration) (parquet.Value, error) {
-	switch unit {
-	case time.Millisecond:
-		return parquet.Int64Value(at.UnixMilli()), nil
-	case time.Microsecond:
-		if at.Nanosecond()%1000 != 0 {
-			return parquet.Value{}, fmt.Errorf("%s is finer than a microsecond: truncate it, or tag its field `parquet:\",timestamp(nanosecond)\"`, which Spark cannot read",
-				at.Format(time.RFC3339Nano))
-		}
-		return parquet.Int64Value(at.UnixMicro()), nil
-	}
-	if !time.Unix(0, at.UnixNano()).Equal(at) {
-		return parquet.Value{}, fmt.Errorf("%s is outside the years 1678 to 2261, which nanoseconds can count", at.Format(time.RFC3339Nano))
-	}
-	return parquet.Int64Value(at.UnixNano()), nil
 }
 
 // decimalSize returns the bytes that hold so many digits and a sign.

@@ -34,8 +34,6 @@ type scalar struct {
 // getter reads a Go value as a scalar of some column's type.
 type getter func(v reflect.Value, to *scalar) error
 
-const secondsPerDay = 24 * 60 * 60
-
 func getterOf(t reflect.Type, column table.Type) (getter, error) {
 	kind, zero, pointer := column.Kind, reflect.Zero(t), reflect.PointerTo(t)
 	switch {
@@ -93,17 +91,8 @@ func getInteger(t reflect.Type, column table.Type) getter {
 			}
 			return to.setDigits(strconv.FormatInt(to.whole, 10), &column)
 		}
-	case column.Kind == table.Date:
-		return func(v reflect.Value, to *scalar) error {
-			to.time = time.Unix(v.Int()*secondsPerDay, 0).UTC()
-			return nil
-		}
-	case column.Kind == table.Timestamp:
-		perSecond := int64(time.Second / column.Unit)
-		return func(v reflect.Value, to *scalar) error {
-			to.time = time.Unix(v.Int()/perSecond, v.Int()%perSecond*int64(column.Unit)).UTC()
-			return nil
-		}
+	case column.Kind == table.Date, column.Kind == table.Timestamp:
+		return func(v reflect.Value, to *scalar) error { to.time = table.TimeOf(v.Int(), column.Unit); return nil }
 	case column.Kind == table.Clock && t != reflect.TypeFor[time.Duration]():
 		return func(v reflect.Value, to *scalar) error { to.whole = v.Int() * int64(column.Unit); return nil }
 	}
@@ -246,7 +235,7 @@ func (s *scalar) setTime(at time.Time, column *table.Type) {
 		_, offset := at.Zone()
 		s.time = s.time.Add(time.Duration(offset) * time.Second)
 	}
-	if column.Kind == table.Date && (s.time.Unix()%secondsPerDay != 0 || s.time.Nanosecond() != 0) {
+	if column.Kind == table.Date && (s.time.Unix()%table.SecondsPerDay != 0 || s.time.Nanosecond() != 0) {
 		s.time = s.time.Truncate(24 * time.Hour)
 	}
 }

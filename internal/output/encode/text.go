@@ -131,8 +131,14 @@ func (w *lineWriter) Write() (err error) {
 			return w.columns[i].blame(err)
 		}
 	}
-	if start := len(w.text.Buf); len(buf)-start == len(w.columns)-1 { // readers skip a row of bare commas as blank
+	// Readers skip a row of bare commas as blank, so a row of nulls starts with "".
+	switch start := len(w.text.Buf); len(buf) - start - (len(w.columns) - 1) {
+	case 0:
 		buf = slices.Insert(buf, start, '"', '"')
+	case len(`""`):
+		if first := &w.columns[0]; first.isPointer && bytes.HasPrefix(buf[start:], []byte(`""`)) {
+			return first.blame(errors.New("CSV cannot tell a row that holds only empty text here from a row of nulls; choose jsonl or parquet"))
+		}
 	}
 	w.text.Buf = append(buf, w.end...)
 	w.frame.Rows++
@@ -172,6 +178,10 @@ func (w *lineWriter) appendCSV(buf []byte, c *Column) ([]byte, error) {
 	switch c.Kind {
 	case table.Text, table.Untyped, table.JSON:
 		return appendCSVText(buf, w.value.text), nil
+	case table.Bytes:
+		if w.value.text == "" {
+			return append(buf, `""`...), nil
+		}
 	}
 	return w.value.appendTo(buf, &c.Type), nil
 }

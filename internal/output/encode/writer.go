@@ -1,12 +1,14 @@
 package encode
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/shuffle"
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // Writer writes one file of a table.
@@ -39,9 +41,6 @@ func NewWriter(w io.Writer, columns []Column, o Options) (Writer, error) {
 	}
 	return newParquet(w, columns, o), nil
 }
-
-// nullFolder is Hive's name for the partition of nulls. It takes empty text too, for which Spark allows no folder.
-const nullFolder = "__HIVE_DEFAULT_PARTITION__"
 
 // Folders names the partition of the record in hand, as Hive does: day=2026-03-01/country=DE.
 type Folders struct {
@@ -81,8 +80,10 @@ func (f *Folders) Name() (string, error) {
 	var folders []string
 	for i, c := range f.Columns {
 		value := escapeFolder(string(f.last[i].appendTo(nil, &c.Type)))
-		if f.null[i] || value == "" {
-			value = nullFolder
+		if value == "" && !f.null[i] && c.isPointer {
+			return "", c.blame(errors.New("a folder's name cannot tell empty text from nil; make the field a string, or set it to nil"))
+		} else if f.null[i] || value == "" {
+			value = table.NullFolder
 		}
 		folder := escapeFolder(c.Name) + "=" + value
 		if len(folder) > 255 {

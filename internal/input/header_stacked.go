@@ -1,0 +1,73 @@
+package input
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxLevels is how many rows a header may have.
+const maxLevels = 8
+
+// stackedHeader finds a header of n rows, as pandas writes one for a MultiIndex of columns.
+// A column's name is its levels, joined by dots. A last row may name the index:
+//
+//	,price,price
+//	,mean,sum
+//	city,,
+func (h *heading) stackedHeader() (names []string, n int) {
+	rows := h.all[:min(len(h.all)-1, maxLevels)]
+	if h.opt.NoHeader || h.opt.Edges || len(rows) < 2 || !h.isTopLevel(rows[0], rows[1]) {
+		return nil, 0
+	}
+	levels, index := 1, []string(nil)
+	for levels < len(rows) && h.isLevel(levels) {
+		levels++
+	}
+	n = levels
+	if levels > 1 && h.namesIndex(levels) {
+		index, n = trimEmpty(h.all[levels].cells), levels+1
+	}
+	if levels == 1 || index == nil && h.byNames(rows[:levels], -1) == levels-1 { // the job wants only the last level
+		return nil, 0
+	}
+	names = make([]string, h.width)
+	for _, name := range index {
+		h.declaredIndex = append(h.declaredIndex, strings.Clone(name))
+	}
+	for c := copy(names, index); c < h.width; c++ {
+		var parts []string
+		for _, row := range rows[:levels] {
+			parts = append(parts, row.cells[c])
+		}
+		names[c] = strings.Join(slices.DeleteFunc(parts, isEmpty), ".")
+	}
+	return names, n
+}
+
+// isTopLevel reports whether a row names every column past the index, but cannot be all of the header:
+// it repeats a name, or the next row has no label either. A title in merged cells is one name throughout.
+func (h *heading) isTopLevel(row, next record) bool {
+	named := row.cells[max(slices.IndexFunc(row.cells, isWords), 0):]
+	if numbers, texts := h.over(row); len(row.cells) != h.width || numbers > 0 || texts == 0 || slices.Contains(named, "") {
+		return false
+	}
+	repeats := distinct(named) < len(named) && (distinct(named) > 1 || row.cells[0] == "")
+	return repeats || row.cells[0] == "" && next.cells[0] == ""
+}
+
+// isLevel reports whether row i goes on with the header. A level of numbers, such as years, shows only by the row below it.
+func (h *heading) isLevel(i int) bool {
+	numbers, texts := h.over(h.all[i])
+	if len(h.all[i].cells) != h.width || h.namesIndex(i) {
+		return false
+	}
+	return numbers == 0 && texts > 0 || h.namesIndex(i+1) && (i == 1 || h.all[i].cells[0] == "") ||
+		h.all[0].cells[0] == "" && h.all[i].cells[0] == "" && h.all[i+1].cells[0] != ""
+}
+
+// namesIndex reports whether row i has names only for the first columns, which the top level leaves empty.
+func (h *heading) namesIndex(i int) bool {
+	names := trimEmpty(h.all[i].cells)
+	return i < len(h.all)-1 && len(h.all[i].cells) == h.width && len(names) > 0 && len(names) < h.width &&
+		isWords(names[0]) && !slices.Contains(names, "") && distinct(h.all[0].cells[1:len(names)]) == 0
+}
