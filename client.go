@@ -9,11 +9,10 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"slices"
 
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/submit"
-	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
@@ -99,15 +98,17 @@ type Status struct {
 	Err error
 }
 
-func newStatus(seen submit.Progress) Status {
+func newStatus(seen figures.Snapshot) Status {
 	job := seen.Job
 	s := Status{
-		ID: job.ID, Name: job.Name, State: string(job.State), Step: job.Step, Done: seen.Done, Tasks: job.Tasks,
+		ID: job.ID, Name: job.Name, State: string(job.State), Step: job.Step, Tasks: job.Tasks,
 		Iterations: job.Iterations, Metrics: maps.Clone(job.Metrics), Counters: maps.Clone(job.Counters),
-		Notes: slices.Clone(job.Notes), Waiting: cmp.Or(submit.HeldBack(job, seen.Fleet), submit.Waiting(job, seen.Fleet)),
+		Notes: seen.Notes(), Waiting: cmp.Or(seen.HeldBack(), seen.Waiting()),
 	}
 	if job.State.Ended() {
 		s.Err = submit.Failure(job)
+	} else {
+		s.Done = seen.Progress().Done
 	}
 	return s
 }
@@ -118,11 +119,8 @@ func (c *Client) Status(ctx context.Context, id string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	view, err := fleet.Read(ctx, c.db)
-	if err != nil {
-		return Status{}, err
-	}
-	return newStatus(submit.Progress{Job: job, Fleet: view, Done: view.Done(job)}), nil
+	seen, err := figures.Look(ctx, c.db, job)
+	return newStatus(seen), err
 }
 
 // Wait returns when a job has ended: nil if it succeeded, and else its error or
@@ -132,10 +130,10 @@ func (c *Client) Wait(ctx context.Context, id string) error { return c.follow(ct
 
 // Watch is a Wait that calls update as the job goes on, at least about once a second and last with its end.
 func (c *Client) Watch(ctx context.Context, id string, update func(Status)) error {
-	return c.follow(ctx, id, nil, func(seen submit.Progress) { update(newStatus(seen)) })
+	return c.follow(ctx, id, nil, func(seen figures.Snapshot) { update(newStatus(seen)) })
 }
 
-func (c *Client) follow(ctx context.Context, id string, local *worker.Config, update func(submit.Progress)) error {
+func (c *Client) follow(ctx context.Context, id string, local *worker.Config, update func(figures.Snapshot)) error {
 	job, err := c.db.Job(ctx, id)
 	if err == nil {
 		job, err = submit.Follow(ctx, c.db, job, local, update)
@@ -162,7 +160,7 @@ func (c *Client) follow(ctx context.Context, id string, local *worker.Config, up
 
 // Cancel stops a job, unless it has ended.
 func (c *Client) Cancel(ctx context.Context, id string) error {
-	_, err := c.db.Cancel(ctx, id)
+	_, err := figures.Cancel(ctx, c.db, id)
 	return err
 }
 

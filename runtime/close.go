@@ -46,6 +46,7 @@ func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
 	record := ledger.Record{
 		Stage: s.Job.Stage, Step: s.Job.Step, Start: s.Job.Changed, Merge: time.Since(began),
 		Tasks: s.Job.Tasks, Bytes: s.Job.Bytes, Reduce: s.Job.Reduce, Metrics: m.metrics, Work: tally.work(),
+		Earlier: s.Job.Spent, Stats: m.stats,
 	}
 	if size := tally.largestNode(); size > ledger.MaxInline {
 		next.ResultBytes = maps.Collect(maps.All(next.ResultBytes))
@@ -72,6 +73,7 @@ func (s *Stage) Close(ctx context.Context, m *Merged, workers int) error {
 	}
 	next.Totals.Usage.Add(s.Meter.Take())
 	next.Changed = s.Ledger.Now()
+	next.AdvanceLoop(s.Job, m.merge.gap)
 	m.Record.Wall = max(next.Changed.Sub(m.Record.Start), 0)
 	if err := s.Ledger.Remember(ctx, next, m.Record); err != nil {
 		return err
@@ -90,6 +92,8 @@ func (s *Stage) merge(m *Merge, tally *Tally, next *ledger.Job) error {
 	if err != nil {
 		return err
 	}
+	m.stats = root.stats
+	m.stats.Slowest.Input = s.Brief(m.stats.Slowest.Task)
 	counters, err := checkParses(root.counters, next)
 	if err != nil {
 		return err
@@ -154,9 +158,9 @@ func (s *Stage) shape(t *Task, at []ledger.Frame) (ledger.Shape, error) {
 			shape.Bytes += tasks.Size(i)
 		}
 	}
-	for _, n := range nodes {
+	for i, n := range nodes {
 		if n.Counted {
-			shape.Rounds = n.Times
+			shape.Rounds, shape.Round = n.Times, at[i].Round
 		}
 	}
 	return shape, nil

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,6 +44,7 @@ type storedNode struct {
 	Size     int              `json:"size"`
 	Sum      uint64           `json:"sum,omitempty"`
 	Counters map[string]int64 `json:"counters,omitempty"`
+	Stats    ledger.Stats     `json:"stats,omitzero"`
 
 	data ledger.Value
 }
@@ -228,10 +230,13 @@ func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, 
 
 // encode lists parts in a commit. It returns their accumulators' bytes, or else stores those as the commit's blob.
 func (s *Stage) encode(ctx context.Context, c *commit, parts []*Part) (inline [][]byte, err error) {
+	slowest := &slices.MaxFunc(parts, func(a, b *Part) int { return cmp.Compare(a.stats.Slowest.Time, b.stats.Slowest.Time) }).stats.Slowest
+	slowest.Input = s.Brief(slowest.Task)
 	size := 0
 	for _, p := range parts {
 		data := s.Step.Append(nil, p.acc)
-		c.Nodes, inline, size = append(c.Nodes, storedNode{node: p.node, Size: len(data), Counters: p.counters}), append(inline, data), size+len(data)
+		c.Nodes = append(c.Nodes, storedNode{node: p.node, Size: len(data), Counters: p.counters, Stats: p.stats})
+		inline, size = append(inline, data), size+len(data)
 	}
 	if size <= ledger.MaxInline {
 		return inline, nil

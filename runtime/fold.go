@@ -90,7 +90,7 @@ func (s *Stage) decode(ctx context.Context, d storedNode) (*Part, error) {
 		return nil, err
 	}
 	acc, err := s.Step.Decode(data)
-	return &Part{node: d.node, acc: acc, counters: d.Counters}, err
+	return &Part{node: d.node, acc: acc, counters: d.Counters, stats: d.Stats}, err
 }
 
 // Prefetch fetches the committed input of the next stage's tasks that choose picks from their number, and returns those.

@@ -24,6 +24,7 @@ type origin struct {
 	reads    map[Dependency]uint64
 	input    input.Place
 	counters map[string]int64
+	volume   ledger.Volume
 }
 
 // Dependency is something beside its input that a parser may read. Set one field.
@@ -83,7 +84,7 @@ func (s *Stage) load(t *Task) (ledger.Totals, error) {
 			if err == nil { // a parser that saw its context end may have returned only some of the split
 				err = context.Cause(t.Ctx)
 			}
-			return value, &origin{parser.reads, parser.Input, parser.parsed}, err
+			return value, &origin{parser.reads, parser.Input, parser.parsed, parser.volume}, err
 		},
 		Current: func(made any) bool {
 			for d, version := range made.(*origin).reads {
@@ -102,6 +103,7 @@ func (s *Stage) load(t *Task) (ledger.Totals, error) {
 	}
 	t.Split, t.origin = split.Value, split.Origin.(*origin)
 	t.Input = t.origin.input
+	t.Measure(ledger.Volume{RecordsIn: t.origin.volume.RecordsIn, BytesIn: t.origin.volume.BytesIn})
 	if s.Tasks.Idle == nil { // the parser's checksums compare only as sums over all splits
 		t.parsed = t.origin.counters
 	}

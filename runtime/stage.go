@@ -146,7 +146,8 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 			return err
 		}
 		used.Tasks, used.Compute = 1, time.Since(start)
-		part = &Part{node{t.Index, t.Index + 1}, acc, addCounters(t.counters, t.parsed), codec.Footprint(acc)}
+		stats := ledger.StatsOf(ledger.TaskTime{Task: t.Index, Time: used.SlotTime(), Worker: s.Worker}, t.volume)
+		part = &Part{node{t.Index, t.Index + 1}, acc, addCounters(t.counters, t.parsed), codec.Footprint(acc), stats}
 		return nil
 	})
 	// Code that saw its context end may have returned early, with only some of its result.

@@ -68,6 +68,7 @@ type attempt struct {
 	own      map[string]any        // a merge's private values
 	reads    map[Dependency]uint64 // nil unless the task is a Loader's
 	counters map[string]int64
+	volume   ledger.Volume
 	hints    *hints
 	rand     *rand.Rand
 	temp     string
@@ -83,6 +84,13 @@ func (t *Task) Add(counter string, n int64) {
 		t.counters = map[string]int64{}
 	}
 	t.counters[counter] += n
+}
+
+// Measure adds to what the task has read and written. It takes a lock, so call it for whole batches of records.
+func (t *Task) Measure(more ledger.Volume) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.volume.Add(more)
 }
 
 // SetProgress reports the fraction of the task that is done.

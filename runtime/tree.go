@@ -7,6 +7,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/span"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // node is the tasks from Lo up to Hi: an aligned block of a power of two, cut
@@ -49,6 +50,7 @@ type Part struct {
 	counters map[string]int64
 	// bytes is about how much memory acc takes.
 	bytes int64
+	stats ledger.Stats
 }
 
 // Bytes returns about how much memory the part takes.
@@ -56,7 +58,7 @@ func (p *Part) Bytes() int64 { return p.bytes }
 
 // join folds two sibling parts, using them up.
 func (s *Step) join(a, b *Part) *Part {
-	return &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc), addCounters(a.counters, b.counters), a.bytes + b.bytes}
+	return &Part{node{a.Lo, b.Hi}, s.Combine(a.acc, b.acc), addCounters(a.counters, b.counters), a.bytes + b.bytes, a.stats.Plus(b.stats)}
 }
 
 func addCounters(a, b map[string]int64) map[string]int64 {

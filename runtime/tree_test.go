@@ -42,7 +42,7 @@ func TestAnyOverlappingCommitsFoldAlongOneTree(t *testing.T) {
 			lo := r.IntN(n)
 			tasks, forest := span.Of(lo, min(n, lo+1+r.IntN(20))), s.NewForest()
 			for _, i := range r.Perm(tasks.Len()) {
-				if err := forest.Add(&Part{node{lo + i, lo + i + 1}, fmt.Sprint(lo + i), map[string]int64{"n": 1}, 0}); err != nil {
+				if err := forest.Add(&Part{node: node{lo + i, lo + i + 1}, acc: fmt.Sprint(lo + i), counters: map[string]int64{"n": 1}}); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -136,6 +137,9 @@ type Merge struct {
 	// Overview, unless empty, replaces the job's.
 	Overview string
 	metrics  map[string]float64
+	// gap is as in ledger.Loop, and stats describes the stage's tasks.
+	gap   float64
+	stats ledger.Stats
 	// results holds each task's result, if the step WritesBlobs and some task did.
 	results []byte
 }
@@ -194,3 +198,10 @@ func (m *Merge) Notef(format string, args ...any) {
 
 // Report records a figure of this stage, for progress lines and the convergence plot.
 func (m *Merge) Report(name string, x float64) { m.metrics[name] = x }
+
+// Converging says that the job's loop will end once a figure, which is now at value, has fallen to goal.
+func (m *Merge) Converging(value, goal float64) {
+	if gap := math.Log(value / goal); gap > m.gap && !math.IsInf(gap, 0) {
+		m.gap = gap
+	}
+}

@@ -19,6 +19,8 @@ import (
 const (
 	// abandonAfter is how long an attempt may ignore its context's end before its slot is taken back.
 	abandonAfter = time.Second
+	// namedAfter is how long an attempt runs before heartbeats name its input.
+	namedAfter = 2 * time.Second
 	// maxLogRows bounds the logs of successful attempts that one worker stores for one job.
 	maxLogRows = 1000
 )
@@ -29,6 +31,8 @@ var errTimeout = errors.New("ran longer than --task-timeout")
 type attempt struct {
 	task   *runtime.Task
 	cancel context.CancelCauseFunc
+	stage  *stage
+	began  time.Time
 }
 
 // failure is an error that comes with an attempt's row, or a part of it, such as its log.
@@ -44,7 +48,7 @@ func (s *stage) start(a sched.Start) {
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	t := s.NewTask(ctx, a.Task, slog.New(slog.NewTextHandler(log, nil)))
 	t.Memory = a.Memory
-	x.attempts.Store(a.Attempt, &attempt{t, cancel})
+	x.attempts.Store(a.Attempt, &attempt{t, cancel, s, time.Now()})
 	// Splits make room for the task, and for large variables.
 	room := max(x.memory-a.Memory-min(runtime.VarMemory(s.Job), x.memory/4*3), 0)
 	s.job.work.Go(func() {
@@ -57,7 +61,7 @@ func (s *stage) start(a sched.Start) {
 		if a.Isolated {
 			err = s.runInChild(ctx, a)
 		} else {
-			done, err = s.run(t, a.Kind)
+			done, err = s.run(t, a)
 		}
 		x.post(sched.AttemptEnded{
 			Attempt: a.Attempt, Failure: s.describe(a.Task, a.Kind, began, s.withLog(a.Task, a.Kind, began, log, err)), Cache: x.cacheState(s.Job.Data),
@@ -74,9 +78,9 @@ type outcome struct {
 }
 
 // run runs a task, and folds its result into those that wait for a commit.
-func (s *stage) run(t *runtime.Task, kind ledger.Kind) (outcome, error) {
-	if kind == ledger.Recovered {
-		if err := s.announce(t.Index); err != nil {
+func (s *stage) run(t *runtime.Task, a sched.Start) (outcome, error) {
+	if a.Kind == ledger.Recovered {
+		if err := s.announce(t.Index, a.From); err != nil {
 			return outcome{}, err
 		}
 		defer s.retract(t.Index)
@@ -94,8 +98,8 @@ func (s *stage) run(t *runtime.Task, kind ledger.Kind) (outcome, error) {
 }
 
 // announce records that recovered work begins, so that a second death on it is remembered.
-func (s *stage) announce(task int) error {
-	return s.Ledger.Note(s.ctx, s.Job, s.attemptRow(task, ledger.Recovered, time.Now(), ledger.Attempt{Outcome: ledger.Began}))
+func (s *stage) announce(task int, from ledger.Loss) error {
+	return s.Ledger.Note(s.ctx, s.Job, s.attemptRow(task, ledger.Recovered, time.Now(), ledger.Attempt{Outcome: ledger.Began, From: from}))
 }
 
 // retract takes that back if it is the worker's orderly exit that stops the work.
@@ -109,7 +113,7 @@ func (s *stage) retract(task int) {
 
 // attemptRow completes a row with what it is about.
 func (s *stage) attemptRow(task int, kind ledger.Kind, began time.Time, a ledger.Attempt) ledger.Attempt {
-	a.Stage, a.Step, a.Task, a.Input, a.Kind = s.Job.Stage, s.Job.Step, task, s.Describe(task), kind
+	a.Stage, a.Step, a.Task, a.Input, a.Kind = s.Job.Stage, s.Job.Step, task, cmp.Or(a.Input, s.Describe(task)), kind
 	a.Worker, a.Elapsed = s.x.cfg.ID, time.Since(began)
 	a.Start = s.Ledger.Now().Add(-a.Elapsed)
 	return a

@@ -52,7 +52,7 @@ func (s *stage) close(a sched.Close) (sched.Event, error) {
 		return s.closeInChild(a)
 	}
 	if a.Recovered {
-		if err := s.announce(ledger.MergeTask); err != nil {
+		if err := s.announce(ledger.MergeTask, ledger.Loss{}); err != nil {
 			return nil, err
 		}
 	}
@@ -73,6 +73,7 @@ func (s *stage) close(a sched.Close) (sched.Event, error) {
 
 func (s *stage) swap(merged *runtime.Merged, closer sched.Closer) error {
 	next := merged.Next
+	merged.Record.Losses = closer.View.Losses(s.Job)
 	if closer.MissesDeadline || next.Deadline > 0 && s.Ledger.Now().Sub(next.Submitted) > next.Deadline {
 		next.AddNote(sched.DeadlineNote(next.Deadline))
 	}

@@ -258,9 +258,13 @@ func (x *executor) cacheState(data string) sched.CacheState {
 
 // sample reports the progress of the running attempts.
 func (x *executor) sample() sched.Event {
-	e := sched.Sampled{Progress: map[int]float64{}, Cache: x.cacheState("")}
+	e := sched.Sampled{Progress: map[int]float64{}, Inputs: map[int]string{}, Cache: x.cacheState("")}
 	for id, running := range x.attempts.Range {
-		e.Progress[id.(int)] = running.(*attempt).task.Progress()
+		a := running.(*attempt)
+		e.Progress[id.(int)] = a.task.Progress()
+		if time.Since(a.began) > namedAfter {
+			e.Inputs[id.(int)] = a.stage.Brief(a.task.Index)
+		}
 	}
 	return e
 }

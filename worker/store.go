@@ -9,6 +9,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
@@ -34,7 +35,9 @@ func (w *Worker) do(action sched.Action) {
 	case sched.ReadJob:
 		w.answerRow(a.Live.ID, func(ctx context.Context) (*ledger.Job, bool, error) { return w.readJob(ctx, a) })
 	case sched.EndJob:
-		w.swap(a.Row, func(ctx context.Context) (*ledger.Job, error) { return db.End(ctx, a.Row, a.State, a.Failure) })
+		w.swap(a.Row, func(ctx context.Context) (*ledger.Job, error) {
+			return figures.Stop(ctx, db, a.Row, a.State, a.Failure)
+		})
 	case sched.Rewind:
 		w.swap(a.Row, func(ctx context.Context) (*ledger.Job, error) { return db.Rewind(ctx, a.Row, &a.Attempt) })
 	case sched.Retire:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/submit"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
@@ -157,7 +158,7 @@ func (a *app) conclude(db *ledger.Ledger, job *ledger.Job, failure error) error 
 		ctx, cancel = context.WithTimeout(a.forced, lastLook)
 		defer cancel()
 	}
-	r, err := newReport(ctx, db, job)
+	r, err := figures.Read(ctx, db, job)
 	if failure = cmp.Or(failure, err); failure != nil {
 		r.Error = storage.Redact(failure.Error())
 	}
@@ -214,9 +215,12 @@ func (a *app) summarise(job *ledger.Job) {
 	for _, name := range slices.Sorted(maps.Keys(job.Counters)) {
 		a.console.sayf("%s: %s", oneLine(name), humanize.Comma(job.Counters[name]))
 	}
-	facts := []string{"done in " + secondsText(newBrief(&job.Summary, job.Changed).Seconds)}
+	facts := []string{"done in " + secondsText(figures.Snapshot{Job: job}.Brief().Seconds)}
+	if job.Sample > 0 {
+		facts = append(facts, "on "+sampleText(job.Sample)+" of the input")
+	}
 	if job.Iterations > 0 {
 		facts = append(facts, count(job.Iterations, "iteration"))
 	}
-	a.console.sayf("%s", strings.Join(append(facts, figures(job)...), ", "))
+	a.console.sayf("%s", strings.Join(append(facts, metricsText(job)...), ", "))
 }

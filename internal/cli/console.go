@@ -83,10 +83,16 @@ func columns(text string) (n int) {
 
 // sayf tells the user something.
 func (c *console) sayf(format string, args ...any) {
-	switch text := fmt.Sprintf(format, args...); {
+	text := fmt.Sprintf(format, args...)
+	c.event(text, text)
+}
+
+// event tells the user a text, or a program that reads JSON the event's name and fields.
+func (c *console) event(text, name string, fields ...any) {
+	switch {
 	case c.quiet:
 	case c.json:
-		c.logger(slog.LevelInfo).Info(text)
+		c.logger(slog.LevelInfo).Info(name, fields...)
 	default:
 		fmt.Fprintln(c, plain(storage.Redact(text)))
 	}

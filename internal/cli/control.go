@@ -9,6 +9,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/submit"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -104,7 +105,7 @@ func (c *cancelCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	job, err := db.Cancel(a.ctx, c.Job)
+	job, err := figures.Cancel(a.ctx, db, c.Job)
 	if err != nil {
 		return err
 	}
@@ -139,7 +140,9 @@ func (c *gcCommand) Run(a *app) error {
 		if err != nil {
 			return err
 		}
-		options.Abandoned = func(job *ledger.Summary) bool { return whyWaiting(job, view) != "" }
+		options.Abandoned = func(job *ledger.Summary) bool {
+			return figures.Snapshot{Job: &ledger.Job{Summary: *job}, Fleet: view}.Waiting() != ""
+		}
 	}
 	removed, err := db.GC(a.ctx, options)
 	var binaries []ledger.StoredBinary

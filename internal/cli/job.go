@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/whorl-mr/whorl/internal/submit"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
@@ -126,13 +127,11 @@ func (a *app) detach(db *ledger.Ledger, job *ledger.Job) error {
 	if job.State.Ended() && job.State != ledger.Succeeded {
 		return a.conclude(db, job, a.failure(job))
 	}
-	r, err := newReport(a.ctx, db, job)
+	r, err := figures.Read(a.ctx, db, job)
 	if err != nil {
 		return advise(err, "The job was submitted as %s.", job.ID)
 	}
-	if r.Waiting != "" {
-		a.sayWaiting(job, r.Waiting)
-	}
+	a.sayWaiting(job, r.Waiting)
 	a.sayHeldBack(job, r.HeldBack)
 	if a.JSON {
 		return a.printJSON(r)
@@ -143,11 +142,17 @@ func (a *app) detach(db *ledger.Ledger, job *ledger.Job) error {
 
 // describe names a job's program and input.
 func describe(job *ledger.Header) string {
-	switch job.Title {
+	input := oneLine(job.Title)
+	switch input {
 	case "":
 		return job.Name
 	case "-":
-		return fmt.Sprintf("%s on standard input (%s)", job.Name, bytesText(job.InputBytes))
+		input = "standard input"
 	}
-	return fmt.Sprintf("%s on %s (%s)", job.Name, oneLine(job.Title), bytesText(job.InputBytes))
+	if job.Sample > 0 {
+		input = sampleText(job.Sample) + " of " + input
+	}
+	return fmt.Sprintf("%s on %s (%s)", job.Name, input, bytesText(job.InputBytes))
 }
+
+func sampleText(fraction float64) string { return fmt.Sprintf("a %.6g%% sample", 100*fraction) }

@@ -3,12 +3,11 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/submit"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -23,38 +22,20 @@ func (*jobsCommand) Help() string {
 	return examples("whorl jobs -n 10", "whorl jobs --state failed --json")
 }
 
-// listedJob is what jobs says of one.
-type listedJob struct {
-	brief
-	Waiting string `json:"waiting,omitempty"`
-}
-
-// whyWaiting says why no worker runs a job. It is empty if one can, or if the job has ended.
-func whyWaiting(job *ledger.Summary, view *fleet.View) string {
-	return submit.Waiting(&ledger.Job{Summary: *job}, view)
-}
-
 func (c *jobsCommand) Run(a *app) error {
 	db, err := a.open()
 	if err != nil {
 		return err
 	}
-	all, err := db.List(a.ctx)
+	all, err := figures.List(a.ctx, db)
 	if err != nil {
 		return err
 	}
-	var view *fleet.View
-	if slices.ContainsFunc(all, func(job ledger.Summary) bool { return !job.State.Ended() }) {
-		view, err = fleet.Read(a.ctx, db)
-		if err != nil {
-			return err
-		}
-	}
-	jobs := []listedJob{}
+	jobs := []figures.Brief{}
 	var listed []ledger.Summary
-	for _, job := range all {
-		if (c.State == "" || c.State == string(job.State)) && (c.Limit == 0 || uint(len(jobs)) < c.Limit) {
-			jobs, listed = append(jobs, listedJob{newBrief(&job, db.Now()), whyWaiting(&job, view)}), append(listed, job)
+	for _, s := range all {
+		if (c.State == "" || c.State == string(s.Job.State)) && (c.Limit == 0 || uint(len(jobs)) < c.Limit) {
+			jobs, listed = append(jobs, s.Brief()), append(listed, s.Job.Summary)
 		}
 	}
 	if c.Trace {

@@ -9,10 +9,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
-// listedWorkers is how many workers the text of status names.
+// listedWorkers is how many workers, and how many losses, the text of status names.
 const listedWorkers = 8
 
 type statusCommand struct{ jobArgument }
@@ -26,32 +27,60 @@ func (c *statusCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	r, err := newReport(a.ctx, db, job)
+	r, err := figures.Read(a.ctx, db, job)
 	if err != nil {
 		return err
 	}
 	if a.JSON {
 		return a.printJSON(r)
 	}
-	if err := a.statusTable(job, r).print(); err != nil || len(r.Steps) == 0 {
-		return err
-	}
-	t := a.newTable("STEP", "RUNS", "TASKS", "WALL", "LOAD", "COMPUTE", "MERGE")
+	times := a.newTable("STEP", "RUNS", "TASKS", "WALL", "LOAD", "COMPUTE", "COORDINATION", "TASK MIN", "MEDIAN", "MAX")
+	volumes := a.newTable("STEP", "RECORDS IN", "BYTES IN", "RECORDS OUT", "BYTES OUT", "SPILLS", "SLOWEST")
 	for _, s := range r.Steps {
-		t.row(s.Step, strconv.Itoa(s.Runs), strconv.Itoa(s.Tasks),
-			secondsText(s.Seconds), secondsText(s.LoadSeconds), secondsText(s.ComputeSeconds), secondsText(s.MergeSeconds))
+		tasks := strconv.Itoa(s.Tasks)
+		if s.Open {
+			tasks = fmt.Sprintf("%d/%d", s.Done, s.Tasks)
+		}
+		cells := []string{
+			s.Step, strconv.Itoa(s.Runs), tasks,
+			secondsText(s.Seconds), secondsText(s.Phases.Load), secondsText(s.Phases.Compute), secondsText(s.Phases.Coordination), "-", "-", "-",
+		}
+		if spread := s.TaskSeconds; spread != nil {
+			copy(cells[len(cells)-3:], []string{secondsText(spread.Min), secondsText(spread.Median), secondsText(spread.Max)})
+		}
+		times.row(cells...)
+		if s.Volume != (figures.Volume{}) || s.Slowest != nil && s.Tasks > s.Runs {
+			volumes.row(s.Step, humanize.Comma(s.RecordsIn), bytesText(s.BytesIn), humanize.Comma(s.RecordsOut), bytesText(s.BytesOut),
+				spillsText(s.Volume), figures.TaskName(s.Slowest.Task, s.Slowest.Input)+", "+secondsText(s.Slowest.Seconds))
+		}
 	}
-	fmt.Fprintln(a.stdout)
-	return t.print()
+	err = a.statusTable(job, r).print()
+	for _, t := range []*table{times, volumes} {
+		if err == nil && len(t.rows) > 0 {
+			fmt.Fprintln(a.stdout)
+			err = t.print()
+		}
+	}
+	return err
 }
 
-func (a *app) statusTable(job *ledger.Job, r *report) *table {
+func spillsText(v figures.Volume) string {
+	if v.Spills == 0 {
+		return "0"
+	}
+	return fmt.Sprintf("%d (%s)", v.Spills, bytesText(v.SpilledBytes))
+}
+
+func (a *app) statusTable(job *ledger.Job, r *figures.Report) *table {
 	t := a.newTable()
 	add := t.lines
 	add("Job", r.Job+": "+describe(&job.Header))
 	add("State", string(r.State))
 	if r.Progress != nil {
-		add("Step", fmt.Sprintf("%s, %d of %s done", r.Progress.Step, r.Progress.Done, count(r.Progress.Tasks, "task")))
+		add("Step", fmt.Sprintf("%s, %d of %s done", r.Progress.Step, r.Progress.Done, count(r.Progress.Tasks, "task")), r.Progress.Left())
+	}
+	if r.Straggler != nil {
+		add("Slow", r.Straggler.Text+".")
 	}
 	if r.Waiting != "" {
 		add("Waiting", "for a worker: "+r.Waiting+".", a.startAdvice(job))
@@ -60,7 +89,7 @@ func (a *app) statusTable(job *ledger.Job, r *report) *table {
 		add("Waiting", "for its turn: "+r.HeldBack+".")
 	}
 	if r.State == ledger.Failed {
-		add("Error", r.Error, fmt.Sprintf("'%s' shows the attempts.", a.line("logs", r.Job)))
+		add("Error", r.Error, fmt.Sprintf("'%s' shows the attempts, and '%s' runs the task here.", a.line("logs", r.Job), a.line("rerun", r.Job)))
 	}
 	add("Submitted", timeText(r.Submitted))
 	add("User", r.User)
@@ -74,12 +103,13 @@ func (a *app) statusTable(job *ledger.Job, r *report) *table {
 	}
 	add("Metrics", entries(r.Metrics, func(x float64) string { return strconv.FormatFloat(x, 'g', -1, 64) })...)
 	add("Counters", entries(r.Counters, humanize.Comma)...)
-	if r.Cache != (cacheCounts{}) {
+	if r.Cache != (figures.Cache{}) {
 		add("Cache", fmt.Sprintf("%s in memory, %d on disk, %d missed", count(r.Cache.Hits, "hit"), r.Cache.DiskHits, r.Cache.Misses))
 	}
 	add("Requests", fmt.Sprintf("%d blob, %d table, %d queue", r.Requests.Blob, r.Requests.Table, r.Requests.Queue))
 	add("Cost", billText(r.Cost, job.Budget)...)
 	add("Workers", busiest(r.Workers)...)
+	add("Losses", latestLosses(r.Losses)...)
 	add("Notes", r.Notes...)
 	return t
 }
@@ -91,13 +121,24 @@ func entries[V any](values map[string]V, text func(V) string) (lines []string) {
 	return lines
 }
 
-func busiest(workers []workerTasks) (lines []string) {
-	sorted := slices.SortedStableFunc(slices.Values(workers), func(a, b workerTasks) int { return cmp.Compare(b.Tasks, a.Tasks) })
+func busiest(workers []figures.Worker) (lines []string) {
+	sorted := slices.SortedStableFunc(slices.Values(workers), func(a, b figures.Worker) int { return cmp.Compare(b.Tasks, a.Tasks) })
 	for i, w := range sorted {
 		if i == listedWorkers {
 			return append(lines, fmt.Sprintf("and %d more", len(sorted)-i))
 		}
 		lines = append(lines, w.ID+": "+count(w.Tasks, "task"))
+	}
+	return lines
+}
+
+func latestLosses(losses []figures.Loss) (lines []string) {
+	earlier := max(len(losses)-listedWorkers, 0)
+	for _, loss := range losses[earlier:] {
+		lines = append(lines, timeText(loss.Time)+" "+loss.Text)
+	}
+	if earlier > 0 {
+		lines = append(lines, fmt.Sprintf("and %d earlier", earlier))
 	}
 	return lines
 }

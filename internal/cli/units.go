@@ -10,6 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
+	"github.com/whorl-mr/whorl/runtime/figures"
 )
 
 const day = 24 * time.Hour
@@ -67,29 +68,7 @@ func parsedAs[T ~int64]() kong.MapperFunc {
 
 func bytesText(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 
-// secondsText keeps about three digits.
-func secondsText(seconds float64) string {
-	d := time.Duration(seconds * float64(time.Second))
-	switch {
-	case d >= 2*day:
-		return fmt.Sprintf("%dd", d/day)
-	case d >= time.Minute:
-		return d.Round(time.Second).String()
-	case d >= time.Second:
-		return fmt.Sprintf("%.1fs", seconds)
-	case d >= 10*time.Millisecond:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	}
-	return fmt.Sprintf("%.1fms", 1000*seconds)
-}
-
-// count writes "1 task" or "2 tasks".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
+var secondsText, count = figures.SecondsText, figures.Count
 
 // percent is a flag's percentage, with or without its sign.
 type percent float64

@@ -12,6 +12,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/metrics"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/submit"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/worker"
 	"github.com/whorl-mr/whorl/worker/child"
 )
@@ -116,7 +117,7 @@ func (c *workerCommand) Run(a *app) error {
 	}
 	log.Info("stopped", "tasks", w.Status().Completed)
 	if a.JSON {
-		return a.printJSON(workerTasks{w.ID(), w.Status().Completed})
+		return a.printJSON(figures.Worker{ID: w.ID(), Tasks: w.Status().Completed})
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
@@ -21,25 +22,18 @@ const (
 	localPoll = 100 * time.Millisecond
 	// firstLook is when a watcher first looks at the fleet; a quick job ends before that.
 	firstLook = 300 * time.Millisecond
+	// oldStage is the age from which a watcher reads a stage's commits. An iteration rarely lives that long.
+	oldStage = 3 * time.Second
 )
 
 // MaxSlots is the most tasks that one worker may run at once.
 const MaxSlots = 4096
 
-// Progress is a job as a watcher last saw it.
-type Progress struct {
-	Job *ledger.Job
-	// Fleet is nil until the first look at it.
-	Fleet *fleet.View
-	// Done counts the finished tasks of the current step.
-	Done int
-}
-
 // Follow waits for a job to end and returns its last row, also beside an error.
 // If local is not nil, a worker with that configuration runs the job's tasks
 // meanwhile. Update, if not nil, is called after every look at the job.
-func Follow(ctx context.Context, db *ledger.Ledger, job *ledger.Job, local *worker.Config, update func(Progress)) (*ledger.Job, error) {
-	f := &follower{db: db, update: update, began: time.Now(), Progress: Progress{Job: job}}
+func Follow(ctx context.Context, db *ledger.Ledger, job *ledger.Job, local *worker.Config, update func(figures.Snapshot)) (*ledger.Job, error) {
+	f := &follower{db: db, update: update, began: time.Now(), Snapshot: figures.Snapshot{Job: job}}
 	var err error
 	f.report()
 	for err == nil && !f.Job.State.Ended() {
@@ -58,12 +52,14 @@ func Follow(ctx context.Context, db *ledger.Ledger, job *ledger.Job, local *work
 }
 
 type follower struct {
-	Progress
+	figures.Snapshot
 	db     *ledger.Ledger
-	update func(Progress)
+	update func(figures.Snapshot)
 	worker *worker.Worker
 	// began is when the watch began, and looked when the fleet was last read.
 	began, looked time.Time
+	// commitsDue is when the commits may be read again.
+	commitsDue time.Time
 }
 
 func (f *follower) pause(least time.Duration) time.Duration {
@@ -126,16 +122,29 @@ func (f *follower) look(ctx context.Context) error {
 			err = f.db.Revive(ctx, job)
 		}
 	}
+	if err == nil {
+		err = f.readCommits(ctx)
+	}
 	f.report()
 	return err
 }
 
-func (f *follower) report() {
-	f.Done = 0
-	if f.Fleet != nil {
-		f.Done = f.Fleet.Done(f.Job)
+// readCommits finds the work of the workers that have left a stage. It spends at most a twentieth of its time on that.
+func (f *follower) readCommits(ctx context.Context) (err error) {
+	start := time.Now()
+	isOld := f.Job.Carried > 0 || f.db.Now().Sub(f.Job.Changed) > oldStage
+	isNews := f.worker != nil || !f.looked.Before(f.commitsDue)
+	if f.update == nil || f.Job.State.Ended() || !isOld || !isNews || start.Before(f.commitsDue) {
+		return nil
 	}
+	f.Committed, err = figures.ReadCommitted(ctx, f.db, f.Job)
+	f.commitsDue = start.Add(max(pollFraction*time.Since(start), fleet.BeatEvery*9/10))
+	return err
+}
+
+func (f *follower) report() {
 	if f.update != nil {
-		f.update(f.Progress)
+		f.Now = f.db.Now()
+		f.update(f.Snapshot)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
-	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -142,7 +142,7 @@ func (s *source) jobPage(r *http.Request) (*jobPage, error) {
 
 // waiting says why no worker runs a live job, or nothing if one may.
 func waiting(job *ledger.Job, view *fleet.View) string {
-	if why := submit.Waiting(job, view); why != "" {
+	if why := (figures.Snapshot{Job: job, Fleet: view}).Waiting(); why != "" {
 		return "Waiting for a worker: " + why + "."
 	}
 	if limit := divisionOf(view).Waiting(job.ID); limit != "" && !job.State.Ended() {

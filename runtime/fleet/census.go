@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
@@ -69,4 +70,39 @@ func (w *Worker) SlotHour(rates policy.Rates) float64 {
 		return w.Cost / float64(max(w.Slots, 1))
 	}
 	return rates.SlotHour
+}
+
+// Losses returns the dead workers that had a part in a job's current stage. The view may be nil.
+func (v *View) Losses(job *ledger.Job) (losses []ledger.Loss) {
+	if v == nil {
+		return nil
+	}
+	for _, w := range v.Workers {
+		if w.Dead && !w.partIn(job).Empty() {
+			losses = append(losses, ledger.Loss{Worker: w.ID, At: v.Now.Add(-w.Age)})
+		}
+	}
+	return losses
+}
+
+func (w *Worker) partIn(job *ledger.Job) span.Set {
+	if a := w.Activity(job.ID); a != nil && a.Stage == job.Stage {
+		return a.Taken.Union(job.Owners()[w.ID])
+	}
+	return job.Owners()[w.ID]
+}
+
+// Abandoner returns the worker that died or left with a task of a job's current stage, if the view shows one.
+func (v *View) Abandoner(job *ledger.Job, task int) (last ledger.Loss) {
+	for _, loss := range v.Losses(job) {
+		if loss.At.After(last.At) && v.Worker(loss.Worker).partIn(job).Has(task) {
+			last = loss
+		}
+	}
+	for id, tasks := range job.Owners() {
+		if w := v.Worker(id); last.Worker == "" && tasks.Has(task) && (w == nil || w.Draining) {
+			last.Worker = id
+		}
+	}
+	return last
 }

@@ -94,6 +94,10 @@ func (r *Reader) putDigest(ctx context.Context, view *View, running int) error {
 		c := *w
 		c.Host, c.Started, c.Sent, c.Cached, c.Completed, c.Jobs = "", time.Time{}, time.Time{}, 0, 0, slices.Clone(w.Jobs)
 		for k, a := range c.Jobs {
+			if len(a.Running) > 0 && a.Running[0].Input != "" {
+				a.Running = slices.Clone(a.Running)
+				a.Running[0].Input, c.Jobs[k].Running = "", a.Running
+			}
 			if len(a.Running) > running {
 				longestFirst := func(a, b RunningTask) int { return cmp.Compare(b.Elapsed, a.Elapsed) }
 				c.Jobs[k].Running = slices.SortedFunc(slices.Values(a.Running), longestFirst)[:running]

@@ -124,6 +124,8 @@ type RunningTask struct {
 	Kind     ledger.Kind   `json:"kind,omitempty"`
 	Elapsed  time.Duration `json:"elapsed"`
 	Progress float64       `json:"progress,omitempty"`
+	// Input names what it reads, once it has run for some seconds and if it is the worker's oldest in the stage.
+	Input string `json:"input,omitempty"`
 }
 
 // Activity returns the worker's part in a job, or nil.

@@ -33,13 +33,15 @@ const (
 
 // Attempt is a row about one try at a task. Quiet first tries that succeed have none.
 type Attempt struct {
-	Stage   int           `json:"stage"`
-	Step    string        `json:"step"`
-	Task    int           `json:"task"`
-	Input   string        `json:"input,omitempty"`
-	Worker  string        `json:"worker"`
-	Kind    Kind          `json:"kind,omitempty"`
-	Outcome Outcome       `json:"outcome"`
+	Stage   int     `json:"stage"`
+	Step    string  `json:"step"`
+	Task    int     `json:"task"`
+	Input   string  `json:"input,omitempty"`
+	Worker  string  `json:"worker"`
+	Kind    Kind    `json:"kind,omitempty"`
+	Outcome Outcome `json:"outcome"`
+	// From is the worker from which recovered work was taken over, if that is known.
+	From    Loss          `json:"from,omitzero"`
 	Start   time.Time     `json:"start"`
 	Elapsed time.Duration `json:"elapsed,omitempty"`
 	Error   string        `json:"error,omitempty"`

@@ -28,14 +28,21 @@ type Record struct {
 	Iteration int       `json:"iteration,omitempty"`
 	Start     time.Time `json:"start"`
 	// Wall runs to the start of the next stage, and Merge is the part of it spent in the merge.
-	Wall    time.Duration      `json:"wall"`
-	Merge   time.Duration      `json:"merge,omitempty"`
+	Wall  time.Duration `json:"wall"`
+	Merge time.Duration `json:"merge,omitempty"`
+	// Earlier is how long the stage had run before the job was stopped and resumed.
+	Earlier time.Duration      `json:"earlier,omitempty"`
 	Tasks   int                `json:"tasks"`
 	Bytes   int64              `json:"bytes,omitempty"`
 	Reduce  bool               `json:"reduce,omitempty"`
 	Metrics map[string]float64 `json:"metrics,omitempty"`
 	Work    []Work             `json:"work,omitempty"`
+	Stats   Stats              `json:"stats,omitzero"`
+	Losses  []Loss             `json:"losses,omitempty"`
 }
+
+// Elapsed returns all the wall time that the stage took.
+func (r *Record) Elapsed() time.Duration { return r.Earlier + r.Wall }
 
 // Work is what one worker committed in a stage.
 type Work struct {

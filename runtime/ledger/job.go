@@ -36,7 +36,9 @@ type Summary struct {
 	Changed    time.Time `json:"changed"`
 	Iterations int       `json:"iterations,omitempty"`
 	Totals     Totals    `json:"totals,omitzero"`
-	Error      *Failure  `json:"error,omitempty"`
+	// Unclosed is the committed work of the stage in which the job failed or was cancelled. Totals gains it when that stage closes.
+	Unclosed Totals   `json:"unclosed,omitzero"`
+	Error    *Failure `json:"error,omitempty"`
 }
 
 // Job is the job row, the only thing whose change decides anything. Every
@@ -56,6 +58,10 @@ type Job struct {
 	Carried int `json:"carried,omitempty"`
 	// BilledThrough is the last stage number whose work Totals includes although it did not close.
 	BilledThrough int `json:"billed_through,omitempty"`
+	// Spent is how long the current stage had run when the job last stopped in it, and CutShort its work that no commit held then.
+	Spent    time.Duration `json:"spent,omitempty"`
+	CutShort Work          `json:"cut_short,omitzero"`
+	Loop     Loop          `json:"loop,omitzero"`
 	// Lost lists the blobs that the job has gone back for.
 	Lost []string `json:"lost,omitempty"`
 	Position
@@ -133,7 +139,8 @@ type Shape struct {
 	Data string `json:"data,omitempty"`
 	// Memory is the least that a worker needs for them.
 	Memory int64 `json:"memory,omitempty"`
-	// Rounds is the most iterations, while the job is in its counted loop.
+	// Rounds is the most iterations, while the job is in its counted loop, and Round how many of them have passed.
+	Round  int `json:"round,omitempty"`
 	Rounds int `json:"rounds,omitempty"`
 }
 
@@ -226,6 +233,7 @@ func (j *Job) Successor(now time.Time) *Job {
 	next := *j
 	next.Stage++
 	next.Changed, next.Carried, next.Direct, next.Levels = now, 0, nil, nil
+	next.Spent, next.CutShort, next.Unclosed = 0, Work{}, Totals{}
 	next.Vars, next.Claims = maps.Clone(j.Vars), maps.Clone(j.Claims)
 	return &next
 }
@@ -233,7 +241,7 @@ func (j *Job) Successor(now time.Time) *Job {
 // again is a Successor that keeps the current stage's commits.
 func (j *Job) again(now time.Time) *Job {
 	next := j.Successor(now)
-	next.Carried, next.Levels = j.Carried+1, j.Levels
+	next.Carried, next.Levels, next.Spent = j.Carried+1, j.Levels, j.Spent
 	return next
 }
 

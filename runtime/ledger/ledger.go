@@ -257,6 +257,7 @@ func (l *Ledger) Swap(ctx context.Context, old, next *Job) error {
 func (l *Ledger) End(ctx context.Context, job *Job, state State, failure *Failure) (*Job, error) {
 	next := *job
 	next.State, next.Error, next.Changed = state, failure, l.Now()
+	next.Spent += max(next.Changed.Sub(job.Changed), 0)
 	return &next, l.Swap(ctx, job, &next)
 }
 
@@ -301,6 +302,7 @@ func (l *Ledger) Resume(ctx context.Context, id string) (*Job, error) {
 	next := job.again(l.Now())
 	next.State, next.Error, next.Rewinds, next.Claims = Running, nil, 0, nil
 	next.Epoch++
+	next.Loop.Began = next.Changed
 	// The live row is written on both sides of the swap: before, lest this
 	// process die in between, and after, lest a worker retire the old job.
 	if err := l.putLive(ctx, next, false); err != nil {

@@ -31,6 +31,10 @@ type Spec struct {
 	Reducers  int   `json:"reducers,omitempty"`
 	// TaskTimeout, if set, fails an attempt that runs longer.
 	TaskTimeout time.Duration `json:"task_timeout,omitempty"`
+	// SampleSeed chooses the records of Header.Sample.
+	SampleSeed uint64 `json:"sample_seed,omitempty"`
+	// Plan is the submitter's plan, for builds that lack the job's code to show. Specs of format 1 have none.
+	Plan []PlanStep `json:"plan,omitempty"`
 	// Fingerprint sums up the arguments and the input's versions; submitting an id again must match it.
 	Fingerprint string `json:"fingerprint,omitempty"`
 }
@@ -54,6 +58,8 @@ type Header struct {
 	Priority   int           `json:"priority,omitempty"`
 	Deadline   time.Duration `json:"deadline,omitempty"`
 	Budget     float64       `json:"budget,omitempty"`
+	// Sample, if set, is the fraction of each input that the job reads.
+	Sample float64 `json:"sample,omitempty"`
 }
 
 // Binary names an executable stored by its hash.

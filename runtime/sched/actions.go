@@ -109,6 +109,8 @@ type (
 		Kind                 ledger.Kind
 		Memory               int64
 		Isolated             bool
+		// From is the worker that abandoned a recovered task.
+		From ledger.Loss
 	}
 	// Cancel stops an attempt.
 	Cancel struct{ Attempt int }

@@ -124,7 +124,9 @@ type (
 	// Sampled comes unasked, with the progress of running attempts.
 	Sampled struct {
 		Progress map[int]float64
-		Cache    CacheState
+		// Inputs names what the attempts read that have run for long.
+		Inputs map[int]string
+		Cache  CacheState
 	}
 )
 

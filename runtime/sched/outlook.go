@@ -237,7 +237,7 @@ func Precedent(job *ledger.Header, ended []ledger.Summary) *ledger.Summary {
 	}
 	for i := range ended {
 		s := &ended[i]
-		if s.Name == job.Name && s.State == ledger.Succeeded &&
+		if s.Name == job.Name && s.Sample == job.Sample && s.State == ledger.Succeeded &&
 			(best == nil || cmp.Or(cmp.Compare(distance(s), distance(best)), best.Submitted.Compare(s.Submitted)) < 0) {
 			best = s
 		}

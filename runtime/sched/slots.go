@@ -43,6 +43,7 @@ type attempt struct {
 	// memory is set aside for it and its result.
 	memory   int64
 	progress float64
+	input    string
 }
 
 // hold is a free slot that is kept, at a job's expense, for its next task. Without it a job
@@ -218,7 +219,11 @@ func (s *Scheduler) start(st *stage, working, total int64) {
 	st.move(span.One(a.task), pending, running)
 	s.attempts = append(s.attempts, a)
 	s.self.Busy++
-	s.doIn(st.job.program, Start{st.id, a.id, a.task, a.kind, working, a.isolated})
+	var from ledger.Loss
+	if a.kind == ledger.Recovered {
+		from = s.view.Abandoner(st.row, a.task)
+	}
+	s.doIn(st.job.program, Start{st.id, a.id, a.task, a.kind, working, a.isolated, from})
 }
 
 // cancel stops an attempt, which is never a failure. Its task waits for a slot again, unless it is committed.
@@ -230,7 +235,7 @@ func (s *Scheduler) cancel(a *attempt) {
 func (e Sampled) apply(s *Scheduler) {
 	s.noteCache(e.Cache)
 	for _, a := range s.attempts {
-		a.progress = cmp.Or(e.Progress[a.id], a.progress)
+		a.progress, a.input = cmp.Or(e.Progress[a.id], a.progress), cmp.Or(e.Inputs[a.id], a.input)
 	}
 }
 

@@ -294,6 +294,9 @@ func (s *Scheduler) activity(j *job) fleet.Activity {
 	for r := range s.attemptsOf(st) {
 		a.Running = append(a.Running, fleet.RunningTask{Task: r.task, Kind: r.kind, Elapsed: s.now.Sub(r.began), Progress: r.progress})
 		a.Used += s.now.Sub(r.began)
+		if len(a.Running) == 1 {
+			a.Running[0].Input = r.input
+		}
 	}
 	return a
 }

@@ -1,4 +1,4 @@
-package submit
+package figures
 
 import (
 	"fmt"
@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/whorl-mr/whorl/runtime/fleet"
-	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
 // HeldBack says which limit of its pool or user keeps a job from starting, if any does.
-func HeldBack(job *ledger.Job, view *fleet.View) string {
+func (s Snapshot) HeldBack() string {
+	job, view := s.Job, s.Fleet
 	if view == nil || job.State.Ended() {
 		return ""
 	}
@@ -20,7 +19,8 @@ func HeldBack(job *ledger.Job, view *fleet.View) string {
 }
 
 // Waiting says why no worker runs a job. It is empty if one can, if the job has ended, or without a view.
-func Waiting(job *ledger.Job, view *fleet.View) string {
+func (s Snapshot) Waiting() string {
+	job, view := s.Job, s.Fleet
 	if view == nil || job.State.Ended() || len(view.Able(&job.Header)) > 0 {
 		return ""
 	}
