@@ -1,6 +1,7 @@
 package mds
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -63,12 +64,24 @@ func (l idList) numbers() map[string]int32 {
 type census struct {
 	IDs  idList
 	Rows int
+	// Whole counts the distances that are whole numbers, and Large those of them that have several digits.
+	Whole, Large int
+}
+
+func (c census) add(next census) census {
+	return census{c.IDs.add(next.IDs), c.Rows + next.Rows, c.Whole + next.Whole, c.Large + next.Large}
 }
 
 func takeCensus(_ *whorl.Task, rows iter.Seq[[]string]) (c census, _ error) {
 	seen := map[string]bool{}
 	for row := range rows {
 		c.Rows++
+		if n, err := strconv.ParseFloat(row[2], 64); err == nil && n == math.Trunc(n) {
+			c.Whole++
+			if n >= 10 {
+				c.Large++
+			}
+		}
 		for _, id := range row[:2] {
 			if !seen[id] {
 				id = strings.Clone(id)
@@ -77,6 +90,30 @@ func takeCensus(_ *whorl.Task, rows iter.Seq[[]string]) (c census, _ error) {
 		}
 	}
 	return c, nil
+}
+
+// scoreCheck returns the function that refuses what align writes without --distance.
+// Those scores are high where distances are low, so they would give a map that is inside out.
+func scoreCheck(p *whorl.Plan, flags whorl.TableFlags) func(*whorl.Task, census) error {
+	if flags.Columns != "" { // the user has said which column holds the distances
+		return func(*whorl.Task, census) error { return nil }
+	}
+	const advice = "Run align with --distance. If these really are distances, say so with --columns 1,2,3"
+	flags.Columns = "score"
+	named := whorl.Peek(p, 1, flags)
+	tabbed := whorl.Peek(p, 1, whorl.TableFlags{Separator: "tab", NoHeader: true})
+	return func(t *whorl.Task, c census) error {
+		if len(named.Get(t)) > 0 {
+			return errors.New(`the table has a column "score", and mds needs distances, which are low for similar points. ` + advice)
+		}
+		// Without a header only the layout shows it: tabs, each pair once, and whole numbers. Two matching nucleotides already score 10.
+		first := tabbed.Get(t)
+		isBare := len(first) == 1 && len(first[0]) == 3 && numeric.MatchString(first[0][2])
+		if isBare && c.Rows == pairsAmong(len(c.IDs)) && c.Whole == c.Rows && c.Large > 0 {
+			return errors.New("the third column holds only whole numbers, like the scores of align, and mds needs distances. " + advice)
+		}
+		return nil
+	}
 }
 
 // cell is one entry of the matrix.
@@ -99,20 +136,20 @@ func readPairs(p *whorl.Plan, flags whorl.TableFlags, names whorl.Var[[]string])
 	}
 	rows := whorl.Fields(p, columns[0]+","+columns[1], flags, whorl.Weights(columns[2]), whorl.ReuseRows(), whorl.Deferred())
 	firstRows := whorl.NewVar(p, "band-rows", []int{})
-	whorl.FoldRecords(p, "ids", rows, takeCensus,
-		func(a, b census) census { return census{a.IDs.add(b.IDs), a.Rows + b.Rows} },
+	refuseScores := scoreCheck(p, flags)
+	whorl.FoldRecords(p, "ids", rows, takeCensus, census.add,
 		func(m *whorl.Merge, c census) error {
 			n := len(c.IDs)
 			if c.Rows < pairsAmong(n) {
 				return whorl.Permanent(fmt.Errorf("read as rows of id, id, distance, the table has %d ids, and so needs %d pairs, but has %d. "+
 					"Give every pair, or a square matrix", n, pairsAmong(n), c.Rows))
 			}
+			if err := refuseScores(m.Task, c); err != nil {
+				return whorl.Permanent(err)
+			}
 			var first []int
 			for row := 0; row < n; row += bandHeight(n) {
 				first = append(first, row)
-			}
-			if !slices.ContainsFunc(c.IDs, func(id string) bool { return !numeric.MatchString(id) }) {
-				m.Notef("the ids are numbers: to cluster the result, give kmeans --keep 1, or it takes them for a coordinate")
 			}
 			names.Set(m, c.IDs)
 			firstRows.Set(m, append(first, n))

@@ -1,11 +1,14 @@
 package mds
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
 	"testing"
 
+	"github.com/whorl-mr/whorl/jobs/align"
+	"github.com/whorl-mr/whorl/jobs/kmeans"
 	"github.com/whorl-mr/whorl/whorltest"
 )
 
@@ -23,6 +26,9 @@ func TestPairsGiveTheMatrixsPointsWithTheirIDs(t *testing.T) {
 		"a,a,0\na,b,1\na,c,3\nb,a,1\nb,b,0\nb,c,2\nc,a,3\nc,b,2\n": "a b c",
 	} {
 		var want string
+		if isNumber(ids[:1]) {
+			want = "id,x1,x2\n"
+		}
 		for i, id := range strings.Fields(ids) {
 			want += id + "," + points[i] + "\n"
 		}
@@ -63,4 +69,43 @@ func TestFaultsOfPairs(t *testing.T) {
 			t.Errorf("%q: got %v, want an error with %q", pairs, err, want)
 		}
 	}
+}
+
+// saved makes a case of what a job wrote in a format.
+func saved(output, format string, args ...string) whorltest.Case {
+	return whorltest.Case{Files: map[string]string{"in." + cmp.Or(format, "txt"): output}, Args: args, Quick: true}
+}
+
+func TestKMeansLeavesOutIDsThatAreNumbers(t *testing.T) {
+	for _, ids := range [][]any{{100, 900, 101, 901}, {"83332.12", "9.5", "83332.13", "9.6"}, {100, 900, "x", 901}} {
+		// The first two points are near each other, as are the last two. Their ids say otherwise.
+		pairs := fmt.Sprintf("%[1]v,%[2]v,1\n%[1]v,%[3]v,8\n%[1]v,%[4]v,9\n%[2]v,%[3]v,7\n%[2]v,%[4]v,8\n%[3]v,%[4]v,1\n", ids...)
+		for _, format := range []string{"", "csv", "jsonl"} {
+			c := onTable(pairs)
+			c.Format = format
+			points := whorltest.Run(t, Job, c).Output
+			if got := whorltest.Run(t, kmeans.Job, saved(points, format, "-k", "2", "--labels")).Output; got != "0\n0\n1\n1\n" && got != "1\n1\n0\n0\n" {
+				t.Errorf("got the labels %q for\n%s", got, points)
+			}
+		}
+	}
+}
+
+func TestScoresAreNotTakenForDistances(t *testing.T) {
+	for _, format := range []string{"", "csv", "jsonl"} {
+		aligned := func(fasta string, args ...string) string {
+			c := saved(fasta, "fasta", args...)
+			c.Format = format
+			return whorltest.Run(t, align.Job, c).Output
+		}
+		const genes = ">a\nACGTACGGTCAT\n>b\nACGTACTTGGTCAT\n>c\nACGTACGGTCTT\n>d\nACGAACGGTCAT\n"
+		if _, err := whorltest.Try(t, Job, saved(aligned(genes), format)); err == nil || !strings.Contains(err.Error(), "--distance") {
+			t.Errorf("scores as %q: got the error %v", format, err)
+		}
+		whorltest.Run(t, Job, saved(aligned(genes), format, "--columns", "1,2,3"))
+		whorltest.Run(t, Job, saved(aligned(genes, "--distance"), format))
+		whorltest.Run(t, Job, saved(aligned(">a\nAAAA\n>b\nAAAA\n>c\nCCCC\n", "--distance"), format)) // whole distances
+	}
+	whorltest.Run(t, Job, onTable("from\tto\tkm\na\tb\t10\na\tc\t30\nb\tc\t20\n"))
+	whorltest.Run(t, Job, onTable("a,b,10\na,c,30\nb,c,20\n"))
 }

@@ -18,8 +18,16 @@ func writePoints(p *whorl.Plan, f flags, known whorl.Var[[]string], placed whorl
 		}
 		return known.Get(t)
 	}
+	var axes []string
+	for i := range f.Dims {
+		axes = append(axes, fmt.Sprint("x", i+1))
+	}
 	rows := whorl.Generate(p, "points", func(t *whorl.Task, emit func([]string)) error {
 		all, names, point := placed.Get(t), names(t), make([]float64, f.Dims)
+		// Only a header can tell the next reader, such as kmeans, that a column of numbers holds ids and no coordinate.
+		if p.Format() == "" && slices.ContainsFunc(names, isNumber) {
+			emit(append([]string{"id"}, axes...))
+		}
 		for i := range all.N {
 			var row []string
 			if names != nil {
@@ -40,11 +48,15 @@ func writePoints(p *whorl.Plan, f flags, known whorl.Var[[]string], placed whorl
 			}
 			headings = append(headings, id)
 		}
-		for i := range f.Dims {
-			headings = append(headings, whorl.HeadingOf[float64](fmt.Sprint("x", i+1)))
+		for _, axis := range axes {
+			headings = append(headings, whorl.HeadingOf[float64](axis))
 		}
 		return headings
 	}))
+}
+
+func isNumber(id string) bool {
+	return numeric.MatchString(id) && strings.ContainsAny(id, "0123456789")
 }
 
 // readNames adds the steps that set the points' names to the rows' labels, else to the columns', if there are any.
