@@ -71,9 +71,9 @@ func plan(p *whorl.Plan, f flags) error {
 			}
 		}
 		for i, root := range part.State() {
-			row := whorl.Pair[string, string]{Key: names[i]}
+			row := whorl.Pair[string, string]{Key: names.At(i)}
 			if place, own := part.Static.Place(root); own {
-				row.Value = names[place]
+				row.Value = names.At(place)
 			} else {
 				row.Value = others[root]
 			}

@@ -9,9 +9,9 @@ import (
 )
 
 // joinEdges joins the ends of the partition's edges. Slots are in the order of their nodes, so it can work on those.
-func joinEdges(_ *whorl.Task, part *partition) error {
+func joinEdges(t *whorl.Task, part *partition) error {
 	b := part.Static
-	parents := make([]uint32, len(b.Nodes))
+	parents := make([]uint32, b.Slots)
 	for slot := range parents {
 		parents[slot] = uint32(slot)
 	}
@@ -34,12 +34,16 @@ func joinEdges(_ *whorl.Task, part *partition) error {
 	for slot, parent := range parents { // earlier slots have their roots by now
 		parents[slot] = parents[parent]
 	}
+	nodes := b.Nodes()
 	var out links
-	for to := range len(b.Cuts) - 1 {
+	for to, peer := range b.Peers {
+		if to == t.Index() {
+			continue
+		}
 		out = links{Nodes: out.Nodes[:0], Parents: out.Parents[:0]}
-		for slot := b.Cuts[to]; slot < b.Cuts[to+1]; slot++ {
-			if _, own := b.Place(b.Nodes[slot]); !own && int(parents[slot]) != slot {
-				out.Nodes, out.Parents = append(out.Nodes, b.Nodes[slot]), append(out.Parents, b.Nodes[parents[slot]])
+		for slot := peer.Slot; slot < peer.Slot+peer.Count; slot++ {
+			if int(parents[slot]) != slot {
+				out.Nodes, out.Parents = append(out.Nodes, nodes[slot]), append(out.Parents, nodes[parents[slot]])
 			}
 		}
 		if len(out.Nodes) > 0 {
@@ -48,7 +52,7 @@ func joinEdges(_ *whorl.Task, part *partition) error {
 	}
 	own := make([]uint32, b.Count)
 	for i := range own {
-		own[i] = b.Nodes[parents[b.Own+i]]
+		own[i] = nodes[parents[b.Own+i]]
 	}
 	part.Replace(own)
 	return nil
@@ -142,7 +146,7 @@ func jump(part *partition) []uint32 {
 // answer tells each partition the parents of the nodes that it asked about, and reports whether all are roots.
 func answer(t *whorl.Task, g *graph.Graph, part *partition) (allRoots bool) {
 	allRoots = true
-	var names []string
+	var names *graph.Names
 	for from, in := range part.Inbox() {
 		if names == nil {
 			names = g.Names(t, part.Static)
@@ -152,7 +156,7 @@ func answer(t *whorl.Task, g *graph.Graph, part *partition) (allRoots bool) {
 			i, _ := part.Static.Place(node)
 			out.Parents[k] = part.State()[i]
 			if out.Parents[k] == node {
-				out.Names[k] = names[i]
+				out.Names[k] = names.At(i)
 			} else {
 				allRoots = false
 			}

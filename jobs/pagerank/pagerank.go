@@ -8,6 +8,7 @@ package pagerank
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/whorl-mr/whorl"
@@ -63,14 +64,14 @@ func plan(p *whorl.Plan, f flags) error {
 	}
 	g := graph.Load(p, graph.Options{TableFlags: f.TableFlags, Weights: f.Weights, Undirected: f.Undirected, From: f.From, Incoming: true})
 	parts, dangling := whorl.NewPartitions[request, message](p, "shares", g.Blocks), whorl.NewVar(p, "dangling", 0.0)
-	nextRanks := func(t *whorl.Task, part *partition) (ranks, oldShares []float64) {
-		ranks, oldShares = follow(part, g.Layout.Get(t), f.Damping)
+	setNextRanks := func(ranks []float64, t *whorl.Task, part *partition) (oldShares []float64) {
+		oldShares = follow(ranks, part, t.Index(), f.Damping)
 		jump(ranks, part.Static, g.Layout.Get(t), 1-f.Damping+f.Damping*dangling.Get(t))
-		return ranks, oldShares
+		return oldShares
 	}
 
 	parts.Each(p, "subscribe", func(t *whorl.Task, part *partition) error {
-		subscribe(part, g.Layout.Get(t))
+		subscribe(part)
 		return checkWeights(t, g, part.Static)
 	})
 	whorl.FoldPartitions(p, "start", parts,
@@ -88,8 +89,11 @@ func plan(p *whorl.Plan, f flags) error {
 	p.Loop(f.MaxIter, func() {
 		whorl.FoldPartitions(p, "rank", parts,
 			func(t *whorl.Task, part *partition) (totals, error) {
-				ranks, oldShares := nextRanks(t, part)
-				return publish(part, ranks, oldShares), nil
+				ranks := spareRanks.Get().(*[]float64)
+				defer spareRanks.Put(ranks)
+				*ranks = slices.Grow((*ranks)[:0], part.Static.Count)[:part.Static.Count]
+				oldShares := setNextRanks(*ranks, t, part)
+				return publish(part, *ranks, oldShares), nil
 			},
 			totals.add,
 			func(m *whorl.Merge, sum totals) error {
@@ -109,9 +113,10 @@ func plan(p *whorl.Plan, f flags) error {
 	})
 
 	rows := whorl.FromPartitions(p, "write", parts, func(t *whorl.Task, part *partition, emit func(row)) error {
-		ranks, _ := nextRanks(t, part)
-		for i, name := range g.Names(t, part.Static) {
-			emit(row{Key: name, Value: rank(ranks[i])})
+		ranks, names := make([]float64, part.Static.Count), g.Names(t, part.Static)
+		setNextRanks(ranks, t, part)
+		for i, value := range ranks {
+			emit(row{Key: names.At(i), Value: rank(value)})
 		}
 		return nil
 	})

@@ -14,6 +14,7 @@ import (
 type partition = whorl.Partition[*graph.Block, request, message]
 
 // request asks for the shares of all a block's nodes, or of those at some places in it.
+// All of them are stored once for all who ask, and a worker reads them once for all its partitions.
 type request struct {
 	All    bool
 	Places []uint32
@@ -25,23 +26,11 @@ type message struct {
 	Shares  []float64
 }
 
-// A partition that needs one in allFrom of a block's shares asks for all. Those are
-// stored once for all who ask, and a worker reads them once for all its partitions.
-const allFrom = 8
-
-// subscribe asks each block for the shares that the partition's edges start from.
-func subscribe(part *partition, l graph.Layout) {
-	b := part.Static
-	for j := range len(b.Cuts) - 1 {
-		nodes := b.Nodes[b.Cuts[j]:b.Cuts[j+1]]
-		r := request{All: len(nodes)*allFrom >= l.Starts[j+1]-l.Starts[j]}
-		if !r.All {
-			for _, node := range nodes {
-				r.Places = append(r.Places, node-uint32(l.Starts[j]))
-			}
-		}
-		if len(nodes) > 0 {
-			part.Send(message{Request: r}, j)
+// subscribe asks each block for the shares of the nodes that have slots in this one.
+func subscribe(part *partition) {
+	for j, peer := range part.Static.Peers {
+		if peer.Count > 0 {
+			part.Send(message{Request: request{All: len(peer.Places) == 0, Places: peer.Places}}, j)
 		}
 	}
 }
@@ -54,33 +43,26 @@ func keepRequests(part *partition, partitions int) {
 	part.Replace(requests)
 }
 
-// slotShares holds spare slices, since every round needs one as long as a block has slots.
-var slotShares = sync.Pool{New: func() any { return new([]float64) }}
+// spareRanks holds slices for the ranks of a block, since every round needs them again.
+var spareRanks = sync.Pool{New: func() any { return new([]float64) }}
 
-// follow returns the rank that reaches each of the partition's nodes along edges, and the nodes' present shares.
-func follow(part *partition, l graph.Layout, damping float64) (ranks, own []float64) {
-	b, spare := part.Static, slotShares.Get().(*[]float64)
-	defer slotShares.Put(spare)
-	*spare = slices.Grow((*spare)[:0], len(b.Nodes))[:len(b.Nodes)]
-	shares := *spare
-	for from, m := range part.Inbox() {
-		to, first := shares[b.Cuts[from]:b.Cuts[from+1]], uint32(l.Starts[from])
-		if int(first) == b.First {
-			own = m.Shares
+// follow sets the rank that reaches each node of partition self along edges, and returns the nodes' present shares.
+func follow(ranks []float64, part *partition, self int, damping float64) (own []float64) {
+	clear(ranks)
+	part.Static.Spread(ranks, func(yield func([]float64) bool) {
+		for from, m := range part.Inbox() {
+			if from == self {
+				own = m.Shares
+			}
+			if !yield(m.Shares) {
+				return
+			}
 		}
-		if len(m.Shares) == len(to) {
-			copy(to, m.Shares)
-			continue
-		}
-		for k, node := range b.Nodes[b.Cuts[from]:b.Cuts[from+1]] {
-			to[k] = m.Shares[node-first]
-		}
-	}
-	ranks = b.Spread(shares)
+	})
 	for i := range ranks {
 		ranks[i] *= damping
 	}
-	return ranks, own
+	return own
 }
 
 // jump adds the block's part of some rank that is spread evenly over the nodes of --from, or else over all nodes.
@@ -135,5 +117,5 @@ func checkWeights(t *whorl.Task, g *graph.Graph, b *graph.Block) error {
 		return nil
 	}
 	return whorl.Permanent(fmt.Errorf("the weights of the edges from %q add up to %g, which is not between %g and %g",
-		g.Names(t, b)[i], b.Out[i], minOutWeight, maxOutWeight))
+		g.Names(t, b).At(i), b.Out[i], minOutWeight, maxOutWeight))
 }

@@ -1,8 +1,8 @@
 // Package paths owns the paths job: the distance from some nodes to every node that they reach.
 //
-// Each partition has a block of nodes with the edges that start in them. Its state is the least
-// distance that it knows for each slot, so it mails another block only distances that it has not bettered before.
-// A round follows the edges of the nodes whose distance has fallen, and the job ends when none has.
+// Each partition has a block of nodes with the edges that start in them, and mail offers it distances for those nodes.
+// A round expands each node whose best offer is below its distance so far: it takes the offer, and makes
+// offers along the node's edges. The job ends when no offers are left.
 package paths
 
 import (
@@ -27,27 +27,46 @@ type flags struct {
 	whorl.TableFlags `set:"columns=Give the source and the target. By default, the first two, or those that the header names so."`
 }
 
-// leastWork is about how many nodes a round should expand, at the least, to be worth its commit.
+// leastWork is about how many nodes a round should expand to be worth its commit. With far fewer, none waits.
 const leastWork = 1024
 
-// frontier sums up the distances that a round has mailed, and counts the nodes that it has expanded or let wait.
-type frontier struct {
-	Mailed, Expanded, Waiting int
-	Sum                       float64
+// pace limits the work of each partition in a round.
+type pace struct {
+	// Bound is the distance beyond which nodes wait.
+	Bound float64
+	// Least is the number of nodes up to which a partition goes on to the nodes that it has just reached.
+	Least int
 }
 
-func (a frontier) add(b frontier) frontier {
-	return frontier{a.Mailed + b.Mailed, a.Expanded + b.Expanded, a.Waiting + b.Waiting, a.Sum + b.Sum}
+// tally sums up a round.
+type tally struct {
+	// Partitions counts those that ran, and Expanded and Waiting their nodes.
+	Partitions, Expanded, Waiting int
+	// Mailed counts the offers that were mailed. Sum adds up their distances, and Nearest is the least.
+	Mailed       int
+	Sum, Nearest float64
 }
 
-// bound returns the distance beyond which the next round lets nodes wait. Far nodes' distances are the
-// likeliest to fall again, which would waste their expansion. But a node that waits is mailed again,
-// so none waits after a round in which nearly all did, or while there are too few to fill a round.
-func (f frontier) bound() float64 {
-	if f.Mailed < leastWork/16 || f.Expanded <= f.Waiting/8 {
-		return math.Inf(1)
+func (a tally) add(b tally) tally {
+	return tally{
+		a.Partitions + b.Partitions, a.Expanded + b.Expanded, a.Waiting + b.Waiting,
+		a.Mailed + b.Mailed, a.Sum + b.Sum, min(a.Nearest, b.Nearest),
 	}
-	return f.Sum / float64(f.Mailed)
+}
+
+// nextPace lets far nodes wait. Their distances are the likeliest to fall again, which would waste their expansion.
+// Without weights it lets all but the nearest wait, as a breadth-first search does, and so wastes none.
+func (a tally) nextPace(weighted bool) pace {
+	next := pace{Bound: a.Nearest, Least: leastWork / a.Partitions}
+	if weighted {
+		next.Bound = a.Sum / float64(a.Mailed)
+	}
+	// A node that waits is mailed again, which at some point costs more than expanding it twice.
+	tooManyWait := a.Expanded <= a.Waiting/8 && (weighted || a.Waiting > 16*leastWork)
+	if tooManyWait || a.Mailed < leastWork/16 {
+		next.Bound = math.Inf(1)
+	}
+	return next
 }
 
 func plan(p *whorl.Plan, f flags) error {
@@ -55,27 +74,24 @@ func plan(p *whorl.Plan, f flags) error {
 		return errors.New("--from must name a node")
 	}
 	g := graph.Load(p, graph.Options{TableFlags: f.TableFlags, Weights: f.Weights, Undirected: f.Undirected, From: f.From})
-	parts, bound := whorl.NewPartitions[float64, offers](p, "distances", g.Blocks), whorl.NewVar(p, "bound", math.Inf(1))
+	parts, limits := whorl.NewPartitions[float64, offers](p, "distances", g.Blocks), whorl.NewVar(p, "pace", pace{})
 	parts.Each(p, "start", func(t *whorl.Task, part *partition) error {
 		for _, node := range g.Layout.Get(t).From {
-			if _, own := part.Static.Place(node); own {
-				part.Send(offers{[]uint32{node}, []float64{0}}, t.Index())
+			if place, own := part.Static.Place(node); own {
+				part.Send(offers{[]uint32{uint32(place)}, []float64{0}}, t.Index())
 			}
 		}
 		return nil
 	})
 	parts.WhileMail(p, func() {
 		whorl.FoldPartitions(p, "search", parts,
-			func(t *whorl.Task, part *partition) (frontier, error) {
-				s := newSearch(part, t.Index())
-				s.expand(bound.Get(t), leastWork/t.Tasks())
-				s.mail()
-				return s.frontier, nil
+			func(t *whorl.Task, part *partition) (tally, error) {
+				return searchRound(part, t.Index(), limits.Get(t)), nil
 			},
-			frontier.add,
-			func(m *whorl.Merge, f frontier) error {
-				m.Report("expanded", float64(f.Expanded))
-				bound.Set(m, f.bound())
+			tally.add,
+			func(m *whorl.Merge, sum tally) error {
+				m.Report("expanded", float64(sum.Expanded))
+				limits.Set(m, sum.nextPace(f.Weights != ""))
 				return nil
 			})
 	})
@@ -94,13 +110,14 @@ func write[D int64 | float64](p *whorl.Plan, g *graph.Graph, parts *whorl.Partit
 		if len(part.State()) == 0 {
 			return nil
 		}
-		for i, name := range g.Names(t, part.Static) {
-			switch distance := part.State()[part.Static.Own+i]; distance {
+		names := g.Names(t, part.Static)
+		for i, distance := range part.State() {
+			switch distance {
 			case unreached:
 			case tooFar:
 				return errTooFar
 			default:
-				emit(whorl.Pair[string, D]{Key: name, Value: D(distance)})
+				emit(whorl.Pair[string, D]{Key: names.At(i), Value: D(distance)})
 			}
 		}
 		return nil

@@ -40,9 +40,17 @@ func TestRandomGraphs(t *testing.T) {
 			from, to int
 			weight   float64
 		}
-		edges := []edge{{0, 1, 1}, {0, 2, 1}, {0, 3, 1}}
+		edges, args := []edge{{0, 1, 1}, {0, 2, 1}, {0, 3, 1}}, []string{"--from", "0"}
+		weighted := seed%2 == 0
+		if weighted {
+			args = append(args, "--weights", "3")
+		}
 		for range 4 * nodes {
-			edges = append(edges, edge{r.IntN(nodes), r.IntN(nodes), math.Round(math.Exp(3*r.NormFloat64())*1000) / 1000})
+			e := edge{r.IntN(nodes), r.IntN(nodes), 1}
+			if weighted {
+				e.weight = math.Round(math.Exp(3*r.NormFloat64())*1000) / 1000
+			}
+			edges = append(edges, e)
 		}
 		var text, want strings.Builder
 		for _, e := range edges {
@@ -63,8 +71,8 @@ func TestRandomGraphs(t *testing.T) {
 				fmt.Fprintf(&want, "%d\t%s\n", node, strconv.FormatFloat(d, 'f', -1, 64))
 			}
 		}
-		c := list(text.String(), "--from", "0", "--weights", "3")
-		c.Reducers, c.Quick = 1+r.IntN(6), seed > 0
+		c := list(text.String(), args...)
+		c.Reducers, c.Quick = 1+r.IntN(6), seed > 1
 		if got := whorltest.Run(t, Job, c).Output; got != want.String() {
 			t.Fatalf("seed %d: got\n%.300s\nwant\n%.300s", seed, got, &want)
 		}
@@ -78,7 +86,7 @@ func TestARoundGoesFarAlongAChain(t *testing.T) {
 	}
 	c := list(text.String(), "--from", "0")
 	c.Quick = true
-	if got := whorltest.Run(t, Job, c); !strings.HasSuffix(got.Output, "\n5000\t5000\n") || got.Iterations > 20 {
+	if got := whorltest.Run(t, Job, c); !strings.HasSuffix(got.Output, "\n5000\t5000\n") || got.Iterations > 10 {
 		t.Errorf("after %d iterations the result ends in %q", got.Iterations, got.Output[len(got.Output)-20:])
 	}
 }

@@ -2,7 +2,7 @@
 // It is part of the engine, and promises no stability.
 //
 // A round is one stage, whose task i is partition i. The task writes its mail and the change
-// to its state as one blob, or into its result if they are small. The merge enters the results
+// to its state as a blob each, or into its result if small. The merge enters the results
 // in the Manifest, a variable, so the swap that closes the stage also commits the round.
 // What a worker keeps in its cache is only ever a copy of what the Manifest names.
 package partition

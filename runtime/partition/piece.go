@@ -31,11 +31,23 @@ type Piece struct {
 // buffers holds the memory in which pieces are encoded and read, since every round needs as much again.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// writer takes all that one task stores.
+// writer takes the mail of one task, or the change to its state.
 type writer struct {
 	*shuffle.BlobWriter
 	size int64
 	err  error
+}
+
+func newWriter(env *shuffle.Env) *writer {
+	return &writer{BlobWriter: shuffle.NewBlobWriter(env, false)}
+}
+
+// finish stores what was added.
+func (w *writer) finish() (shuffle.Content, error) {
+	if w.err != nil {
+		return shuffle.Content{}, w.err
+	}
+	return w.Finish()
 }
 
 func (w *writer) add(data []byte) Extent {

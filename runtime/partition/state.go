@@ -125,35 +125,51 @@ func (t *Task[S, M]) Set(i int, value S) {
 // Changed reports whether the task has changed its state.
 func (t *Task[S, M]) Changed() bool { return t.replaced || len(t.changed) > 0 }
 
-// writeState writes the change or a snapshot, and updates the log except for the new record's place.
-func (t *Task[S, M]) writeState() {
+// writeState stores the change, or else a snapshot, and adds it to the log.
+func (t *Task[S, M]) writeState() error {
 	buf := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
 	log := &t.log
 	if !t.replaced {
-		record := Record[S]{At: t.changed, Values: make([]S, len(t.changed))}
-		for k, i := range t.changed {
-			record.Values[k] = t.State[i]
-		}
-		inline := 0
-		for _, earlier := range log.Records {
-			inline += len(earlier.Data)
-		}
-		if len(log.Records) == maxRecords || inline > t.inline {
-			record.Earlier, log.Records = log.Records, nil
-		}
-		*buf = t.types.Records.Append((*buf)[:0], &record)
+		*buf = t.appendChange((*buf)[:0])
 		log.Changes += int64(len(*buf))
-		if t.types.Values.Refers() { // they may have grown, and measuring them all would cost more than the round
-			t.footprint += codec.Footprint(record.Values)
-		}
 	}
 	if t.replaced || log.Changes > log.Snapshot {
 		*buf = t.types.appendState((*buf)[:0], t.State)
 		*log, t.footprint = Log{Snapshot: int64(len(*buf))}, codec.Footprint(t.State)
 	}
-	extent := t.out.add(*buf)
+
+	out := newWriter(t.env)
+	defer out.Close()
+	extent := out.add(*buf)
+	stored, err := out.finish()
+	if err != nil {
+		return err
+	}
+	if stored.Blob != "" {
+		log.Changes += recordCost
+	}
 	log.Version = xxh3.HashSeed(binary.LittleEndian.AppendUint64(nil, extent.Sum), log.Version)
-	log.Records = append(slices.Clip(log.Records), Piece{Extent: extent})
+	log.Records = append(slices.Clip(log.Records), Piece{stored.Blob, stored.Data, extent})
 	log.Stages = slices.Clone(log.Stages) // the merge appends to it, and tasks share the manifest
+	return nil
+}
+
+// appendChange encodes the values that were Set. If the log's list has grown too large, it moves that into the record as well.
+func (t *Task[S, M]) appendChange(buf []byte) []byte {
+	record := Record[S]{At: t.changed, Values: make([]S, len(t.changed))}
+	for k, i := range t.changed {
+		record.Values[k] = t.State[i]
+	}
+	if t.types.Values.Refers() { // they may have grown, and measuring them all would cost more than the round
+		t.footprint += codec.Footprint(record.Values)
+	}
+	inline := 0
+	for _, earlier := range t.log.Records {
+		inline += len(earlier.Data)
+	}
+	if len(t.log.Records) == maxRecords || inline > t.env.Inline {
+		record.Earlier, t.log.Records = t.log.Records, nil
+	}
+	return t.types.Records.Append(buf, &record)
 }

@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,7 +13,7 @@ import (
 )
 
 const (
-	// inlineRound is how many bytes of a round's mail and changes may ride in rows, for all partitions together.
+	// inlineRound is how many bytes of a round's mail may ride in rows, for all partitions together, and as many of its changes.
 	inlineRound = 24 << 10
 	// Small messages wait for others with the same recipient, until all that wait come to outboxSize.
 	smallMessage, outboxSize = 64 << 10, 8 << 20
@@ -44,8 +43,9 @@ type Task[S, M any] struct {
 	marked   []uint64
 	replaced bool
 
-	out    writer
-	inline int
+	env *shuffle.Env
+	// out takes the mail.
+	out *writer
 	// waiting holds the encoded messages that are not written yet, by recipient.
 	waiting      map[int][]byte
 	waitingBytes int
@@ -63,7 +63,7 @@ func Open[S, M any](rt *runtime.Task, env *shuffle.Env, types *Types[S, M], mani
 	env.Inline = inlineRound / rt.Count
 	t := &Task[S, M]{
 		rt: rt, types: types, manifest: manifest, log: manifest[rt.Index].Log,
-		out: writer{BlobWriter: shuffle.NewBlobWriter(env, false)}, inline: env.Inline, waiting: map[int][]byte{},
+		env: env, out: newWriter(env), waiting: map[int][]byte{},
 	}
 	return t, t.loadState()
 }
@@ -179,34 +179,16 @@ func (t *Task[S, M]) flushAll() {
 // Finish stores the mail and the change to the state.
 func (t *Task[S, M]) Finish() (Result, error) {
 	t.flushAll()
-	mailSize := t.out.size
-	if t.Changed() {
-		t.writeState()
-	}
-	if t.out.err != nil {
-		return Result{}, t.out.err
-	}
-	content, err := t.out.Finish()
-	if err = cmp.Or(err, context.Cause(t.rt.Ctx)); err != nil {
+	sent, err := t.out.finish()
+	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Partition: t.rt.Index, Letters: t.letters}
-	var stateData []byte
-	if content.Blob == "" {
-		content.Data, stateData = content.Data[:mailSize:mailSize], content.Data[mailSize:]
-	}
-	if mailSize > 0 {
-		result.Sent = content
-	}
+	result := Result{Partition: t.rt.Index, Sent: sent, Letters: t.letters}
 	if t.Changed() {
-		record := &t.log.Records[len(t.log.Records)-1]
-		record.Blob, record.Data = content.Blob, stateData
-		if content.Blob == "" {
-			record.Offset = 0
-		} else {
-			t.log.Changes += recordCost
+		if err := t.writeState(); err != nil {
+			return Result{}, err
 		}
 		result.Log = new(t.log)
 	}
-	return result, nil
+	return result, context.Cause(t.rt.Ctx)
 }

@@ -148,7 +148,8 @@ type survey struct {
 func (g *Graph) survey(t *whorl.Task, part *naming, opt Options) survey {
 	texts := textNodes(part, g.Layout.Get(t).TextStarts)
 	part.Replace(texts)
-	sample := tokenNodes{g.numbers.Get(t), texts}.appendNodes(nil, part.Static.sample(opt.Incoming))
+	sample := part.Static.sample(opt.Incoming)
+	tokenNodes{g.numbers.Get(t), texts}.replace(sample)
 	return survey{sample, findTexts(&part.Static.Texts, texts, opt.From)}
 }
 
@@ -169,7 +170,7 @@ func (g *Graph) noteSurvey(m *whorl.Merge, s survey, from []string, blocks int) 
 	}
 	slices.Sort(l.From)
 	l.From, l.Starts = slices.Compact(l.From), divide(l.Nodes, l.Edges, s.Sample, blocks)
-	m.Notef("the graph has %d nodes and %d directed edges", l.Nodes, l.Edges)
+	m.Notef("nodes: %d; directed edges: %d", l.Nodes, l.Edges)
 	g.Layout.Set(m, l)
 	return nil
 }
@@ -204,22 +205,31 @@ func divide(nodes, edges int, sample []uint32, blocks int) []int {
 	return slices.Compact(starts)
 }
 
+// Names holds the names of a block's own nodes.
+type Names struct {
+	// The name at place i runs from starts[i] up to starts[i+1].
+	text   string
+	starts []int
+}
+
+// At returns the name of the node at a place in the block.
+func (n *Names) At(place int) string { return n.text[n.starts[place]:n.starts[place+1]] }
+
 // Names returns the names of a block's own nodes.
-func (g *Graph) Names(t *whorl.Task, b *Block) []string {
-	numbers := g.numbers.Get(t)
-	var digits textList
-	for _, n := range numbers.members(b.First, b.First+b.Count) {
-		digits.Bytes = strconv.AppendUint(digits.Bytes, uint64(n), 10)
-		digits.Ends = append(digits.Ends, len(digits.Bytes))
-	}
-	names := make([]string, 0, b.Count)
-	for _, list := range []textList{digits, b.Texts} {
-		text, start := string(list.Bytes), 0
-		for _, end := range list.Ends {
-			names, start = append(names, text[start:end]), end
+func (g *Graph) Names(t *whorl.Task, b *Block) *Names {
+	numbers, numbered := g.numbers.Get(t), b.Count-len(b.Texts.Ends)
+	text, starts := make([]byte, 0, numbered*maxDigits+len(b.Texts.Bytes)), make([]int, 1, b.Count+1)
+	if numbered > 0 {
+		first, last := numbers.member(b.First), numbers.member(b.First+numbered-1)
+		for _, offset := range numbers.offsets(int(first), int(last)+1) {
+			text = strconv.AppendUint(text, uint64(first+offset), 10)
+			starts = append(starts, len(text))
 		}
 	}
-	return names
+	for _, end := range b.Texts.Ends {
+		starts = append(starts, len(text)+end)
+	}
+	return &Names{string(append(text, b.Texts.Bytes...)), starts}
 }
 
 // Heading describes a column of nodes. They are integers if all their names are, so that they match the input's ids.

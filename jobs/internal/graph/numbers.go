@@ -2,13 +2,16 @@ package graph
 
 import (
 	"encoding/binary"
+	"iter"
 	"math/bits"
 	"slices"
 )
 
-// smallNumber parses a name that is a number of up to eight digits, with no leading zero.
+const maxDigits = 8
+
+// smallNumber parses a name that is a number of up to maxDigits digits, with no leading zero.
 func smallNumber(name string) (uint32, bool) {
-	if len(name) == 0 || len(name) > 8 || name[0] == '0' && len(name) > 1 {
+	if len(name) == 0 || len(name) > maxDigits || name[0] == '0' && len(name) > 1 {
 		return 0, false
 	}
 	// All digits are checked and added at once, in the bytes of one word.
@@ -44,10 +47,15 @@ func (s *numberSet) word(n uint32) uint32 {
 	return s.Pages[n/64/pageWords] - pageWords + n/64%pageWords
 }
 
-func (s *numberSet) has(n uint32) bool {
-	page := int(n / 64 / pageWords)
-	return page < len(s.Pages) && s.Pages[page] > 0 && s.Words[s.word(n)]>>(n%64)&1 == 1
+// bits returns the word that has the bit of n.
+func (s *numberSet) bits(n uint32) uint64 {
+	if page := int(n / 64 / pageWords); page >= len(s.Pages) || s.Pages[page] == 0 {
+		return 0
+	}
+	return s.Words[s.word(n)]
 }
+
+func (s *numberSet) has(n uint32) bool { return s.bits(n)>>(n%64)&1 == 1 }
 
 func (s *numberSet) usePage(page int) []uint64 {
 	if page >= len(s.Pages) {
@@ -77,6 +85,43 @@ func (s *numberSet) add(numbers []uint32, limit uint32) {
 	}
 }
 
+// Words yields the words of a bitmap that cover the numbers from first up to end:
+// the number of each word's lowest bit, and a mask of its bits that are in that range.
+func Words(first, end int) iter.Seq2[int, uint64] {
+	return func(yield func(int, uint64) bool) {
+		for base := first &^ 63; base < end; base += 64 {
+			if !yield(base, (1<<min(end-base, 64)-1)&^(1<<max(first-base, 0)-1)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *numberSet) addRange(first, end int) {
+	for base, mask := range Words(first, end) {
+		s.usePage(base / 64 / pageWords)[base/64%pageWords] |= mask
+	}
+}
+
+// count returns the number of members from first up to end.
+func (s *numberSet) count(first, end int) (n int) {
+	for base, mask := range Words(first, end) {
+		n += bits.OnesCount64(s.bits(uint32(base)) & mask)
+	}
+	return n
+}
+
+// offsets returns the members from first up to end, less first.
+func (s *numberSet) offsets(first, end int) []uint32 {
+	offsets := make([]uint32, 0, s.count(first, end))
+	for base, mask := range Words(first, end) {
+		for word := s.bits(uint32(base)) & mask; word != 0; word &= word - 1 {
+			offsets = append(offsets, uint32(base-first+bits.TrailingZeros64(word)))
+		}
+	}
+	return offsets
+}
+
 func (s *numberSet) addSet(other numberSet) {
 	for page, end := range other.Pages {
 		if end > 0 {
@@ -96,6 +141,9 @@ type ranking struct {
 	// Before counts the members below each word, and Len them all.
 	Before []uint32
 	Len    int
+	// Gapless says that the members are consecutive numbers from Least on.
+	Gapless bool
+	Least   uint32
 }
 
 func rank(set numberSet) ranking {
@@ -106,6 +154,10 @@ func rank(set numberSet) ranking {
 			r.Len += bits.OnesCount64(set.Words[i])
 		}
 	}
+	if r.Len > 0 {
+		r.Least = r.member(0)
+		r.Gapless = int(r.member(r.Len-1)-r.Least) == r.Len-1
+	}
 	return r
 }
 
@@ -115,21 +167,26 @@ func (r *ranking) of(n uint32) uint32 {
 	return r.Before[i] + uint32(bits.OnesCount64(r.Words[i]&(1<<(n%64)-1)))
 }
 
-// members returns those whose ranks run from first up to end.
-func (r *ranking) members(first, end int) []uint32 {
-	members := make([]uint32, 0, max(min(end, r.Len)-first, 0))
-	for page, last := range r.Pages {
-		if last == 0 || int(r.Before[last-1])+64 <= first || int(r.Before[last-pageWords]) >= end {
-			continue
+// replace turns each of some members into its rank, and keeps its sourceMark.
+func (r *ranking) replace(members []uint32) {
+	switch least := r.Least; {
+	case !r.Gapless:
+		for i, n := range members {
+			members[i] = n&sourceMark | r.of(n&^sourceMark)
 		}
-		at := int(r.Before[last-pageWords])
-		for i, word := range r.Words[last-pageWords : last] {
-			for ; word != 0; word, at = word&(word-1), at+1 {
-				if first <= at && at < end {
-					members = append(members, uint32((page*pageWords+i)*64+bits.TrailingZeros64(word)))
-				}
-			}
+	case least > 0:
+		for i := range members {
+			members[i] -= least
 		}
 	}
-	return members
+}
+
+// member returns the member of a rank. It is slow.
+func (r *ranking) member(rank int) uint32 {
+	page := len(r.Pages) - 1
+	for r.Pages[page] == 0 || int(r.Before[r.Pages[page]-pageWords]) > rank {
+		page--
+	}
+	first := page * pageWords * 64
+	return uint32(first) + r.offsets(first, first+pageWords*64)[rank-int(r.Before[r.Pages[page]-pageWords])]
 }

@@ -17,8 +17,9 @@ const (
 	sourceMark = 1 << 31
 	// batchSize is about the most entries in a batch.
 	batchSize = 1 << 14
-	// sampleEvery is how many edges one sampled edge stands for.
-	sampleEvery = 1 << 12
+	// sampleEvery is how many edges one sampled edge stands for. It is prime, so that
+	// a list in which all nodes have as many edges does not always give a source's token.
+	sampleEvery = 4093
 )
 
 // batch is some consecutive edges.
@@ -98,23 +99,19 @@ func (r *splitReader) endBatch() {
 
 // sample returns the token of the source, or else the target, of about one edge in sampleEvery.
 func (s *split) sample(targets bool) (tokens []uint32) {
-	var source uint32
-	edges := 0
+	at := sampleEvery - 1
 	for _, b := range s.Batches {
-		for _, token := range b.Tokens {
-			if token >= sourceMark {
-				source = token - sourceMark
+		for ; at < len(b.Tokens); at += sampleEvery {
+			i := at
+			if b.Tokens[i] >= sourceMark {
 				continue
 			}
-			edges++
-			if edges%sampleEvery != 0 {
-				continue
+			for !targets && b.Tokens[i] < sourceMark {
+				i--
 			}
-			if !targets {
-				token = source
-			}
-			tokens = append(tokens, token)
+			tokens = append(tokens, b.Tokens[i]&^sourceMark)
 		}
+		at -= len(b.Tokens)
 	}
 	return tokens
 }

@@ -29,16 +29,19 @@ type tokenNodes struct {
 	texts   []uint32
 }
 
-// appendNodes appends the node of each token, with its mark.
-func (n tokenNodes) appendNodes(to, tokens []uint32) []uint32 {
-	for _, marked := range tokens {
+// replace turns each token into its node, and keeps its mark.
+func (n tokenNodes) replace(tokens []uint32) {
+	if len(n.texts) == 0 {
+		n.numbers.replace(tokens)
+		return
+	}
+	for i, marked := range tokens {
 		if mark, token := marked&sourceMark, marked&^sourceMark; token >= textToken {
-			to = append(to, mark|n.texts[token-textToken])
+			tokens[i] = mark | n.texts[token-textToken]
 		} else {
-			to = append(to, mark|n.numbers.of(token))
+			tokens[i] = mark | n.numbers.of(token)
 		}
 	}
-	return to
 }
 
 // router sends the edges and names of one split to their blocks.
@@ -94,7 +97,8 @@ func (r *router) route(i int, s *split, incoming bool) {
 	}
 	var nodes []uint32
 	for _, batch := range s.Batches {
-		nodes = r.appendNodes(nodes[:0], batch.Tokens)
+		nodes = append(nodes[:0], batch.Tokens...)
+		r.replace(nodes)
 		for rest, weights := nodes, batch.Weights; len(rest) > 0; {
 			end := 1
 			for end < len(rest) && rest[end] < sourceMark {

@@ -1,5 +1,7 @@
 package graph
 
+import "iter"
+
 // Following incoming edges is bound by memory, so they are grouped in tiles: by the high bits of the source's slot
 // and of the target's place. A link then needs only the low bits of both, and a tile's values fit the processor's cache.
 const (
@@ -7,16 +9,20 @@ const (
 	sourceBits = 32 - targetBits
 )
 
-// tilesAcross is the number of tiles that have the same targets.
-func (b *Block) tilesAcross() int { return len(b.Nodes)>>sourceBits + 1 }
+// tileSources is the number of slots that a tile's edges start from.
+const tileSources = 1 << sourceBits
+
+// strips is the number of tiles that have the same sources.
+func (b *Block) strips() int { return b.Count>>targetBits + 1 }
 
 func (b *Block) arrangeInTiles(parcels []parcel) {
-	across := b.tilesAcross()
-	next := make([]int, (b.Count>>targetBits+1)*across)
+	strips := b.strips()
+	tile := func(slot, target uint32) int { return int(slot>>sourceBits)*strips + int(target>>targetBits) }
+	next := make([]int, (b.Slots>>sourceBits+1)*strips)
 	b.Out = zeros[float64](b.Count)
 	for _, p := range parcels {
 		for k, slot := range p.Far {
-			next[int(p.Targets[k]>>targetBits)*across+int(slot>>sourceBits)]++
+			next[tile(slot, p.Targets[k])]++
 		}
 		for k, source := range p.Sources {
 			b.Out[source] += p.Out[k]
@@ -25,7 +31,7 @@ func (b *Block) arrangeInTiles(parcels []parcel) {
 	b.setStarts(next)
 	for _, p := range parcels {
 		for k, slot := range p.Far {
-			at := &next[int(p.Targets[k]>>targetBits)*across+int(slot>>sourceBits)]
+			at := &next[tile(slot, p.Targets[k])]
 			b.Links[*at] = slot<<targetBits | p.Targets[k]%(1<<targetBits)
 			if len(p.Weights) > 0 {
 				b.Weights[*at] = p.Weights[k]
@@ -35,21 +41,42 @@ func (b *Block) arrangeInTiles(parcels []parcel) {
 	}
 }
 
-// Spread returns, for each own node, the sum over its edges of their weights times the values
-// of their sources' slots. It is for a block that was loaded with Options.Incoming.
-func (b *Block) Spread(values []float64) []float64 {
-	sums, across := zeros[float64](b.Count), b.tilesAcross()
-	for tile, end := range b.Starts[1:] {
-		start, to, from := b.Starts[tile], sums[tile/across<<targetBits:], values[tile%across<<sourceBits:]
-		if len(b.Weights) == 0 {
-			spread(to, from, b.Links[start:end])
-		} else {
-			spreadWeighted(to, from, b.Links[start:end], b.Weights[start:end])
+// Spread adds to the sum of each own node, for each edge that ends there, its weight times the value of its source.
+// Values yields those of all slots in order, in pieces of any size. The block must be loaded with Options.Incoming.
+func (b *Block) Spread(sums []float64, values iter.Seq[[]float64]) {
+	tile := 0
+	addTiles := func(values []float64) {
+		for strip := range b.strips() {
+			start, end, to := b.Starts[tile], b.Starts[tile+1], sums[strip<<targetBits:]
+			if len(b.Weights) == 0 {
+				spread(to, values, b.Links[start:end])
+			} else {
+				spreadWeighted(to, values, b.Links[start:end], b.Weights[start:end])
+			}
+			tile++
 		}
 	}
-	return sums
+	joined := make([]float64, 0, min(tileSources, b.Slots)) // a tile's values, if they come in several pieces
+	for piece := range values {
+		for len(piece) > 0 {
+			n := min(tileSources-len(joined), len(piece))
+			if n == tileSources {
+				addTiles(piece[:n])
+			} else {
+				joined = append(joined, piece[:n]...)
+			}
+			if len(joined) == tileSources {
+				addTiles(joined)
+				joined = joined[:0]
+			}
+			piece = piece[n:]
+		}
+	}
+	addTiles(joined)
 }
 
+// spread is not inlined, so that its loop has the registers to itself.
+//
 //go:noinline
 func spread(sums, values []float64, links []uint32) {
 	for _, link := range links {
