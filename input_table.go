@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/whorl-mr/whorl/internal/input"
@@ -60,6 +59,7 @@ func EdgeList() ReadOption { return readOption(func(o *readOptions) { o.table.Ed
 func Undirected() ReadOption { return readOption(func(o *readOptions) { o.table.Undirected = true }) }
 
 // ReuseRows lets Fields use one slice for all rows, which is quicker. Its strings may still be kept.
+// It lets EdgeBatches use all of a batch's memory again.
 func ReuseRows() ReadOption { return readOption(func(o *readOptions) { o.reuse = true }) }
 
 // tablePlanner plans a table, with the options that its reader adds to the user's.
@@ -129,24 +129,6 @@ func Fields(p *Plan, columns string, opts ...ReadOption) Dataset[[]string] {
 		}
 	}))
 	return rowRecords(p, r, (*input.Reader).Fields)
-}
-
-// Edge is an edge of a graph. With an empty Target it is only a node, which
-// the file declares and which may have no edge.
-type Edge struct {
-	Source, Target string
-	// Weight is 1 unless the option Weights names a column.
-	Weight float64
-}
-
-// Edges returns the edges of a graph, read as for EdgeList. An edge that the file
-// declares to be undirected comes once in each direction. A name keeps its
-// neighbours in memory too: clone those that you keep long.
-func Edges(p *Plan, opts ...ReadOption) Dataset[Edge] {
-	r := newReader(p, append(slices.Clip(opts), EdgeList()), tablePlanner(func(*input.Options) {}))
-	return rowRecords(p, r, func(split *input.Reader, ctx context.Context, emit func(Edge) error) error {
-		return input.Edges(ctx, split, emit)
-	})
 }
 
 // CSV returns the rows of a table with a header, in any dialect or format.

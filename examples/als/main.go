@@ -87,6 +87,9 @@ func plan(p *whorl.Plan, f flags) error {
 func (f flags) route(_ *whorl.Task, ratings iter.Seq[rating], emit func(whorl.Pair[int, [2][]rating])) error {
 	parcels := make([][2][]rating, f.Partitions)
 	for r := range ratings {
+		if !(math.Abs(r.Rating) < 1e100) {
+			return whorl.Permanent(errors.New("a rating must be a number between -1e100 and 1e100"))
+		}
 		u, i := &parcels[int(r.User)%f.Partitions], &parcels[int(r.Item)%f.Partitions]
 		u[users], i[items] = append(u[users], r), append(i[items], rating{r.Item, r.User, r.Rating})
 	}

@@ -50,7 +50,7 @@ func BenchmarkEdges(b *testing.B) {
 	p, err := PlanTable(b.Context(), in, Options{Columns: "1,2", Edges: true})
 	must(b, err)
 	for b.Loop() {
-		must(b, eachSplit(in, p, func(r *Reader) error { return Edges(b.Context(), r, func(edge) error { return nil }) }))
+		must(b, eachSplit(in, p, func(r *Reader) error { return EdgeBatches(b.Context(), r, func(EdgeBatch[edge]) error { return nil }) }))
 	}
 }
 

@@ -3,11 +3,12 @@ package input
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// readEdges reads a graph as a job does, with its count of entries checked.
+// readEdges reads a graph as a job does, with its count of entries checked. Edges and EdgeBatches must agree.
 func readEdges(t *testing.T, in Input, opt Options) (string, error) {
 	t.Helper()
 	opt.Edges = true
@@ -23,12 +24,75 @@ func readEdges(t *testing.T, in Input, opt Options) (string, error) {
 		for file, n := range maps.All(more) {
 			counts[file] += n
 		}
-		return Edges(t.Context(), r, func(e edge) error { edges = append(edges, e.Source+">"+e.Target); return nil })
+		again := &Reader{Input: r.Input, Plan: r.Plan, Split: r.Split}
+		var single, batched []edge
+		err = Edges(t.Context(), r, func(e edge) error { single = append(single, e); return nil })
+		batchErr := EdgeBatches(t.Context(), again, func(b EdgeBatch[edge]) error { batched = append(batched, unbatch(b)...); return nil })
+		if fmt.Sprint(err) != fmt.Sprint(batchErr) || err == nil && (!slices.Equal(single, batched) || r.Rows != again.Rows) {
+			t.Errorf("Edges gives %.300s, %v, but EdgeBatches %.300s, %v", fmt.Sprint(single), err, fmt.Sprint(batched), batchErr)
+		}
+		for _, e := range single {
+			edges = append(edges, e.Source+">"+e.Target)
+		}
+		return err
 	})
 	if err == nil {
 		err = p.CheckEntries(in.Files, counts)
 	}
 	return strings.Join(edges, " "), err
+}
+
+func unbatch(b EdgeBatch[edge]) (edges []edge) {
+	for k, ends := range b.Numbered {
+		edges = append(edges, edge{fmt.Sprint(ends[0]), fmt.Sprint(ends[1]), 1})
+		if len(b.Weights) > 0 {
+			edges[k].Weight = b.Weights[k]
+		}
+	}
+	return append(edges, b.Named...)
+}
+
+// The odd row comes among rows that EdgeBatches takes as numbers.
+func FuzzEdgeBatches(f *testing.F) {
+	for _, row := range []string{
+		"0,0,1", "99999999,1,2.5e3", "100000000,1,1", "1,100000000,1", "07,1,1", "1,00,1", "1,2,-1", "1,2,-0", "1,2,1e999", "1,2,", "1,,2", "1,2,3\r",
+		"1,2,3,4", "1", "1.0,2,3", "-1,2,3", "NA,1,1", " 1, 2, 3", "#1,2,3", "\"1\",2,3", "1,2,3 x", "1,2,3\r4", "1,2,.5",
+	} {
+		f.Add(row, false)
+		f.Add(strings.ReplaceAll(row, ",", " "), true)
+	}
+	f.Fuzz(func(t *testing.T, row string, blanks bool) {
+		for _, opt := range []Options{{}, {Weights: "3", Undirected: true}} {
+			usual, odd := "1000001,2000002,0.5", row
+			if opt.Weights == "" {
+				usual, odd = "1000001,2000002", row[:max(strings.LastIndexAny(row, ", "), 0)]
+			}
+			if blanks {
+				usual = strings.ReplaceAll(usual, ",", " ")
+			}
+			text := strings.Repeat(usual+"\n", 20) + odd + "\n" + usual
+			_, _ = readEdges(t, inputOf(t, text), opt) // it compares errors too
+		}
+	})
+}
+
+func TestEdgeBatchesOfIntegerColumns(t *testing.T) {
+	type row struct {
+		Source, Target *int64
+		Weight         float64
+	}
+	for want, last := range map[string]row{
+		"1>2 2>1 3>3":                         {new(int64(3)), new(int64(3)), 2},
+		"1>2 2>1 -3>4294967297 4294967297>-3": {new(int64(-3)), new(int64(1<<32 + 1)), 2},
+		"the cell is empty":                   {nil, new(int64(3)), 2},
+		"negative":                            {new(int64(3)), new(int64(3)), -2},
+	} {
+		file := parquetOf(t, []row{{new(int64(1)), new(int64(2)), 0.5}, last}, 9)
+		got, err := readEdges(t, inputOf(t, file), Options{Weights: "3", Undirected: true})
+		if got != want && !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %s, %v, want %s", got, err, want)
+		}
+	}
 }
 
 type floatEdge struct {

@@ -39,15 +39,15 @@ func digitCount(w uint64) int {
 	return bits.TrailingZeros64((w+0x76*each|w)&(0x80*each)) >> 3
 }
 
-// SkipDigits returns the end of the digits at b[i:]. Padding must follow it.
-func SkipDigits(b []byte, i int) int {
-	for {
-		n := digitCount(binary.LittleEndian.Uint64(b[i:]))
-		i += n
-		if n < 8 {
-			return i
-		}
+// ScanSmall returns the number that up to eight digits at b[i:] spell, and where they end. It returns
+// math.MaxUint64 if there is no digit, or a leading zero. Padding must follow them.
+func ScanSmall(b []byte, i int) (uint64, int) {
+	w := binary.LittleEndian.Uint64(b[i:])
+	n := digitCount(w)
+	if n == 0 || byte(w) == '0' && n > 1 {
+		return math.MaxUint64, i
 	}
+	return digitValue(w, n), i + n
 }
 
 // digitValue returns the number that a word's first n bytes spell, for n from 1 to 8.

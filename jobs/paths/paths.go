@@ -34,6 +34,8 @@ const leastWork = 1024
 type pace struct {
 	// Bound is the distance beyond which nodes wait.
 	Bound float64
+	// OneLevel says that edges have no weights and no offer is below Bound, so all new offers are for Bound + 1.
+	OneLevel bool
 	// Least is the number of nodes up to which a partition goes on to the nodes that it has just reached.
 	Least int
 }
@@ -57,16 +59,17 @@ func (a tally) add(b tally) tally {
 // nextPace lets far nodes wait. Their distances are the likeliest to fall again, which would waste their expansion.
 // Without weights it lets all but the nearest wait, as a breadth-first search does, and so wastes none.
 func (a tally) nextPace(weighted bool) pace {
-	next := pace{Bound: a.Nearest, Least: leastWork / a.Partitions}
-	if weighted {
-		next.Bound = a.Sum / float64(a.Mailed)
-	}
+	least := leastWork / a.Partitions
 	// A node that waits is mailed again, which at some point costs more than expanding it twice.
 	tooManyWait := a.Expanded <= a.Waiting/8 && (weighted || a.Waiting > 16*leastWork)
-	if tooManyWait || a.Mailed < leastWork/16 {
-		next.Bound = math.Inf(1)
+	switch {
+	case tooManyWait || a.Mailed < leastWork/16:
+		return pace{Bound: math.Inf(1), Least: least}
+	case weighted:
+		return pace{Bound: a.Sum / float64(a.Mailed), Least: least}
+	default:
+		return pace{Bound: a.Nearest, OneLevel: true}
 	}
-	return next
 }
 
 func plan(p *whorl.Plan, f flags) error {

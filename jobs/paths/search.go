@@ -1,9 +1,7 @@
 package paths
 
 import (
-	"iter"
 	"math"
-	"math/bits"
 	"slices"
 	"sync"
 
@@ -14,62 +12,20 @@ import (
 // partition has as its state the distance at which each own node was last expanded. It is empty until the first mail comes.
 type partition = whorl.Partition[*graph.Block, float64, offers]
 
-// offers holds distances at which nodes of the recipient can be reached.
-type offers struct {
-	Places []uint32
-	// Distances has an entry for each place, or only one if all are equal, as is usual without weights.
-	Distances []float64
-}
-
 // tooFar stands for a sum that overflows, which must not pass for a node that is not reached.
 const tooFar = math.MaxFloat64
 
 var unreached = math.Inf(1)
 
-// bestOffers holds the least distance that one round has offered to each slot.
-type bestOffers struct {
-	// distances holds their bits, which are in the same order since none is negative, and are quicker to compare.
-	distances []uint64
-	// offered has a bit for each slot that has an offer.
-	offered []uint64
-}
-
-func (o *bestOffers) grow(slots int) {
-	if len(o.distances) < slots {
-		o.distances, o.offered = slices.Repeat([]uint64{math.Float64bits(unreached)}, slots), make([]uint64, slots/64+1)
-	}
-}
-
-func (o *bestOffers) add(slot uint32, distance float64) {
-	o.distances[slot] = min(o.distances[slot], math.Float64bits(distance))
-	o.offered[slot/64] |= 1 << (slot % 64)
-}
-
-func (o *bestOffers) get(slot int) float64 { return math.Float64frombits(o.distances[slot]) }
-
-func (o *bestOffers) remove(slot int) {
-	o.distances[slot] = math.Float64bits(unreached)
-	o.offered[uint(slot)/64] &^= 1 << (uint(slot) % 64)
-}
-
-// slots yields those of count slots from first on that have an offer.
-func (o *bestOffers) slots(first, count int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for base, mask := range graph.Words(first, first+count) {
-			for word := o.offered[base/64] & mask; word != 0; word &= word - 1 {
-				if !yield(base + bits.TrailingZeros64(word)) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // search is the work of one partition in one round.
 type search struct {
 	*partition
 	tally
-	best  bestOffers
+	self int
+	best bestOffers
+	// nextLevel takes the offers in place of best while all have the same distance. It is far smaller, so it stays in the processor's cache.
+	nextLevel slotSet
+
 	queue []int
 	out   offers
 }
@@ -79,16 +35,22 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 // searchRound runs a round of partition self.
 func searchRound(part *partition, self int, limits pace) tally {
+	b := part.Static
 	if len(part.State()) == 0 {
-		part.Replace(slices.Repeat([]float64{unreached}, part.Static.Count))
+		part.Replace(slices.Repeat([]float64{unreached}, b.Count))
 	}
 	s := searches.Get().(*search)
-	s.partition, s.tally = part, tally{Partitions: 1, Nearest: unreached}
-	s.best.grow(part.Static.Slots)
+	s.partition, s.tally, s.self = part, tally{Partitions: 1, Nearest: unreached}, self
+	if len(s.best.distances) < b.Slots {
+		s.best, s.nextLevel = newBestOffers(b.Slots), make(slotSet, b.Slots/64+1)
+	}
 	s.receive()
 	s.expand(limits)
-	for to := range part.Static.Peers {
-		s.mail(to, to == self)
+	for to := range b.Peers {
+		if limits.OneLevel {
+			s.mailNextLevel(to, limits.Bound+1)
+		}
+		s.mailBest(to)
 	}
 	sum := s.tally
 	s.partition = nil
@@ -116,7 +78,7 @@ func (s *search) improves(slot int) bool {
 // While the nodes are few it goes on to those that they reach, so that a long chain takes few rounds.
 func (s *search) expand(limits pace) {
 	b := s.Static
-	s.queue = slices.AppendSeq(s.queue[:0], s.best.slots(b.Own, b.Count)) // in the order of their edges in memory
+	s.queue = slices.AppendSeq(s.queue[:0], s.best.offered.within(&b.Peers[s.self])) // in the order of their edges in memory
 	for next := 0; next < len(s.queue); next++ {
 		slot := s.queue[next]
 		here := s.best.get(slot)
@@ -130,7 +92,15 @@ func (s *search) expand(limits pace) {
 		}
 		s.Expanded++
 		s.Set(slot-b.Own, here)
+		s.best.remove(slot)
+
 		start, end := b.Starts[slot-b.Own], b.Starts[slot-b.Own+1]
+		if limits.OneLevel {
+			for _, far := range b.Links[start:end] {
+				s.nextLevel.add(far)
+			}
+			continue
+		}
 		s.offerAlong(start, end, here)
 		if queued := len(s.queue) - next - 1; s.Expanded+queued < limits.Least {
 			for _, far := range b.Links[start:end] {
@@ -144,39 +114,47 @@ func (s *search) expand(limits pace) {
 
 // offerAlong makes an offer along each edge from start up to end, whose source is at the distance here.
 func (s *search) offerAlong(start, end int, here float64) {
-	b, best := s.Static, s.best
-	if len(b.Weights) == 0 {
-		for _, far := range b.Links[start:end] {
-			best.add(far, here+1)
-		}
-		return
-	}
+	b, there := s.Static, here+1
 	for k, far := range b.Links[start:end] {
-		best.add(far, min(here+b.Weights[start+k], tooFar))
+		if len(b.Weights) > 0 {
+			there = min(here+b.Weights[start+k], tooFar)
+		}
+		s.best.add(far, there)
 	}
 }
 
-// mail moves the offers to one block's nodes into its inbox.
-func (s *search) mail(to int, isSelf bool) {
+// mailBest moves the best offers to one block's nodes into its inbox.
+func (s *search) mailBest(to int) {
 	peer := &s.Static.Peers[to]
 	places, distances := s.out.Places[:0], s.out.Distances[:0]
-	for slot := range s.best.slots(peer.Slot, peer.Count) {
-		if !isSelf || s.improves(slot) {
+	for slot := range s.best.offered.within(peer) {
+		if to != s.self || s.improves(slot) {
 			places, distances = append(places, peer.Place(slot)), append(distances, s.best.get(slot))
+			s.Sum += s.best.get(slot)
 		}
 		s.best.remove(slot)
 	}
-	if len(places) == 0 {
-		return
+	s.mail(offers{places, distances}, to)
+}
+
+// mailNextLevel does the same for the offers in nextLevel.
+func (s *search) mailNextLevel(to int, distance float64) {
+	peer, places, known := &s.Static.Peers[to], s.out.Places[:0], s.State()
+	for slot := range s.nextLevel.within(peer) {
+		if place := peer.Place(slot); to != s.self || distance < known[place] {
+			places = append(places, place)
+		}
+		s.nextLevel.remove(uint32(slot))
 	}
-	s.Mailed += len(places)
-	if !slices.ContainsFunc(distances, func(d float64) bool { return d != distances[0] }) {
-		distances = distances[:1]
+	s.Sum += distance * float64(len(places))
+	s.mail(offers{places, append(s.out.Distances[:0], distance)}, to)
+}
+
+func (s *search) mail(out offers, to int) {
+	s.out = out // for its memory, since Send copies
+	if len(out.Places) > 0 {
+		s.Send(out, to)
+		s.Mailed += len(out.Places)
+		s.Nearest = min(s.Nearest, slices.Min(out.Distances))
 	}
-	for _, distance := range distances {
-		s.Sum += distance * float64(len(places)/len(distances))
-	}
-	s.Nearest = min(s.Nearest, slices.Min(distances))
-	s.out = offers{places, distances}
-	s.Send(s.out, to)
 }

@@ -59,11 +59,11 @@ func (l *Layout) Owner(node uint32) int { return sort.SearchInts(l.Starts, int(n
 
 // Load adds the steps that number the nodes and bring each block its edges.
 func Load(p *whorl.Plan, opt Options) *Graph {
-	read := []whorl.ReadOption{opt.TableFlags, whorl.Weights(opt.Weights)}
+	read := []whorl.ReadOption{opt.TableFlags, whorl.Weights(opt.Weights), whorl.ReuseRows()}
 	if opt.Undirected {
 		read = append(read, whorl.Undirected())
 	}
-	splits := whorl.Parse(p, "edges", whorl.Edges(p, read...), func(_ *whorl.Task, edges iter.Seq[whorl.Edge]) (*split, error) {
+	splits := whorl.Parse(p, "edges", whorl.EdgeBatches(p, read...), func(_ *whorl.Task, edges iter.Seq[whorl.EdgeBatch]) (*split, error) {
 		s, err := readSplit(edges, opt.Weights != "")
 		return s, whorl.Permanent(err)
 	}).DependsOn() // the reader's options are part of the cache's key anyway

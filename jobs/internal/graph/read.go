@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 	"sort"
 
 	"github.com/whorl-mr/whorl"
@@ -24,7 +25,7 @@ const (
 
 // batch is some consecutive edges.
 type batch struct {
-	// Tokens holds each edge's target. Its source, marked by sourceMark, comes before it unless the last edge had the same.
+	// Tokens holds runs of edges: a source, marked by sourceMark, and then the target of each edge from it.
 	Tokens []uint32
 	// Weights has an entry for each edge, unless the graph has none.
 	Weights []float64
@@ -43,29 +44,18 @@ type splitReader struct {
 	split
 	texts textSet
 	batch batch
-	// pending holds the batch's names that have no token yet.
+	// pending holds the names that have no token yet.
 	pending []string
 	places  []uint32
 }
 
-func readSplit(edges iter.Seq[whorl.Edge], weighted bool) (*split, error) {
+func readSplit(edges iter.Seq[whorl.EdgeBatch], weighted bool) (*split, error) {
 	var r splitReader
-	var source string
-	for edge := range edges {
-		if edge.Source != source || len(r.batch.Tokens) == 0 { // most lists are grouped by source
-			source = edge.Source
-			r.add(source, sourceMark)
-		}
-		if edge.Target != "" { // otherwise this is a node alone
-			r.add(edge.Target, 0)
-			r.Edges++
-			if weighted {
-				r.batch.Weights = append(r.batch.Weights, edge.Weight)
-			}
-		}
-		if len(r.batch.Tokens) >= batchSize-1 {
+	for some := range edges {
+		r.addNumbered(some.Numbered, some.Weights)
+		r.addNamed(some.Named, weighted)
+		if len(r.batch.Tokens) >= batchSize {
 			r.endBatch()
-			r.batch = batch{make([]uint32, 0, batchSize), make([]float64, 0, len(r.batch.Weights))}
 		}
 	}
 	r.endBatch()
@@ -77,7 +67,45 @@ func readSplit(edges iter.Seq[whorl.Edge], weighted bool) (*split, error) {
 	return new(r.split), nil
 }
 
-func (r *splitReader) add(name string, mark uint32) {
+func (r *splitReader) addNumbered(edges [][2]uint32, weights []float64) {
+	n, source := len(r.batch.Tokens), uint32(textToken) // none yet
+	tokens := slices.Grow(r.batch.Tokens, 2*len(edges))[:n+2*len(edges)]
+	for _, edge := range edges {
+		// The target overwrites a source that repeats. A branch around this store would often be mispredicted.
+		tokens[n] = edge[0] | sourceMark
+		n += int(min(edge[0]^source, 1))
+		tokens[n], source = edge[1], edge[0]
+		n++
+	}
+	r.batch = batch{tokens[:n], append(r.batch.Weights, weights...)}
+	r.Edges += len(edges)
+}
+
+func (r *splitReader) addNamed(edges []whorl.Edge, weighted bool) {
+	first := len(r.batch.Tokens)
+	for k, edge := range edges {
+		if k == 0 || edge.Source != edges[k-1].Source { // most lists are grouped by source
+			r.addName(edge.Source, sourceMark)
+		}
+		if edge.Target == "" { // this is a node alone
+			continue
+		}
+		r.addName(edge.Target, 0)
+		r.Edges++
+		if weighted {
+			r.batch.Weights = append(r.batch.Weights, edge.Weight)
+		}
+	}
+	r.places, r.pending = r.texts.addAll(r.places[:0], r.pending), r.pending[:0]
+	for i, next := first, 0; next < len(r.places); i++ {
+		if r.batch.Tokens[i]&textToken != 0 {
+			r.batch.Tokens[i] |= r.places[next]
+			next++
+		}
+	}
+}
+
+func (r *splitReader) addName(name string, mark uint32) {
 	token, ok := smallNumber(name)
 	if !ok {
 		token, r.pending = textToken, append(r.pending, name)
@@ -86,15 +114,10 @@ func (r *splitReader) add(name string, mark uint32) {
 }
 
 func (r *splitReader) endBatch() {
-	r.places, r.pending = r.texts.addAll(r.places[:0], r.pending), r.pending[:0]
-	for i, next := 0, 0; next < len(r.places); i++ {
-		if r.batch.Tokens[i]&textToken != 0 {
-			r.batch.Tokens[i] |= r.places[next]
-			next++
-		}
-	}
-	r.Numbers.add(r.batch.Tokens, textToken)
-	r.Batches = append(r.Batches, r.batch)
+	tokens, weights := r.batch.Tokens, r.batch.Weights
+	r.Numbers.add(tokens, textToken)
+	r.Batches = append(r.Batches, batch{slices.Clone(tokens), slices.Clone(weights)})
+	r.batch = batch{tokens[:0], weights[:0]}
 }
 
 // sample returns the token of the source, or else the target, of about one edge in sampleEvery.

@@ -55,6 +55,9 @@ const groupSize = 128
 //
 // A lookup waits for memory three times, so a group of names takes each wait together.
 func (s *textSet) addAll(places []uint32, names []string) []uint32 {
+	if len(names) == 0 {
+		return places
+	}
 	var (
 		hashes, slots [groupSize]uint64
 		guesses       [groupSize][]byte
