@@ -7,7 +7,7 @@ LINT := $(WHORL_TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 AZURITE := $(WHORL_TOOLS)/azurite
 NODE_LINT := $(WHORL_TOOLS)/lint
 PYTHON_LINT := $(WHORL_TOOLS)/python
-PYTHON_PACKAGES := python=3.12 ruff=0.16.9 mypy=1.20.0 numpy=2.5.4
+PYTHON_PACKAGES := python=3.12 ruff=0.16.9 mypy=1.20.0 numpy=2.5.4 pandas=3.0.6 pyarrow=25.0.0
 TSC := $(NODE_LINT)/node_modules/.bin/tsc
 
 .PHONY: build test lint dist azurite install-azurite install-servers install-lint install-golangci

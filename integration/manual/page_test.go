@@ -1,15 +1,15 @@
-// Package manual tests what a newcomer does: installing Whorl, and following its pages.
+// Package manual runs the commands and programs of the README and of every page under docs/.
+// The end of docs/README.md says how a page marks what is run and compared.
 package manual
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/whorl-mr/whorl/integration/rig"
 )
 
 const (
@@ -17,20 +17,7 @@ const (
 	root   = "../.."
 )
 
-// block is a page's fenced code, and the prose before it.
-type block struct{ before, language, text string }
-
-var fence = regexp.MustCompile("(?s)(.*?)```(\\w+)\n(.*?)```\n")
-
-func blocksOf(t *testing.T, page string) (blocks []block) {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(root, "docs", page))
-	check(t, err)
-	for _, m := range fence.FindAllStringSubmatch(string(text), -1) {
-		blocks = append(blocks, block{m[1], m[2], m[3]})
-	}
-	return blocks
-}
+func TestMain(m *testing.M) { rig.Main(m) }
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -39,49 +26,88 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// The Go of each page makes one package, which lacks only its imports. Its tests run too.
-func TestThePagesProgramsCompile(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	args := []string{"test", "-vet=off", "-v"}
-	for _, page := range []string{"writing-jobs", "output", "from-hadoop-or-spark"} {
-		var imports, code strings.Builder
-		for _, b := range blocksOf(t, page+".md") {
-			if b.language == "go" {
-				code.WriteString(b.text)
-			}
-		}
-		for _, pkg := range []string{module, module + "/whorltest", "context", "iter", "math", "regexp", "slices", "strings", "testing", "time"} {
-			if regexp.MustCompile(`\b` + path.Base(pkg) + `\.[A-Z]`).MatchString(code.String()) {
-				fmt.Fprintf(&imports, "import %q\n", pkg)
-			}
-		}
-		args = append(args, filepath.Join(dir, page+"_test.go"))
-		check(t, os.WriteFile(args[len(args)-1], []byte("package pages\n"+imports.String()+code.String()), 0o600))
-	}
-	results, err := os.ReadFile("testdata/results_test.go")
+// page is a Markdown file, named from the project's root.
+type page struct{ name, text string }
+
+func readPages(t *testing.T) (pages []page) {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	check(t, err)
-	args = append(args, filepath.Join(dir, "results_test.go"))
-	check(t, os.WriteFile(args[len(args)-1], results, 0o600))
-	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil || !strings.Contains(string(out), "PASS: TestRare") {
-		t.Fatalf("%v\n%s", err, out)
+	for _, file := range append(files, filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md")) {
+		text, err := os.ReadFile(file)
+		check(t, err)
+		pages = append(pages, page{strings.TrimPrefix(filepath.ToSlash(file), root+"/"), string(text)})
 	}
+	return pages
 }
 
-// Whoever adds to the API must give it a place in the manual.
-func TestWritingJobsNamesEveryFunction(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile(filepath.Join(root, "docs", "writing-jobs.md"))
-	check(t, err)
-	api, err := exec.Command("go", "doc", "-all", module).Output()
-	check(t, err)
-	functions := regexp.MustCompile(`(?m)^func (\w+)`).FindAllSubmatch(api, -1)
-	if len(functions) == 0 {
-		t.Fatalf("no functions in:\n%s", api)
+// block is a page's fenced text, or a command that it hides in a comment.
+type block struct {
+	language, text string
+	// file is the name under which the page tells the reader to save the block, if it does.
+	file string
+	line int
+}
+
+var (
+	fenceOrHidden = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$|^<!-- test: (.*?) -->$")
+	savedAs       = regexp.MustCompile("`([\\w./=-]+\\.\\w+)`:\\s*$")
+	notRun        = regexp.MustCompile(`<!-- not run: .* -->\s*$`)
+)
+
+// blocks returns the blocks that the page does not mark as not run.
+func (p page) blocks() (blocks []block) {
+	from := 0
+	for _, at := range fenceOrHidden.FindAllStringSubmatchIndex(p.text, -1) {
+		before := p.text[from:at[0]]
+		from = at[1]
+		b := block{line: 1 + strings.Count(p.text[:at[0]], "\n")}
+		if hidden := at[6] >= 0; hidden {
+			b.language, b.text = "sh", p.text[at[6]:at[7]]
+		} else {
+			b.language, b.text = p.text[at[2]:at[3]], p.text[at[4]:at[5]]
+		}
+		if name := savedAs.FindStringSubmatch(before); name != nil && b.language != "console" && b.language != "sh" {
+			b.file = name[1]
+		}
+		if !notRun.MatchString(before) {
+			blocks = append(blocks, b)
+		}
 	}
-	for _, name := range functions {
-		if !regexp.MustCompile("[`.]" + string(name[1]) + `\b`).Match(page) {
-			t.Errorf("docs/writing-jobs.md does not name %s", name[1])
+	return blocks
+}
+
+var (
+	link       = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading    = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	codeSpan   = regexp.MustCompile("`[^`\n]*`")
+	notInLinks = regexp.MustCompile(`[^\w -]`)
+)
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
+	pages, anchors, indexed := readPages(t), map[string]bool{}, map[string]bool{}
+	for _, p := range pages {
+		for _, title := range heading.FindAllStringSubmatch(fenceOrHidden.ReplaceAllString(p.text, ""), -1) {
+			anchors[p.name+"#"+strings.ReplaceAll(notInLinks.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")] = true
+		}
+	}
+	for _, p := range pages {
+		prose := codeSpan.ReplaceAllString(fenceOrHidden.ReplaceAllString(p.text, ""), "")
+		for _, to := range link.FindAllStringSubmatch(prose, -1) {
+			target := p.name
+			if to[1] != "" {
+				target = filepath.ToSlash(filepath.Join(filepath.Dir(p.name), to[1]))
+			}
+			if _, err := os.Stat(filepath.Join(root, target)); err != nil || to[2] != "" && !anchors[target+"#"+to[2]] {
+				t.Errorf("%s: the link %s leads nowhere", p.name, to[0][1:])
+			}
+			indexed[target] = indexed[target] || p.name == "README.md"
+		}
+	}
+	for _, p := range pages {
+		if p.name != "README.md" && !indexed[p.name] {
+			t.Errorf("README.md has no link to %s", p.name)
 		}
 	}
 }
