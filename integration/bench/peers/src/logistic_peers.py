@@ -85,7 +85,8 @@ def on_dask() -> None:
     with cluster, Client(cluster) as client:
         chunks = client.map(blocks_of, range(cores))
         columns = client.submit(lambda blocks: blocks[0].shape[1], chunks[0]).result()
-        iterate(f"Dask {dask.__version__}", columns, lambda weights: client.gather(client.map(step_all, chunks, weights=weights, pure=False)))
+        version = f"Dask {dask.__version__}"
+        iterate(version, columns, lambda weights: client.gather(client.map(step_all, chunks, weights=weights, pure=False)))
 
 
 def on_pyspark() -> None:
