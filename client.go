@@ -9,18 +9,35 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"time"
 
+	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime/figures"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
 )
 
 // Errors of a Client; test them with errors.Is.
 var (
-	ErrNoJob     = ledger.ErrNoJob
-	ErrCancelled = submit.ErrCancelled
+	// ErrNoJob: no job has the id, or gc has removed it.
+	ErrNoJob = ledger.ErrNoJob
+	// ErrFailed, ErrCancelled and ErrNotEnded say why a job has no result. One that stopped at its budget has failed with ErrOverBudget.
+	ErrFailed     = ledger.ErrFailed
+	ErrOverBudget = ledger.ErrOverBudget
+	ErrCancelled  = submit.ErrCancelled
+	ErrNotEnded   = submit.ErrNotEnded
+	// ErrResultGone: the job has succeeded, but the storage no longer holds its result.
+	ErrResultGone = submit.ErrResultGone
+	// ErrUsage: a Submission's flags or options are wrong.
+	ErrUsage = submit.ErrUsage
+	// ErrOtherJob: its ID belongs to a job with other arguments or input.
+	ErrOtherJob = ledger.ErrOtherJob
+	// ErrOccupied: its Output holds data. ErrBusy: its Output belongs to a job that has not ended.
+	ErrOccupied = output.ErrOccupied
+	ErrBusy     = submit.ErrBusy
 )
 
 // Client submits and follows jobs from a Go program, as the command line does.
@@ -48,8 +65,8 @@ func (c *Client) Close() error { return c.db.Store.Close() }
 //	Args   []string    the job's own flags as on its command line, in place of Flags
 //
 // The other fields are the flags that every job's command has, under their names:
-// Output, Format, Overwrite, ID, SplitSize, Reducers, TaskTimeout, Ship, Binary, Pool,
-// Priority, Deadline and Budget. Without Output, the output stays in the storage
+// Output, Format, Overwrite, ID, SplitSize, Reducers, TaskTimeout, Sample, SampleSeed, Ship, Binary,
+// Pool, Priority, Deadline and Budget. Without Output, the output stays in the storage
 // until gc. Submitting the same job under one ID again does nothing, and so is safe to retry.
 type Submission = submit.Options
 
@@ -88,6 +105,11 @@ type Status struct {
 	Step        string
 	Done, Tasks int
 	Iterations  int
+	// Share, from 0 to 1, and the estimate Left are those of the job's loop while it is in that, and else of the step. Left is 0 while unknown.
+	Share float64
+	Left  time.Duration
+	// Cost is the price of the job so far.
+	Cost float64
 	// Metrics holds what merges last reported, and Notes what they told the user.
 	Metrics  map[string]float64
 	Counters map[string]int64
@@ -103,12 +125,13 @@ func newStatus(seen figures.Snapshot) Status {
 	s := Status{
 		ID: job.ID, Name: job.Name, State: string(job.State), Step: job.Step, Tasks: job.Tasks,
 		Iterations: job.Iterations, Metrics: maps.Clone(job.Metrics), Counters: maps.Clone(job.Counters),
-		Notes: seen.Notes(), Waiting: cmp.Or(seen.HeldBack(), seen.Waiting()),
+		Cost: seen.Cost().Total, Notes: seen.Notes(), Waiting: cmp.Or(seen.HeldBack(), seen.Waiting()),
 	}
 	if job.State.Ended() {
 		s.Err = submit.Failure(job)
 	} else {
-		s.Done = seen.Progress().Done
+		now := seen.Progress()
+		s.Done, s.Share, s.Left = now.Done, now.Share, time.Duration(now.SecondsLeft*float64(time.Second))
 	}
 	return s
 }
@@ -123,14 +146,19 @@ func (c *Client) Status(ctx context.Context, id string) (Status, error) {
 	return newStatus(seen), err
 }
 
-// Wait returns when a job has ended: nil if it succeeded, and else its error or
+// Wait returns when a job has ended: nil if it succeeded, and else an ErrFailed or
 // ErrCancelled. With Azure storage it also downloads the output to a local Submission.Output,
 // if this user submitted the job from this machine.
 func (c *Client) Wait(ctx context.Context, id string) error { return c.follow(ctx, id, nil, nil) }
 
 // Watch is a Wait that calls update as the job goes on, at least about once a second and last with its end.
 func (c *Client) Watch(ctx context.Context, id string, update func(Status)) error {
-	return c.follow(ctx, id, nil, func(seen figures.Snapshot) { update(newStatus(seen)) })
+	return c.follow(ctx, id, nil, func(seen figures.Snapshot) {
+		if seen.Fleet == nil && seen.Job.State.Ended() { // the fleet's table has the prices
+			seen.Fleet, _ = fleet.Read(ctx, c.db)
+		}
+		update(newStatus(seen))
+	})
 }
 
 func (c *Client) follow(ctx context.Context, id string, local *worker.Config, update func(figures.Snapshot)) error {
@@ -173,13 +201,10 @@ func (c *Client) Resume(ctx context.Context, id string) error {
 // Result decodes into *value the variable that a job, which has succeeded, gave to Return.
 func (c *Client) Result(ctx context.Context, id string, value any) error {
 	job, err := c.db.Job(ctx, id)
-	if err == nil {
-		err = submit.Failure(job)
-	}
 	if err != nil {
 		return err
 	}
-	text, err := c.db.Output(ctx, job, ledger.ResultVar)
+	text, err := submit.Value(ctx, c.db, job)
 	switch {
 	case err != nil:
 		return err

@@ -27,7 +27,7 @@ type Dataset[T any] struct {
 	borrow readFunc[T]
 	// coarsen, if set, asks the input behind the dataset for fewer, larger splits.
 	coarsen func()
-	// flow is nil for an input.
+	// flow is nil for records that come from no input.
 	flow *plan.Flow
 }
 
@@ -86,7 +86,7 @@ func (d Dataset[T]) iterate(t *Task, use func(iter.Seq[T]) error) error {
 		return errTwice
 	case stopped == nil:
 		return cmp.Or(readErr, err)
-	case err != nil && errors.Is(readErr, stopped):
+	case err != nil && errors.Is(readErr, stopped) && runtime.FileOf(err) == "":
 		stopped.cause = err
 		return readErr
 	}
@@ -310,6 +310,7 @@ func Iterate[T any](p *Plan, name string, start Dataset[T], n int,
 		next := round(current)
 		p.steps.AddReader(next.flow, storeStep(p, name, next, s, active, func(m *Merge, count int64) {
 			m.Report("active", float64(count))
+			m.Converging(float64(count), 0.5)
 			if count == 0 {
 				m.Break()
 			} else if m.Round() == n-1 {

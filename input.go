@@ -3,19 +3,25 @@ package whorl
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/whorl-mr/whorl/internal/input"
+	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // ReadOption changes what a reader reads, or how.
 type ReadOption interface{ applyRead(*readOptions) error }
 
 type readOptions struct {
-	name  string
-	table input.Options
-	reuse bool
+	name     string
+	table    input.Options
+	reuse    bool
+	isHeader func(name, head string) bool
 	// keepMissing runs when the job is planned.
 	keepMissing func(*Task) (bool, error)
 	// deferred says that the reader plans its input in its own place among the steps.
@@ -52,6 +58,11 @@ func KeepWhole(why func(name, head string) string) ReadOption {
 	return readOption(func(o *readOptions) { o.keepWhole = why })
 }
 
+// SampleHeaders makes Text keep a file's first line under --sample if isHeader says so, given the file's name and its first lines.
+func SampleHeaders(isHeader func(name, head string) bool) ReadOption {
+	return readOption(func(o *readOptions) { o.isHeader = isHeader })
+}
+
 // TextFlags are the flags that say how lines are read. Embed them in a job's
 // flags, and pass them to Lines or Text as an option.
 type TextFlags struct {
@@ -66,6 +77,10 @@ func (f TextFlags) applyRead(o *readOptions) error {
 // InputFile returns the name of the input file whose records the task is being
 // given, and "" if it reads none. With a cached split it is the last file that the parser read.
 func (t *Task) InputFile() string { return t.rt.Input.Name }
+
+// InFile says that err is about a whole input file. Without it, the error of a function that ranges
+// over records names the record last given to it, which misleads if the function reads ahead.
+func InFile(name string, err error) error { return runtime.InFile(name, err) }
 
 // InputRange returns the bytes of that file in which the task's records start.
 func (t *Task) InputRange() (start, length int64) { return t.rt.Input.Start, t.rt.Input.Length }
@@ -126,6 +141,7 @@ type inputReader struct {
 	readOptions
 	plan   Var[input.Plan]
 	coarse bool
+	flow   *plan.Flow
 	// planning is the block in which a deferred reader plans its input.
 	planning *runtime.Node
 }
@@ -143,6 +159,7 @@ func readerOf(p *Plan, opts []ReadOption) *inputReader {
 	if !slices.Contains(p.inputs, r.name) {
 		p.inputs = append(p.inputs, r.name)
 	}
+	r.flow = p.steps.NewInput(r.name)
 	return r
 }
 
@@ -177,6 +194,7 @@ func newReader(p *Plan, opts []ReadOption, plan inputPlanner) *inputReader {
 
 // addAfterPlanning puts a step right after the one that plans the reader's input.
 func (r *inputReader) addAfterPlanning(p *Plan, step *runtime.Node) {
+	r.flow.ParsedBy(step)
 	if r.deferred {
 		r.planning.Body = slices.Insert(r.planning.Body, 1, step)
 	} else {
@@ -194,13 +212,27 @@ func (r *inputReader) input(t *Task) input.Input {
 func (r *inputReader) tasks(t *Task) (runtime.Tasks, error) {
 	plan := r.plan.Get(t)
 	files := plan.Files(r.input(t).Files)
+	key := plan.Key
+	if sample := r.sample(t); sample.Fraction > 0 {
+		key += fmt.Sprint(" ", sample.Fraction, sample.Seed, sample.IsHeader != nil)
+	}
 	return runtime.Tasks{
 		N:        plan.Splits(),
 		Size:     func(i int) int64 { size, _ := plan.Estimate(files, i); return size },
 		Describe: func(i int) string { return plan.Describe(files, i) },
-		Cache:    plan.Key,
+		Cache:    key,
 		Memory:   plan.Memory,
 	}, nil
+}
+
+func (r *inputReader) sample(t *Task) input.Sample {
+	return input.Sample{Fraction: t.rt.Spec.Sample, Seed: t.rt.Spec.SampleSeed + xxh3.HashString(r.name), IsHeader: r.isHeader}
+}
+
+// measure adds what a reader has read to the task's figures.
+func (t *Task) measure(split *input.Reader) {
+	records, bytes := split.Volume()
+	t.rt.Measure(ledger.Volume{RecordsIn: records, BytesIn: bytes})
 }
 
 // open returns the reader of the task's split.
@@ -208,7 +240,7 @@ func (r *inputReader) open(t *Task) *input.Reader {
 	plan, in := r.plan.Get(t), r.input(t)
 	in.Files = plan.Files(in.Files)
 	return &input.Reader{
-		Input: in, Plan: &plan, Split: t.Index(),
+		Input: in, Plan: &plan, Split: t.Index(), Sample: r.sample(t),
 		Progress: t.Progress, Enter: func(at input.Place) { t.rt.Input = at },
 	}
 }
@@ -224,6 +256,7 @@ func records[T any](r *inputReader, read func(*input.Reader, context.Context, fu
 				returned = true
 				return err
 			}))
+			t.measure(split)
 			if !returned { // emit may be the body of a range loop, whose panic must go on
 				runtime.Abort(err)
 			}
@@ -231,7 +264,7 @@ func records[T any](r *inputReader, read func(*input.Reader, context.Context, fu
 		}
 	}
 	data := source(r.tasks, reader(false))
-	data.borrow = reader(true)
+	data.borrow, data.flow = reader(true), r.flow
 	data.coarsen = func() { r.coarse = true }
 	return data
 }
@@ -252,6 +285,7 @@ func (r *inputReader) reportSkipped(p *Plan, read func(*Task, *input.Reader) err
 		split := r.open(t)
 		split.Check, split.Borrow = true, true
 		err := read(t, split)
+		t.measure(split)
 		t.Count("skipped rows", int64(split.Skipped))
 		return skippedRows{split.Skipped, split.Rows, split.Faults}, err
 	}

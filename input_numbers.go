@@ -92,10 +92,12 @@ func NewTable(p *Plan, opts ...ReadOption) Table {
 	})
 	r.unpack(p)
 	load := func(t *Task) (*Matrix, error) {
-		m, err := r.open(t).Matrix(t.Context(), t.rt.Budget)
+		split := r.open(t)
+		defer t.measure(split)
+		m, err := split.Matrix(t.Context(), t.rt.Budget)
 		return (*Matrix)(m), err
 	}
-	return Table{Splits[*Matrix]{tasks: r.tasks, load: load, parser: "numbers"}, r}
+	return Table{Splits[*Matrix]{tasks: r.tasks, load: load, parser: "numbers", use: r.flow.ParsedBy}, r}
 }
 
 // unpack adds a first step that decodes the large files which cannot be cut, if

@@ -11,6 +11,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/shuffle"
+	"github.com/whorl-mr/whorl/runtime"
 )
 
 // ShuffleOption adjusts a step that brings records together by key. One whose
@@ -258,21 +259,53 @@ func (k *keyed[K, V]) groups(records shuffle.Records, f func(K, iter.Seq[V]) err
 			}
 		}
 	}
-	for ok {
-		n, err := k.decodeKey(key, &pair.Key)
-		if err != nil {
-			return err
+	return namingKey(&pair.Key, func() error {
+		for ok {
+			n, err := k.decodeKey(key, &pair.Key)
+			if err != nil {
+				return err
+			}
+			group, used = append(group[:0], key[:n]...), false
+			if err := f(pair.Key, values); failed != nil || err != nil {
+				return cmp.Or(failed, err)
+			}
+			for within() {
+				key, value, ok = records.Next()
+			}
 		}
-		group, used = append(group[:0], key[:n]...), false
-		if err := f(pair.Key, values); failed != nil || err != nil {
-			return cmp.Or(failed, err)
-		}
-		for within() {
-			key, value, ok = records.Next()
-		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // Reducers returns the job's --reducers, which is 0 if none was given.
 func (t *Task) Reducers() int { return t.rt.Spec.Reducers }
+
+// keyError is the failure of a reducer, or of what takes its records.
+type keyError struct {
+	err error
+	key string
+}
+
+func (e keyError) Error() string { return "key " + e.key + ": " + e.err.Error() }
+func (e keyError) Unwrap() error { return e.err }
+
+// namingKey calls reduce, and adds to its error or panic the key that reduce has put in *key by then.
+func namingKey[K any](key *K, reduce func() error) error {
+	returned := false
+	err := runtime.Protect(func() error {
+		err := reduce()
+		returned = true
+		return err
+	})
+	if err == nil {
+		return nil
+	}
+	text := fmt.Sprintf("%.200s", fmt.Sprintf("%+v", *key))
+	if v := reflect.ValueOf(*key); v.Kind() == reflect.String || v.Type() == reflect.TypeFor[[]byte]() {
+		text = fmt.Sprintf("%.200q", v.Interface())
+	}
+	if !returned { // reduce may have called the body of a range loop, whose panic must go on
+		runtime.Abort(keyError{err, text})
+	}
+	return keyError{err, text}
+}

@@ -132,7 +132,7 @@ func FoldPartitions[G, S, M, A any](p *Plan, name string, parts *Partitions[G, S
 		return merge(m, all.Value)
 	})
 	node.Step.Tasks = func(rt *runtime.Task) (runtime.Tasks, error) { return parts.tasks(&Task{rt}, needsMail) }
-	node.Step.ConsumesMail = true
+	node.Step.ConsumesMail, node.Step.Stores = true, "partitions"
 	p.steps.Add(node)
 	p.steps.MaySetVars()
 }

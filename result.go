@@ -9,6 +9,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/output/encode"
 	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Return makes the variable's final value the job's result: the "result" of
@@ -159,10 +160,12 @@ func (s sink) writeText(t *Task, write func(*encode.Text) error) ([]plan.Written
 	file := s.create(t)
 	defer file.Close()
 	text := encode.NewText(file, s.form.Compression)
+	text.CountsLines = true
 	if err := cmp.Or(write(text), text.Close()); err != nil {
 		return nil, err
 	}
 	stored, err := file.Finish()
 	stored.Name = s.file
+	t.rt.Measure(ledger.Volume{RecordsOut: text.Lines, BytesOut: stored.Size})
 	return []plan.Written{{File: stored, Output: s.folder, Extension: s.form.Extension}}, err
 }

@@ -135,28 +135,30 @@ func Aggregate[T, K, V any](p *Plan, name string, in Dataset[T],
 func (k *keyed[K, V]) fold(records shuffle.Records, combine func(a, b V) V, emit func(Pair[K, V]) error) error {
 	var total, next Pair[K, V]
 	var group []byte
-	for key, value, ok := records.Next(); ok; {
-		group = append(group[:0], key...)
-		_, err := k.decodeKey(key, &total.Key)
-		if err == nil {
-			_, err = k.values.Decode(value, &total.Value)
-		}
-		for err == nil {
-			if key, value, ok = records.Next(); !ok || string(key) != string(group) {
-				break
+	return namingKey(&total.Key, func() error {
+		for key, value, ok := records.Next(); ok; {
+			group = append(group[:0], key...)
+			_, err := k.decodeKey(key, &total.Key)
+			if err == nil {
+				_, err = k.values.Decode(value, &total.Value)
 			}
-			if _, err = k.values.Decode(value, &next.Value); err == nil {
-				total.Value = combine(total.Value, next.Value)
+			for err == nil {
+				if key, value, ok = records.Next(); !ok || string(key) != string(group) {
+					break
+				}
+				if _, err = k.values.Decode(value, &next.Value); err == nil {
+					total.Value = combine(total.Value, next.Value)
+				}
+			}
+			if err == nil {
+				err = emit(total)
+			}
+			if err != nil {
+				return err
 			}
 		}
-		if err == nil {
-			err = emit(total)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // adder returns the emit function that fills a table.
@@ -214,23 +216,25 @@ func Join[K, A, B, U any](p *Plan, name string, left Dataset[Pair[K, A]], right 
 		return s.open(t, func(records shuffle.Records) error {
 			var key K
 			var group []byte
-			for stored, value, ok := records.Next(); ok; {
-				if _, err := k.decodeKey(stored, &key); err != nil {
-					return err
-				}
-				group = append(group[:0], stored...)
-				sides[0].Reset()
-				sides[1].Reset()
-				for ; ok && string(stored) == string(group); stored, value, ok = records.Next() {
-					if err := sides[value[0]].Add(value[1:]); err != nil {
+			return namingKey(&key, func() error {
+				for stored, value, ok := records.Next(); ok; {
+					if _, err := k.decodeKey(stored, &key); err != nil {
 						return err
 					}
+					group = append(group[:0], stored...)
+					sides[0].Reset()
+					sides[1].Reset()
+					for ; ok && string(stored) == string(group); stored, value, ok = records.Next() {
+						if err := sides[value[0]].Add(value[1:]); err != nil {
+							return err
+						}
+					}
+					if err := out.or(f(t, key, lefts, rights, emit)); failed != nil || err != nil {
+						return cmp.Or(failed, err)
+					}
 				}
-				if err := out.or(f(t, key, lefts, rights, emit)); failed != nil || err != nil {
-					return cmp.Or(failed, err)
-				}
-			}
-			return nil
+				return nil
+			})
 		})
 	})
 }

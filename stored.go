@@ -8,6 +8,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -36,6 +37,8 @@ func (t *Task) env(held int64) *shuffle.Env {
 		Memory:  max(t.rt.Memory-held, streamMemory),
 		Inline:  min(inlineTask, inlineStage/max(t.rt.Count, 1)),
 		Fetched: filepath.Join(t.rt.Scratch, "fetched"),
+		Stored:  func(records, bytes int64) { t.rt.Measure(ledger.Volume{RecordsOut: records, BytesOut: bytes}) },
+		Spilled: func(bytes int64) { t.rt.Measure(ledger.Volume{Spills: 1, SpilledBytes: bytes}) },
 	}
 }
 
@@ -65,6 +68,7 @@ func (s *stored) open(t *Task, use func(shuffle.Records) error) error {
 		return err
 	}
 	defer r.Close()
+	defer func() { t.rt.Measure(ledger.Volume{RecordsIn: r.Records, BytesIn: r.Bytes}) }()
 	r.Progress = t.Progress
 	err = use(r)
 	if r.Err() != nil {
@@ -133,7 +137,8 @@ func storeStep[T any](p *Plan, name string, in Dataset[T], s *stored, active fun
 			}
 			return s.set(m, shuffle.Unsorted(all.Runs))
 		})
-	node.Step.WritesBlobs = true
+	node.Step.WritesBlobs, node.Step.Stores = true, "records"
+	s.Writers = append(s.Writers, node.Step.Name)
 	return node
 }
 
@@ -256,12 +261,18 @@ func addShuffle[T any](p *Plan, in Dataset[T], x *exchange) (*stored, *plan.Flow
 	}
 	regroup := newStep(p, x.name+"-merge", s.tasks, func(t *Task) ([]shuffle.Run, error) {
 		m := s.manifest.Get(t)
-		run, err := m.Regroup(t.env(0), t.Index(), regrouped(m))
+		env := t.env(0)
+		env.Stored = func(records, bytes int64) {
+			t.rt.Measure(ledger.Volume{RecordsIn: records, RecordsOut: records, BytesIn: bytes, BytesOut: bytes})
+		}
+		run, err := m.Regroup(env, t.Index(), regrouped(m))
 		return []shuffle.Run{run}, err
 	}, concat, func(m *Merge, runs []shuffle.Run) error {
 		return s.set(m, shuffle.Partition(runs, regrouped(s.manifest.Get(m.Task)), true))
 	})
 	maps.Step.WritesBlobs, regroup.Step.WritesBlobs, regroup.Step.Reduce = true, true, true
+	s.Writers = []string{maps.Step.Name}
+	maps.Step.Stores, regroup.Step.Stores, regroup.Step.Reads = "shuffle", "shuffle", s.Writers
 	regroup.When = func(t *runtime.Task) (bool, error) { return s.manifest.Get(&Task{t}).Group > 0, nil }
 	// Each round leaves a quarter of the runs at most.
 	p.steps.Add(&runtime.Node{Times: 16, When: regroup.When, Body: []*runtime.Node{regroup}})

@@ -64,6 +64,10 @@ func (m *Merge) Break() { m.merge.Broke = true }
 // Report records a figure of this round, such as a loss, for the progress line and the dashboard.
 func (m *Merge) Report(name string, value float64) { m.merge.Report(name, value) }
 
+// Converging says that the job's loop will end once some figure, which is now at value, has fallen to goal.
+// Progress and the time left then follow that figure, and not the loop's limit. A goal of 0 is ignored.
+func (m *Merge) Converging(value, goal float64) { m.merge.Converging(value, goal) }
+
 // Notef tells the job's user something, on standard error and in status.
 func (m *Merge) Notef(format string, args ...any) { m.merge.Notef(format, args...) }
 

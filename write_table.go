@@ -12,6 +12,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/output/encode"
 	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/internal/shuffle"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -181,6 +182,7 @@ func (w *tableWriter[T]) finishOpen() error {
 		}
 		part.file.Close()
 		file.Frame = &frame
+		w.task.rt.Measure(ledger.Volume{RecordsOut: frame.Rows, BytesOut: file.Size})
 		w.written = append(w.written, plan.Written{
 			File: file, Output: w.folder, Partition: part.partition, Extension: w.form.Extension,
 		})

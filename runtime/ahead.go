@@ -50,3 +50,39 @@ func (n *Node) roundsAfter(done int) float64 {
 
 // iterates reports whether the node is or holds the job's counted loop.
 func (n *Node) iterates() bool { return n.Counted || slices.ContainsFunc(n.Body, (*Node).iterates) }
+
+// Outline returns the program's steps, in order.
+func (p *Program) Outline() []ledger.PlanStep {
+	var steps []ledger.PlanStep
+	loops := 0
+	var walk func(body []*Node, within ledger.PlanStep)
+	walk = func(body []*Node, within ledger.PlanStep) {
+		for _, node := range body {
+			s := within
+			s.IfNeeded = s.IfNeeded || node.When != nil && !node.iterates()
+			if step := node.Step; step != nil {
+				s.Step, s.Kind, s.Cached, s.Reads, s.Fused, s.Stores = step.Name, "map", step.Loader != nil, step.Reads, step.Fused, step.Stores
+				if step.Single {
+					s.Kind = "single"
+				} else if step.Reduce {
+					s.Kind = "reduce"
+				}
+				steps = append(steps, s)
+				continue
+			}
+			if node.Loop && s.Loop == 0 {
+				loops++
+				s.Loop = loops
+			}
+			s.MostRuns *= float64(node.Times)
+			if node.While != nil {
+				s.MostRuns = 0
+			}
+			if node.Times > 0 {
+				walk(node.Body, s)
+			}
+		}
+	}
+	walk(p.Body, ledger.PlanStep{MostRuns: 1})
+	return steps
+}

@@ -34,6 +34,7 @@ type Merged struct {
 
 // Merge folds a covered stage and runs its merge on t.
 func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
+	s.labelProfile()
 	began, next := time.Now(), s.Job.Successor(time.Time{})
 	if next.Vars == nil {
 		next.Vars = map[string]ledger.Value{}

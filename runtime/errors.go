@@ -30,6 +30,28 @@ func IsPermanent(err error) bool {
 	return errors.As(err, &p) && p.Permanent()
 }
 
+type fileError struct {
+	error
+	file string
+}
+
+func (e fileError) Error() string { return e.file + ": " + e.error.Error() }
+func (e fileError) Unwrap() error { return e.error }
+
+// InFile marks an error as being about a whole input file. It keeps nil as nil.
+func InFile(name string, err error) error {
+	if err == nil || name == "" {
+		return err
+	}
+	return fileError{err, name}
+}
+
+// FileOf returns the name that InFile gave an error, or "".
+func FileOf(err error) string {
+	marked, _ := errors.AsType[fileError](err)
+	return marked.file
+}
+
 type abort struct{ err error }
 
 // Abort ends the running attempt with err, from a place that can return none.
@@ -60,6 +82,12 @@ func Protect(f func() error) (err error) {
 // SetError fills in the row of an attempt that failed on a worker with the given scratch folder.
 func SetError(a *ledger.Attempt, err error, scratch string) {
 	a.Outcome, a.Error, a.Permanent, a.Lost = ledger.Erred, err.Error(), IsPermanent(err), ledger.LostBlob(err)
+	if file := FileOf(err); file != "" { // a task may read several
+		a.Input = file
+		if !a.Permanent { // its failure then names the input
+			a.Error = strings.TrimPrefix(a.Error, file+": ")
+		}
+	}
 	if p, ok := errors.AsType[*PanicError](err); ok {
 		a.Stack = p.Stack
 	}

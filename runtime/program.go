@@ -83,7 +83,13 @@ type Step struct {
 	Drops []string
 	// Early, if set, lets idle workers fetch for the next stage's tasks.
 	Early *Early
+	// These only describe the step to people: see ledger.PlanStep.
+	Reads, Fused []string
+	Stores       string
 }
+
+// StoresDestination is the Stores of a step that changes the job's destination.
+const StoresDestination = "destination"
 
 // Tasks describes the tasks of one stage.
 type Tasks struct {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/pprof"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -134,6 +135,7 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 	if part := s.reuse(t); part != nil {
 		return part, used, nil
 	}
+	s.labelProfile()
 	err = Protect(func() error {
 		if s.needsSplit(t.Index) {
 			if used, err = s.load(t); err != nil {
@@ -146,7 +148,7 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 			return err
 		}
 		used.Tasks, used.Compute = 1, time.Since(start)
-		stats := ledger.StatsOf(ledger.TaskTime{Task: t.Index, Time: used.SlotTime(), Worker: s.Worker}, t.volume)
+		stats := ledger.StatsOf(ledger.TaskTime{Task: t.Index, Time: used.SlotTime(), Worker: s.Worker}, t.Volume())
 		part = &Part{node{t.Index, t.Index + 1}, acc, addCounters(t.counters, t.parsed), codec.Footprint(acc), stats}
 		return nil
 	})
@@ -160,7 +162,13 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 	return part, used, err
 }
 
+// labelProfile names the step in the profiles of this goroutine, which runs nothing else, and of those that it starts.
+func (s *Stage) labelProfile() {
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("job", s.Job.ID, "step", s.Job.Step)))
+}
+
 // Warm loads a task's split without running the task.
 func (s *Stage) Warm(t *Task) error {
+	s.labelProfile()
 	return Protect(func() error { _, err := s.load(t); return err })
 }

@@ -93,6 +93,13 @@ func (t *Task) Measure(more ledger.Volume) {
 	t.volume.Add(more)
 }
 
+// Volume returns what has been measured.
+func (t *Task) Volume() ledger.Volume {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.volume
+}
+
 // SetProgress reports the fraction of the task that is done.
 func (t *Task) SetProgress(fraction float64) { t.progress.Store(math.Float64bits(fraction)) }
 

@@ -42,7 +42,9 @@ func plan(p *whorl.Plan, f flags) error {
 					norm = math.Hypot(norm, sum/float64(g.Rows))
 				}
 				model.Set(m, weights)
-				if m.Report("gradient", norm); norm < f.Tol {
+				m.Report("gradient", norm)
+				m.Converging(norm, f.Tol)
+				if norm < f.Tol {
 					m.Break()
 				}
 				return nil

@@ -37,13 +37,17 @@ func (l *localWorker) Validate() error {
 	return l.check()
 }
 
+func (l *localWorker) runsTasks(db *ledger.Ledger) bool {
+	return l.Slots != nil && *l.Slots > 0 || l.Slots == nil && db.Store.Local
+}
+
 // prepare returns the worker to run beside a job, or nil for none.
 func (l *localWorker) prepare(a *app, db *ledger.Ledger, job *ledger.Job) (cfg *worker.Config, remove func(), err error) {
 	none := func() {}
 	if job.State.Ended() {
 		return nil, none, nil
 	}
-	if l.Slots != nil && *l.Slots == 0 || l.Slots == nil && !db.Store.Local {
+	if !l.runsTasks(db) {
 		if l.resources != (resources{}) {
 			a.console.sayf("this process runs no tasks without --slots; the workers' own --memory and --cache apply")
 		}
@@ -101,6 +105,9 @@ func (a *app) attend(db *ledger.Ledger, job *ledger.Job, local *localWorker, to 
 			return a.conclude(db, job, nil)
 		}
 	}
+	if errors.Is(err, submit.ErrResultGone) && !errors.Is(err, submit.ErrDelivered) {
+		return a.conclude(db, job, advise(err, "Job %s has succeeded, but only running it again, under another id, brings its result back.", job.ID))
+	}
 	if errors.Is(err, submit.ErrDelivered) || errors.Is(err, ledger.ErrNoJob) {
 		return a.conclude(db, job, err)
 	}
@@ -144,7 +151,8 @@ func (a *app) failure(job *ledger.Job) error {
 	if f := job.Error; f != nil && f.Permanent && f.Step != "publish" && !strings.Contains(f.Message, "--memory") {
 		return f // the input and the options are pinned, so resuming is no remedy
 	}
-	return advise(submit.Failure(job), "Job %s has failed: '%s' shows its attempts, and '%s' tries again.", job.ID, a.line("logs", job.ID), resume)
+	return advise(submit.Failure(job), "Job %s has failed: '%s' shows its attempts, '%s' runs the task here, and '%s' tries again.",
+		job.ID, a.line("logs", job.ID), a.line("rerun", job.ID), resume)
 }
 
 // conclude prints a job's --json, and returns the error that the command ends with.

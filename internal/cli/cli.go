@@ -48,6 +48,7 @@ type grammar struct {
 	Status statusCommand `cmd:"" group:"follow" help:"Show where a job stands, and where its time went."`
 	Wait   waitCommand   `cmd:"" group:"follow" help:"Wait for a job, and deliver its result."`
 	Logs   logsCommand   `cmd:"" group:"follow" help:"Show what a job's attempts logged, and why they failed."`
+	Rerun  rerunCommand  `cmd:"" group:"follow" help:"Run one task of a job again in this process, by default the one that failed."`
 	Cancel cancelCommand `cmd:"" group:"follow" help:"Stop a job."`
 	Resume resumeCommand `cmd:"" group:"follow" help:"Continue a failed or cancelled job from its last committed task."`
 

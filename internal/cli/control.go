@@ -7,7 +7,6 @@ import (
 	"path"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
@@ -71,6 +70,9 @@ func (c *resumeCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkBuild(a, db, before); err != nil {
+		return err
+	}
 	if c.Budget != nil {
 		if !(*c.Budget > 0) || math.IsInf(*c.Budget, 0) {
 			return submit.Usagef("--budget must be a positive amount")
@@ -92,6 +94,32 @@ func (c *resumeCommand) Run(a *app) error {
 		return a.detach(db, job)
 	}
 	return c.attend(a, db, job)
+}
+
+// checkBuild refuses to resume a job that this command is expected to run and cannot, unless some worker can.
+func (c *resumeCommand) checkBuild(a *app, db *ledger.Ledger, job *ledger.Job) error {
+	if c.Detach || !c.Local.runsTasks(db) || !job.State.Ended() || job.State == ledger.Succeeded {
+		return nil
+	}
+	codes, why, err := submit.CodeFor(job, a.jobs)
+	if err != nil {
+		return err
+	}
+	if why == "" {
+		spec, err := db.Spec(a.ctx, job.ID)
+		if err != nil {
+			return err
+		}
+		// A job of format 1 has no layout, and starts again.
+		if program, err := codes[job.Name].Build(spec); err == nil && (job.Layout == "" || job.Layout == program.Layout) {
+			return nil
+		}
+		why = "has other steps or types than the build that began the job"
+	} else if view, err := fleet.Read(a.ctx, db); err != nil || len(view.Able(&job.Header)) > 0 {
+		return err
+	}
+	return advise(fmt.Errorf("cannot resume job %s: this build of %s %s", job.ID, a.program, why),
+		"Nothing was changed. Resume it with the build that submitted it, or add --detach to leave it to workers of that build.")
 }
 
 type cancelCommand struct{ jobArgument }
@@ -134,54 +162,29 @@ func (c *gcCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	options := ledger.GCOptions{Retention: time.Duration(c.Retention), DryRun: c.DryRun}
-	if c.Abandoned {
-		view, err := fleet.Read(a.ctx, db)
-		if err != nil {
-			return err
-		}
-		options.Abandoned = func(job *ledger.Summary) bool {
-			return figures.Snapshot{Job: &ledger.Job{Summary: *job}, Fleet: view}.Waiting() != ""
-		}
-	}
-	removed, err := db.GC(a.ctx, options)
-	var binaries []ledger.StoredBinary
-	if err == nil {
-		binaries, err = db.GCBinaries(a.ctx, removed, c.DryRun)
-	}
-	var uploads []storage.Blob
-	if err == nil {
-		uploads, err = submit.GCUploads(a.ctx, db, time.Duration(c.Retention), removed, c.DryRun)
-	}
-	if err == nil && !c.DryRun && db.Store.Sweep != nil {
-		err = db.Store.Sweep(a.ctx)
-	}
-	var bytes int64
-	t := a.newTable("JOB", "STATE", "STORED")
-	for _, r := range removed {
-		bytes += r.Bytes
-		t.row(r.ID, string(r.State), bytesText(r.Bytes))
-	}
-	for _, b := range binaries {
-		bytes += b.Bytes
-		t.row(b.SHA256[:12], "unused binary", bytesText(b.Bytes))
-	}
-	for _, b := range uploads {
-		bytes += b.Size
-		t.row(fmt.Sprintf("%.12s", path.Base(b.Name)), "unused upload", bytesText(b.Size))
-	}
+	removed, err := submit.GC(a.ctx, db, submit.GCOptions{Retention: time.Duration(c.Retention), Abandoned: c.Abandoned, DryRun: c.DryRun})
 	if a.JSON {
 		if err != nil {
-			return fmt.Errorf("after %s: %w", count(len(removed), "job"), err)
+			return fmt.Errorf("after %s: %w", count(len(removed.Jobs), "job"), err)
 		}
-		return a.printJSON(map[string]any{"dry_run": c.DryRun, "removed": append([]ledger.Removal{}, removed...),
-			"binaries": append([]ledger.StoredBinary{}, binaries...), "uploads": len(uploads), "bytes": bytes})
+		return a.printJSON(map[string]any{"dry_run": c.DryRun, "removed": append([]ledger.Removal{}, removed.Jobs...),
+			"binaries": append([]ledger.StoredBinary{}, removed.Binaries...), "uploads": len(removed.Uploads), "bytes": removed.Bytes})
+	}
+	t := a.newTable("JOB", "STATE", "STORED")
+	for _, r := range removed.Jobs {
+		t.row(r.ID, string(r.State), bytesText(r.Bytes))
+	}
+	for _, b := range removed.Binaries {
+		t.row(b.SHA256[:12], "unused binary", bytesText(b.Bytes))
+	}
+	for _, b := range removed.Uploads {
+		t.row(fmt.Sprintf("%.12s", path.Base(b.Name)), "unused upload", bytesText(b.Size))
 	}
 	err = errors.Join(err, t.print())
 	verb := "removed"
 	if c.DryRun {
 		verb = "would remove"
 	}
-	a.console.sayf("%s %s, %s", verb, count(len(removed), "job"), bytesText(bytes))
+	a.console.sayf("%s %s, %s", verb, count(len(removed.Jobs), "job"), bytesText(removed.Bytes))
 	return err
 }

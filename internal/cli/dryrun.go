@@ -5,6 +5,7 @@ import (
 	"fmt"
 	goruntime "runtime"
 	"slices"
+	"strings"
 
 	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime/fleet"
@@ -19,20 +20,11 @@ type preview struct {
 	Name       string `json:"name"`
 	InputBytes int64  `json:"input_bytes"`
 	// Exists says that the command would attach to a job submitted earlier.
-	Exists   bool          `json:"exists"`
-	Pool     string        `json:"pool"`
-	Plan     []plannedStep `json:"plan"`
-	Estimate estimate      `json:"estimate"`
-	Notes    []string      `json:"notes,omitempty"`
-}
-
-type plannedStep struct {
-	Step string `json:"step"`
-	// Kind is map, reduce, or single for a step of one task.
-	Kind     string  `json:"kind"`
-	MostRuns float64 `json:"most_runs"`
-	IfNeeded bool    `json:"if_needed"`
-	Cached   bool    `json:"cached"`
+	Exists   bool              `json:"exists"`
+	Pool     string            `json:"pool"`
+	Plan     []ledger.PlanStep `json:"plan"`
+	Estimate estimate          `json:"estimate"`
+	Notes    []string          `json:"notes,omitempty"`
 }
 
 type estimate struct {
@@ -53,15 +45,7 @@ func (a *app) dryRun(db *ledger.Ledger, draft *submit.Draft, local *localWorker)
 	}
 	job := &draft.Spec.Header
 	p := preview{DryRun: true, Name: job.Name, InputBytes: job.InputBytes, Exists: exists, Pool: cmp.Or(job.Pool, policy.DefaultPool)}
-	for _, c := range draft.Program.Ahead(nil) {
-		step := plannedStep{Step: c.Name, Kind: "map", MostRuns: c.Most, IfNeeded: c.Likely == 0, Cached: c.Cached}
-		if c.Single {
-			step.Kind = "single"
-		} else if c.Reduce {
-			step.Kind = "reduce"
-		}
-		p.Plan = append(p.Plan, step)
-	}
+	p.Plan = draft.Spec.Plan
 	if p.Estimate, err = a.estimate(db, job, local); err != nil {
 		return err
 	}
@@ -114,21 +98,7 @@ func (a *app) estimate(db *ledger.Ledger, job *ledger.Header, local *localWorker
 
 func (a *app) printPreview(job *ledger.Header, p preview) error {
 	fmt.Fprintf(a.stdout, "would run %s in pool %s\n\n", describe(job), p.Pool)
-	steps := a.newTable("STEP", "KIND", "RUNS", "INPUT")
-	for _, s := range p.Plan {
-		runs, input := numberText(s.MostRuns), "-"
-		if s.MostRuns > 1 {
-			runs = "up to " + runs
-		}
-		if s.IfNeeded {
-			runs += ", if needed"
-		}
-		if s.Cached {
-			input = "cached"
-		}
-		steps.row(s.Step, s.Kind, runs, input)
-	}
-	if err := steps.print(); err != nil {
+	if err := a.planTable(p.Plan).print(); err != nil {
 		return err
 	}
 	e := p.Estimate
@@ -146,4 +116,35 @@ func (a *app) printPreview(job *ledger.Header, p preview) error {
 	t.lines("Notes", p.Notes...)
 	fmt.Fprintln(a.stdout)
 	return t.print()
+}
+
+// planTable draws a plan. The steps of a loop are indented below a line of their own.
+func (a *app) planTable(plan []ledger.PlanStep) *table {
+	t, loop := a.newTable("STEP", "KIND", "RUNS", "READS", "STORES"), 0
+	for _, s := range plan {
+		name, runs, reads := s.Step, numberText(s.MostRuns), strings.Join(s.Reads, ", ")
+		if s.Loop > 0 {
+			name = "  " + name
+			if s.Loop != loop {
+				t.row("loop", "", "", "", "")
+			}
+		}
+		loop = s.Loop
+		if s.MostRuns == 0 {
+			runs = "until done"
+		} else if s.MostRuns > 1 {
+			runs = "up to " + runs
+		}
+		if s.IfNeeded {
+			runs += ", if needed"
+		}
+		if s.Cached && reads != "" {
+			reads += " (cached)"
+		}
+		if len(s.Fused) > 0 && reads != "" {
+			reads += ", through " + strings.Join(s.Fused, ", ")
+		}
+		t.row(name, s.Kind, runs, cmp.Or(reads, "-"), cmp.Or(s.Stores, "-"))
+	}
+	return t
 }

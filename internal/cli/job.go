@@ -19,13 +19,23 @@ type jobCommand struct {
 	// JobFlags points to the job's own flags. Within Options, kong would ignore those that are named like a field that it ignores there.
 	JobFlags any `embed:""`
 	submit.Options
-	// Table points to the formatFlag, unless the job has a --format of its own.
-	Table  any         `embed:""`
-	Detach bool        `group:"job" help:"Print the job's id and return."`
-	DryRun bool        `group:"share" help:"Show the plan and an estimate of time and cost, and submit nothing."`
-	Local  localWorker `embed:"" group:"local"`
+	// Each of these points to a field below, unless the job has a flag of its own with that name.
+	FormatFlag  any         `embed:""`
+	SampleFlags any         `embed:""`
+	ProfileFlag any         `embed:"" group:"local"`
+	Detach      bool        `group:"job" help:"Print the job's id and return."`
+	DryRun      bool        `group:"share" help:"Show the plan and an estimate of time and cost, and submit nothing."`
+	Local       localWorker `embed:"" group:"local"`
 
-	job *submit.Definition
+	job     *submit.Definition
+	format  formatFlag
+	sample  sampleFlags
+	profile profileFlag
+}
+
+type sampleFlags struct {
+	Sample     *float64 `group:"job" placeholder:"FRACTION" help:"Run on about this part of each input, such as 0.01."`
+	SampleSeed uint64   `group:"job" placeholder:"N" help:"Chooses the sample. The same seed gives the same one."`
 }
 
 type formatFlag struct {
@@ -33,10 +43,15 @@ type formatFlag struct {
 }
 
 func newJobCommand(job *submit.Definition) *jobCommand {
-	c := &jobCommand{JobFlags: job.NewFlags(), Table: &formatFlag{}, job: job}
-	if job.HasFlag("format") {
-		c.Table = &struct{}{}
+	c := &jobCommand{JobFlags: job.NewFlags(), job: job}
+	unlessOwn := func(flags any, names ...string) any {
+		if slices.ContainsFunc(names, job.HasFlag) {
+			return &struct{}{}
+		}
+		return flags
 	}
+	c.FormatFlag, c.ProfileFlag = unlessOwn(&c.format, "format"), unlessOwn(&c.profile, "profile")
+	c.SampleFlags = unlessOwn(&c.sample, "sample", "sample-seed")
 	return c
 }
 
@@ -48,17 +63,21 @@ func (c *jobCommand) Help() string {
 }
 
 func (c *jobCommand) Run(a *app) error {
+	return c.profile.profiled(func() error { return c.submit(a) })
+}
+
+func (c *jobCommand) submit(a *app) error {
 	// The options take zero for no limit, which is the opposite of what a user who writes it means.
 	switch {
 	case c.Deadline == 0 && a.given("deadline"):
 		return submit.Usagef("--deadline must be longer than 0; leave it out to have none")
 	case c.Budget == 0 && a.given("budget"):
 		return submit.Usagef("--budget must be a positive amount; leave it out to have none")
+	case c.sample.Sample != nil && *c.sample.Sample == 0:
+		return submit.Usagef("--sample must be above 0; leave it out to read all the input")
 	}
-	c.Flags, c.Stdin = c.JobFlags, os.Stdin
-	if table, ok := c.Table.(*formatFlag); ok {
-		c.Format = table.Format
-	}
+	c.Flags, c.Stdin, c.Format, c.SampleSeed = c.JobFlags, os.Stdin, c.format.Format, c.sample.SampleSeed
+	assign(&c.Sample, c.sample.Sample)
 	draft, err := submit.NewDraft(c.job, c.Options)
 	if err != nil {
 		return err

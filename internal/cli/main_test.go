@@ -17,6 +17,11 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl"
+	"github.com/whorl-mr/whorl/jobs/kmeans"
+	"github.com/whorl-mr/whorl/jobs/pagerank"
+	sortjob "github.com/whorl-mr/whorl/jobs/sort"
+	"github.com/whorl-mr/whorl/jobs/stream"
+	"github.com/whorl-mr/whorl/jobs/wordcount"
 )
 
 // programEnv makes the test's executable a program with the jobs below: "all" of them, "hold", "holdout", or "sum" alone in another version.
@@ -32,6 +37,10 @@ func TestMain(m *testing.M) {
 		whorl.Main(holdoutJob().Version("1"))
 	case "tables":
 		whorl.Main(squaresJob(), ownFormatJob(), copyJob("copy"), sumJob())
+	case "debug":
+		whorl.Main(gatedJob(false), tallyJob(), stream.Job, wordcount.Job, kmeans.Job, pagerank.Job, sortjob.Job)
+	case "retyped":
+		whorl.Main(gatedJob(true))
 	case "hold":
 		whorl.Main(holdJob())
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -28,7 +29,9 @@ func (c *statusCommand) Run(a *app) error {
 		return err
 	}
 	r, err := figures.Read(a.ctx, db, job)
-	if err != nil {
+	if ledger.LostBlob(err) != "" {
+		r.Notes = append(r.Notes, submit.ErrResultGone.Error())
+	} else if err != nil {
 		return err
 	}
 	if a.JSON {

@@ -47,13 +47,14 @@ func (r *resources) apply(a *app, cfg *worker.Config) (remove func(), err error)
 type workerCommand struct {
 	Slots *int `placeholder:"N" help:"Tasks to run at once. By default, one per core."`
 	resources
+	profileFlag
 	IdleExit     duration `placeholder:"DURATION" help:"Exit after this long without a job."`
 	Cost         float64  `placeholder:"PER_HOUR" help:"This machine's price per hour, for budgets and cost reports."`
 	AllowShipped bool     `help:"Also run the commands and programs that come with jobs. Whoever can write to the storage can then run code here."`
 
 	Spot             bool   `help:"Drain when Azure announces this spot VM's eviction."`
 	MetadataEndpoint string `placeholder:"URL" help:"Where --spot asks for that notice. By default, the VM's metadata service."`
-	Metrics          string `placeholder:"HOST:PORT" help:"Serve this worker's /metrics and /healthz there. By default it opens no port."`
+	Metrics          string `placeholder:"HOST:PORT" help:"Serve this worker's /metrics and /healthz there, and to this machine its profiles at /debug/pprof/. By default it opens no port."`
 }
 
 func (*workerCommand) Help() string {
@@ -112,7 +113,7 @@ func (c *workerCommand) Run(a *app) error {
 		go w.WatchEviction(a.ctx, cmp.Or(c.MetadataEndpoint, worker.MetadataEndpoint))
 	}
 	defer context.AfterFunc(a.ctx, w.Drain)()
-	if err := w.Run(a.forced); err != nil {
+	if err := c.profiled(func() error { return w.Run(a.forced) }); err != nil {
 		return err
 	}
 	log.Info("stopped", "tasks", w.Status().Completed)

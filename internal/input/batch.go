@@ -144,6 +144,9 @@ func (b *batch) texts(c int) []string {
 // eachRun calls good for each run of good rows, in order, and deals with the
 // bad rows between. It calls skipped, if set, for those that are left out.
 func (r *Reader) eachRun(b *batch, good func(from, to int) error, skipped func(row int)) error {
+	if r.sampler != nil && skipped == nil { // a matrix, which notes skipped rows, is sampled once it is whole
+		good = r.sampler.rows(good)
+	}
 	from := 0
 	for _, to := range append(slices.Sorted(maps.Keys(b.faults)), b.Rows) {
 		if r.Rows += to - from; from < to && !r.Check {

@@ -45,12 +45,13 @@ func namedEdges[E ~edge](ctx context.Context, r *Reader, p piece, numbered *edge
 		return badf("--columns must name two columns, the source and the target")
 	}
 	q := request{columns: slices.Concat(l.Use, l.Weight), keep: !r.Borrow}
-	if numbered != nil && l.Width <= 3 && slices.Equal(q.columns, upTo(l.Width)) && l.Dialect.Separator != l.Style.Point() {
+	takesRuns := numbered != nil && r.sampler == nil // a sample is drawn row by row
+	if takesRuns && l.Width <= 3 && slices.Equal(q.columns, upTo(l.Width)) && l.Dialect.Separator != l.Style.Point() {
 		q.quick = numbered.addRows
 	}
 	weights := slices.Repeat([]float64{1}, batchRows)
 	return r.batches(ctx, p, q, func(b *batch) error {
-		if numbered != nil && numbered.takesColumns(b, weights) {
+		if takesRuns && numbered.takesColumns(b, weights) {
 			return numbered.addColumns(b, weights)
 		}
 		sources, targets := r.nodes(b, l.Use[0]), r.nodes(b, l.Use[1])

@@ -200,6 +200,7 @@ func (p *Plan) Declares() bool {
 // CountEntries counts the split's rows in each such file, without cutting them into cells.
 func (r *Reader) CountEntries(ctx context.Context) (map[int]int64, error) {
 	counts := map[int]int64{}
+	r.Sample = Sample{} // the file declares all its entries
 	return counts, r.eachPiece(ctx, func(p piece) error {
 		if d := &r.layout(p).Dialect; r.Plan.Sources[p.file].Declared != (Declared{}) && r.layout(p).Width > 0 {
 			return r.blocks(ctx, p, scan{frame: frameLines, from: p.start - 1, reuse: true}, func(block []byte) error {

@@ -24,8 +24,12 @@ func (r *Reader) Lines(ctx context.Context, emit func(string) error) error {
 			line := text[i:]
 			line = line[:strings.IndexByte(line, '\n')]
 			r.at, i = i, i+len(line)+1
+			r.Rows++
 			if n := len(line) - 1; n >= 0 && line[n] == '\r' {
 				line = line[:n]
+			}
+			if r.sampler != nil && !r.sampler.draw() {
+				continue
 			}
 			if err := emit(line); err != nil {
 				return err
@@ -42,6 +46,13 @@ func (r *Reader) Text(ctx context.Context, emit func(string) error) error {
 		if bytes.IndexByte(block, '\r') >= 0 {
 			block = bytes.ReplaceAll(block, []byte("\r\n"), []byte("\n"))
 		}
+		r.Rows += bytes.Count(block, []byte("\n"))
+		if r.sampler != nil {
+			block = r.sampleLines(block, r.base <= int64(len(bom)))
+		}
+		if len(block) == 0 {
+			return nil
+		}
 		return emit(view(block))
 	})
 }
@@ -52,6 +63,10 @@ const maxDocument = 1 << 30
 // Documents passes on the whole of each file, with its compression undone.
 func (r *Reader) Documents(ctx context.Context, emit func(name string, data []byte) error) error {
 	return r.eachPiece(ctx, func(p piece) error {
+		r.Rows++
+		if !r.sampler.draw() {
+			return nil
+		}
 		f := r.fileOf(p)
 		s, err := openContent(ctx, r.Input, f, -1)
 		if err != nil {
@@ -124,6 +139,10 @@ func (r *Reader) sequence(ctx context.Context, record string, emit func(id, desc
 		r.at += len(line)
 	}
 	if r.at = start; !titled {
+		return nil
+	}
+	r.Rows++
+	if !r.sampler.draw() {
 		return nil
 	}
 	id := title

@@ -72,6 +72,9 @@ func (r *Reader) Matrix(ctx context.Context, limit int64) (*Matrix, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.sampler != nil {
+		m = r.sampler.matrix(m)
+	}
 	m.Data, m.Data32 = trimmed(m.Data), trimmed(m.Data32)
 	if !slices.Contains(m.KeptNull, true) {
 		m.KeptNull = nil

@@ -37,10 +37,13 @@ type Reader struct {
 	Progress func(float64)
 	Enter    func(Place)
 
+	Sample  Sample
+	sampler *sampler
+
 	// Check makes a table's readers only count rows and note faults.
 	Check bool
 
-	// Rows counts a table's rows, Skipped the bad ones among them, and Faults holds the first few.
+	// Rows counts the records (of text, the lines), Skipped the bad ones among them, and Faults holds the first few.
 	Rows, Skipped int
 	Faults        []Fault
 	// probing goes on past a bad row, to see how many follow.
@@ -55,6 +58,16 @@ type Reader struct {
 	// done of total estimated bytes came before this piece, and passed of the piece before base.
 	done, total, passed int64
 	ahead               map[int][]byte
+	// stored counts the files' bytes in the pieces that were begun.
+	stored int64
+}
+
+// Volume returns the records that have been read, and the bytes that hold them in the files.
+func (r *Reader) Volume() (records, bytes int64) {
+	if r.sampler != nil {
+		return int64(r.Rows - r.sampler.dropped), r.stored
+	}
+	return int64(r.Rows), r.stored
 }
 
 // Place is the part of a file that is being read.
@@ -86,7 +99,11 @@ func frameLines(text string, limit int, _ bool) (int, *framingError) {
 func (r *Reader) eachPiece(ctx context.Context, read func(piece) error) error {
 	r.total, _ = r.Plan.Estimate(r.Files, r.Split)
 	pieces := r.Plan.pieces(r.Files, r.Split)
+	if !r.beginSample(pieces) {
+		return nil
+	}
 	for i, p := range pieces {
+		r.stored += p.end - p.start
 		if i%aheadWidth == 0 {
 			r.ahead = r.readAhead(ctx, pieces[i:min(i+aheadWidth, len(pieces))])
 		}

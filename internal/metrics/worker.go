@@ -19,7 +19,7 @@ type Worker interface {
 	View() *fleet.View
 }
 
-// ServeWorker serves a worker's /metrics and /healthz until stop is called. It returns the address that it took.
+// ServeWorker serves a worker's /metrics, /healthz and profiles until stop is called. It returns the address that it took.
 func ServeWorker(address string, w Worker) (bound string, stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
@@ -58,6 +58,7 @@ func workerHandler(worker Worker) http.Handler {
 			fmt.Fprintln(w, "ok")
 		}
 	})
+	mux.HandleFunc("GET /debug/pprof/{name...}", serveProfile)
 	return mux
 }
 

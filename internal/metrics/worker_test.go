@@ -37,6 +37,7 @@ func TestWorkerIsHealthyWhileItSeesTheFleet(t *testing.T) {
 		check("in an outage", "/healthz", http.StatusServiceUnavailable, "does not answer")
 		worker.view = &fleet.View{Now: time.Now()}
 		check("after it", "/healthz", http.StatusOK, "ok")
+		check("from another machine", "/debug/pprof/heap", http.StatusForbidden, "only to this machine")
 		worker.self.Draining = true
 		check("leaving", "/healthz", http.StatusServiceUnavailable, "draining")
 		check("leaving", "/metrics", http.StatusOK, "# TYPE whorl_worker_tasks_total counter\nwhorl_worker_tasks_total 7\n")

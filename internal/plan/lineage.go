@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/whorl-mr/whorl/runtime"
 )
@@ -20,6 +21,8 @@ type Flow struct {
 	// Stored is set if the dataset is read from storage.
 	Stored *Stored
 
+	// input names the files that the dataset is read from, if it is.
+	input string
 	// slot is where the dataset was declared. It is an empty node unless Store fills it.
 	slot *runtime.Node
 	// merges is Plan.merges at that point.
@@ -34,6 +37,8 @@ type Stored struct {
 	// Variable names the variable that lists its blobs.
 	Variable string
 	Shuffled bool
+	// Writers names the steps that store it.
+	Writers []string
 	// FetchEarly, if set, lets idle workers fetch for the readers while the writers run.
 	FetchEarly func()
 }
@@ -48,9 +53,16 @@ type reader struct {
 	renumbered bool
 }
 
-// NewFlow declares a dataset that is made from others. An input that is nil is read from files.
+// NewFlow declares a dataset that is made from others. Those that are nil are ignored.
 func (p *Plan) NewFlow(inputs ...*Flow) *Flow {
 	f := &Flow{slot: p.Add(&runtime.Node{}), merges: p.merges, inputs: inputs}
+	p.flows = append(p.flows, f)
+	return f
+}
+
+// NewInput declares a dataset that is read from the files of a named input.
+func (p *Plan) NewInput(name string) *Flow {
+	f := &Flow{input: strings.TrimSpace("input " + name)}
 	p.flows = append(p.flows, f)
 	return f
 }
@@ -98,6 +110,7 @@ func (p *Plan) PlaceFlows() {
 		if f.Stored != nil {
 			f.prepareReaders(at)
 		}
+		f.describe()
 		for _, maker := range makers {
 			if f.Load != nil {
 				f.Load(maker.node)
@@ -107,6 +120,22 @@ func (p *Plan) PlaceFlows() {
 				input.readBy(maker)
 			}
 		}
+	}
+}
+
+// describe notes the dataset in the steps that read it, for the drawing of the plan.
+func (f *Flow) describe() {
+	for _, r := range f.readers {
+		step := r.node.Step
+		switch {
+		case f.input != "":
+			step.Reads = slices.Concat([]string{f.input}, step.Reads)
+		case f.Stored != nil:
+			step.Reads = slices.Concat(f.Stored.Writers, step.Reads)
+		case f.Name != "":
+			step.Fused = slices.Concat([]string{f.Name}, step.Fused)
+		}
+		step.Reads = slices.Compact(step.Reads)
 	}
 }
 

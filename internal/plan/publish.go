@@ -54,7 +54,7 @@ func (p *Plan) AddPublishing(spec *ledger.Spec) {
 		p.addSpreading()
 	}
 	if spec.Output != "" {
-		p.addFinalStep("publish", publish, func(*runtime.Merge) error { return nil })
+		p.addFinalStep("publish", publish, func(*runtime.Merge) error { return nil }).Stores = runtime.StoresDestination
 	}
 }
 
@@ -72,14 +72,14 @@ func (r *results) checkDestination(spec *ledger.Spec) error {
 }
 
 // addFinalStep adds a step of one task that gives its merge nothing.
-func (p *Plan) addFinalStep(name string, run func(*runtime.Task) error, merge func(*runtime.Merge) error) {
-	p.Add(&runtime.Node{Step: &runtime.Step{
+func (p *Plan) addFinalStep(name string, run func(*runtime.Task) error, merge func(*runtime.Merge) error) *runtime.Step {
+	return p.Add(&runtime.Node{Step: &runtime.Step{
 		Name: p.Unique(name), Single: true, Tasks: oneTask,
 		Run:    func(t *runtime.Task) (any, error) { return true, run(t) },
 		Append: func(buf []byte, _ any) []byte { return append(buf, 1) },
 		Decode: func([]byte) (any, error) { return true, nil },
 		Merge:  func(m *runtime.Merge, _ any) error { return merge(m) },
-	}})
+	}}).Step
 }
 
 func (r *results) conclude(m *runtime.Merge) error {

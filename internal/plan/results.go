@@ -125,7 +125,7 @@ func (p *Plan) addWritingTask(write WriteFunc) {
 
 func (p *Plan) writingStep(name string, tasks func(*runtime.Task) (runtime.Tasks, error), write WriteFunc) *runtime.Node {
 	p.results.last = &runtime.Node{Step: &runtime.Step{
-		Name: p.Unique(name), WritesBlobs: true, Tasks: tasks, Append: writtenVar.Append, Decode: writtenVar.Decode,
+		Name: p.Unique(name), WritesBlobs: true, Stores: "output", Tasks: tasks, Append: writtenVar.Append, Decode: writtenVar.Decode,
 		Run:     func(t *runtime.Task) (any, error) { return write(t) },
 		Combine: func(a, b any) any { return append(a.([]Written), b.([]Written)...) },
 		Merge: func(m *runtime.Merge, files any) error {

@@ -33,9 +33,9 @@ func (p *Plan) addSpreading() {
 		return spreadTasks(files) > 1, err
 	}
 	p.Block(&runtime.Node{Times: 1, When: isLarge}, func() {
-		p.addFinalStep("clear", clearDestination, func(*runtime.Merge) error { return nil })
+		p.addFinalStep("clear", clearDestination, func(*runtime.Merge) error { return nil }).Stores = runtime.StoresDestination
 		p.Add(&runtime.Node{Step: &runtime.Step{
-			Name: p.Unique("copy"),
+			Name: p.Unique("copy"), Stores: runtime.StoresDestination,
 			Tasks: func(t *runtime.Task) (runtime.Tasks, error) {
 				files, err := filesOf(t)
 				return runtime.Tasks{N: spreadTasks(files)}, err

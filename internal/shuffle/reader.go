@@ -18,6 +18,8 @@ const (
 type Reader struct {
 	// Progress, if set, is told now and then what fraction has been read.
 	Progress func(float64)
+	// Records and Bytes count what Next has returned.
+	Records, Bytes int64
 
 	cursors []cursor
 	// tree[0] is the winner, and tree[i] the loser of the match between nodes 2i and 2i+1.
@@ -83,6 +85,9 @@ func spill(env *Env, records Records) (piece, error) {
 	if err != nil {
 		discard(f)
 		return piece{}, err
+	}
+	if env.Spilled != nil {
+		env.Spilled(run.Size)
 	}
 	return piece{run: &run, to: run.Size, file: f.Name()}, f.Close()
 }
@@ -178,6 +183,8 @@ func (r *Reader) Next() (key, value []byte, ok bool) {
 		return nil, nil, false
 	}
 	c := &r.cursors[w.cursor]
+	r.Records++
+	r.Bytes += int64(len(c.key) + len(c.value))
 	return c.key, c.value, true
 }
 

@@ -27,6 +27,9 @@ type Env struct {
 	TempDir func() (string, error)
 	// Fetched is the folder in which Fetch leaves bytes for later tasks.
 	Fetched string
+	// Stored, if set, is told of each run that the attempt stores, and Spilled of each that it writes to local disk.
+	Stored  func(records, bytes int64)
+	Spilled func(bytes int64)
 }
 
 // Records yields records one by one. Each is valid until the next call.

@@ -31,6 +31,9 @@ func (s *Spool) Add(value []byte) (err error) {
 			return err
 		}
 	}
+	if s.env.Spilled != nil {
+		s.env.Spilled(int64(len(s.buf)))
+	}
 	_, err = s.file.WriteAt(s.buf, s.size)
 	s.buf, s.size = s.buf[:0], s.size+int64(len(s.buf))
 	return err

@@ -44,7 +44,9 @@ type Mark struct {
 type Writer struct {
 	to  io.Writer
 	run Run
-	buf []byte // blocks not yet written, the open one last
+	// records and payload count what was added.
+	records, payload int64
+	buf              []byte // blocks not yet written, the open one last
 	// block is where the open block starts in buf, or -1.
 	block int
 	// last is the latest key, in buf while its block is open.
@@ -79,6 +81,9 @@ func WriteRun(env *Env, fill func(*Writer) error) (Run, error) {
 	run, err := w.finish()
 	if err == nil {
 		run.Content, err = blob.Finish()
+	}
+	if env.Stored != nil {
+		env.Stored(w.records, w.payload)
 	}
 	return run, err
 }
@@ -118,6 +123,8 @@ func (w *Writer) Add(key, value []byte) error {
 		w.block = len(w.buf)
 		w.buf = append(w.buf, make([]byte, headerSize)...)
 	}
+	w.records++
+	w.payload += int64(size)
 	start := len(w.buf)
 	w.buf = appendRecord(w.buf, key, value)
 	w.last = w.buf[len(w.buf)-size:][:len(key)]

@@ -5,6 +5,7 @@
 package submit
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -84,11 +85,17 @@ func CodeFor(job *ledger.Job, jobs []*Definition) (codes map[string]runtime.Defi
 	return codes, self.Refusal(&job.Header), err
 }
 
+// ErrUsage matches every UsageError.
+var ErrUsage = errors.New("wrong usage")
+
 // UsageError is a fault in the arguments, as opposed to the input or the storage.
 type UsageError struct{ Err error }
 
 func (e *UsageError) Error() string { return e.Err.Error() }
 func (e *UsageError) Unwrap() error { return e.Err }
+
+// Is makes the error an ErrUsage.
+func (*UsageError) Is(target error) bool { return target == ErrUsage }
 
 // Usagef formats a UsageError.
 func Usagef(format string, args ...any) error { return &UsageError{fmt.Errorf(format, args...)} }

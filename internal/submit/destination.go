@@ -99,3 +99,9 @@ func checkFree(ctx context.Context, db *ledger.Ledger, dest, id string) error {
 	}
 	return nil
 }
+
+// ErrBusy matches every BusyError.
+var ErrBusy = errors.New("the destination belongs to a job that has not ended")
+
+// Is makes the error an ErrBusy.
+func (*BusyError) Is(target error) bool { return target == ErrBusy }

@@ -62,6 +62,9 @@ func NewDraft(job *Definition, o Options) (*Draft, error) {
 		User: cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), os.Getenv("LOGNAME")),
 		Pool: o.Pool, Priority: o.Priority, Deadline: o.Deadline, Budget: o.Budget,
 	}
+	if o.Sample > 0 && o.Sample < 1 {
+		d.Spec.Sample, d.Spec.SampleSeed = o.Sample, o.SampleSeed
+	}
 	if d.Spec.Output, err = Destination(o.Output); err != nil {
 		return nil, err
 	}
@@ -72,6 +75,9 @@ func NewDraft(job *Definition, o Options) (*Draft, error) {
 	d.trees = namesOfType(flags, job.TreeType)
 	if d.Program, err = job.Build(d.Spec); err != nil {
 		return nil, &UsageError{err}
+	}
+	if o.Sample > 0 && len(d.Program.Inputs) == 0 {
+		return nil, Usagef("%s reads no input, so it has no use for --sample", job.Name)
 	}
 	return d, d.sortInputs(d.Program.Inputs)
 }
@@ -136,6 +142,10 @@ func (d *Draft) Find(ctx context.Context, store *storage.Store) (err error) {
 	}
 	if !store.Local && !strings.Contains(spec.Output, "://") {
 		spec.Output, spec.Download = "", spec.Output
+	}
+	spec.Plan = d.Program.Outline()
+	if spec.Download != "" { // the submitter publishes, not the workers
+		spec.Plan = slices.DeleteFunc(spec.Plan, func(s ledger.PlanStep) bool { return s.Stores == runtime.StoresDestination })
 	}
 	spec.Inputs, spec.Files = map[string][]input.File{}, map[string]input.File{}
 	var titles []string
@@ -230,7 +240,7 @@ func title(args []string) string {
 // fingerprint sums up the arguments and the input's versions, but not who asked, nor how a file was spelt.
 func (d *Draft) fingerprint() (string, error) {
 	spec := *d.Spec
-	spec.ID, spec.User, spec.Title, spec.Transient = "", "", "", false
+	spec.ID, spec.User, spec.Title, spec.Transient, spec.Plan = "", "", "", false, nil
 	spec.Inputs, spec.Files = maps.Clone(spec.Inputs), maps.Clone(spec.Files)
 	for name, files := range spec.Inputs {
 		spec.Inputs[name] = slices.Clone(files)

@@ -32,6 +32,9 @@ type Options struct {
 	Overwrite bool   `group:"job" help:"Replace the result that DEST holds."`
 	// Format is that of --format. The command line adds that flag itself, since a job may have its own of this name.
 	Format string `kong:"-"`
+	// Sample and SampleSeed are those of --sample and --sample-seed, which the command line also adds itself.
+	Sample     float64 `kong:"-"`
+	SampleSeed uint64  `kong:"-"`
 	// ID is made up if empty. Submitting the same job under one ID again does nothing, and so is safe to retry.
 	ID          string        `group:"job" placeholder:"NAME" help:"The job's id. Submitting the same job under it again attaches to the first."`
 	SplitSize   int64         `group:"job" type:"whorl-size" placeholder:"SIZE" help:"Input per task, such as 64MiB. By default the input's size decides."`
@@ -54,6 +57,8 @@ func (o *Options) check() error {
 		return errors.New("--split-size cannot be negative")
 	case o.Reducers < 0 || o.Reducers > runtime.MaxTasks:
 		return fmt.Errorf("--reducers must be from 1 to %d", runtime.MaxTasks)
+	case !(o.Sample >= 0 && o.Sample <= 1):
+		return errors.New("--sample must be a fraction above 0 and up to 1, such as 0.01")
 	case o.Deadline < 0:
 		return errors.New("--deadline cannot be negative")
 	case o.TaskTimeout < 0:

@@ -15,9 +15,11 @@ import (
 
 // Errors of a job that has no result to give.
 var (
-	ErrCancelled = errors.New("the job was cancelled")
-	ErrDelivered = errors.New("the result was delivered when the job ended, and is no longer stored; a job with --id or --detach keeps it")
-	errUnended   = errors.New("the job has not ended")
+	ErrCancelled  = errors.New("the job was cancelled")
+	ErrNotEnded   = errors.New("the job has not ended")
+	ErrResultGone = errors.New("the job's result is no longer stored")
+	// ErrDelivered is the usual ErrResultGone.
+	ErrDelivered = fmt.Errorf("%w: it was delivered when the job ended; a job with --id or --detach keeps it", ErrResultGone)
 )
 
 // Failure says why a job has no result, and is nil if it has succeeded.
@@ -30,7 +32,24 @@ func Failure(job *ledger.Job) error {
 	case job.Error != nil:
 		return job.Error
 	}
-	return errUnended
+	return ErrNotEnded
+}
+
+// orGone marks the error of reading a result's blob that is missing or damaged.
+func orGone(err error) error {
+	if _, lost := errors.AsType[*output.SourceError](err); lost || ledger.LostBlob(err) != "" {
+		return fmt.Errorf("%w: %w", ErrResultGone, err)
+	}
+	return err
+}
+
+// Value returns the JSON that a job returned, or nil if it returns none.
+func Value(ctx context.Context, db *ledger.Ledger, job *ledger.Job) ([]byte, error) {
+	if err := Failure(job); err != nil {
+		return nil, err
+	}
+	text, err := db.Output(ctx, job, ledger.ResultVar)
+	return text, orGone(err)
 }
 
 // Files is the output of a job that has succeeded.
@@ -46,7 +65,7 @@ func FilesOf(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (Files, er
 	}
 	text, err := db.Output(ctx, job, ledger.FilesVar)
 	if err != nil || len(text) == 0 {
-		return nil, err
+		return nil, orGone(err)
 	}
 	var files Files
 	if err := json.Unmarshal(text, &files); err != nil {
@@ -76,7 +95,7 @@ func (files Files) Copy(ctx context.Context, db *ledger.Ledger, w io.Writer, nam
 	if len(parts) == 0 && name != "" {
 		return fmt.Errorf("the job has no output %q", name)
 	}
-	return output.Copy(ctx, db.Store, w, parts)
+	return orGone(output.Copy(ctx, db.Store, w, parts))
 }
 
 // Publish makes the files the content of dest, unless a live job has that destination.
@@ -84,7 +103,7 @@ func (files Files) Publish(ctx context.Context, db *ledger.Ledger, id, dest stri
 	if err := checkFree(ctx, db, dest, id); err != nil {
 		return err
 	}
-	return output.Publish(ctx, db.Store, dest, id, files, overwrite, nil)
+	return orGone(output.Publish(ctx, db.Store, dest, id, files, overwrite, nil))
 }
 
 // Large reports whether the files take blobs, being too large for the job's row.

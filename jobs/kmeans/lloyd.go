@@ -140,7 +140,8 @@ func (j *planner) assign() {
 			if r.Empty > 0 {
 				r.State = starved
 			} else {
-				j.move(r, j.centroids(t, r.Centroids), j.Tol*facts.Variance)
+				moved := j.move(r, j.centroids(t, r.Centroids), j.Tol*facts.Variance)
+				m.Converging(moved, j.Tol*facts.Variance)
 			}
 		})
 		m.Report("inertia", slices.MinFunc(runs[:j.NInit], byInertia).Inertia)
@@ -185,10 +186,10 @@ func (j *planner) centroids(t tally, centres []float64) []float64 {
 	return t.sums[:len(centres):len(centres)]
 }
 
-// move ends a run's iteration. It stops the run if the squared moves sum to at most a positive tolerance.
-func (j *planner) move(r *run, next []float64, tolerance float64) {
+// move ends a run's iteration, and returns the sum of the squared moves. It stops the run if that is at most a positive tolerance.
+func (j *planner) move(r *run, next []float64, tolerance float64) (moved float64) {
 	still := slices.Equal(next, r.Centroids)
-	moved := r.moveTo(next)
+	moved = r.moveTo(next)
 	r.Iterations++
 	r.Converged = still || tolerance > 0 && moved <= tolerance
 	switch {
@@ -203,6 +204,7 @@ func (j *planner) move(r *run, next []float64, tolerance float64) {
 	if j.Init != "" && r.Iterations == 1 && r.State == moving {
 		r.Zones, r.Moves = kernel.NewZones(next, len(next)/r.K), nil
 	}
+	return moved
 }
 
 // relief holds the starved runs' tallies again, and for each run the points that are farthest from their centroids.

@@ -88,6 +88,7 @@ func place(p *whorl.Plan, f flags, matrix matrix, placed whorl.Var[points], fit 
 				before, facts := fit.Get(m.Task).Stress, matrix.facts.Get(m.Task)
 				fit.Set(m, result{stress})
 				m.Report("stress", stress)
+				m.Converging((before-stress)/before, f.Tol)
 				noise := perfectFit * facts.Largest * float64(facts.N)
 				switch {
 				case f.Tol == 0:

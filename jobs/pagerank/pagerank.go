@@ -98,6 +98,7 @@ func plan(p *whorl.Plan, f flags) error {
 			totals.add,
 			func(m *whorl.Merge, sum totals) error {
 				m.Report("change", sum.Change)
+				m.Converging(sum.Change, f.Tol)
 				if sum.Change >= f.Tol && m.Round() < f.MaxIter-1 {
 					dangling.Set(m, sum.Dangling)
 					return nil

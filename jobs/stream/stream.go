@@ -69,6 +69,9 @@ func plan(p *whorl.Plan, f flags) error {
 	if !f.RepeatHeader && !f.NoRepeatHeader {
 		read = append(read, whorl.KeepWhole(whyNotCut))
 	}
+	if !f.NoRepeatHeader {
+		read = append(read, whorl.SampleHeaders(func(name, head string) bool { return f.RepeatHeader || whyNotCut(name, head) != "" }))
+	}
 	j, input := job{f, s}, whorl.Text(p, read...)
 	var headers whorl.Var[map[string]string]
 	if f.RepeatHeader {
@@ -150,7 +153,7 @@ func (j job) run(t *whorl.Task, role, text string, blocks iter.Seq[string], drai
 			}
 		}
 		if err := c.run(t.Context(), input, drain); err != nil || role != mapper {
-			return err
+			return whorl.InFile(current, err) // the reader may be a file further on
 		}
 		for range input { //nolint:revive // skips what the mapper left unread
 		}

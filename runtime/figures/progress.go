@@ -47,8 +47,9 @@ func (s Snapshot) Progress() *Progress {
 		p.AtMost = true
 	}
 	p.Of, p.Share, p.SecondsLeft = "loop", done/(done+left), 0
-	if s.Waiting() == "" {
-		p.SecondsLeft = (left*float64(loop.Pace) - float64(min(s.Now.Sub(loop.Began), loop.Pace/2))) / float64(time.Second)
+	// An iteration that has long outlasted the pace makes that meaningless.
+	if age := s.Now.Sub(loop.Began); s.Waiting() == "" && age < 3*loop.Pace+time.Second {
+		p.SecondsLeft = left*loop.Pace.Seconds() - min(age, loop.Pace/2).Seconds()
 	}
 	return p
 }

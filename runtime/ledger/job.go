@@ -158,6 +158,11 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
+// Is makes every Failure an ErrFailed, and one for lack of money an ErrOverBudget too.
+func (f *Failure) Is(target error) bool {
+	return target == ErrFailed || target == ErrOverBudget && f.OverBudget
+}
+
 // Totals is what some work used.
 type Totals struct {
 	Tasks int `json:"tasks,omitempty"`
@@ -223,8 +228,8 @@ func (j *Job) Queue() string {
 	return taskqueue.Map
 }
 
-// start puts the job before its planning.
-func (j *Job) start() {
+// Start puts the job before its planning.
+func (j *Job) Start() {
 	j.Position, j.Shape, j.Iterations = Position{At: []Frame{{}}}, Shape{Step: "plan", Tasks: 1}, 0
 }
 

@@ -26,6 +26,9 @@ var (
 	ErrNoJob = errors.New("no such job")
 	// ErrOtherJob: the id is taken by a job with other arguments or input.
 	ErrOtherJob = errors.New("the id belongs to a job with other arguments, or whose input has changed")
+	// ErrFailed and ErrOverBudget match a Failure.
+	ErrFailed     = errors.New("the job has failed")
+	ErrOverBudget = errors.New("the job has reached its budget")
 	// ErrStale: the job row has changed, so the work at hand is not needed.
 	ErrStale = errors.New("the job has moved on")
 )
@@ -131,7 +134,7 @@ func (l *Ledger) Complete(ctx context.Context, live Live) (*Job, error) {
 func (l *Ledger) create(ctx context.Context, live Live) (*Job, error) {
 	job := &Job{Nonce: live.Nonce}
 	job.Summary = Summary{Header: live.Header, State: Pending, Submitted: live.Submitted, Changed: live.Submitted}
-	job.start()
+	job.Start()
 	if err := l.write(ctx, job, storage.Condition{Absent: true}); errors.Is(err, ErrStale) {
 		return l.Job(ctx, live.ID)
 	} else if err != nil {

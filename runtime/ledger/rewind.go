@@ -33,7 +33,7 @@ func (l *Ledger) Rewind(ctx context.Context, job *Job, a *Attempt) (*Job, error)
 	case stage == job.Origin() && kind == "c" && narrow:
 		next = job.again(l.Now())
 	case stage != job.Origin():
-		next.start()
+		next.Start()
 	}
 	if stage != job.Origin() && kind == "t" {
 		row, err := l.Store.Tables.Get(ctx, jobRows(job.ID), markKey+StageKey(stage))
@@ -58,7 +58,7 @@ func (l *Ledger) Rewind(ctx context.Context, job *Job, a *Attempt) (*Job, error)
 // Restart sends a job back to its beginning, and tells its user why.
 func (l *Ledger) Restart(ctx context.Context, job *Job, why string) error {
 	next := job.Successor(l.Now())
-	next.start()
+	next.Start()
 	next.Claims = nil
 	next.AddNote(why)
 	if err := l.Swap(ctx, job, next); err != nil {

@@ -129,8 +129,10 @@ func (j *Job) AdvanceLoop(last *Job, gap float64) {
 		}
 		loop.Began, loop.Pace = j.Changed, took
 	}
-	if gap > 0 {
-		loop.FirstGap, loop.LeastGap = max(loop.FirstGap, gap), min(cmp.Or(loop.LeastGap, gap), gap)
+	if gap > loop.FirstGap { // the figure still grows, as the frontier of a search does
+		loop.FirstGap, loop.LeastGap = gap, gap
+	} else if gap > 0 {
+		loop.LeastGap = min(loop.LeastGap, gap)
 	}
 }
 
@@ -149,6 +151,6 @@ type PlanStep struct {
 	Cached bool `json:"cached"`
 	// Fused names the job's functions that run inside the step, whose records are never stored.
 	Fused []string `json:"fused,omitempty"`
-	// Stores is what it leaves in the storage beside variables: records, shuffle, partitions or output.
+	// Stores is what it leaves in the storage beside variables: records, shuffle, partitions, output or destination.
 	Stores string `json:"stores,omitempty"`
 }

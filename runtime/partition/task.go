@@ -10,6 +10,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 const (
@@ -51,6 +52,8 @@ type Task[S, M any] struct {
 	waitingBytes int
 	letters      []Letter
 	shared       int
+	// sent counts the messages.
+	sent int64
 }
 
 // Open loads the state of the task's partition. The caller must Close the result.
@@ -82,6 +85,7 @@ func (t *Task[S, M]) Receive(yield func(from int, message M) bool) error {
 	next := 0
 	return inOrder(t.rt, len(inbox), largest, load, func(messages []M) bool {
 		from := inbox[next].Peer
+		t.rt.Measure(ledger.Volume{RecordsIn: int64(len(messages)), BytesIn: inbox[next].Size})
 		next++
 		for _, message := range messages {
 			if !yield(from, message) {
@@ -130,6 +134,7 @@ func (t *Task[S, M]) Send(message *M, to []int) error {
 			return runtime.Permanent(fmt.Errorf("a message is for partition %d, which is not between 0 and %d", i, t.rt.Count-1))
 		}
 	}
+	t.sent++
 	buf := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
 	*buf = t.types.Messages.Append(append((*buf)[:0], separator), message)
@@ -183,6 +188,7 @@ func (t *Task[S, M]) Finish() (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	t.rt.Measure(ledger.Volume{RecordsOut: t.sent, BytesOut: sent.Size})
 	result := Result{Partition: t.rt.Index, Sent: sent, Letters: t.letters}
 	if t.Changed() {
 		if err := t.writeState(); err != nil {

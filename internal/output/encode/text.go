@@ -30,6 +30,9 @@ var buffers = sync.Pool{New: func() any { return new(buffer) }}
 // Text buffers the bytes of a file, and may compress them. Append to Buf and call Drain, or use it as an io.Writer.
 type Text struct {
 	Buf []byte
+	// Lines counts the line breaks that have been written, if CountsLines is set.
+	CountsLines bool
+	Lines       int64
 
 	array      *buffer
 	file       counter
@@ -81,6 +84,9 @@ func (t *Text) Drain() error {
 }
 
 func (t *Text) write(n int) error {
+	if t.CountsLines {
+		t.Lines += int64(bytes.Count(t.Buf[:n], []byte("\n")))
+	}
 	_, err := t.to.Write(t.Buf[:n])
 	t.Buf = t.Buf[:copy(t.Buf, t.Buf[n:])]
 	return err

@@ -1,0 +1,120 @@
+package input
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+const (
+	// leastSampledSplits is how many splits a sample draws from, if the input has that many. With fewer, a sorted input would give a lopsided one.
+	leastSampledSplits = 32
+	// largeSplit is the size of a split that is never left out whole, since the sample's size would hang on that one draw.
+	largeSplit = 128 << 20
+)
+
+// Sample chooses some of an input's records, each with the same chance. The zero value chooses all.
+type Sample struct {
+	Fraction float64
+	Seed     uint64
+	// IsHeader, if set, says from a file's name and first block whether to keep its first line in any case.
+	IsHeader func(name, head string) bool
+}
+
+// sampler draws the records of one split.
+type sampler struct {
+	rand   *rand.Rand
+	chance float64
+	// dropped counts the records that were not drawn.
+	dropped int
+}
+
+// beginSample reports whether the split is read at all. A sample of a large input takes
+// evenly spaced splits, so that the others cost nothing, and then draws records from those.
+func (r *Reader) beginSample(pieces []piece) bool {
+	s := r.Sample
+	if s.Fraction == 0 {
+		return true
+	}
+	share := min(max(s.Fraction, leastSampledSplits/float64(r.Plan.Splits())), 1)
+	if r.total > largeSplit || s.IsHeader != nil && slices.ContainsFunc(pieces, func(p piece) bool { return p.start == 0 }) {
+		share = 1
+	}
+	if !r.Check {
+		r.sampler = &sampler{rand: rand.New(rand.NewPCG(s.Seed, uint64(r.Split)+1)), chance: s.Fraction / share}
+	}
+	at := float64(r.Split)*share + rand.New(rand.NewPCG(s.Seed, 0)).Float64()
+	return share == 1 || math.Floor(at) != math.Floor(at+share)
+}
+
+// draw reports whether the next record is in the sample. All are in that of a nil sampler.
+func (s *sampler) draw() bool {
+	if s == nil || s.rand.Float64() < s.chance {
+		return true
+	}
+	s.dropped++
+	return false
+}
+
+// rows returns a function that passes each drawn row of a run to use.
+func (s *sampler) rows(use func(from, to int) error) func(from, to int) error {
+	return func(from, to int) (err error) {
+		for row := from; row < to && err == nil; row++ {
+			if s.draw() {
+				err = use(row, row+1)
+			}
+		}
+		return err
+	}
+}
+
+// sampleLines returns the drawn lines of a block.
+func (r *Reader) sampleLines(block []byte, startsFile bool) (drawn []byte) {
+	isHeader := startsFile && r.Sample.IsHeader != nil && r.Sample.IsHeader(r.Files[r.file].Name, view(block))
+	for line := range bytes.Lines(block) {
+		if isHeader || r.sampler.draw() {
+			drawn = append(drawn, line...)
+		}
+		isHeader = false
+	}
+	return drawn
+}
+
+// matrix returns the drawn rows of a split's numbers.
+func (s *sampler) matrix(all *Matrix) *Matrix {
+	m := &Matrix{Cols: all.Cols, KeptCols: all.KeptCols, Files: all.Files, FileRows: make([]int, len(all.FileRows))}
+	row, file, skipped := 0, 0, all.Skipped
+	for input := range all.Rows + len(all.Skipped) {
+		isGood := len(skipped) == 0 || skipped[0] != input
+		if s.draw() {
+			m.KeptText, m.KeptNull = appendRow(m.KeptText, all.KeptText, input, all.KeptCols), appendRow(m.KeptNull, all.KeptNull, input, all.KeptCols)
+			if isGood {
+				m.Data, m.Data32 = appendRow(m.Data, all.Data, row, all.Cols), appendRow(m.Data32, all.Data32, row, all.Cols)
+				m.Weights = appendRow(m.Weights, all.Weights, row, 1)
+				m.Rows++
+			} else {
+				m.Skipped = append(m.Skipped, m.Rows+len(m.Skipped))
+			}
+		}
+		if isGood {
+			row++
+		} else {
+			skipped = skipped[1:]
+		}
+		for ; file < len(all.FileRows) && all.FileRows[file] <= row; file++ {
+			if all.FileRows[file] > 0 {
+				m.FileRows[file] = m.Rows
+			}
+		}
+	}
+	return m
+}
+
+// appendRow appends a row of a table that may be absent.
+func appendRow[T any](to, from []T, row, width int) []T {
+	if len(from) == 0 {
+		return to
+	}
+	return append(to, from[row*width:][:width]...)
+}

@@ -1,0 +1,72 @@
+package figures
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/whorl-mr/whorl/runtime/ledger"
+)
+
+// loopAfter returns a loop whose iterations took a second each and reported these multiples of its goal.
+func loopAfter(limit int, ratios ...float64) Snapshot {
+	job := &ledger.Job{Summary: ledger.Summary{State: ledger.Running, Changed: time.Unix(1000, 0)}, Shape: ledger.Shape{Tasks: 4, Rounds: limit}}
+	job.AdvanceLoop(&ledger.Job{}, 0)
+	for _, ratio := range ratios {
+		next := job.Successor(job.Changed.Add(time.Second))
+		next.Round++
+		next.Iterations++
+		next.AdvanceLoop(job, math.Log(ratio))
+		job = next
+	}
+	return Snapshot{Job: job, Now: job.Changed}
+}
+
+func TestALoopsProgressFollowsItsConvergence(t *testing.T) {
+	stuck := loopAfter(10, 1, 1, 1, 1)
+	stuck.Now = stuck.Now.Add(20 * time.Second)
+	for _, c := range []struct {
+		name  string
+		seen  Snapshot
+		share float64
+		left  string
+	}{
+		{"converging", loopAfter(1000, 1e7, 1e6, 1e5, 1e4), 0.5, "about 4.0s left in this loop"},
+		{"converging, with a near limit", loopAfter(5, 1e7, 1e6, 1e5, 1e4), 0.8, "about 1.0s left in this loop"},
+		{"still growing", loopAfter(100, 2, 20, 200, 2000), 0.04, "at most 1m36s left in this loop"},
+		{"no goal", loopAfter(10, 1, 1, 1, 1), 0.4, "at most 6.0s left in this loop"},
+		{"stuck", stuck, 0.4, ""},
+		{"no goal and no limit", loopAfter(math.MaxInt32, 1, 1), 0, ""},
+	} {
+		if got := c.seen.Progress(); math.Abs(got.Share-c.share) > 1e-9 || got.Left() != c.left {
+			t.Errorf("%s: %+v, %q", c.name, got, got.Left())
+		}
+	}
+}
+
+func TestOneLongTaskIsNotCoordination(t *testing.T) {
+	const ms = time.Millisecond
+	work := ledger.Work{Slots: 4, Totals: ledger.Totals{Tasks: 3, Compute: 12_900 * ms}, Spans: []ledger.Span{{To: 100 * ms}, {To: 12_700 * ms}, {To: 100 * ms}}}
+	if got := PhasesOf(&ledger.Record{Wall: 12_800 * ms, Work: []ledger.Work{work}}); got != (Phases{Compute: 12.7, Coordination: 0.1}) {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestRecoveredAttemptsSayHowTheyEnded(t *testing.T) {
+	row := func(stage, task int, worker string, second int64, outcome ledger.Outcome) ledger.Attempt {
+		return ledger.Attempt{Stage: stage, Task: task, Worker: worker, Start: time.Unix(second, 0), Kind: ledger.Recovered, Outcome: outcome}
+	}
+	s := Snapshot{Job: &ledger.Job{Summary: ledger.Summary{State: ledger.Cancelled}, Stage: 2}}
+	var got []ledger.Outcome
+	for _, a := range s.Attempts([]ledger.Attempt{
+		row(1, 0, "b", 2, ledger.Began), row(1, 0, "a", 1, ledger.Began), // a died too
+		row(1, 1, "a", 1, ledger.Began), row(1, 1, "a", 1, ledger.Erred),
+		row(2, 0, "b", 3, ledger.Began),
+	}) {
+		got = append(got, a.Outcome)
+	}
+	if want := []ledger.Outcome{Interrupted, Recovered, ledger.Erred, Interrupted}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
