@@ -20,7 +20,7 @@ type commandLine struct {
 
 // arrange does what the parser does not: it lets a job's inputs stand anywhere
 // among the flags and keeps their bytes, lets a flag's value be a negative
-// number, and supplies the name of a program's only job.
+// number, takes a long flag with one dash as Hadoop and Go write it, and supplies the name of a program's only job.
 func arrange(root *kong.Node, onlyJob string, args []string) commandLine {
 	switch {
 	case len(args) > 0 && args[0] == "help":
@@ -37,6 +37,9 @@ func arrange(root *kong.Node, onlyJob string, args []string) commandLine {
 		case arg == "--", line.command != nil && line.command.Passthrough:
 			line.args, i = append(line.args, args[i:]...), len(args)
 		case isFlag(arg):
+			if len(arg) > 2 && slices.ContainsFunc(flagsOf(line.command, root), func(f *kong.Flag) bool { return f.Name == arg[1:] }) {
+				arg = "-" + arg
+			}
 			flag, value, joined := findFlag(line.command, root, arg)
 			if flag != nil && !joined && i+1 < len(args) && !isFlag(args[i+1]) {
 				value, joined = args[i+1], true

@@ -58,7 +58,7 @@ func (l *localWorker) prepare(a *app, db *ledger.Ledger, job *ledger.Job) (cfg *
 		return nil, nil, err
 	}
 	if why != "" {
-		a.console.sayf("%s %s, and so only watches", a.program, why)
+		a.console.sayf("%s %s, so it runs none of the tasks and waits for the workers", a.program, why)
 		return nil, none, nil
 	}
 	// The job's own error and its logs tell of failed attempts.

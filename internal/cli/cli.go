@@ -31,7 +31,7 @@ const (
 
 // globals are the flags of every command.
 type globals struct {
-	Storage   string `env:"WHORL_STORAGE" placeholder:"WHERE" help:"A folder, postgres://USER@HOST/DB, an Azure connection string or an account's URL. By default, a folder in your state directory."`
+	Storage   string `env:"WHORL_STORAGE" placeholder:"WHERE" help:"The store that keeps the jobs: a folder, postgres://USER@HOST/DB, an Azure connection string or an account's URL. By default, a folder in your state directory."`
 	Blobs     string `env:"WHORL_BLOBS" placeholder:"WHERE" help:"With PostgreSQL, the first time: a folder that all machines mount, or s3://BUCKET/PREFIX."`
 	JSON      bool   `help:"Write one JSON object to standard output."`
 	Quiet     bool   `help:"Write no progress or notes to standard error, only errors."`
@@ -52,13 +52,13 @@ type grammar struct {
 	Cancel cancelCommand `cmd:"" group:"follow" help:"Stop a job."`
 	Resume resumeCommand `cmd:"" group:"follow" help:"Continue a failed or cancelled job from its last committed task."`
 
-	Worker  workerCommand  `cmd:"" group:"operate" help:"Run the tasks of any job in the storage."`
+	Worker  workerCommand  `cmd:"" group:"operate" help:"Run the tasks of the store's jobs, until stopped."`
 	Workers workersCommand `cmd:"" group:"operate" help:"List the workers."`
 	Pools   poolsCommand   `cmd:"" group:"operate" help:"List or change the pools in which jobs share the workers."`
 	Rates   ratesCommand   `cmd:"" group:"operate" help:"List or change the prices behind costs and budgets."`
 	UI      uiCommand      `cmd:"" group:"operate" name:"ui" help:"Serve the dashboard, and metrics for Prometheus."`
-	GC      gcCommand      `cmd:"" group:"operate" name:"gc" help:"Remove old jobs from the storage."`
-	Doctor  doctorCommand  `cmd:"" group:"operate" help:"Check that workers could use the storage from here, and say what to mend."`
+	GC      gcCommand      `cmd:"" group:"operate" name:"gc" help:"Remove old jobs from the store."`
+	Doctor  doctorCommand  `cmd:"" group:"operate" help:"Check that workers could use the store from here, and say what to fix."`
 
 	Copy       copyCommand       `cmd:"" group:"other" name:"cp" help:"Copy files between local paths, az:// and s3://."`
 	List       listCommand       `cmd:"" group:"other" name:"ls" help:"List the files at a local path, az:// or s3://."`

@@ -88,7 +88,7 @@ func (c *resumeCommand) Run(a *app) error {
 	if job.Epoch > before.Epoch {
 		a.console.sayf("job %s: resumed at step %s", job.ID, oneLine(job.Step))
 	} else {
-		a.console.sayf("job %s: nothing to resume, its state is %s", job.ID, job.State)
+		a.console.sayf("job %s: only a failed or cancelled job can be resumed, and its state is %s", job.ID, job.State)
 	}
 	if c.Detach {
 		return a.detach(db, job)

@@ -20,8 +20,7 @@ func (a *app) printHelp(options kong.HelpOptions, ctx *kong.Context) error {
 	node, ending := ctx.Selected(), ""
 	if node == nil {
 		node = a.model
-		node.Detail = examples("whorl COMMAND --help", "whorl JOB INPUT... -o FOLDER",
-			"whorl worker --storage https://ACCOUNT.blob.core.windows.net")
+		node.Detail = examples("whorl COMMAND --help", "whorl JOB INPUT... -o FOLDER", "whorl worker --storage postgres://USER@HOST/DB")
 	} else { // a command's own flags come before those of all
 		node.Flags, a.model.Flags = append(node.Flags, a.model.Flags...), nil
 	}

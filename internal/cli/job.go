@@ -67,8 +67,10 @@ func (c *jobCommand) Run(a *app) error {
 }
 
 func (c *jobCommand) submit(a *app) error {
-	// The options take zero for no limit, which is the opposite of what a user who writes it means.
+	// The options take zero for "not set", which is not what a user who writes it means.
 	switch {
+	case c.Reducers == 0 && a.given("reducers"):
+		return submit.Usagef("--reducers must be at least 1; leave it out to let the job choose")
 	case c.Deadline == 0 && a.given("deadline"):
 		return submit.Usagef("--deadline must be longer than 0; leave it out to have none")
 	case c.Budget == 0 && a.given("budget"):

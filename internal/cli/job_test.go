@@ -73,6 +73,8 @@ func TestWrongUsage(t *testing.T) {
 		"sum n.txt --memory 1GB --cache 1GiB": "--cache is a part of --memory",
 		"sum n.txt --slots -1":                "--slots must be",
 		"sum n.txt --reducers -1":             "--reducers must be",
+		"sum n.txt --reducers 0":              "--reducers must be at least 1",
+		"sum n.txt -output -":                 "-o takes a folder",
 		"sum n.txt --deadline 30":             "is not a length of time",
 		"sum n.txt --task-timeout -1s":        "is not a length of time",
 		"sum n.txt --budget 0":                "--budget must be",

@@ -99,7 +99,7 @@ func TestWaitingSaysWhy(t *testing.T) {
 	if o := p.ok("status", "other", "--json").json(); o.State != "pending" || !strings.Contains(o.Waiting, "another version") {
 		t.Errorf("got %+v", o)
 	}
-	watcher := p.start("wait", "other").until("only watches").until("of the build that submitted the job")
+	watcher := p.start("wait", "other").until("runs none of the tasks").until("of the build that submitted the job")
 	other.ok("wait", "other").prints(sumOutput)
 	watcher.exits(0).prints(sumOutput)
 

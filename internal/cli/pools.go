@@ -113,13 +113,13 @@ func (*poolsList) Run(a *app) error { return a.showPools(nil) }
 
 type poolsSet struct {
 	Name         string       `arg:"" help:"The pool's name. Jobs without --pool are in the one named default."`
-	Weight       *float64     `placeholder:"W" help:"Its share of the slots relative to other pools'; at first 1."`
-	MinShare     *int         `placeholder:"N" help:"Slots that it gets whenever it has work for them."`
-	Capacity     *percent     `placeholder:"PERCENT" help:"The same, as a part of all slots. What it leaves idle is lent."`
+	Weight       *float64     `placeholder:"W" help:"The pool's share of the slots, relative to other pools. The default is 1."`
+	MinShare     *int         `placeholder:"N" help:"Slots that the pool gets whenever it has work for them."`
+	Capacity     *percent     `placeholder:"PERCENT" help:"As --min-share, but as a part of all slots. Other pools use what it leaves idle."`
 	MaxJobs      *int         `placeholder:"N" help:"Jobs that run at once; the rest wait in turn. 0 is no limit."`
-	Policy       *policy.Name `placeholder:"P" help:"How its jobs share it: fair (at first), fifo, maxtotal, maxsrpt, pairwise, dwsp, twsp, wwsp, mbsp or refine."`
-	UserShare    *percent     `placeholder:"PERCENT" help:"Divide it evenly among its users, into parts no smaller than this."`
-	PreemptAfter *duration    `placeholder:"DURATION" help:"How long it bears less than it is promised before other pools' newest tasks are stopped; at first 15s. 0 is never."`
+	Policy       *policy.Name `placeholder:"P" help:"How the pool's jobs share it: fair (the default), fifo, or refine, which ends jobs soonest on average. Other orders are maxtotal, maxsrpt, pairwise, dwsp, twsp, wwsp and mbsp."`
+	UserShare    *percent     `placeholder:"PERCENT" help:"Divide the pool evenly among its users, into parts no smaller than this."`
+	PreemptAfter *duration    `placeholder:"DURATION" help:"Stop other pools' newest tasks once this pool has had less than its promised slots for so long. The default is 15s, and 0 means never."`
 }
 
 func (c *poolsSet) Run(a *app) error {
@@ -146,7 +146,7 @@ type poolsRemove struct {
 func (c *poolsRemove) Run(a *app) error {
 	return a.showPools(func(config *policy.Config) error {
 		if _, set := config.Pools[c.Name]; !set {
-			return fmt.Errorf("no pool %q has been set", c.Name)
+			return advise(fmt.Errorf("no pool %q has been set", c.Name), "'%s' lists the pools.", a.line("pools"))
 		}
 		delete(config.Pools, c.Name)
 		return nil

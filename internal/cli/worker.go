@@ -52,7 +52,7 @@ type workerCommand struct {
 	Cost         float64  `placeholder:"PER_HOUR" help:"This machine's price per hour, for budgets and cost reports."`
 	AllowShipped bool     `help:"Also run the commands and programs that come with jobs. Whoever can write to the storage can then run code here."`
 
-	Spot             bool   `help:"Drain when Azure announces this spot VM's eviction."`
+	Spot             bool   `help:"Hand back the tasks and exit when Azure announces this spot VM's eviction."`
 	MetadataEndpoint string `placeholder:"URL" help:"Where --spot asks for that notice. By default, the VM's metadata service."`
 	Metrics          string `placeholder:"HOST:PORT" help:"Serve this worker's /metrics and /healthz there, and to this machine its profiles at /debug/pprof/. By default it opens no port."`
 }

@@ -227,7 +227,7 @@ func (p *Plan) cut(in Input) error {
 			add(Cut{File: i}, s.Length)
 		default:
 			if add(Cut{File: i}, s.Length+openCost); f.Size > 256<<20 && len(in.Files) < 8 && !slices.Contains(p.Packed, i) {
-				p.Notes = append(p.Notes, f.Name+" cannot be cut into splits, so one task reads it; several files would be read in parallel")
+				p.Notes = append(p.Notes, f.Name+" is not cut into splits, so one task reads it; several files would be read in parallel")
 			}
 		}
 	}

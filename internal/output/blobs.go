@@ -68,7 +68,7 @@ func (p *publication) isTaken(name string, b storage.Blob) bool {
 func (d blobFolder) names(ctx context.Context) ([]string, error) {
 	if self := strings.TrimSuffix(d.prefix, "/"); strings.Contains(self, "/") {
 		if _, err := d.blobs.Stat(ctx, self); err == nil {
-			return nil, errors.New("it is a blob, not a prefix")
+			return nil, errors.New("a file of that name exists, so it cannot be a folder; choose another destination")
 		} else if !errors.Is(err, storage.ErrNotFound) {
 			return nil, err
 		}

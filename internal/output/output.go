@@ -65,7 +65,7 @@ func (e *SourceError) Unwrap() error { return e.Err }
 
 var (
 	errDamaged = errors.New("its size or checksum is wrong")
-	errAgain   = errors.New("another process keeps changing it")
+	errAgain   = errors.New("another process keeps changing it; stop that process, or choose another destination")
 )
 
 type destination interface {

@@ -46,7 +46,7 @@ func lockDestination(ctx context.Context, tables storage.Tables, dest string) (u
 		if err != nil {
 			return backoff.Permanent(err)
 		}
-		return fmt.Errorf("other submissions keep naming the destination %s", dest)
+		return fmt.Errorf("other jobs are being submitted with the destination %s; choose another, or try again", dest)
 	}, backoff.WithContext(pauses, ctx))
 }
 

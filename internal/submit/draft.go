@@ -111,7 +111,7 @@ func (d *Draft) sortInputs(names []string) error {
 		}
 		switch {
 		case path == "":
-			return Usagef("an input's name is empty")
+			return Usagef("an input is an empty string; is a shell variable unset?")
 		case len(names) == 0:
 			return Usagef("%s reads no input, but was given %s", d.Spec.Name, withoutToken(arg))
 		case !slices.Contains(names, name):
@@ -168,7 +168,7 @@ func (d *Draft) Find(ctx context.Context, store *storage.Store) (err error) {
 			return err
 		}
 		if len(files) != 1 {
-			return fmt.Errorf("the flag needs one file, but %s holds %d: name one of them", name, len(files))
+			return fmt.Errorf("an option needs one file, but %s holds %d; give the path of one of them", name, len(files))
 		}
 		spec.Files[name] = files[0]
 	}

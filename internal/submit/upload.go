@@ -125,7 +125,7 @@ func (t *transfer) upload(ctx context.Context, store *storage.Store, name string
 		counter.w, counter.written = w, 0
 		hash, err := t.copyTo(ctx, counter)
 		if err == nil && t.hash != "" && hash != t.hash {
-			return errors.New("it changed while it was being read")
+			return errors.New("it changed while it was being read; submit the job again once the file is complete")
 		}
 		return err
 	})

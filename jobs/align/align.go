@@ -134,7 +134,7 @@ func (l library) check() error {
 	case l.Count < 2:
 		return fmt.Errorf("a pair needs two sequences, and the input holds %d", l.Count)
 	case l.tooLarge():
-		return fmt.Errorf("the input holds over %d sequences or %d letters, which is too much to align all pairs", maxSequences, maxLetters)
+		return fmt.Errorf("the input holds over %d sequences or %d letters, which is too much to align all pairs; divide it into smaller sets", maxSequences, maxLetters)
 	}
 	return nil
 }

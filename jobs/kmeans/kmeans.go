@@ -27,7 +27,7 @@ whorl kmeans embeddings.parquet -k 1000 --cosine --train-rows 256000 -o clusters
 
 type flags struct {
 	K           clusterCounts `name:"clusters" short:"k" required:"" placeholder:"N" help:"Number of clusters, or several to compare, as in 4,8,16 or 2-10."`
-	Init        whorl.File    `help:"Start from these centroids, one row each, in place of k-means||."`
+	Init        whorl.File    `help:"Start from these centroids, one row each. By default Whorl chooses a start by --seed."`
 	MaxIter     int           `default:"300" help:"Stop after this many iterations."`
 	Tol         float64       `default:"1e-4" help:"Stop when the centroids' squared moves sum to at most this times the columns' mean variance; 0 runs until none moves."`
 	Seed        int64         `default:"0" help:"Seed for choosing the first centroids."`

@@ -24,7 +24,7 @@ whorl mds distances.csv --init start.csv --max-iter 50 --tol 0`)
 type flags struct {
 	Dims    int        `default:"2" help:"Number of coordinates of each point."`
 	Init    whorl.File `help:"Start from these points, one row each, in place of classical scaling."`
-	Seed    *uint64    `help:"Start from random points drawn with this seed, in place of classical scaling."`
+	Seed    *uint64    `placeholder:"N" help:"Start from random points drawn with this seed, in place of classical scaling."`
 	MaxIter int        `default:"300" help:"Stop after this many iterations."`
 	Tol     float64    `default:"1e-6" help:"Stop when an iteration lowers the stress by at most this fraction; 0 runs --max-iter iterations."`
 

@@ -116,6 +116,6 @@ func checkWeights(t *whorl.Task, g *graph.Graph, b *graph.Block) error {
 	if i < 0 {
 		return nil
 	}
-	return whorl.Permanent(fmt.Errorf("the weights of the edges from %q add up to %g, which is not between %g and %g",
+	return whorl.Permanent(fmt.Errorf("the weights of the edges from %q add up to %g, which is not between %g and %g; scale them into that range",
 		g.Names(t, b).At(i), b.Out[i], minOutWeight, maxOutWeight))
 }

@@ -106,7 +106,7 @@ func plan(p *whorl.Plan, f flags) error {
 	return nil
 }
 
-var errTooFar = whorl.Permanent(errors.New("the weights along a path add up to more than the largest number, 1.8e308"))
+var errTooFar = whorl.Permanent(errors.New("the weights along a path add up to more than the largest number, 1.8e308; scale them down"))
 
 func write[D int64 | float64](p *whorl.Plan, g *graph.Graph, parts *whorl.Partitions[*graph.Block, float64, offers]) {
 	rows := whorl.FromPartitions(p, "write", parts, func(t *whorl.Task, part *partition, emit func(whorl.Pair[string, D])) error {

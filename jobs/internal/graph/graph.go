@@ -115,7 +115,7 @@ func (c census) add(next census) census {
 func (g *Graph) noteCensus(m *whorl.Merge, c census) error {
 	numbers := rank(c.Numbers)
 	if c.Edges == 0 {
-		return whorl.Permanent(errors.New("the input holds no edges"))
+		return whorl.Permanent(errors.New("the input holds no edges; each row should name a source and a target"))
 	}
 	g.numbers.Set(m, numbers)
 	g.Layout.Set(m, Layout{Nodes: numbers.Len, Edges: c.Edges, Texts: c.Texts, Words: c.Words})
@@ -164,7 +164,7 @@ func (g *Graph) noteSurvey(m *whorl.Merge, s survey, from []string, blocks int) 
 			node, known = numbers.of(n), true
 		}
 		if !known {
-			return whorl.Permanent(fmt.Errorf("--from: the graph has no node named %q", name))
+			return whorl.Permanent(fmt.Errorf("--from: the graph has no node named %q; a name must match exactly, in letter case too", name))
 		}
 		l.From = append(l.From, node)
 	}
