@@ -25,6 +25,11 @@ type Dataset[T any] struct {
 	read readFunc[T]
 	// borrow, if set, is a quicker read whose records are valid only during emit.
 	borrow readFunc[T]
+	// inPlace, if set, is read by pointers that are valid during emit, which spares a wide record a copy.
+	inPlace readFunc[*T]
+	// fromShuffle says that the records are decoded from a shuffle. A reader may then run ahead of its own
+	// callbacks, since no user's code reuses a record's memory, and no error needs the line of an input.
+	fromShuffle bool
 	// coarsen, if set, asks the input behind the dataset for fewer, larger splits.
 	coarsen func()
 	// flow is nil for records that come from no input.
@@ -140,9 +145,22 @@ func computed[T, U any](p *Plan, name string, in Dataset[T], read readFunc[U]) D
 func Map[T, U any](p *Plan, name string, in Dataset[T], f func(t *Task, record T, emit func(U)) error) Dataset[U] {
 	return computed(p, name, in, func(t *Task, to func(U) error) error {
 		out := &outlet[U]{to: to}
-		emit := out.emit
-		return in.read(t, func(record T) error { return out.or(f(t, record, emit)) })
+		return mapRecords(t, in, f, out.emit, &out.err)
 	})
+}
+
+// mapRecords calls f for each record of a split. It stops at an error of f, or at one that emit leaves in failed.
+func mapRecords[T, E any](t *Task, in Dataset[T], f func(*Task, T, E) error, emit E, failed *error) error {
+	first := func(err error) error {
+		if *failed != nil { // that probably caused err
+			return *failed
+		}
+		return err
+	}
+	if in.inPlace != nil {
+		return in.inPlace(t, func(record *T) error { return first(f(t, *record, emit)) })
+	}
+	return in.read(t, func(record T) error { return first(f(t, record, emit)) })
 }
 
 // MapSplit is a Map that calls f once for each split, also an empty one. The

@@ -145,7 +145,8 @@ func CSV[T any](p *Plan, opts ...ReadOption) Dataset[T] { return typed[T](p, "CS
 
 // JSONLines returns the values of files that hold one a line. It fills structs as CSV
 // does, by their `json` tags, and calls UnmarshalJSON where a type has it. A key that a
-// row lacks leaves its field zero. T may also be any other type that encoding/json decodes.
+// row lacks leaves its field zero, but each file's first rows must show the keys of the
+// fields that take no null. T may also be any other type that encoding/json decodes.
 func JSONLines[T any](p *Plan, opts ...ReadOption) Dataset[T] {
 	return typed[T](p, "JSONLines", "json", opts)
 }
@@ -163,9 +164,14 @@ func typed[T any](p *Plan, reader, tag string, opts []ReadOption) Dataset[T] {
 	if err != nil {
 		p.steps.Failf("%s: %w", reader, err)
 	}
-	return rowRecords(p, newReader(p, opts, tablePlanner(binding.Choose)), func(split *input.Reader, ctx context.Context, emit func(T) error) error {
+	rows := rowRecords(p, newReader(p, opts, tablePlanner(binding.Choose)), func(split *input.Reader, ctx context.Context, emit func(*T) error) error {
 		return input.Records(ctx, split, binding, emit)
 	})
+	data := source(rows.tasks, func(t *Task, emit func(T) error) error {
+		return rows.read(t, func(row *T) error { return emit(*row) })
+	})
+	data.inPlace, data.coarsen = rows.read, rows.coarsen
+	return data
 }
 
 // Column is one of the columns that a table's reader uses.

@@ -21,10 +21,8 @@ func SmallRight() ShuffleOption { return func(o *shuffleOptions) { o.smallRight 
 func InnerJoin[L, R, K any](p *Plan, name string, left Dataset[L], right Dataset[R],
 	leftKey func(L) K, rightKey func(R) K, options ...ShuffleOption,
 ) Dataset[Joined[L, R]] {
-	return joinByKeys(p, name, left, right, leftKey, rightKey, options, func(l L, r *R, emit func(Joined[L, R])) {
-		if r != nil {
-			emit(Joined[L, R]{l, *r})
-		}
+	return joinByKeys(p, name, left, right, leftKey, rightKey, options, joiner[L, R, Joined[L, R]]{
+		join: func(l L, r *R) Joined[L, R] { return Joined[L, R]{l, *r} },
 	})
 }
 
@@ -33,24 +31,27 @@ func InnerJoin[L, R, K any](p *Plan, name string, left Dataset[L], right Dataset
 func LeftJoin[L, R, K any](p *Plan, name string, left Dataset[L], right Dataset[R],
 	leftKey func(L) K, rightKey func(R) K, options ...ShuffleOption,
 ) Dataset[Joined[L, *R]] {
-	return joinByKeys(p, name, left, right, leftKey, rightKey, options, func(l L, r *R, emit func(Joined[L, *R])) {
-		emit(Joined[L, *R]{l, r})
+	return joinByKeys(p, name, left, right, leftKey, rightKey, options, joiner[L, R, Joined[L, *R]]{
+		join: func(l L, r *R) Joined[L, *R] { return Joined[L, *R]{l, r} }, keepsUnmatched: true,
 	})
 }
 
-// joinByKeys calls match for each left record with each of its matches, or once with nil.
+// joiner makes a join's result of a left record and each of its matches.
+type joiner[L, R, U any] struct {
+	join func(L, *R) U
+	// keepsUnmatched joins a record that has no match with nil.
+	keepsUnmatched bool
+}
+
 func joinByKeys[L, R, K, U any](p *Plan, name string, left Dataset[L], right Dataset[R],
-	leftKey func(L) K, rightKey func(R) K, options []ShuffleOption, match func(L, *R, func(U)),
+	leftKey func(L) K, rightKey func(R) K, options []ShuffleOption, j joiner[L, R, U],
 ) Dataset[U] {
-	var o shuffleOptions
-	for _, option := range options {
-		option(&o)
-	}
+	o := gatherShuffleOptions(options)
 	if o.smallRight {
 		if len(options) > 1 {
 			p.steps.Failf("%s: with SmallRight there is no shuffle for the other options to adjust", name)
 		}
-		return joinSmall(p, name, left, leftKey, gatherSmall(p, name, right, rightKey), match)
+		return joinSmall(p, name, left, leftKey, gatherSmall(p, name, right, rightKey), j)
 	}
 	return Join(p, name, KeyBy(left, leftKey), KeyBy(right, rightKey),
 		func(_ *Task, _ K, lefts iter.Seq[L], rights iter.Seq[R], emit func(U)) error {
@@ -58,10 +59,10 @@ func joinByKeys[L, R, K, U any](p *Plan, name string, left Dataset[L], right Dat
 				matched := false
 				for r := range rights {
 					matched = true
-					match(l, &r, emit)
+					emit(j.join(l, &r))
 				}
-				if !matched {
-					match(l, nil, emit)
+				if !matched && j.keepsUnmatched {
+					emit(j.join(l, nil))
 				}
 			}
 			return nil

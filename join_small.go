@@ -1,131 +1,138 @@
 package whorl
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math/bits"
+	"math"
 	"slices"
 	"sync"
 	"unsafe"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/whorl-mr/whorl/internal/codec"
 )
 
-func joinSmall[L, R, K, U any](p *Plan, name string, left Dataset[L], key func(L) K, right *smallSide[R, K], match func(L, *R, func(U))) Dataset[U] {
-	return computed(p, name, left, func(t *Task, to func(U) error) error {
-		index, keys, out := right.indexFor(t), keyEncoder[K]{codec: right.keys}, &outlet[U]{to: to}
-		emit := out.emit
-		return left.read(t, func(l L) error {
-			slot := &index.slots[index.place(keys.encode(key(l)))]
-			if !slot.used {
-				match(l, nil, emit)
-				return out.err
-			}
-			for found := &slot.smallRow; found != nil; found = found.next {
-				match(l, &found.row, emit)
-			}
-			return out.err
-		})
+// joinSmall is InnerJoin or LeftJoin with SmallRight.
+func joinSmall[L, R, K, U any](p *Plan, name string, left Dataset[L], key func(L) K, right *smallSide[R, K], j joiner[L, R, U]) Dataset[U] {
+	return computed(p, name, left, func(t *Task, emit func(U) error) error {
+		index, err := right.indexFor(t)
+		if err != nil {
+			return err
+		}
+		probe := &prober[L, R, K, U]{joiner: j, index: index, key: key, keys: keyEncoder[K]{codec: right.keys}, emit: emit}
+		if !left.fromShuffle {
+			return left.read(t, func(l L) error { return probe.emitMatches(&l, probe.find(&l)) })
+		}
+		if err := left.read(t, probe.add); err != nil {
+			return err
+		}
+		return probe.flush()
 	})
+}
+
+// prober looks up one task's left records.
+type prober[L, R, K, U any] struct {
+	joiner[L, R, U]
+	index *smallIndex[R]
+	key   func(L) K
+	keys  keyEncoder[K]
+	emit  func(U) error
+
+	// The first so many of lefts are waiting. They are looked up together, so that their cache misses overlap.
+	lefts   [probeBatch]L
+	waiting int
+	// touched keeps the compiler from dropping the loads that fetch their matches.
+	touched byte
+}
+
+func (p *prober[L, R, K, U]) find(l *L) rowNumber {
+	key := p.key(*l)
+	if number, ok := p.keys.codec.Number(&key); ok {
+		return p.index.byNumber(number)
+	}
+	return p.index.texts[string(p.keys.encode(key))]
+}
+
+func (p *prober[L, R, K, U]) emitMatches(l *L, at rowNumber) error {
+	if at == 0 && p.keepsUnmatched {
+		return p.emit(p.join(*l, nil))
+	}
+	for ; at != 0; at = p.index.after(at) {
+		if err := p.emit(p.join(*l, &p.index.rows[at-1])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *prober[L, R, K, U]) add(l L) error {
+	p.lefts[p.waiting] = l
+	p.waiting++
+	if p.waiting < len(p.lefts) {
+		return nil
+	}
+	return p.flush()
+}
+
+func (p *prober[L, R, K, U]) flush() error {
+	var firsts [probeBatch]rowNumber
+	n, rows := p.waiting, p.index.rows
+	p.waiting = 0
+	for i := range n {
+		firsts[i] = p.find(&p.lefts[i])
+	}
+	for _, at := range firsts[:n] {
+		if size := unsafe.Sizeof(rows[0]); at != 0 && size > 0 {
+			row := unsafe.Pointer(&rows[at-1])
+			p.touched += *(*byte)(row) + *(*byte)(unsafe.Add(row, size-1))
+		}
+	}
+	for i, at := range firsts[:n] {
+		if err := p.emitMatches(&p.lefts[i], at); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 const (
 	maxSmallSide = 256 << 20
+	probeBatch   = 64
 	// smallRowCost is about what a row takes in an index, beside the row itself.
 	smallRowCost = 64
+	// smallBlockSize is how many bytes of encoded rows are kept together.
+	smallBlockSize = 256 << 10
 )
 
 // smallSide is the right side of a join with SmallRight: a variable, which each worker indexes once.
 type smallSide[R, K any] struct {
-	rows Var[[]R]
-	key  func(R) K
-	keys *codec.Key[K]
+	blocks Var[[]smallBlock]
+	key    func(R) K
+	keys   *codec.Key[K]
+	rows   *codec.Codec[R]
 
 	mu    sync.Mutex
 	index *smallIndex[R]
 }
 
-// smallIndex is a hash table with open addressing. A lookup costs one cache miss, where Go's map of strings costs four.
-type smallIndex[R any] struct {
-	// sum identifies the variable's value, which a loop may change.
-	sum   uint64
-	slots []smallSlot[R]
-	// longKeys holds, by slot, the keys of over 8 bytes.
-	longKeys []string
-}
-
-type smallSlot[R any] struct {
-	// short is the key itself if that has up to 8 bytes, and else its hash.
-	short uint64
-	size  int32
-	used  bool
-	smallRow[R]
-}
-
-// smallRow is a row, and the next one with the same key.
-type smallRow[R any] struct {
-	row  R
-	next *smallRow[R]
-}
-
-// place returns a key's slot, which is not used if no row has that key.
-func (x *smallIndex[R]) place(key []byte) int {
-	const odd = 0x9E3779B97F4A7C15
-	short := shortForm(key)
-	high, low := bits.Mul64(short, odd)
-	first, _ := bits.Mul64((high^low)*odd, uint64(len(x.slots)))
-	for at := int(first); ; at++ {
-		if at == len(x.slots) {
-			at = 0
-		}
-		slot := &x.slots[at]
-		if !slot.used || slot.short == short && int(slot.size) == len(key) && (len(key) <= 8 || x.longKeys[at] == string(key)) {
-			return at
-		}
-	}
-}
-
-// add puts a row before the others with its key.
-func (x *smallIndex[R]) add(key []byte, row R) {
-	at := x.place(key)
-	first := smallRow[R]{row: row}
-	if x.slots[at].used {
-		first.next = new(x.slots[at].smallRow)
-	}
-	x.slots[at] = smallSlot[R]{shortForm(key), int32(len(key)), true, first}
-	if len(key) > 8 {
-		x.longKeys[at] = string(key)
-	}
-}
-
-func shortForm(key []byte) uint64 {
-	if len(key) > 8 {
-		return xxh3.Hash(key)
-	}
-	if len(key) == 8 {
-		return binary.LittleEndian.Uint64(key)
-	}
-	var word [8]byte
-	copy(word[:], key)
-	return binary.LittleEndian.Uint64(word[:])
+// smallBlock is some encoded rows.
+type smallBlock struct {
+	Data []byte
+	Rows int
 }
 
 // gathered is some of a small side's rows. Past the limit it only counts their size.
-type gathered[R any] struct {
-	Rows []R
-	Size int64
+type gathered struct {
+	Blocks []smallBlock
+	Size   int64
 }
 
-func (g gathered[R]) add(more gathered[R]) gathered[R] {
+func (g gathered) add(more gathered) gathered {
 	if g.Size+more.Size > maxSmallSide {
-		return gathered[R]{Size: g.Size + more.Size}
+		return gathered{Size: g.Size + more.Size}
 	}
-	return gathered[R]{append(g.Rows, more.Rows...), g.Size + more.Size}
+	return gathered{append(g.Blocks, more.Blocks...), g.Size + more.Size}
 }
 
-func (g gathered[R]) check(t *Task, name string) error {
+func (g gathered) check(t *Task, name string) error {
 	if g.Size > maxSmallSide {
 		return Permanent(fmt.Errorf("%s: the right side takes over %d MiB, which is too much for SmallRight; join without that option", name, maxSmallSide>>20))
 	}
@@ -137,38 +144,150 @@ func (g gathered[R]) check(t *Task, name string) error {
 
 // gatherSmall adds the step that reads a small side.
 func gatherSmall[R, K any](p *Plan, name string, in Dataset[R], key func(R) K) *smallSide[R, K] {
-	side := &smallSide[R, K]{rows: newVar(p, "small:"+name, []R(nil)), key: key, keys: keyCodecFor[K](p, name)}
-	rows := codecFor[R](p, "the right side of "+name)
-	read := func(t *Task) (all gathered[R], _ error) {
-		own := copier[R]{codec: rows}
-		err := in.lend(t, func(row R) (err error) {
-			if row, err = own.copy(row); err != nil {
-				return err
-			}
-			all.Rows, all.Size = append(all.Rows, row), all.Size+int64(len(own.buf))+smallRowCost+2*int64(unsafe.Sizeof(row))
+	side := &smallSide[R, K]{
+		blocks: newVar(p, "small:"+name, []smallBlock(nil)), key: key,
+		keys: keyCodecFor[K](p, name), rows: codecFor[R](p, "the right side of "+name),
+	}
+	read := func(t *Task) (all gathered, _ error) {
+		var held R
+		var open smallBlock
+		closeBlock := func() error {
+			size := 2*len(open.Data) + open.Rows*(smallRowCost+int(unsafe.Sizeof(held)))
+			all = all.add(gathered{[]smallBlock{{slices.Clone(open.Data), open.Rows}}, int64(size)})
+			open = smallBlock{Data: open.Data[:0]}
 			return all.check(t, name)
+		}
+		err := in.lend(t, func(row R) error {
+			held = row
+			open.Data = side.rows.Append(open.Data, &held)
+			open.Rows++
+			if len(open.Data)+open.Rows < smallBlockSize {
+				return nil
+			}
+			return closeBlock()
 		})
+		if err == nil {
+			err = closeBlock()
+		}
 		return all, err
 	}
-	p.steps.AddReader(in.flow, newStep(p, name+"-right", in.tasks, read, gathered[R].add, func(m *Merge, all gathered[R]) error {
-		side.rows.Set(m, all.Rows)
+	p.steps.AddReader(in.flow, newStep(p, name+"-right", in.tasks, read, gathered.add, func(m *Merge, all gathered) error {
+		side.blocks.Set(m, all.Blocks)
 		return all.check(m.Task, name)
 	}))
 	return side
 }
 
-func (s *smallSide[R, K]) indexFor(t *Task) *smallIndex[R] {
-	rows, sum := s.rows.Get(t), t.rt.Sum(s.rows.rt)
+// rowNumber is a place in a smallIndex, counted from 1. The value 0 means none.
+type rowNumber = int32
+
+// smallIndex finds the first row with a key, and from each row the next.
+type smallIndex[R any] struct {
+	// sum identifies the variable's value, which a loop may change.
+	sum  uint64
+	rows []R
+	// next is nil if no two rows have the same key.
+	next []rowNumber
+
+	// Keys that are numbers are in dense, from least on, if they lie as close together as ids mostly do.
+	dense   []rowNumber
+	least   uint64
+	numbers map[uint64]rowNumber
+	texts   map[string]rowNumber
+}
+
+func (x *smallIndex[R]) byNumber(key uint64) rowNumber {
+	if key-x.least < uint64(len(x.dense)) {
+		return x.dense[key-x.least]
+	}
+	return x.numbers[key]
+}
+
+func (x *smallIndex[R]) after(at rowNumber) rowNumber {
+	if x.next == nil {
+		return 0
+	}
+	return x.next[at-1]
+}
+
+// link puts row i before the row that was first for its key, and returns the new first.
+func (x *smallIndex[R]) link(i int, first rowNumber) rowNumber {
+	if first != 0 {
+		if x.next == nil {
+			x.next = make([]rowNumber, len(x.rows))
+		}
+		x.next[i] = first
+	}
+	return rowNumber(i + 1)
+}
+
+func (s *smallSide[R, K]) indexFor(t *Task) (*smallIndex[R], error) {
+	blocks, sum := s.blocks.Get(t), t.rt.Sum(s.blocks.rt)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index != nil && s.index.sum == sum {
-		return s.index
+		return s.index, nil
 	}
-	slots := 3*len(rows)/2 + 1
-	index, keys := &smallIndex[R]{sum, make([]smallSlot[R], slots), make([]string, slots)}, keyEncoder[K]{codec: s.keys}
-	for _, row := range slices.Backward(rows) {
-		index.add(keys.encode(s.key(row)), row)
+	rows, err := s.decode(blocks)
+	if err != nil {
+		return nil, err
+	}
+	index := &smallIndex[R]{sum: sum, rows: rows}
+	if _, ok := s.keys.Number(new(K)); ok {
+		s.indexNumbers(index)
+	} else {
+		s.indexTexts(index)
 	}
 	s.index = index
-	return index
+	return index, nil
+}
+
+func (s *smallSide[R, K]) decode(blocks []smallBlock) (_ []R, err error) {
+	count := 0
+	for _, block := range blocks {
+		count += block.Rows
+	}
+	rows, decoder := make([]R, count), s.rows.Decoder()
+	rest := rows
+	for _, block := range blocks {
+		for i := 0; i < block.Rows && err == nil; i++ {
+			block.Data, err = decoder.Decode(block.Data, &rest[i])
+		}
+		rest = rest[block.Rows:]
+	}
+	return rows, err
+}
+
+func (s *smallSide[R, K]) indexNumbers(x *smallIndex[R]) {
+	numberOf := func(i int) uint64 {
+		key := s.key(x.rows[i])
+		number, _ := s.keys.Number(&key)
+		return number
+	}
+	least, most := uint64(math.MaxUint64), uint64(0)
+	for i := range x.rows {
+		number := numberOf(i)
+		least, most = min(least, number), max(most, number)
+	}
+	if most-least < uint64(len(x.rows))*smallRowCost/4 {
+		x.dense, x.least = make([]rowNumber, most-least+1), least
+	} else {
+		x.numbers = make(map[uint64]rowNumber, len(x.rows))
+	}
+	for i := len(x.rows) - 1; i >= 0; i-- {
+		if number := numberOf(i); x.dense != nil {
+			x.dense[number-least] = x.link(i, x.dense[number-least])
+		} else {
+			x.numbers[number] = x.link(i, x.numbers[number])
+		}
+	}
+}
+
+func (s *smallSide[R, K]) indexTexts(x *smallIndex[R]) {
+	keys := keyEncoder[K]{codec: s.keys}
+	x.texts = make(map[string]rowNumber, len(x.rows))
+	for i, row := range slices.Backward(x.rows) {
+		key := string(keys.encode(s.key(row)))
+		x.texts[key] = x.link(i, x.texts[key])
+	}
 }

@@ -27,6 +27,13 @@ type shuffleOptions struct {
 	err                            error
 }
 
+func gatherShuffleOptions(options []ShuffleOption) (o shuffleOptions) {
+	for _, option := range options {
+		option(&o)
+	}
+	return o
+}
+
 // Reducers fixes the number of partitions, whatever --reducers says. Without either, the input's size decides.
 func Reducers(n int) ShuffleOption {
 	return func(o *shuffleOptions) { o.reducers, o.yields = n, false }
@@ -85,10 +92,7 @@ type keyed[K, V any] struct {
 }
 
 func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K, V] {
-	var o shuffleOptions
-	for _, option := range options {
-		option(&o)
-	}
+	o := gatherShuffleOptions(options)
 	if o.smallRight {
 		p.steps.Failf("%s: SmallRight applies only to InnerJoin and LeftJoin", name)
 	}
@@ -222,10 +226,11 @@ func (k *keyed[K, V]) decodeKey(data []byte, key *K) (int, error) {
 // pairs decodes records for emit.
 func (k *keyed[K, V]) pairs(records shuffle.Records, emit func(Pair[K, V]) error) error {
 	var pair Pair[K, V]
+	values := k.values.Decoder()
 	for key, value, ok := records.Next(); ok; key, value, ok = records.Next() {
 		_, err := k.decodeKey(key, &pair.Key)
 		if err == nil {
-			_, err = k.values.Decode(value, &pair.Value)
+			_, err = values.Decode(value, &pair.Value)
 		}
 		if err == nil {
 			err = emit(pair)
@@ -245,6 +250,7 @@ func (k *keyed[K, V]) groups(records shuffle.Records, f func(K, iter.Seq[V]) err
 		used   bool
 		failed error
 	)
+	decoder := k.values.Decoder()
 	key, value, ok := records.Next()
 	within := func() bool {
 		return ok && (len(key) == len(group) || k.secondary != nil) && bytes.HasPrefix(key, group)
@@ -254,7 +260,7 @@ func (k *keyed[K, V]) groups(records shuffle.Records, f func(K, iter.Seq[V]) err
 			failed = errTwice
 		}
 		for used = true; failed == nil && within(); key, value, ok = records.Next() {
-			if _, failed = k.values.Decode(value, &pair.Value); failed != nil || !yield(pair.Value) {
+			if _, failed = decoder.Decode(value, &pair.Value); failed != nil || !yield(pair.Value) {
 				return
 			}
 		}

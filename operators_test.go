@@ -3,6 +3,7 @@ package whorl_test
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -89,6 +90,28 @@ func TestJoinsMatchNestedLoops(t *testing.T) {
 	}
 }
 
+func TestSmallJoinFindsKeysThatLieFarApart(t *testing.T) {
+	same := func(n int) int { return n }
+	checkRecords(t, true, []whorl.Joined[int, int]{{math.MinInt, math.MinInt}, {7, 7}, {7, 7}}, func(p *whorl.Plan) whorl.Dataset[whorl.Joined[int, int]] {
+		return whorl.InnerJoin(p, "join", inSplits(p, []int{math.MinInt, 0, 7}), inSplits(p, []int{7, math.MaxInt, math.MinInt, 7}), same, same, whorl.SmallRight())
+	})
+}
+
+func TestSmallJoinOfAShuffleKeepsItsOrder(t *testing.T) {
+	var left []item
+	var want []whorl.Joined[item, int]
+	for key := range 500 {
+		left = append(left, item{Key: key})
+		if key%3 > 0 {
+			want = append(want, whorl.Joined[item, int]{left[key], key % 3})
+		}
+	}
+	checkRecords(t, true, want, func(p *whorl.Plan) whorl.Dataset[whorl.Joined[item, int]] {
+		latest := whorl.TopPerKey(p, "latest", inSplits(p, left), 1, itemKey, byScore)
+		return whorl.InnerJoin(p, "join", latest, inSplits(p, []int{1, 2}), func(i item) int { return i.Key % 3 }, func(n int) int { return n }, whorl.SmallRight())
+	})
+}
+
 func TestSmallJoinComparesTimesByInstant(t *testing.T) {
 	noon := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 	same := func(at time.Time) time.Time { return at }
@@ -114,7 +137,7 @@ func TestSmallJoinSeesEachRoundsRightSide(t *testing.T) {
 
 func TestTopMatchesAStableSort(t *testing.T) {
 	// The larger cases fill the filter before the shuffle, with keys that repeat often and seldom.
-	for seed, c := range []struct{ records, keys, n int }{{0, 1, 1}, {5, 3, 9}, {200, 7, 1}, {200, 7, 4}, {270_000, 1 << 30, 1}, {900_000, 60_000, 1}} {
+	for seed, c := range []struct{ records, keys, n int }{{0, 1, 1}, {5, 3, 9}, {200, 7, 1}, {200, 7, 4}, {270_000, 1 << 30, 2}, {900_000, 60_000, 2}} {
 		items := randomItems(rand.New(rand.NewPCG(uint64(seed), 0)), c.records, c.keys)
 		if c.records > 500_000 { // each key comes in one run
 			for i := range items {

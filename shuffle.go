@@ -3,8 +3,6 @@ package whorl
 import (
 	"cmp"
 	"iter"
-	"sync"
-	"unsafe"
 
 	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/plan"
@@ -28,7 +26,7 @@ func MapReduce[T, K, V, U any](p *Plan, name string, in Dataset[T],
 	pairs := derive(in, func(t *Task, to func(Pair[K, V]) error) error {
 		out := &outlet[Pair[K, V]]{to: to}
 		emit := func(key K, value V) { out.emit(Pair[K, V]{key, value}) }
-		return in.read(t, func(record T) error { return out.or(mapper(t, record, emit)) })
+		return mapRecords(t, in, mapper, emit, &out.err)
 	})
 	k := newKeyed[K, V](p, name, options)
 	s, f := shufflePairs(p, pairs, k)
@@ -46,7 +44,7 @@ func MapReduce[T, K, V, U any](p *Plan, name string, in Dataset[T],
 func Shuffle[K, V any](p *Plan, name string, in Dataset[Pair[K, V]], options ...ShuffleOption) Dataset[Pair[K, V]] {
 	k := newKeyed[K, V](p, name, options)
 	s, f := shufflePairs(p, in, k)
-	return Dataset[Pair[K, V]]{tasks: s.tasks, flow: f, read: func(t *Task, emit func(Pair[K, V]) error) error {
+	return Dataset[Pair[K, V]]{tasks: s.tasks, flow: f, fromShuffle: true, read: func(t *Task, emit func(Pair[K, V]) error) error {
 		return s.open(t, func(records shuffle.Records) error { return k.pairs(records, emit) })
 	}}
 }
@@ -81,105 +79,6 @@ func shufflePairs[K, V any](p *Plan, in Dataset[Pair[K, V]], k *keyed[K, V]) (*s
 		return combine()
 	}
 	return addShuffle(p, in, x)
-}
-
-// Aggregate calls mapper for each record, and folds the values of each key into
-// one. Combine must be associative; it gets values in the order of the input, a
-// before b, and may change or return either. The result is sorted by key.
-func Aggregate[T, K, V any](p *Plan, name string, in Dataset[T],
-	mapper func(t *Task, record T, emit func(K, V)) error, combine func(a, b V) V, options ...ShuffleOption,
-) Dataset[Pair[K, V]] {
-	k := newKeyed[K, V](p, name, options)
-	k.refuse(p, "Aggregate", false)
-	in.preferLargeSplits()
-	var tables sync.Pool
-	x := k.exchange()
-	x.held = shuffle.TableMemory
-	x.fill = func(t *Task, partitions int, to *shuffle.Sorter) error {
-		table, ok := tables.Get().(*shuffle.Table[V])
-		if !ok {
-			table = shuffle.NewTable(combine)
-		}
-		var keyBuf, valueBuf []byte
-		table.Flush = func(key []byte, value *V) error {
-			keyBuf, valueBuf = append(k.start(keyBuf), key...), k.values.Append(valueBuf[:0], value)
-			if err := k.number(keyBuf, partitions); err != nil {
-				return err
-			}
-			return to.Add(keyBuf, valueBuf)
-		}
-		emit := k.adder(table)
-		err := in.read(t, func(record T) error {
-			if err := mapper(t, record, emit); err != nil {
-				return err
-			}
-			return table.Err
-		})
-		if err != nil {
-			return err
-		}
-		if table.Finish(); table.Err != nil {
-			return table.Err
-		}
-		table.Flush = nil
-		tables.Put(table)
-		return nil
-	}
-	s, f := addShuffle(p, in, x)
-	return computed(p, name+"-reduce", Dataset[V]{tasks: s.tasks, flow: f}, func(t *Task, emit func(Pair[K, V]) error) error {
-		return s.open(t, func(records shuffle.Records) error { return k.fold(records, combine, emit) })
-	})
-}
-
-// fold combines the values of each key.
-func (k *keyed[K, V]) fold(records shuffle.Records, combine func(a, b V) V, emit func(Pair[K, V]) error) error {
-	var total, next Pair[K, V]
-	var group []byte
-	return namingKey(&total.Key, func() error {
-		for key, value, ok := records.Next(); ok; {
-			group = append(group[:0], key...)
-			_, err := k.decodeKey(key, &total.Key)
-			if err == nil {
-				_, err = k.values.Decode(value, &total.Value)
-			}
-			for err == nil {
-				if key, value, ok = records.Next(); !ok || string(key) != string(group) {
-					break
-				}
-				if _, err = k.values.Decode(value, &next.Value); err == nil {
-					total.Value = combine(total.Value, next.Value)
-				}
-			}
-			if err == nil {
-				err = emit(total)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// adder returns the emit function that fills a table.
-func (k *keyed[K, V]) adder(table *shuffle.Table[V]) func(K, V) {
-	add := table.Adder()
-	if direct, ok := any(add).(func(K, V)); ok && !k.values.Refers() {
-		return direct
-	}
-	var keyBuf, valueBuf []byte
-	var held Pair[K, V]
-	return func(key K, value V) {
-		held = Pair[K, V]{key, value}
-		keyBuf = k.keys.Append(keyBuf[:0], &held.Key)
-		if k.values.Refers() { // the table needs a copy of its own, and must know its size
-			valueBuf = k.values.Append(valueBuf[:0], &held.Value)
-			_, err := k.values.Decode(valueBuf, &held.Value)
-			table.Err = cmp.Or(table.Err, err)
-			table.Hold(len(valueBuf) + 32)
-		}
-		add(unsafe.String(unsafe.SliceData(keyBuf), len(keyBuf)), held.Value)
-	}
 }
 
 // Join calls f for each key of either dataset, in the keys' order, with its

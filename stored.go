@@ -94,11 +94,17 @@ func storedRecords[T any](p *Plan, name string, s *stored) Dataset[T] {
 	c := codecFor[T](p, "the records of "+name)
 	return source(s.tasks, func(t *Task, emit func(T) error) error {
 		var record T
-		return s.each(t, func(_, value []byte) error {
-			if _, err := c.Decode(value, &record); err != nil {
-				return err
+		decoder := c.Decoder()
+		return s.open(t, func(records shuffle.Records) error {
+			for _, value, ok := records.Next(); ok; _, value, ok = records.Next() {
+				if _, err := decoder.Decode(value, &record); err != nil {
+					return err
+				}
+				if err := emit(record); err != nil {
+					return err
+				}
 			}
-			return emit(record)
+			return nil
 		})
 	})
 }

@@ -20,6 +20,9 @@ func TopPerKey[T, K any](p *Plan, name string, in Dataset[T], n int, key func(T)
 	if n < 1 {
 		p.steps.Failf("%s: n must be at least 1, not %d", name, n)
 	}
+	if o := gatherShuffleOptions(options); n == 1 && o.combiner == nil && o.secondary == nil {
+		return firstPerKey(p, name, in, key, compare, options)
+	}
 	order := ranking[T]{n, compare}
 	keys, records := keyCodecFor[K](p, name), codecFor[T](p, "the records of "+name)
 	candidates := derive(in, func(t *Task, emit func(T) error) error {
@@ -49,6 +52,26 @@ func TopPerKey[T, K any](p *Plan, name string, in Dataset[T], n int, key func(T)
 			}
 			return nil
 		}, options...)
+}
+
+// firstPerKey is TopPerKey for an n of 1, which needs no lists.
+func firstPerKey[T, K any](p *Plan, name string, in Dataset[T], key func(T) K, compare func(a, b T) int, options []ShuffleOption) Dataset[T] {
+	pairs := Aggregate(p, name, in,
+		func(_ *Task, record T, emit func(K, T)) error {
+			emit(key(record), record)
+			return nil
+		},
+		func(a, b T) T {
+			if compare(b, a) < 0 {
+				return b
+			}
+			return a
+		}, options...)
+	firsts := derive(pairs, func(t *Task, emit func(T) error) error {
+		return pairs.read(t, func(pair Pair[K, T]) error { return emit(pair.Value) })
+	})
+	firsts.fromShuffle = true
+	return firsts
 }
 
 // ranking says which records are wanted: the first n by compare.

@@ -10,142 +10,105 @@ import (
 )
 
 // Integers count the units of their tags, such as cents or days, so sums are exact.
-type order struct {
-	OrderID    int64
-	CustomerID *int64
-	Ts         int64  `parquet:",timestamp(microsecond:local)"`
-	Day        int32  `parquet:",date"`
-	Amount     *int64 `parquet:",decimal(2:12)"`
-	Discount   int64  `parquet:",decimal(2:4)"`
-	Version    int32
-}
-
-type event struct {
-	OrderID int64
-	Type    string
-}
-
-type customer struct {
-	CustomerID int64
-	Country    string
-}
-
-// facts is what some of an order's versions and events say. It has no pointers, which makes it quick to shuffle.
-type facts struct {
-	CustomerID, Ts, Net           int64
-	Day, Version, Clicks, Refunds int32
-	HasCustomer, HasNet           bool
-}
-
-func (a facts) merge(b facts) facts {
-	if b.Version > a.Version {
-		a, b = b, a
-	}
-	a.Clicks, a.Refunds = a.Clicks+b.Clicks, a.Refunds+b.Refunds
-	return a
-}
-
 type (
-	known = whorl.Pair[int64, facts]
-	sale  = whorl.Joined[known, customer]
+	order struct {
+		OrderID, Version int64
+		CustomerID       *int64
+		Ts               int64  `parquet:",timestamp(microsecond:local)"`
+		Day              int32  `parquet:",date"`
+		Amount           *int64 `parquet:",decimal(2:12)"`
+		Discount         int64  `parquet:",decimal(2:4)"`
+	}
+	event struct {
+		OrderID int64
+		Type    string
+	}
+	customer struct {
+		CustomerID int64
+		Country    string
+	}
+	activity struct{ Clicks, Refunds int32 }
+	sale     struct {
+		OrderID int64
+		customer
+		Ts  int64  `parquet:",timestamp(microsecond:local)"`
+		Net *int64 `parquet:",decimal(4:18)"`
+		activity
+		Day int32 `parquet:",date"`
+	}
+	countryDay struct {
+		Country string
+		Day     int32 `parquet:",date"`
+	}
+	totals struct {
+		Orders int64
+		Net    int64 `parquet:",decimal(4:18)"`
+		activity
+	}
+	money struct {
+		Net int64 `parquet:",decimal(4:18)"`
+	}
+	counted  = whorl.Pair[int64, activity]
+	placed   = whorl.Joined[order, customer]
+	spending = whorl.Pair[customer, money]
 )
-
-type cleanOrder struct {
-	OrderID    int64  `parquet:"order_id"`
-	CustomerID int64  `parquet:"customer_id"`
-	Country    string `parquet:"country"`
-	Ts         int64  `parquet:"ts,timestamp(microsecond:local)"`
-	Net        *int64 `parquet:"net,decimal(4:18)"`
-	Clicks     int32  `parquet:"clicks"`
-	Refunds    int32  `parquet:"refunds"`
-	Day        int32  `parquet:"day,date"`
-}
-
-type countryDay struct {
-	Country string
-	Day     int32 `parquet:",date"`
-}
-
-type totals struct {
-	Orders          int64
-	Net             int64 `parquet:",decimal(4:18)"`
-	Clicks, Refunds int64
-}
-
-func (a totals) add(b totals) totals {
-	return totals{a.Orders + b.Orders, a.Net + b.Net, a.Clicks + b.Clicks, a.Refunds + b.Refunds}
-}
-
-type spending struct {
-	Net int64 `parquet:",decimal(4:18)"`
-}
 
 func main() { whorl.Main(whorl.NewJob("etl", plan)) }
 
 func plan(p *whorl.Plan, _ whorl.NoFlags) error {
-	all := whorl.Union(p,
-		whorl.Map(p, "orders", whorl.Parquet[order](p, whorl.From("orders")), orderFacts),
-		whorl.Map(p, "events", whorl.JSONLines[event](p, whorl.From("events")), eventFacts))
-	latest := whorl.Aggregate(p, "latest", all, func(_ *whorl.Task, k known, emit func(int64, facts)) error {
-		emit(k.Key, k.Value)
-		return nil
-	}, facts.merge)
-	sales := whorl.InnerJoin(p, "sales", whorl.Map(p, "with-customer", latest, withCustomer), whorl.CSV[customer](p, whorl.From("customers")),
-		func(k known) int64 { return k.Value.CustomerID }, func(c customer) int64 { return c.CustomerID }, whorl.SmallRight())
-	whorl.Write(p, whorl.Map(p, "clean", sales, clean), whorl.Into("orders"), whorl.Format("parquet"), whorl.FolderPer("day"))
+	counts := whorl.Aggregate(p, "count", whorl.JSONLines[event](p, whorl.From("events")), countEvent, activity.add)
+	latest := whorl.TopPerKey(p, "latest", whorl.Parquet[order](p, whorl.From("orders")), 1,
+		func(o order) int64 { return o.OrderID }, func(a, b order) int { return cmp.Compare(b.Version, a.Version) })
+	known := whorl.InnerJoin(p, "customer", latest, whorl.CSV[customer](p, whorl.From("customers")),
+		func(o order) int64 { return valueOr(o.CustomerID, -1) }, func(c customer) int64 { return c.CustomerID }, whorl.SmallRight())
+	sales := whorl.Map(p, "sales", whorl.LeftJoin(p, "activity", known, counts,
+		func(o placed) int64 { return o.Left.OrderID }, func(c counted) int64 { return c.Key }, whorl.SmallRight()), toSale)
+	whorl.Write(p, sales, whorl.Into("orders"), whorl.Format("parquet"), whorl.FolderPer("day"),
+		whorl.ColumnNames("order_id", "customer_id", "country", "ts", "net", "clicks", "refunds", "day"))
 
 	daily := whorl.Aggregate(p, "daily", sales, func(_ *whorl.Task, s sale, emit func(countryDay, totals)) error {
-		f := s.Left.Value
-		emit(countryDay{s.Right.Country, f.Day}, totals{1, f.Net, int64(f.Clicks), int64(f.Refunds)})
+		emit(countryDay{s.Country, s.Day}, totals{1, valueOr(s.Net, 0), s.activity})
 		return nil
-	}, totals.add)
+	}, func(a, b totals) totals { return totals{a.Orders + b.Orders, a.Net + b.Net, a.add(b.activity)} })
 	whorl.Write(p, daily, whorl.Into("daily"), whorl.Format("csv"), whorl.ColumnNames("country", "day", "orders", "net", "clicks", "refunds"))
 
-	spent := whorl.Aggregate(p, "spent", sales, func(_ *whorl.Task, s sale, emit func(customer, spending)) error {
-		emit(s.Right, spending{s.Left.Value.Net})
+	spent := whorl.Aggregate(p, "spent", sales, func(_ *whorl.Task, s sale, emit func(customer, money)) error {
+		emit(s.customer, money{valueOr(s.Net, 0)})
 		return nil
-	}, func(a, b spending) spending { return spending{a.Net + b.Net} })
-	top := whorl.TopPerKey(p, "top", spent, 10, func(s whorl.Pair[customer, spending]) string { return s.Key.Country },
-		func(a, b whorl.Pair[customer, spending]) int { return cmp.Compare(b.Value.Net, a.Value.Net) })
+	}, func(a, b money) money { return money{a.Net + b.Net} })
+	top := whorl.TopPerKey(p, "top", spent, 10,
+		func(s spending) string { return s.Key.Country }, func(a, b spending) int { return cmp.Compare(b.Value.Net, a.Value.Net) })
 	whorl.Write(p, top, whorl.Into("top"), whorl.Format("csv"), whorl.ColumnNames("customer_id", "country", "net"))
 	return nil
 }
 
-func orderFacts(_ *whorl.Task, o order, emit func(known)) error {
-	f := facts{Ts: o.Ts, Day: o.Day, Version: o.Version, HasCustomer: o.CustomerID != nil, HasNet: o.Amount != nil}
-	if f.HasCustomer {
-		f.CustomerID = *o.CustomerID
-	}
-	if f.HasNet {
-		f.Net = *o.Amount * (100 - o.Discount)
-	}
-	emit(known{Key: o.OrderID, Value: f})
-	return nil
-}
-
-func eventFacts(_ *whorl.Task, e event, emit func(known)) error {
+func countEvent(_ *whorl.Task, e event, emit func(int64, activity)) error {
 	switch e.Type {
 	case "click":
-		emit(known{Key: e.OrderID, Value: facts{Version: -1, Clicks: 1}})
+		emit(e.OrderID, activity{Clicks: 1})
 	case "refund":
-		emit(known{Key: e.OrderID, Value: facts{Version: -1, Refunds: 1}})
+		emit(e.OrderID, activity{Refunds: 1})
 	}
 	return nil
 }
 
-func withCustomer(_ *whorl.Task, k known, emit func(known)) error {
-	if k.Value.HasCustomer {
-		emit(k)
+func (a activity) add(b activity) activity {
+	return activity{a.Clicks + b.Clicks, a.Refunds + b.Refunds}
+}
+
+func toSale(_ *whorl.Task, j whorl.Joined[placed, *counted], emit func(sale)) error {
+	o := j.Left.Left
+	s := sale{OrderID: o.OrderID, customer: j.Left.Right, Ts: o.Ts, activity: valueOr(j.Right, counted{}).Value, Day: o.Day}
+	if o.Amount != nil {
+		s.Net = new(*o.Amount * (100 - o.Discount))
 	}
+	emit(s)
 	return nil
 }
 
-func clean(_ *whorl.Task, s sale, emit func(cleanOrder)) error {
-	f := s.Left.Value
-	o := cleanOrder{s.Left.Key, f.CustomerID, s.Right.Country, f.Ts, nil, f.Clicks, f.Refunds, f.Day}
-	if f.HasNet {
-		o.Net = new(f.Net)
+func valueOr[T any](p *T, fallback T) T {
+	if p == nil {
+		return fallback
 	}
-	emit(o)
-	return nil
+	return *p
 }

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -211,5 +212,70 @@ func TestFootprint(t *testing.T) {
 	p.self, p.rows = p, [][]float64{p.data[:10], p.data[10:20]}
 	if got := Footprint(p); got < 2<<20 || got > 2<<20+1024 {
 		t.Errorf("got %d, want just over 2 MiB", got)
+	}
+}
+
+func TestShortKeysAreTheirEncodings(t *testing.T) {
+	type key struct {
+		A string
+		B int16
+		C float32
+		D string
+	}
+	k, err := KeyFor[key](false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	random, short := rand.New(rand.NewPCG(1, 2)), 0
+	text := func() string { return "abcdefghi\x00j"[random.IntN(3):][:random.IntN(9)] }
+	for range 2000 {
+		v := key{text(), int16(random.Uint32()), float32(random.NormFloat64()), text()}
+		if low, high, size, ok := k.Short(&v); ok {
+			short++
+			want := k.Append(nil, &v)
+			got := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, low), high)
+			if size != len(want) || !bytes.Equal(got, append(want, make([]byte, 16-size)...)) {
+				t.Fatalf("%+v: got %x of size %d, want %x", v, got, size, want)
+			}
+		}
+	}
+	if short < 500 {
+		t.Errorf("only %d keys were short", short)
+	}
+}
+
+// Stored jobs hold structs in this form, whichever way a field is handled.
+func TestAStructIsItsFieldsInTurn(t *testing.T) {
+	type row struct {
+		A    int64
+		B, C *int32
+		D    *float64
+		E    string
+		F    bool
+		G    int
+	}
+	c, err := For[row]()
+	if err != nil {
+		t.Fatal(err)
+	}
+	decoder := c.Decoder()
+	for shift := range 64 {
+		n := int64(math.MinInt64+12345) >> shift
+		v := row{n, new(int32(n)), nil, new(1.5), strings.Repeat("x", 3*shift), true, int(-n)}
+		want := binary.AppendVarint(append(binary.AppendVarint(nil, n), 2), int64(*v.B))
+		want = binary.LittleEndian.AppendUint64(append(want, 0, 2), math.Float64bits(1.5))
+		want = binary.AppendVarint(append(putSized(want, v.E), 1), -n)
+		if got := c.Append(make([]byte, 0, shift), &v); !bytes.Equal(got, want) {
+			t.Fatalf("got %x, want %x", got, want)
+		}
+		var back row
+		if rest, err := decoder.Decode(want, &back); err != nil || len(rest) > 0 || !reflect.DeepEqual(back, v) {
+			t.Fatalf("got %+v, %v, want %+v", back, err, v)
+		}
+		for size := range len(want) {
+			if _, err := decoder.Decode(want[:size], &back); err == nil {
+				t.Fatalf("%d of %d bytes were decoded", size, len(want))
+			}
+		}
 	}
 }

@@ -3,90 +3,11 @@ package codec
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
 	"math"
 	"reflect"
 	"slices"
 	"unsafe"
 )
-
-// field is a part of a struct that is no struct itself.
-type field struct {
-	*coder
-	offset uintptr
-	// kind lets the struct's coder spare the commonest fields a call.
-	kind reflect.Kind
-}
-
-func (known compiler) structOf(c *coder, t reflect.Type, path string) error {
-	var fields []field
-	whole := coder{flat: true}
-	var filled uintptr
-	for f := range t.Fields() {
-		if f.Name == "_" {
-			continue
-		}
-		if !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct) {
-			return fmt.Errorf("cannot encode %s.%s: the field is unexported; export it, or give the type MarshalBinary and UnmarshalBinary methods", path, f.Name)
-		}
-		fc, err := known.compile(f.Type, path+"."+f.Name)
-		if err != nil {
-			return err
-		}
-		own := field{fc, f.Offset, f.Type.Kind()}
-		if marshals(f.Type) {
-			own.kind = reflect.Invalid
-		}
-		if fc.fields == nil {
-			fields = append(fields, own)
-		}
-		for _, inner := range fc.fields {
-			fields = append(fields, field{inner.coder, f.Offset + inner.offset, inner.kind})
-		}
-		whole.least += fc.least
-		whole.flat = whole.flat && fc.flat
-		whole.refers = whole.refers || fc.refers
-		filled += f.Type.Size()
-	}
-	whole.flat, whole.fields = whole.flat && filled == t.Size(), fields
-	whole.put = func(buf []byte, p unsafe.Pointer, depth int) []byte {
-		for _, f := range fields {
-			switch at := unsafe.Add(p, f.offset); f.kind {
-			case reflect.Int64:
-				buf = appendVarint(buf, *(*int64)(at))
-			case reflect.Int32:
-				buf = appendVarint(buf, int64(*(*int32)(at)))
-			default:
-				buf = f.put(buf, at, depth)
-			}
-		}
-		return buf
-	}
-	whole.get = func(data []byte, p unsafe.Pointer, depth int) (_ []byte, err error) {
-		for _, f := range fields {
-			at := unsafe.Add(p, f.offset)
-			if f.kind != reflect.Int64 && f.kind != reflect.Int32 {
-				if data, err = f.get(data, at, depth); err != nil {
-					return nil, err
-				}
-				continue
-			}
-			x, n := varint(data)
-			switch {
-			case n <= 0 || f.kind == reflect.Int32 && int64(int32(x)) != x:
-				return nil, errCorrupt
-			case f.kind == reflect.Int32:
-				*(*int32)(at) = int32(x)
-			default:
-				*(*int64)(at) = x
-			}
-			data = data[n:]
-		}
-		return data, nil
-	}
-	*c = whole
-	return nil
-}
 
 func (known compiler) arrayOf(c *coder, t reflect.Type, path string) error {
 	elem, err := known.compile(t.Elem(), path+"[]")
@@ -170,6 +91,9 @@ func (known compiler) sliceOf(c *coder, t reflect.Type, path string) error {
 		s := (*sliceHeader)(p)
 		buf = putCount(buf, s.len, s.data == nil, depth)
 		if elem.flat {
+			if cap(buf)-len(buf) < s.len*size { // append grows by only a quarter, and would copy a list of blocks many times
+				buf = slices.Grow(buf, max(s.len*size, len(buf)))
+			}
 			return append(buf, bytesAt(s.data, s.len*size)...)
 		}
 		return elem.putEach(buf, s.data, s.len, size, depth+1)
@@ -201,10 +125,6 @@ func (known compiler) sliceOf(c *coder, t reflect.Type, path string) error {
 
 func (known compiler) pointerTo(c *coder, t reflect.Type, path string) error {
 	elem, err := known.compile(t.Elem(), path)
-	allocate := func() unsafe.Pointer { return reflect.New(t.Elem()).UnsafePointer() }
-	if kind := t.Elem().Kind(); reflect.Bool <= kind && kind <= reflect.Float64 { // a nullable column, which is worth sparing reflection
-		allocate = func() unsafe.Pointer { return unsafe.Pointer(new(uint64)) }
-	}
 	c.put = func(buf []byte, p unsafe.Pointer, depth int) []byte {
 		to := *(*unsafe.Pointer)(p)
 		buf = putCount(buf, 1, to == nil, depth)
@@ -219,7 +139,7 @@ func (known compiler) pointerTo(c *coder, t reflect.Type, path string) error {
 		if err != nil || n < 0 {
 			return data, err
 		}
-		to := allocate()
+		to := reflect.New(t.Elem()).UnsafePointer()
 		*(*unsafe.Pointer)(p) = to
 		return elem.get(data, to, depth+1)
 	}

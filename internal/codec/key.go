@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"reflect"
 	"strings"
 	"time"
@@ -121,6 +122,54 @@ func (k *Key[K]) Append(buf []byte, v *K) []byte {
 	return buf
 }
 
+// Short returns the encoding of *v as two little-endian words and its size, which spares a hash table the
+// way through memory. It gives up past 15 bytes, and at a time or a string of over 8.
+func (k *Key[K]) Short(v *K) (low, high uint64, size int, ok bool) {
+	for _, part := range k.parts {
+		p, word, n := unsafe.Add(unsafe.Pointer(v), part.offset), uint64(0), part.size
+		switch {
+		case part.kind == keySigned && n == 8:
+			word = bits.ReverseBytes64(*(*uint64)(p) ^ signBit)
+		case part.kind < keyTime:
+			word = bits.ReverseBytes64(part.load(p)) & (1<<uint(8*n) - 1)
+		case part.kind == keyTime || len(*(*string)(p)) > 8:
+			return 0, 0, 0, false
+		default:
+			text := *(*string)(p)
+			for i := len(text) - 1; i >= 0; i-- {
+				if text[i] == 0 { // it may need escaping
+					return 0, 0, 0, false
+				}
+				word = word<<8 | uint64(text[i])
+			}
+			n = len(text)
+			if part.kind < keyLastString {
+				n += 2
+			}
+		}
+		if shift := uint(8*size) & 63; size < 8 {
+			low, high = low|word<<shift, word>>1>>(63-shift)
+		} else {
+			high |= word << shift
+		}
+		size += n
+	}
+	return low, high, size, size < 16
+}
+
+// Number returns a number that is ordered as *v is, if K is one number or a struct of one.
+func (k *Key[K]) Number(v *K) (uint64, bool) {
+	if len(k.parts) != 1 || k.parts[0].kind >= keyTime {
+		return 0, false
+	}
+	part := k.parts[0]
+	p := unsafe.Add(unsafe.Pointer(v), part.offset)
+	if part.kind == keySigned && part.size == 8 {
+		return *(*uint64)(p) ^ signBit, true
+	}
+	return part.load(p) >> uint(64-8*part.size), true
+}
+
 const signBit = 1 << 63
 
 // load returns the ordered bits of a number, at the top of a word.
@@ -218,13 +267,23 @@ func (k *Key[K]) Decode(data []byte, v *K) (_ []byte, err error) {
 			if len(data) < part.size || part.kind == keyBool && data[0] > 1 {
 				return nil, errCorrupt
 			}
-			var word [8]byte
-			data = data[copy(word[:part.size], data):]
-			part.store(p, binary.BigEndian.Uint64(word[:]))
+			part.store(p, topBytes(data[:part.size]))
+			data = data[part.size:]
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	return data, nil
+}
+
+// topBytes returns up to 8 bytes at the top of a word.
+func topBytes(data []byte) (x uint64) {
+	if len(data) == 8 {
+		return binary.BigEndian.Uint64(data)
+	}
+	for i, b := range data {
+		x |= uint64(b) << uint(56-8*i)
+	}
+	return x
 }

@@ -55,45 +55,49 @@ func unsigned[U uint | uint32 | uint64]() coder {
 	}
 }
 
-// appendVarint is binary.AppendVarint without a branch for each byte, which lengths that vary would mispredict.
-func appendVarint(buf []byte, signed int64) []byte {
-	x := uint64(signed<<1 ^ signed>>63)
-	if x < 0x80 {
-		return append(buf, byte(x))
-	}
-	if x >= 1<<56 || cap(buf)-len(buf) < 8 {
-		return binary.AppendUvarint(buf, x)
-	}
-	size := (bits.Len64(x|1) + 6) / 7
-	// Spread the groups of 7 bits over 8 bytes, and mark all bytes but the last.
-	x = x&0xFFFFFFF | x>>28<<32
-	x = x&0x00003FFF00003FFF | x&0x0FFFC0000FFFC000<<2
-	x = x&0x007F007F007F007F | x&0x3F803F803F803F80<<1
-	x |= moreBytes & (1<<(8*(size-1)&63) - 1)
-	return binary.LittleEndian.AppendUint64(buf, x)[:len(buf)+size]
-}
+func zigzag(n int64) uint64   { return uint64(n<<1 ^ n>>63) }
+func unzigzag(x uint64) int64 { return int64(x>>1) ^ -int64(x&1) }
 
 // moreBytes has the bit of each byte by which a varint says that another byte follows.
 const moreBytes = 0x8080808080808080
 
-// varint is binary.Varint, by the steps of appendVarint in reverse.
-func varint(data []byte) (value int64, size int) {
-	if len(data) > 0 && data[0] < 0x80 {
-		return int64(data[0]>>1) ^ -int64(data[0]&1), 1
+// spreadVarint returns the varint of up to 56 bits as a word. It has no branch for each byte, which lengths that vary would mispredict.
+func spreadVarint(x uint64) (word uint64, size int) {
+	size = (bits.Len64(x|1) + 6) * 37 >> 8 // divides by 7
+	x = x&0xFFFFFFF | x>>28<<32
+	x = x&0x00003FFF00003FFF | x&0x0FFFC0000FFFC000<<2
+	return x&0x007F007F007F007F | x&0x3F803F803F803F80<<1 | moreBytes&(1<<((8*size-8)&63)-1), size
+}
+
+// gatherVarint undoes spreadVarint.
+func gatherVarint(x uint64, size int) uint64 {
+	x &= ^uint64(0) >> (-8 * size & 63)
+	x = x&0x007F007F007F007F | x&0x7F007F007F007F00>>1
+	x = x&0x00003FFF00003FFF | x&0x3FFF00003FFF0000>>2
+	return x&0xFFFFFFF | x>>32<<28
+}
+
+// appendVarint is binary.AppendVarint, but quicker.
+func appendVarint(buf []byte, signed int64) []byte {
+	x := zigzag(signed)
+	if x < 0x80 || x >= 1<<56 || cap(buf)-len(buf) < 8 {
+		return binary.AppendUvarint(buf, x)
 	}
+	word, size := spreadVarint(x)
+	return binary.LittleEndian.AppendUint64(buf, word)[:len(buf)+size]
+}
+
+// varint is binary.Varint, but quicker.
+func varint(data []byte) (value int64, size int) {
 	if len(data) < 8 {
 		return binary.Varint(data)
 	}
-	x := binary.LittleEndian.Uint64(data)
-	size = bits.TrailingZeros64(^x&moreBytes)/8 + 1
+	word := binary.LittleEndian.Uint64(data)
+	size = bits.TrailingZeros64(^word&moreBytes)/8 + 1
 	if size > 8 {
 		return binary.Varint(data)
 	}
-	x &= ^uint64(0) >> ((64 - 8*size) & 63)
-	x = x&0x007F007F007F007F | x&0x7F007F007F007F00>>1
-	x = x&0x00003FFF00003FFF | x&0x3FFF00003FFF0000>>2
-	x = x&0xFFFFFFF | x>>32<<28
-	return int64(x>>1) ^ -int64(x&1), size
+	return unzigzag(gatherVarint(word, size)), size
 }
 
 var boolCoder = coder{

@@ -10,7 +10,7 @@ import (
 )
 
 // A batch is small enough to stay in a core's cache while a view goes over it several times.
-const batchRows, batchCells = 256, 32 << 10
+const batchRows, batchCells = 512, 32 << 10
 
 // rowsPerBatch returns how many rows of some cells each make a batch.
 func rowsPerBatch(cells int) int { return min(max(batchCells/max(cells, 1), 1), batchRows) }

@@ -129,8 +129,10 @@ func (p *pageReader) decodePage(h *format.PageHeader) (err error) {
 		p.plain, err = p.decode(encoding, data, present)
 		return err
 	}
-	p.indices, err = parquet.RLEDictionary.DecodeInt32(p.indices, data)
-	p.indices = first(p.indices, present)
+	p.indices, err = parquet.RLEDictionary.DecodeInt32(slices.Grow(p.indices[:0], min(present, 1<<20)+256), data)
+	if err == nil && len(p.indices) < present {
+		err = io.ErrUnexpectedEOF
+	}
 	return err
 }
 

@@ -44,11 +44,11 @@ func (b Binding) Choose(o *Options) {
 	}
 }
 
-// Records passes on each row as a T, which is the binding's type.
-func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(T) error) error {
-	if emitMap, ok := any(emit).(func(map[string]string) error); ok && binding.format != "json" {
+// Records passes on each row as a T, which is the binding's type. The pointer is valid during the call.
+func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(*T) error) error {
+	if emitMap, ok := any(emit).(func(*map[string]string) error); ok && binding.format != "json" {
 		r.Borrow = true // rowMap copies
-		return r.Fields(ctx, func(cells []string) error { return emitMap(r.rowMap(cells)) })
+		return r.Fields(ctx, func(cells []string) error { return emitMap(new(r.rowMap(cells))) })
 	}
 	filler, row := &table.Filler{Format: binding.format}, &table.Column{Type: table.Type{Kind: table.Struct}}
 	var types []*table.Type
@@ -78,7 +78,7 @@ func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(T
 			return r.eachRun(b, func(from, to int) error {
 				for i, place := range b.places[from:to] {
 					r.at = place
-					if err := emit(values[from+i]); err != nil {
+					if err := emit(&values[from+i]); err != nil {
 						return err
 					}
 				}

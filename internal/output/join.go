@@ -72,7 +72,12 @@ func join(ctx context.Context, blobs storage.Blobs, w io.Writer, parts []File) e
 	if kind != Parquet {
 		return nil
 	}
-	data, err := thrift.Marshal(new(thrift.CompactProtocol), &footer)
+	return WriteParquetFooter(w, &footer)
+}
+
+// WriteParquetFooter ends a Parquet file.
+func WriteParquetFooter(w io.Writer, footer *format.FileMetaData) error {
+	data, err := thrift.Marshal(new(thrift.CompactProtocol), footer)
 	if err == nil {
 		_, err = w.Write(append(binary.LittleEndian.AppendUint32(data, uint32(len(data))), "PAR1"...))
 	}

@@ -39,7 +39,10 @@ func AppendNumber(key []byte, partition int) []byte {
 // PartitionsFor returns the number of reducers for some bytes: enough to keep
 // a few cores busy, and then in proportion.
 func PartitionsFor(size int64) int {
-	return int(min(max(1, ceil(size, partitionSize), min(8, size>>21)), 1024))
+	if size > 8*partitionSize {
+		return int(min(2*ceil(size, 2*partitionSize), 1024)) // an odd one would leave a core idle at the end
+	}
+	return int(max(1, min(8, size>>21)))
 }
 
 func ceil(a, b int64) int64 { return (a + b - 1) / b }

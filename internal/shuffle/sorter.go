@@ -63,7 +63,23 @@ func (b *Buffer) Sort() {
 	if cap(b.spare) < len(b.entries) {
 		b.spare = make([]entry, min(cap(b.entries), len(b.entries)*9/8))
 	}
-	b.sort(b.entries, b.spare[:len(b.entries)], 0)
+	spare := b.spare[:len(b.entries)]
+	if b.startAlike() {
+		b.sortTies(b.entries, spare, 0)
+	} else {
+		b.sort(b.entries, spare, 0)
+	}
+}
+
+// startAlike reports whether the keys share much of their prefixes, as integers and URLs do.
+// It is cheaper to skip those bytes now, while the entries are still in the order of their records.
+func (b *Buffer) startAlike() bool {
+	for _, e := range b.entries {
+		if !partial(e.prefix) || (e.prefix^b.entries[0].prefix)>>40 != 0 {
+			return false
+		}
+	}
+	return len(b.entries) > few
 }
 
 func (b *Buffer) record(e entry) (key, value []byte) {

@@ -18,6 +18,8 @@ const (
 	batchSize = 16
 	batches   = 4
 	pageSize  = 4096
+	// A table of fewer items stays in the cache, so that the pipeline would only cost time.
+	cachedItems = 1024
 	// A slot of the index holds 12 bits of the hash, and an item's position plus one.
 	itemBits = 20
 	itemMask = 1<<itemBits - 1
@@ -90,6 +92,30 @@ func (t *Table[V]) Adder() func(key string, value V) {
 	}
 }
 
+// AddShort is the Adder for a key of up to 15 bytes, which fill two words from their low ends.
+func (t *Table[V]) AddShort(low, high uint64, size int, value V) {
+	high |= uint64(size) << 56
+	if t.added == 0 && len(t.items) < cachedItems {
+		hash := t.hashShort(low, high)
+		at := uint(t.index[hash&uint32(len(t.index)-1)]&itemMask - 1)
+		if at < uint(len(t.items)) && t.items[at].a == low && t.items[at].b == high {
+			it := &t.items[at]
+			it.value = t.combine(it.value, value)
+		} else {
+			t.upsert(hash, &item[V]{low, high, value}, "")
+		}
+		return
+	}
+	p := &t.pending[t.added%(batches*batchSize)]
+	p.a, p.b, p.value = low, high, value
+	if t.added++; t.added%batchSize == 0 {
+		t.advance()
+	}
+}
+
+// Len returns the number of keys in the table, which must be settled.
+func (t *Table[V]) Len() int { return len(t.items) }
+
 // keepMasks[n] keeps the first n of 16 bytes.
 var keepMasks = func() (masks [shortKey + 1][2]uint64) {
 	for n := range masks {
@@ -159,8 +185,8 @@ func (t *Table[V]) advance() {
 	}
 }
 
-// settle empties the pipeline.
-func (t *Table[V]) settle() {
+// Settle empties the pipeline.
+func (t *Table[V]) Settle() {
 	for i := (max(t.added/batchSize, 2) - 2) * batchSize; i < t.added; i++ {
 		p := &t.pending[i%(batches*batchSize)]
 		t.upsert(t.hashShort(p.a, p.b), p, "")
@@ -257,7 +283,7 @@ func (t *Table[V]) flush() {
 
 // Finish flushes all that was added, and leaves the table empty.
 func (t *Table[V]) Finish() {
-	t.settle()
+	t.Settle()
 	clear(t.pending[:])
 	t.flush()
 }

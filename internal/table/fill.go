@@ -15,6 +15,7 @@ type Filler struct {
 	// Format is the key of the tags that name fields; see Members.
 	Format  string
 	records map[reflect.Type]*record
+	parsers map[reflect.Type]parser
 	arena   []byte
 }
 
@@ -73,12 +74,15 @@ var (
 // Fill stores a column's rows in the first elements of a slice, which must be zero.
 func Fill[T any](f *Filler, c *Column, rows []T, bad Bad) {
 	t := reflect.TypeFor[T]()
+	if f.records == nil {
+		f.records, f.parsers = map[reflect.Type]*record{}, map[reflect.Type]parser{}
+	}
 	f.fill(c, slots{typ: t, base: unsafe.Pointer(unsafe.SliceData(rows[:c.Len])), stride: t.Size(), declared: &Type{}}, bad)
 }
 
 func (f *Filler) fill(c *Column, to slots, bad Bad) {
 	t, kind := to.typ, to.typ.Kind()
-	parsesJSON := kind == reflect.Interface || implements[json.Unmarshaler](t) && t != timeType
+	parsesJSON, parsesText := f.parserOf(t).json, f.parserOf(t).text
 	if to.optional || kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Slice || kind == reflect.Map {
 		c = c.withMissing(Indirect(t).Kind() == reflect.String || isBytes(t))
 	} else if !parsesJSON || c.Kind != JSON {
@@ -88,7 +92,7 @@ func (f *Filler) fill(c *Column, to slots, bad Bad) {
 			}
 		}
 	}
-	switch parsesText := implements[encoding.TextUnmarshaler](t) && t != timeType; {
+	switch {
 	case kind == reflect.Pointer:
 		f.fillPointers(c, to, bad)
 	case parsesJSON && (c.Kind == JSON || !parsesText && (kind == reflect.Interface || kind == reflect.Struct || kind == reflect.Slice)):
@@ -109,6 +113,18 @@ func (f *Filler) fill(c *Column, to slots, bad Bad) {
 	default:
 		f.fillScalars(c, to, bad)
 	}
+}
+
+// parser says which forms a type parses itself.
+type parser struct{ json, text bool }
+
+func (f *Filler) parserOf(t reflect.Type) parser {
+	p, known := f.parsers[t]
+	if !known && t != timeType {
+		p = parser{t.Kind() == reflect.Interface || implements[json.Unmarshaler](t), implements[encoding.TextUnmarshaler](t)}
+		f.parsers[t] = p
+	}
+	return p
 }
 
 // withMissing makes nulls of an Untyped column's empty cells and, unless it is read as text, of marks such as NA.
@@ -248,9 +264,6 @@ func (f *Filler) fillMember(c *Column, m *Member, structs slots, bad Bad) {
 }
 
 func (f *Filler) recordOf(t reflect.Type) *record {
-	if f.records == nil {
-		f.records = map[reflect.Type]*record{}
-	}
 	if f.records[t] == nil {
 		members, _ := members(t, f.Format, len(f.records) == 0, nil) // the first is the row, whose type was checked when the job was planned
 		names := make([][]string, len(members))

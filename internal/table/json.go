@@ -105,7 +105,7 @@ func skipWord(s string, i int, word string) int {
 func skipString(s string, i int) int {
 	for i < len(s) {
 		if i+8 <= len(s) { // jump to the first quote, backslash or control character of eight bytes
-			w := binary.LittleEndian.Uint64(unsafe.Slice(unsafe.StringData(s[i:]), 8))
+			w := wordAt(s, i)
 			stops := ((w ^ '"'*each - each) | (w ^ '\\'*each - each) | (w - ' '*each)) &^ w & (0x80 * each)
 			if stops == 0 {
 				i += 8
@@ -129,7 +129,17 @@ func skipString(s string, i int) int {
 	return -1
 }
 
+// wordAt returns the eight bytes at s[i:], the first one lowest.
+func wordAt(s string, i int) uint64 {
+	return binary.LittleEndian.Uint64(unsafe.Slice(unsafe.StringData(s), len(s))[i:])
+}
+
 func skipNumber(s string, i int) int {
+	if i+8 <= len(s) && s[i] != '0' { // most numbers are short integers
+		if n := digitCount(wordAt(s, i)); n > 0 && n < 8 && s[i+n] == ',' {
+			return i + n
+		}
+	}
 	if s[i] == '-' {
 		i++
 	}

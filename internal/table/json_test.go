@@ -2,6 +2,7 @@ package table
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -50,5 +51,26 @@ func TestNames(t *testing.T) {
 	}
 	if found, _ := index.Same("price"); found != nil {
 		t.Errorf("another file's price matches %v", found)
+	}
+}
+
+// Each damaged object follows a whole one, whose pattern it nearly has.
+func TestAPatternChangesNoResult(t *testing.T) {
+	const object = `{"id":12,"type":"a\"b","ctx":{"id":[1,{}], "ms":-1.5e3},"Name":null}`
+	split := func(objects ...string) string {
+		last, result := len(objects)-1, ""
+		for _, column := range NewKeys([][]string{{"id"}, {"name"}}).Split(JSONColumn(objects), func(row int, err error) { result += fmt.Sprint(row-last, err) }) {
+			result += " " + column.Texts[last]
+		}
+		return result
+	}
+	for i := range len(object) {
+		for _, other := range []string{"", "0", "x", `"`, ",", "}", " ", `,"id":7`} {
+			for _, changed := range []string{object[:i] + other + object[i+1:], object[:i] + other + object[i:], object[:i]} {
+				if got, want := split(object, changed), split(changed); got != want {
+					t.Fatalf("%s: got %s, want %s", changed, got, want)
+				}
+			}
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // MaxColumns bounds the columns of a table, and with them the length of a vector.
@@ -43,14 +42,14 @@ func (c *Column) json(i int) string {
 	return string(c.AppendJSON(nil, i))
 }
 
-// eachItem passes on the items of row i, which must be an object or an array, as open says.
-func (c *Column) eachItem(i int, open byte, bad Bad, visit func(key, value string)) {
+// eachItem passes on the items of row i, which must be an object or an array, as open says. It reports whether it was one.
+func (c *Column) eachItem(i int, open byte, bad Bad, visit func(key, value string)) bool {
 	if c.IsNull(i) {
-		return
+		return false
 	}
 	text := c.json(i)
 	if byteAt(text, skipSpace(text, 0)) == open && EachItem(text, visit) {
-		return
+		return true
 	}
 	switch {
 	case !EachItem(text, nil):
@@ -60,6 +59,7 @@ func (c *Column) eachItem(i int, open byte, bad Bad, visit func(key, value strin
 	default:
 		bad(i, c.misfit(i, "an object"))
 	}
+	return false
 }
 
 // ErrNotJSON is the fault of text that should be JSON.
@@ -129,79 +129,6 @@ func (c *Column) denseVectors(bad Bad) *Column {
 	}
 	child := &Column{Type: Type{Kind: Float64}, Len: len(dense), Float64s: dense}
 	return &Column{Type: Type{Kind: List}, Len: c.Len, Null: c.Null, Offsets: offsets, Children: []*Column{child}}
-}
-
-// Keys takes the values of some keys out of JSON objects.
-type Keys struct {
-	// Other, if set, is given the members that match no name.
-	Other func(row int, key, value string)
-
-	index  *Index
-	owners []int // the column of each of the index's names
-	width  int
-	known  map[string]keyMatch
-	// recent has the key last seen at each place in an object. Most files keep one order.
-	recent []keyMatch
-}
-
-type keyMatch struct {
-	key              string
-	column, distance int // column is -1 for no match
-}
-
-// NewKeys returns Keys for columns that each go by one or more names.
-func NewKeys(columns [][]string) *Keys {
-	k := &Keys{index: NewIndex(slices.Concat(columns...)), width: len(columns), known: map[string]keyMatch{}}
-	for column, names := range columns {
-		k.owners = append(k.owners, slices.Repeat([]int{column}, len(names))...)
-	}
-	return k
-}
-
-func (k *Keys) match(key string) keyMatch {
-	m, ok := k.known[key]
-	if !ok {
-		m = keyMatch{key: strings.Clone(key), column: -1}
-		if found, distance := k.index.Same(Unquote(key)); found != nil {
-			m.column, m.distance = k.owners[found[0]], distance
-		}
-		if len(k.known) < MaxColumns {
-			k.known[m.key] = m
-		}
-	}
-	return m
-}
-
-// Split returns a JSON column for each of the columns. Of two keys that match one column, the closer wins.
-func (k *Keys) Split(objects *Column, bad Bad) []*Column {
-	cells, distances := make([]string, k.width*objects.Len), make([]int, k.width)
-	var row, place int
-	visit := func(key, value string) {
-		if place == len(k.recent) {
-			k.recent = append(k.recent, keyMatch{})
-		}
-		m := &k.recent[place]
-		if m.key != key {
-			*m = k.match(key)
-		}
-		place = min(place+1, MaxColumns)
-		if m.column >= 0 {
-			if cell := &cells[m.column*objects.Len+row]; *cell == "" || m.distance <= distances[m.column] {
-				*cell, distances[m.column] = value, m.distance
-			}
-		} else if k.Other != nil {
-			k.Other(row, Unquote(key), value)
-		}
-	}
-	for i := range objects.Len {
-		row, place = i, 0
-		objects.eachItem(i, '{', bad, visit)
-	}
-	columns := make([]*Column, k.width)
-	for i := range columns {
-		columns[i] = JSONColumn(cells[i*objects.Len : (i+1)*objects.Len])
-	}
-	return columns
 }
 
 // Element returns element n of each row of a List of flat values, and null where a row is shorter.

@@ -9,8 +9,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"strings"
+	"unsafe"
 
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/table"
@@ -21,6 +23,37 @@ type Column struct {
 	node
 	// value returns its Go value, which is not valid if a nil pointer is in the way.
 	value func() reflect.Value
+	plain plainValue
+}
+
+// plainValue finds a column's value without reflection, if Go holds it just as a file stores it.
+type plainValue struct {
+	// at is its address, or with isPointer that of a pointer to it. It is nil for other columns.
+	at        unsafe.Pointer
+	isPointer bool
+	// size is a number's, and 0 for a string. Most bounds one of 8 bytes.
+	size int
+	most int64
+}
+
+// plainValueOf is given the column's field in a record that is still zero.
+func plainValueOf(n *node, field reflect.Value) plainValue {
+	if !field.IsValid() || n.isPointer && field.Type().Elem() != n.goType {
+		return plainValue{}
+	}
+	p := plainValue{at: field.Addr().UnsafePointer(), isPointer: n.isPointer, size: int(n.goType.Size()), most: math.MaxInt64}
+	isInt := reflect.Zero(n.goType).CanInt() && reflect.PointerTo(n.goType).NumMethod() == 0
+	switch {
+	case n.goType == reflect.TypeFor[string]() && n.Kind == table.Text:
+		p.size = 0
+	case isInt && p.size == 8 && n.Kind == table.Decimal && n.Precision > 9 && !n.Wide():
+		p.most = int64(math.Pow10(n.Precision)) - 1
+	case isInt && p.size == 8 && n.Kind == table.Timestamp, isInt && p.size == 4 && n.Kind == table.Date:
+	case isInt && p.size >= 4 && n.Kind == table.Int, n.Kind == table.Float32, n.Kind == table.Float64:
+	default:
+		return plainValue{}
+	}
+	return p
 }
 
 // node says how the values of one Go type are written.
@@ -49,9 +82,16 @@ func tagOf(format string) string {
 	return "parquet"
 }
 
-// Columns returns the columns of the variable record: a struct's fields, or else one that is named value.
+// Columns returns the columns of the variable record, which must be zero: a struct's fields, or else one that is named value.
 func Columns(record reflect.Value, format string) ([]Column, error) {
-	return columnsOf(record.Type(), func() reflect.Value { return record }, "value", tagOf(format))
+	columns, err := columnsOf(record.Type(), func() reflect.Value { return record }, "value", tagOf(format))
+	if err != nil {
+		return nil, err
+	}
+	for i := range columns {
+		columns[i].plain = plainValueOf(&columns[i].node, columns[i].value())
+	}
+	return columns, nil
 }
 
 func columnsOf(t reflect.Type, value func() reflect.Value, name, tag string) ([]Column, error) {
@@ -63,7 +103,7 @@ func columnsOf(t reflect.Type, value func() reflect.Value, name, tag string) ([]
 		}
 		field.Name = name
 		n, err := newNode(t, field, tag)
-		return []Column{{n, value}}, err
+		return []Column{{node: n, value: value}}, err
 	}
 	members, err := table.Members(inner, tag)
 	if err != nil {
@@ -198,7 +238,7 @@ func (c *Column) Declare(field table.Field) error {
 	}
 	// Pointers can tell empty text from a null.
 	c.emptyIsNull = field.Nullable && (!c.Nullable || field.Kind != table.Text && field.Kind != table.Bytes)
-	c.Field, c.get = field, parsing(getString, field.Type)
+	c.Field, c.get, c.plain = field, parsing(getString, field.Type), plainValue{}
 	return nil
 }
 

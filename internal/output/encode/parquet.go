@@ -1,7 +1,7 @@
 package encode
 
 import (
-	"errors"
+	"encoding/binary"
 	"io"
 	"math"
 	"math/big"
@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/table"
@@ -20,28 +22,24 @@ import (
 const (
 	// groupRows bounds a row group, which is the least that a task of the next job can read.
 	groupRows = 128 << 10
-	// The library is handed the values once this many have gathered, or this many bytes of text.
-	batchValues, batchText = 1024, 256 << 10
-	// maxDictionary is the size past which a column's texts are written plainly.
-	maxDictionary = 256 << 10
+	// checkBytes is about how much is written between two looks at the sizes of the pages and of the row group.
+	checkBytes = 32 << 10
+	magic      = "PAR1"
 )
 
-// parquetWriter takes each record apart into the values of Parquet's leaf columns.
+// parquetWriter takes each record apart into the values of Parquet's leaf columns. The library gives
+// the schema, the encodings and the footer's form. Its own writer takes each value boxed, which tripled the time.
 type parquetWriter struct {
 	file    counter
-	writer  *parquet.GenericWriter[any]
+	footer  format.FileMetaData
+	pages   pageEncoder
 	columns []Column
-	// plain has a shortcut for each column that Parquet stores as Go does, and nil for the others.
-	plain []func(reflect.Value) parquet.Value
-	// leaves holds each leaf column's values, which number gathered, and text the bytes that they refer to.
-	leaves   [][]parquet.Value
-	gathered int
-	text     []byte
-	value    scalar
+	leaves  []leafWriter
+	value   scalar
 
+	// unchecked is about the bytes since the last look, and rows counts those of the open row group.
+	unchecked       int
 	rows, groupSize int64
-	// groupStart and groupOffset are the rows and the bytes before the open row group.
-	groupStart, groupOffset int64
 }
 
 // position is where a value goes: its leaf column, and its levels as in Parquet's record shredding.
@@ -51,81 +49,117 @@ type position struct {
 	depth int
 }
 
-func newParquet(to io.Writer, columns []Column, o Options) *parquetWriter {
-	w := &parquetWriter{file: counter{Writer: to}, columns: columns, groupSize: o.GroupSize}
+func newParquet(to io.Writer, columns []Column, o Options) (*parquetWriter, error) {
+	w := &parquetWriter{file: counter{Writer: to}, pages: pageEncoder{codec: codecOf(o.Compression)}, columns: columns, groupSize: o.GroupSize}
 	nodes := make([]node, len(columns))
 	for i, c := range columns {
 		nodes[i] = c.node
-		w.plain = append(w.plain, plainValueOf(&c.node))
 	}
-	// Version 1 pages and plain or dictionary values are what every reader takes.
-	w.writer = parquet.NewGenericWriter[any](&w.file, parquet.NewSchema("schema", groupOf(nodes)), parquet.Compression(codecOf(o.Compression)),
-		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.DictionaryMaxBytes(maxDictionary),
-		parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
-	w.leaves = make([][]parquet.Value, len(w.writer.ColumnWriters()))
-	return w
-}
-
-// plainValueOf returns the conversion of a number that is never null and needs no check, or nil.
-func plainValueOf(n *node) func(reflect.Value) parquet.Value {
-	switch kind := n.goType.Kind(); {
-	case n.Nullable:
-	case kind == reflect.Float64 && n.Kind == table.Float64:
-		return func(v reflect.Value) parquet.Value { return parquet.DoubleValue(v.Float()) }
-	case (kind == reflect.Int64 || kind == reflect.Int) && (n.Kind == table.Int && n.Bits == 64 || n.Kind == table.Timestamp):
-		return func(v reflect.Value) parquet.Value { return parquet.Int64Value(v.Int()) }
-	case kind == reflect.Int32 && (n.Kind == table.Int || n.Kind == table.Date):
-		return func(v reflect.Value) parquet.Value { return parquet.Int32Value(int32(v.Int())) }
+	schema := parquet.NewSchema("schema", groupOf(nodes))
+	w.footer = format.FileMetaData{Version: 1, Schema: appendElements(nil, "schema", schema), CreatedBy: "whorl"}
+	for _, path := range schema.Columns() {
+		leaf, _ := schema.Lookup(path...)
+		w.leaves = append(w.leaves, newLeafWriter(leaf))
+		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
-	return nil
+	_, err := io.WriteString(&w.file, magic)
+	return w, err
 }
 
 func (w *parquetWriter) Write() (err error) {
 	leaf := 0
 	for i := range w.columns {
 		c := &w.columns[i]
-		if plain := w.plain[i]; plain != nil {
-			w.leaves[leaf] = append(w.leaves[leaf], plain(c.value()))
-			w.gathered++
+		if w.addPlain(&c.plain, &w.leaves[leaf]) {
 			leaf++
-		} else if leaf, err = w.add(&c.node, c.value(), position{leaf: leaf}); err != nil {
+			continue
+		}
+		leaf, err = w.add(&c.node, c.value(), position{leaf: leaf})
+		if err != nil {
 			return c.blame(err)
 		}
 	}
 	w.rows++
-	if w.gathered < batchValues && len(w.text) < batchText {
+	w.unchecked += 8 * len(w.columns)
+	if w.unchecked < checkBytes && w.rows < groupRows {
 		return nil
 	}
-	if err := w.handOver(); err != nil {
-		return err
-	}
-	if w.rows-w.groupStart < groupRows && w.writer.Size()-w.groupOffset < w.groupSize {
-		return nil
-	}
-	err = w.writer.Flush()
-	w.groupStart, w.groupOffset = w.rows, w.file.size
-	return err
+	return w.check()
 }
 
-func (w *parquetWriter) handOver() error {
-	for i, column := range w.writer.ColumnWriters() {
-		if _, err := column.WriteRowValues(w.leaves[i]); err != nil {
+// addPlain adds a value straight from the record's memory. It declines one that needs converting or refusing.
+func (w *parquetWriter) addPlain(p *plainValue, to *leafWriter) bool {
+	at := p.at
+	if at != nil && p.isPointer {
+		at = *(*unsafe.Pointer)(at)
+	}
+	switch {
+	case at == nil:
+		return false
+	case p.size == 4:
+		to.values = binary.LittleEndian.AppendUint32(to.values, *(*uint32)(at))
+	case p.size == 8:
+		n := *(*int64)(at)
+		if n > p.most || n < -p.most {
+			return false
+		}
+		to.values = binary.LittleEndian.AppendUint64(to.values, uint64(n))
+	default:
+		index, known := to.dictionary[*(*string)(at)]
+		if !known {
+			return false
+		}
+		to.indices = append(to.indices, index)
+	}
+	to.addLevels(0, to.MaxDefinitionLevel)
+	return true
+}
+
+// check ends the pages that are full, and the row group if it is.
+func (w *parquetWriter) check() error {
+	w.unchecked = 0
+	var size int64
+	for i := range w.leaves {
+		leaf := &w.leaves[i]
+		if leaf.isFull() {
+			if err := leaf.endPage(&w.pages); err != nil {
+				return err
+			}
+		}
+		size += leaf.size()
+	}
+	if w.rows < groupRows && size < w.groupSize {
+		return nil
+	}
+	return w.endGroup()
+}
+
+func (w *parquetWriter) endGroup() error {
+	if w.rows == 0 {
+		return nil
+	}
+	group := format.RowGroup{NumRows: w.rows, FileOffset: w.file.size, Ordinal: int16(len(w.footer.RowGroups))}
+	for i := range w.leaves {
+		chunk, err := w.leaves[i].endChunk(&w.pages, &w.file)
+		if err != nil {
 			return err
 		}
-		w.leaves[i] = w.leaves[i][:0]
+		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: chunk})
+		group.TotalByteSize += chunk.TotalUncompressedSize
+		group.TotalCompressedSize += chunk.TotalCompressedSize
 	}
-	w.gathered, w.text = 0, w.text[:0]
+	w.footer.RowGroups = append(w.footer.RowGroups, group)
+	w.footer.NumRows, w.rows = w.footer.NumRows+w.rows, 0
 	return nil
 }
 
 func (w *parquetWriter) Close() (output.Frame, error) {
-	if err := errors.Join(w.handOver(), w.writer.Flush()); err != nil {
+	if err := w.endGroup(); err != nil {
 		return output.Frame{}, err
 	}
-	const head = int64(len("PAR1"))
-	rowsEnd := max(w.file.size, head)
-	err := w.writer.Close()
-	return output.Frame{Rows: w.rows, Head: head, Tail: w.file.size - rowsEnd}, err
+	rowsEnd := w.file.size
+	err := output.WriteParquetFooter(&w.file, &w.footer)
+	return output.Frame{Rows: w.footer.NumRows, Head: int64(len(magic)), Tail: w.file.size - rowsEnd}, err
 }
 
 // add gathers the values of one node, and returns the leaf that follows the node's own.
@@ -148,23 +182,20 @@ func (w *parquetWriter) add(n *node, v reflect.Value, at position) (next int, er
 		}
 		return at.leaf, err
 	}
+	w.value.text = ""
 	if err := n.get(v, &w.value); err != nil {
 		return 0, err
 	}
-	value, err := w.physical(&n.Type)
-	if at.definition > 0 {
-		value = value.Level(at.repetition, at.definition, at.leaf)
-	}
-	w.leaves[at.leaf] = append(w.leaves[at.leaf], value)
-	w.gathered++
-	return at.leaf + 1, err
+	w.leaves[at.leaf].addLevels(at.repetition, at.definition)
+	w.unchecked += 8 + len(w.value.text)
+	return at.leaf + 1, w.addScalar(&n.Type, &w.leaves[at.leaf])
 }
 
 // addNull gives each leaf below a node a null, whose definition level tells how far the record goes.
 func (w *parquetWriter) addNull(n *node, at position) (next int) {
 	if n.get != nil {
-		w.leaves[at.leaf] = append(w.leaves[at.leaf], parquet.NullValue().Level(at.repetition, at.definition, at.leaf))
-		w.gathered++
+		w.leaves[at.leaf].addLevels(at.repetition, at.definition)
+		w.unchecked++
 		return at.leaf + 1
 	}
 	for i := range n.children {
@@ -204,44 +235,34 @@ func (w *parquetWriter) keyText(n *node, key reflect.Value) string {
 	return string(w.value.appendTo(nil, &n.children[0].Type))
 }
 
-// physical returns the scalar in hand as Parquet stores it.
-func (w *parquetWriter) physical(t *table.Type) (parquet.Value, error) {
+// addScalar adds the scalar in hand as Parquet stores it.
+func (w *parquetWriter) addScalar(t *table.Type, to *leafWriter) (err error) {
 	s := &w.value
+	number := s.whole
 	switch t.Kind {
-	case table.Bool:
-		return parquet.BooleanValue(s.whole == 1), nil
-	case table.Int, table.Uint:
-		return integer(s.whole, t.Bits <= 32), nil
-	case table.Float32:
-		return parquet.FloatValue(float32(s.float)), nil
-	case table.Float64:
-		return parquet.DoubleValue(s.float), nil
-	case table.Clock:
-		n, err := table.UnitsOf(time.Duration(s.whole), t.Unit)
-		return integer(n, t.Unit == time.Millisecond), err
-	case table.Date:
-		return integer(s.time.Unix()/table.SecondsPerDay, true), nil
-	case table.Timestamp:
-		n, err := table.CountOf(s.time, t.Unit)
-		return parquet.Int64Value(n), err
+	case table.Text, table.Untyped, table.JSON, table.Bytes:
+		to.addText(s.text)
+		return nil
 	case table.UUID:
 		id, err := uuid.Parse(s.text)
-		return parquet.FixedLenByteArrayValue(id[:]), err
+		to.values = append(to.values, id[:]...)
+		return err
 	case table.Decimal:
 		if t.Wide() {
-			return wideDecimal(s.text, t.Precision), nil
+			to.values = append(to.values, wideDecimal(s.text, t.Precision)...)
+			return nil
 		}
-		return integer(s.whole, t.Precision <= 9), nil
+	case table.Float32:
+		number = int64(math.Float32bits(float32(s.float)))
+	case table.Float64:
+		number = int64(math.Float64bits(s.float))
+	case table.Clock:
+		number, err = table.UnitsOf(time.Duration(s.whole), t.Unit)
+	case table.Date, table.Timestamp:
+		number, err = table.CountOf(s.time, t.Unit)
 	}
-	w.text = append(w.text, s.text...)
-	return parquet.ByteArrayValue(w.text[len(w.text)-len(s.text):]), nil
-}
-
-func integer(n int64, narrow bool) parquet.Value {
-	if narrow {
-		return parquet.Int32Value(int32(n))
-	}
-	return parquet.Int64Value(n)
+	to.values = binary.LittleEndian.AppendUint64(to.values, uint64(number))[:len(to.values)+to.width]
+	return err
 }
 
 // decimalSize returns the bytes that hold so many digits and a sign.
@@ -250,9 +271,9 @@ func decimalSize(precision int) int {
 }
 
 // wideDecimal returns digits as a big-endian number in two's complement.
-func wideDecimal(digits string, precision int) parquet.Value {
+func wideDecimal(digits string, precision int) []byte {
 	size := decimalSize(precision)
 	units, _ := new(big.Int).SetString(digits, 10) // setDigits has checked them
 	units.Mod(units, new(big.Int).Lsh(big.NewInt(1), uint(8*size)))
-	return parquet.FixedLenByteArrayValue(units.FillBytes(make([]byte, size)))
+	return units.FillBytes(make([]byte, size))
 }

@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,6 +9,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
@@ -34,6 +37,43 @@ func schemaOf(n node) parquet.Node {
 		return parquet.Optional(requiredSchemaOf(n))
 	}
 	return requiredSchemaOf(n)
+}
+
+// appendElements lists a schema's nodes as a file's footer does.
+func appendElements(elements []format.SchemaElement, name string, n parquet.Node) []format.SchemaElement {
+	e := format.SchemaElement{Name: name, LogicalType: logicalTypeOf(n)}
+	switch {
+	case len(elements) == 0:
+	case n.Optional():
+		e.RepetitionType = thrift.New(format.Optional)
+	case n.Repeated():
+		e.RepetitionType = thrift.New(format.Repeated)
+	default:
+		e.RepetitionType = thrift.New(format.Required)
+	}
+	if converted := n.Type().ConvertedType(); converted != nil {
+		e.ConvertedType = thrift.New(*converted)
+	}
+	if decimal, ok := e.LogicalType.Value.(*format.DecimalType); ok {
+		e.Scale, e.Precision = thrift.New(decimal.Scale), thrift.New(decimal.Precision)
+	}
+	if n.Leaf() {
+		e.Type = thrift.New(*n.Type().PhysicalType())
+		if e.Type.V == format.FixedLenByteArray {
+			e.TypeLength = thrift.New(int32(n.Type().Length()))
+		}
+		return append(elements, e)
+	}
+	e.NumChildren = thrift.New(int32(len(n.Fields())))
+	elements = append(elements, e)
+	for _, field := range n.Fields() {
+		elements = appendElements(elements, field.Name(), field)
+	}
+	return elements
+}
+
+func logicalTypeOf(n parquet.Node) format.LogicalType {
+	return *cmp.Or(n.Type().LogicalType(), &format.LogicalType{})
 }
 
 var timeUnits = map[time.Duration]parquet.TimeUnit{

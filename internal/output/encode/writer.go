@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unsafe"
 
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/shuffle"
@@ -39,7 +40,7 @@ func NewWriter(w io.Writer, columns []Column, o Options) (Writer, error) {
 	case output.NumPy:
 		return newNumPy(w, columns, o.Env)
 	}
-	return newParquet(w, columns, o), nil
+	return newParquet(w, columns, o)
 }
 
 // Folders names the partition of the record in hand, as Hive does: day=2026-03-01/country=DE.
@@ -48,8 +49,10 @@ type Folders struct {
 	// last holds the values that name was made from. Neighbouring records mostly have the same.
 	last []scalar
 	null []bool
-	name string
-	next scalar
+	// numbers holds the memory of those that are plain numbers, which is quicker to compare.
+	numbers []string
+	name    string
+	next    scalar
 }
 
 // Name returns the folders' path.
@@ -58,10 +61,17 @@ func (f *Folders) Name() (string, error) {
 		return "", nil
 	}
 	if f.last == nil {
-		f.last, f.null = make([]scalar, len(f.Columns)), make([]bool, len(f.Columns))
+		f.last, f.null, f.numbers = make([]scalar, len(f.Columns)), make([]bool, len(f.Columns)), make([]string, len(f.Columns))
 	}
 	for i := range f.Columns {
 		c := &f.Columns[i]
+		if p := &c.plain; p.size > 0 && !p.isPointer {
+			number := unsafe.String((*byte)(p.at), p.size)
+			if number == f.numbers[i] {
+				continue
+			}
+			f.numbers[i] = strings.Clone(number)
+		}
 		v, present := c.present(c.value())
 		f.next = scalar{}
 		if present {
