@@ -31,7 +31,8 @@ func Aggregate[T, K, V any](p *Plan, name string, in Dataset[T],
 		if err := mapRecords(t, in, mapper, c.emitter(), &table.Err); err != nil {
 			return err
 		}
-		if table.Finish(); table.Err != nil {
+		table.Finish()
+		if table.Err != nil {
 			return table.Err
 		}
 		table.Flush = nil
@@ -59,7 +60,8 @@ func (k *keyed[K, V]) fold(records shuffle.Records, combine func(a, b V) V, emit
 				_, err = values.Decode(value, &total.Value)
 			}
 			for err == nil {
-				if key, value, ok = records.Next(); !ok || string(key) != string(group) {
+				key, value, ok = records.Next()
+				if !ok || string(key) != string(group) {
 					break
 				}
 				if _, err = values.Decode(value, &next.Value); err == nil {

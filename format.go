@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/whorl-mr/whorl/internal/output/encode"
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // format appends the text of a value.
@@ -74,11 +75,11 @@ func plainFormatOf[T any]() format[T] {
 		return func(buf []byte, v T) ([]byte, error) { return append(buf, *(*string)(unsafe.Pointer(&v))...), nil }
 	case kind == reflect.Float64:
 		return func(buf []byte, v T) ([]byte, error) {
-			return encode.AppendFloat(buf, *(*float64)(unsafe.Pointer(&v)), 64), nil
+			return table.AppendFloat(buf, *(*float64)(unsafe.Pointer(&v)), 64), nil
 		}
 	case kind == reflect.Float32:
 		return func(buf []byte, v T) ([]byte, error) {
-			return encode.AppendFloat(buf, float64(*(*float32)(unsafe.Pointer(&v))), 32), nil
+			return table.AppendFloat(buf, float64(*(*float32)(unsafe.Pointer(&v))), 32), nil
 		}
 	case kind >= reflect.Int && kind <= reflect.Int64:
 		return func(buf []byte, v T) ([]byte, error) {

@@ -101,7 +101,8 @@ func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K,
 	}
 	k := &keyed[K, V]{name: name, reducers: o.reducers, values: codecFor[V](p, "the values of "+name)}
 	var err error
-	if k.keys, err = codec.KeyFor[K](o.secondary != nil); cmp.Or(err, o.err) != nil {
+	k.keys, err = codec.KeyFor[K](o.secondary != nil)
+	if cmp.Or(err, o.err) != nil {
 		p.steps.Failf("the keys of %s: %w", name, cmp.Or(err, o.err))
 	}
 	p.steps.Stores("the keys of "+name, reflect.TypeFor[K]())
@@ -111,7 +112,8 @@ func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K,
 	misfit := func(option string) {
 		p.steps.Failf("%s: the function given to %s does not take keys of %s and values of %s", name, option, reflect.TypeFor[K](), reflect.TypeFor[V]())
 	}
-	if k.secondary = as[func([]byte, V) []byte](o.secondary); k.secondary == nil && o.secondary != nil {
+	k.secondary = as[func([]byte, V) []byte](o.secondary)
+	if k.secondary == nil && o.secondary != nil {
 		misfit("SortValuesBy")
 	}
 	if f, ok := o.partition.(func(K, int) int); ok {
@@ -122,7 +124,8 @@ func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K,
 		}
 	} else if o.partition != nil {
 		misfit("PartitionBy")
-	} else if k.hashed = o.hash; k.hashed {
+	} else if o.hash {
+		k.hashed = true
 		k.partition = func(key []byte, n int) (int, error) { return int(xxh3.Hash(key) % uint64(n)), nil }
 	}
 	switch f := o.combiner.(type) {
@@ -160,7 +163,8 @@ func (k *keyed[K, V]) refuse(p *Plan, step string, partitioner bool) {
 
 func (k *keyed[K, V]) exchange() *exchange {
 	x := &exchange{name: k.name, partitions: func(*Task) int { return k.reducers }}
-	if x.layout.Numbered = k.partition != nil; k.secondary != nil {
+	x.layout.Numbered = k.partition != nil
+	if k.secondary != nil {
 		x.layout.GroupLen = func(data []byte) int {
 			var key K
 			rest, _ := k.keys.Decode(data, &key) // just encoded, or checked by its sum
@@ -260,7 +264,8 @@ func (k *keyed[K, V]) groups(records shuffle.Records, f func(K, iter.Seq[V]) err
 			failed = errTwice
 		}
 		for used = true; failed == nil && within(); key, value, ok = records.Next() {
-			if _, failed = decoder.Decode(value, &pair.Value); failed != nil || !yield(pair.Value) {
+			_, failed = decoder.Decode(value, &pair.Value)
+			if failed != nil || !yield(pair.Value) {
 				return
 			}
 		}

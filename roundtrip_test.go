@@ -1,6 +1,7 @@
 package whorl_test
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"iter"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/whorltest"
@@ -325,4 +328,47 @@ func TestWhatWouldNotReadBackIsRefused(t *testing.T) {
 	}
 	wantWriteRefused(t, times{At: time.UnixMicro(1)}, "parquet", "finer than 1ms")
 	wantWriteRefused(t, times{Clock: time.Microsecond}, "parquet", "finer than 1ms")
+}
+
+// Other tools skip row groups by their statistics, so wrong ones would lose rows in silence.
+func TestParquetStatisticsBoundTheirColumns(t *testing.T) {
+	_, name := saved(t, randomTable(rand.New(rand.NewPCG(1, 0)), 300), "parquet")
+	data, err := os.ReadFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, chunk := range file.Metadata().RowGroups[0].Columns { // Spark finds a chunk by its path
+		if want := file.Schema().Columns()[i]; !slices.Equal(chunk.MetaData.PathInSchema, want) {
+			t.Errorf("the chunk of %q has the path %q", want, chunk.MetaData.PathInSchema)
+		}
+	}
+	bounded := 0
+	for _, group := range file.RowGroups() {
+		for _, chunk := range group.ColumnChunks() {
+			column := chunk.(*parquet.FileColumnChunk)
+			values := make([]parquet.Value, column.NumValues())
+			reader := parquet.NewColumnChunkValueReader(column)
+			if n, _ := reader.ReadValues(values); n != len(values) || reader.Close() != nil {
+				t.Fatalf("column %d: the library read %d of %d values", column.Column(), n, len(values))
+			}
+			values = slices.DeleteFunc(values, parquet.Value.IsNull)
+			if nulls := column.NumValues() - int64(len(values)); nulls != column.NullCount() {
+				t.Errorf("column %d has %d nulls, not %d", column.Column(), nulls, column.NullCount())
+			}
+			least, most, ok := column.Bounds()
+			if compare := column.Type().Compare; ok {
+				bounded++
+				if compare(least, slices.MinFunc(values, compare)) != 0 || compare(most, slices.MaxFunc(values, compare)) != 0 {
+					t.Errorf("column %d does not run from %v to %v", column.Column(), least, most)
+				}
+			}
+		}
+	}
+	if bounded < 15 {
+		t.Errorf("only %d columns have bounds", bounded)
+	}
 }

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
 // etl compares examples/etl with DuckDB's query in time and in memory.
@@ -17,16 +14,7 @@ func (l *lab) etl() trial {
 	})
 	local.args = []string{program, data} // what the lab must make, and the input that DuckDB names too
 
-	query := l.script("orders.py", "etl", data)
-	peer := &entrant{name: "DuckDB", args: query, run: func(s *site, out string) (sample, error) {
-		version, err := s.output(query[0], "-c", "import duckdb; print('DuckDB', duckdb.__version__)")
-		if err != nil {
-			return sample{}, err
-		}
-		r, err := timed(exec.CommandContext(s.ctx, query[0], slices.Concat(query[1:], []string{out})...))
-		r.versions = strings.TrimSpace(version)
-		return r.sample, err
-	}}
+	peer := l.duckDBQuery("etl", data)
 	l.sumUpETL(local)
 	l.sumUpETL(peer)
 	return trial{name: work, rows: []row{

@@ -47,6 +47,9 @@ func (l *lab) duckDBQuery(query, data string) *entrant {
 			return sample{}, err
 		}
 		r.versions = strings.TrimSpace(version)
+		if query == "etl" { // it writes three tables, which sumUpETL finds
+			return r.sample, nil
+		}
 		return r.sample, os.Rename(filepath.Join(out, query+".csv"), filepath.Join(out, "part-00000.csv"))
 	}}
 }

@@ -17,8 +17,9 @@ func rowsPerBatch(cells int) int { return min(max(batchCells/max(cells, 1), 1), 
 
 // batch is some rows of one file. Every format yields batches, and every reader of tables is a view of them.
 type batch struct {
+	Rows int
 	// Columns has an entry for each stored column, which is nil unless it was asked for.
-	table.Batch
+	Columns []*table.Column
 	layout  *Layout
 	file    string
 	folders map[int]*table.Column
@@ -149,7 +150,8 @@ func (r *Reader) eachRun(b *batch, good func(from, to int) error, skipped func(r
 	}
 	from := 0
 	for _, to := range append(slices.Sorted(maps.Keys(b.faults)), b.Rows) {
-		if r.Rows += to - from; from < to && !r.Check {
+		r.Rows += to - from
+		if from < to && !r.Check {
 			if err := good(from, to); err != nil {
 				return err
 			}

@@ -33,7 +33,8 @@ func (k kind) numeric() bool { return k >= decorated }
 
 // classify judges a cell that may also be a column's name.
 func classify(cell string) kind {
-	switch cell = strings.TrimSpace(cell); {
+	cell = strings.TrimSpace(cell)
+	switch {
 	case cell == "":
 		return empty
 	case table.IsMissing(cell):

@@ -163,7 +163,8 @@ func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
 			from, to := i, i
 			if b[i] == '"' {
 				n := strings.IndexByte(text[i+1:], '"')
-				if from, to = i+1, i+1+n; n < 0 || n == 0 && !d.QuotesAll || !d.Quotes || d.Backslash || strings.IndexByte(text[from:to], '\n') >= 0 {
+				from, to = i+1, i+1+n
+				if n < 0 || n == 0 && !d.QuotesAll || !d.Quotes || d.Backslash || strings.IndexByte(text[from:to], '\n') >= 0 {
 					return start
 				}
 				i = to + 1
@@ -172,7 +173,8 @@ func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
 					w := word(b, to)
 					n = bits.TrailingZeros64(((w-lowest)|(w^separators-each))&^w&(0x80*each)) >> 3
 				}
-				if i = to; to == from && separator == blanks || to > from && (b[from] == ' ' || b[to-1] == ' ') {
+				i = to
+				if to == from && separator == blanks || to > from && (b[from] == ' ' || b[to-1] == ' ') {
 					return start
 				}
 			}

@@ -16,6 +16,8 @@ const (
 	sampleSize, sampleRows, maxSample = 512 << 10, 8, 32 << 20
 	// trialRows is how many rows decide the separator.
 	trialRows = 500
+	// surelyText is how many words, with no number among them, settle that a column is text. Judging words is slow.
+	surelyText = 1000
 )
 
 // sample is what the start of one file shows of a table.
@@ -72,7 +74,8 @@ func takeSample(ctx context.Context, in Input, f File, size int, opt *Options) (
 		s := &sample{name: f.Name, source: Source{Plain: !text.recoded, Length: f.Size}}
 		buf = slices.Grow(buf, size+1-len(buf))
 		n, err := fill(text, buf[len(buf):size])
-		if buf, s.whole = buf[:len(buf)+n], ended(err); s.whole {
+		buf, s.whole = buf[:len(buf)+n], ended(err)
+		if s.whole {
 			s.source.Length, buf = int64(len(buf)), append(buf, '\n')
 		} else if err != nil {
 			return nil, err
@@ -116,7 +119,8 @@ func (s *sample) detect(opt *Options) error {
 	}
 	first, _, _ := strings.Cut(s.text[start:], "\n")
 	if hint := strings.ToLower(strings.Trim(first, "\"\r")); len(hint) == 5 && strings.HasPrefix(hint, "sep=") && strings.Contains(",;\t|:^~ ", hint[4:]) {
-		if start += len(first) + 1; d.Separator == 0 { // Excel's hint
+		start += len(first) + 1
+		if d.Separator == 0 { // Excel's hint
 			d.Separator = hint[4]
 		}
 	}
@@ -138,7 +142,8 @@ func (s *sample) detect(opt *Options) error {
 		return badf("%s is in LIBSVM's format, with cells such as 3:0.5; save its features as a dense table, Parquet or .npy", s.name)
 	}
 	if d.Span > 0 && !spans {
-		if d.Span = maxSpan; s.whole && len(rows) > 0 && s.framed(start) {
+		d.Span = maxSpan
+		if s.whole && len(rows) > 0 && s.framed(start) {
 			d.Span = 0
 		}
 	}
@@ -167,7 +172,8 @@ func tooWide(name string) error {
 // addStored adds a column of a file that is not delimited text, with what was seen in it.
 func (s *sample) addStored(name string, stored Stored, seen tally) error {
 	n := max(stored.Length, 1)
-	if s.layout.Width += n; s.layout.Width > table.MaxColumns {
+	s.layout.Width += n
+	if s.layout.Width > table.MaxColumns {
 		return tooWide(s.name)
 	}
 	s.layout.addStored(name, stored)
@@ -199,7 +205,8 @@ func (s *sample) line(offset int) int { return 1 + strings.Count(s.text[:offset]
 func (s *sample) records(d *Dialect, at, n int) (rows []record, spans bool) {
 	for hint := 0; len(rows) < n; {
 		end := d.row(s.text[at:], false)
-		if spans = spans || end.spans; end.n == 0 {
+		spans = spans || end.spans
+		if end.n == 0 {
 			break
 		}
 		if text := s.text[at : at+end.n]; !d.isComment(text) {
@@ -232,11 +239,13 @@ type trial struct {
 
 func (s *sample) try(d Dialect, start int, loose bool) trial {
 	rows, _ := s.records(&d, start, trialRows)
-	if d.Fits = 2; len(rows) == 0 && loose { // every node may be a hashtag
+	d.Fits = 2
+	if len(rows) == 0 && loose { // every node may be a hashtag
 		rows, _ = s.records(&d, start, trialRows)
 	}
 	var t trial
-	if t.width, t.share = commonWidth(rows); loose && t.width > 1 {
+	t.width, t.share = commonWidth(rows)
+	if loose && t.width > 1 {
 		wide := len(slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return len(r.cells) < 2 }))
 		t.share = float64(wide) / float64(len(rows))
 	}
@@ -286,7 +295,8 @@ func (s *sample) chooseDialect(start int, opt *Options) {
 		d.Separator = ','
 		for _, separator := range []byte{'\t', ';', ',', '|', blanks} {
 			candidate := *d
-			if candidate.Separator = separator; edges && separator == blanks {
+			candidate.Separator = separator
+			if edges && separator == blanks {
 				candidate.Span = 0
 			}
 			if separator != blanks && strings.IndexByte(s.text, separator) < 0 || separator == blanks && !strings.ContainsAny(s.text, " \t") {
@@ -350,8 +360,12 @@ func (s *sample) misquoted(d *Dialect, start int) int {
 func (s *sample) observe(cells []string) {
 	s.rows++
 	for c, cell := range cells[:min(len(cells), len(s.columns))] {
+		if s.columns[c][words] >= surelyText && s.columns[c].numbers() == 0 {
+			continue
+		}
 		k := classifyValue(cell)
-		if s.columns[c][k]++; k >= maybePoint && s.columns[c][k] == 1 {
+		s.columns[c][k]++
+		if k >= maybePoint && s.columns[c][k] == 1 {
 			if s.doubtful == nil {
 				s.doubtful = map[int]string{}
 			}

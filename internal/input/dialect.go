@@ -81,7 +81,8 @@ func (d *Dialect) closing(text string, i int) int {
 			return -1
 		}
 		escaped := d.Backslash && (n-len(strings.TrimRight(text[i:i+n], `\`)))%2 == 1
-		switch i += n + 1; {
+		i += n + 1
+		switch {
 		case escaped:
 		case i < len(text) && text[i] == '"':
 			i++
@@ -113,7 +114,8 @@ func (d *Dialect) row(text string, quoted bool) rowEnd {
 				end.n = eol + 1
 				break
 			}
-			if i += n + 1; !d.opens(text[:i-1]) {
+			i += n + 1
+			if !d.opens(text[:i-1]) {
 				continue
 			}
 		}
@@ -124,7 +126,8 @@ func (d *Dialect) row(text string, quoted bool) rowEnd {
 		}
 		if i > eol {
 			end.spans, end.stray = true, end.stray || !d.closes(text[i:])
-			if eol = strings.IndexByte(text[i:], '\n'); eol >= 0 {
+			eol = strings.IndexByte(text[i:], '\n')
+			if eol >= 0 {
 				eol += i
 			}
 		}
@@ -186,7 +189,8 @@ func (d *Dialect) settle(text string) int {
 		if ended[0] && ended[1] {
 			return -1
 		}
-		if h = 0; ended[0] || !ended[1] && at[1] < at[0] {
+		h = 0
+		if ended[0] || !ended[1] && at[1] < at[0] {
 			h = 1
 		}
 	}
@@ -254,7 +258,8 @@ func (d *Dialect) fields(cells []string, row string) []string {
 		if end == len(row) {
 			return cells
 		}
-		if row = row[end+1:]; len(cells) == table.MaxColumns {
+		row = row[end+1:]
+		if len(cells) == table.MaxColumns {
 			return append(cells, strings.Trim(row, " \t"+string(rune(d.Separator))))
 		}
 	}

@@ -141,13 +141,15 @@ func namedEnds(names []string) []int {
 // chooseEnds takes the first two columns for an edge's ends, unless the header says otherwise.
 func (p *Plan) chooseEnds(all *union, excluded map[int]bool) error {
 	l := &all.layout
-	if l.Use = namedEnds(l.Names); l.Use == nil {
+	l.Use = namedEnds(l.Names)
+	if l.Use == nil {
 		l.Use = slices.DeleteFunc(upTo(l.Width), func(c int) bool { return excluded[c] || l.Width > 2 && all.isIndex(c) })
 	}
 	if len(l.Use) < 2 {
 		return errors.New("an edge list needs two columns")
 	}
-	if l.Use = l.Use[:2]; l.Width > 2+len(l.Weight) || l.Use[0] != 0 {
+	l.Use = l.Use[:2]
+	if l.Width > 2+len(l.Weight) || l.Use[0] != 0 {
 		note := "edges run from column " + l.labels(l.Use[:1]) + " to column " + l.labels(l.Use[1:])
 		if len(l.Weight) == 0 && l.Width > 2 {
 			note += "; ignoring the other columns, of which --weights can name one"

@@ -85,7 +85,8 @@ func (r *Reader) readTable(ctx context.Context, view func(*Reader, piece) error)
 		}
 		probe := &Reader{Input: r.Input, Plan: r.Plan, Split: split, Borrow: true, Check: true, probing: true}
 		err := probe.eachPiece(ctx, func(p piece) error { return view(probe, p) })
-		if searched += probe.total; probe.Skipped > 0 {
+		searched += probe.total
+		if probe.Skipped > 0 {
 			return badInput{errors.New(r.explain(ctx, probe.Faults[:1])[0] + probe.advice())}
 		} else if err != nil {
 			return err
@@ -203,7 +204,8 @@ type lineCounter struct {
 func (c *lineCounter) place(offset int64) string {
 	for c.err == nil && c.pos < offset {
 		var text []byte
-		if text, c.err = c.text.Peek(int(min(offset-c.pos, int64(c.text.Size())))); c.err == nil {
+		text, c.err = c.text.Peek(int(min(offset-c.pos, int64(c.text.Size()))))
+		if c.err == nil {
 			c.lines += int64(bytes.Count(text, []byte("\n")))
 			c.pos += int64(len(text))
 			_, c.err = c.text.Discard(len(text))

@@ -63,7 +63,8 @@ func (p *Plan) chooseFeatures(all *union, excluded map[int]bool) error {
 			continue
 		}
 		why := all.whyLeftOut(c)
-		switch left[why] = append(left[why], c); {
+		left[why] = append(left[why], c)
+		switch {
 		case why == "" && c >= l.Width:
 			return fmt.Errorf("it lacks the column %s, which holds numbers in %s; choose with --columns or --exclude", l.labels([]int{c}), all.origins[c].name)
 		case why == asText && all.columns[c].numbers() == 0:

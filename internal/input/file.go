@@ -191,7 +191,8 @@ func (r *pinnedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	r.left -= int64(n)
 	if errors.Is(err, io.EOF) {
-		if err = nil; r.left > 0 {
+		err = nil
+		if r.left > 0 {
 			err = io.ErrUnexpectedEOF
 		}
 	}

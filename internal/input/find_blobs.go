@@ -49,7 +49,8 @@ func listBlobs(ctx context.Context, blobs storage.Blobs, name string, withHidden
 		b, err := blobs.Stat(ctx, name)
 		if err == nil {
 			// With a hierarchical namespace a folder is an empty blob.
-			if exact = append(exact, b); b.Size > 0 {
+			exact = append(exact, b)
+			if b.Size > 0 {
 				return exact, nil
 			}
 		} else if !errors.Is(err, storage.ErrNotFound) {

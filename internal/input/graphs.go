@@ -86,7 +86,8 @@ func (s *sample) passMatrixMarket(start int, opt *Options) (int, error) {
 	}
 	s.layout.Graph.Mirrored = kind[4] == "symmetric"
 	for line := range strings.Lines(s.text[start:]) {
-		if start += len(line); trimBlanks(line) == "" || line[0] == '%' {
+		start += len(line)
+		if trimBlanks(line) == "" || line[0] == '%' {
 			continue
 		}
 		size := append(strings.Fields(line), "", "")
@@ -110,16 +111,19 @@ func (s *sample) checkEdges(rows []record, opt *Options) error {
 			return ok && x != float64(int64(x))
 		})
 	})
-	if g.Ragged = g.Ragged || opt.Columns != ""; g.Ragged || len(rows) == 0 {
+	g.Ragged = g.Ragged || opt.Columns != ""
+	if g.Ragged || len(rows) == 0 {
 		return nil
 	}
 	narrowest := slices.MinFunc(rows, func(a, b record) int { return len(a.cells) - len(b.cells) })
 	for _, row := range rows {
 		extra := trimEmpty(row.cells)
-		if extra = extra[min(max(len(narrowest.cells), 2), len(extra)):]; len(extra) == 0 || s.layout.Header && len(row.cells) <= s.layout.Width {
+		extra = extra[min(max(len(narrowest.cells), 2), len(extra)):]
+		if len(extra) == 0 || s.layout.Header && len(row.cells) <= s.layout.Width {
 			continue
 		}
-		if g.Ragged = true; classify(extra[0]) == classify(row.cells[1]) && !hasPrefix(extra[0], "#", "{") {
+		g.Ragged = true
+		if classify(extra[0]) == classify(row.cells[1]) && !hasPrefix(extra[0], "#", "{") {
 			return badf("%s, line %d: the rows differ in length, as in an adjacency list; write one edge on each line, or pass --columns 1,2 to ignore further cells",
 				s.name, s.line(row.start))
 		}

@@ -67,7 +67,8 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		s.layout.Width = len(s.layout.Names)
 	}
 	// Columns past the last that holds anything come from trailing separators.
-	if s.layout.Width = max(min(s.layout.Width, used), 1); s.layout.Width > table.MaxColumns {
+	s.layout.Width = max(min(s.layout.Width, used), 1)
+	if s.layout.Width > table.MaxColumns {
 		return tooWide(s.name)
 	}
 	s.layout.Names = s.layout.Names[:s.layout.Width]

@@ -18,7 +18,8 @@ const jsonAdvice = "JSON Lines has one value a line, as jq -c '.[]' or pandas' t
 func (s *sample) detectJSON(start int, opt *Options) (bool, error) {
 	text := strings.TrimLeft(s.text[start:], " \t\r\n")
 	first, rest, _ := strings.Cut(text, "\n")
-	if first = trimBlanks(first); !opt.JSON && !hasPrefix(first, "{", "[") && !hasPrefix(rest, `{"`) {
+	first = trimBlanks(first)
+	if !opt.JSON && !hasPrefix(first, "{", "[") && !hasPrefix(rest, `{"`) {
 		return false, nil
 	}
 	alone := s.whole && trimBlanks(rest) == ""
@@ -33,7 +34,8 @@ func (s *sample) detectJSON(start int, opt *Options) (bool, error) {
 	}
 	survey := jsonSurvey{opt: opt, byName: map[string]*jsonKey{}}
 	for line := range strings.Lines(text) {
-		if line = trimBlanks(line); hasPrefix(line, "{", "[") && table.EachItem(line, nil) {
+		line = trimBlanks(line)
+		if hasPrefix(line, "{", "[") && table.EachItem(line, nil) {
 			s.rows++
 			survey.add("", nil, line)
 		}
@@ -56,7 +58,8 @@ func (s *sample) detectJSON(start int, opt *Options) (bool, error) {
 func isFrame(line string) bool {
 	members, nested, numbered := 0, 0, 0
 	valid := line != "" && line[0] == '{' && table.EachItem(line, func(key, value string) {
-		if members++; hasPrefix(value, "{", "[") {
+		members++
+		if hasPrefix(value, "{", "[") {
 			nested++
 		} else if table.AllDigits(table.Unquote(key)) {
 			numbered++
@@ -110,7 +113,8 @@ func (j *jsonSurvey) add(name string, path []string, value string) {
 	if key.opens && value[0] == '[' {
 		n := 0
 		table.EachItem(value, func(_, element string) {
-			if n++; n == 1 {
+			n++
+			if n == 1 {
 				value = element
 			}
 		})
@@ -221,7 +225,8 @@ func (r *Reader) jsonBatches(ctx context.Context, p piece, q request, b *batch, 
 					b.reject(row, -1, "null is not an object")
 				}
 			}
-			if root.fill(b, values, bad, other); late != nil {
+			root.fill(b, values, bad, other)
+			if late != nil {
 				return late
 			}
 			if err := deliver(); err != nil {

@@ -133,7 +133,8 @@ func refuseLogsOfBlobs(ctx context.Context, blobs storage.Blobs, prefix string, 
 			if matches, _ := path.Match(pattern, rest); !found || pattern != "" && !matches || root == checked {
 				continue
 			}
-			if checked = root; slices.ContainsFunc(chosen, func(b storage.Blob) bool { return strings.HasPrefix(b.Name, root+"/") }) {
+			checked = root
+			if slices.ContainsFunc(chosen, func(b storage.Blob) bool { return strings.HasPrefix(b.Name, root+"/") }) {
 				return logError(root, log[1])
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -69,7 +70,8 @@ type Column struct {
 // addStored appends a stored column, or the elements of a vector.
 func (l *Layout) addStored(name string, s Stored) {
 	s.First = len(l.Names)
-	if l.Stored = append(l.Stored, s); s.Length == 0 {
+	l.Stored = append(l.Stored, s)
+	if s.Length == 0 {
 		l.Names = append(l.Names, name)
 	}
 	for i := range s.Length {
@@ -83,7 +85,7 @@ func (l *Layout) storedAt(c int) int {
 	if l.Format == Delimited && c < l.Width {
 		return c
 	}
-	after, _ := slices.BinarySearchFunc(l.Stored, c+1, func(s Stored, first int) int { return s.First - first })
+	after := sort.Search(len(l.Stored), func(s int) bool { return l.Stored[s].First > c })
 	if after == 0 || c >= l.Stored[after-1].First+max(l.Stored[after-1].Length, 1) {
 		return -1
 	}

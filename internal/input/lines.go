@@ -78,7 +78,8 @@ func (r *Reader) Documents(ctx context.Context, emit func(name string, data []by
 			return err
 		}
 		r.report(r.fraction())
-		if r.base, r.inside = wholeFile, true; data.Len() > maxDocument {
+		r.base, r.inside = wholeFile, true
+		if data.Len() > maxDocument {
 			return r.fail(ctx, 0, "a file that is read whole may hold at most 1 GiB")
 		}
 		return emit(f.Name, data.Bytes())
@@ -121,7 +122,8 @@ func (r *Reader) sequence(ctx context.Context, record string, emit func(id, desc
 	for line := range strings.Lines(record) {
 		switch text := trimBlanks(line); {
 		case titled && r.at == start:
-			if title = strings.Clone(trimBlanks(text[1:])); title == "" {
+			title = strings.Clone(trimBlanks(text[1:]))
+			if title == "" {
 				return r.fail(ctx, 0, "the sequence has no id after its >")
 			}
 		case text == "" || text[0] == ';':
@@ -138,7 +140,8 @@ func (r *Reader) sequence(ctx context.Context, record string, emit func(id, desc
 		}
 		r.at += len(line)
 	}
-	if r.at = start; !titled {
+	r.at = start
+	if !titled {
 		return nil
 	}
 	r.Rows++

@@ -93,10 +93,12 @@ func trimmed[T any](data []T) []T {
 func (b *builder) read(ctx context.Context, p piece) error {
 	l, before := b.l, b.Rows
 	q := request{columns: slices.Concat(l.Use, l.Weight, l.Keep, l.Empty, l.Text)}
-	if b.runs = l.runs(); b.runs != nil {
+	b.runs = l.runs()
+	if b.runs != nil {
 		q.quick = b.quick
 	}
-	if b.numbers = make([]int, len(l.Text)); len(l.Weight) > 0 {
+	b.numbers = make([]int, len(l.Text))
+	if len(l.Weight) > 0 {
 		b.weights = make([]float64, batchRows)
 	}
 	if err := b.batches(ctx, p, q, func(rows *batch) error { return b.add(ctx, rows) }); err != nil {
@@ -141,7 +143,8 @@ func (b *builder) tooBig(size int64) error {
 	if !b.Plan.Sources[b.file].Plain {
 		advice = "raise --memory, or store the table in smaller files or row groups, or uncompressed"
 	}
-	if b.inside = false; b.Budget == 0 {
+	b.inside = false
+	if b.Budget == 0 {
 		return badf("%s: its numbers take more than the limit of %d MiB", b.Files[b.file].Name, b.limit>>20)
 	}
 	return needsMemory(b.Plan.Describe(b.Files, b.Split)+": parsed, this split", size, b.limit, advice)
@@ -160,7 +163,8 @@ func (b *builder) add(ctx context.Context, rows *batch) error {
 		if err := reserve(b, &m.Data32, rows.Rows); err != nil {
 			return err
 		}
-		if narrow = b.finiteVectors(rows); narrow == nil {
+		narrow = b.finiteVectors(rows)
+		if narrow == nil {
 			b.wide = slices.Grow(b.wide[:0], cells)
 			out, narrow = b.wide[:cells], m.Data32[len(m.Data32):][:cells]
 		}
@@ -182,7 +186,8 @@ func (b *builder) add(ctx context.Context, rows *batch) error {
 		return err
 	}
 	return b.eachRun(rows, func(from, to int) error {
-		if m.Rows += to - from; b.Plan.Float32 {
+		m.Rows += to - from
+		if b.Plan.Float32 {
 			m.Data32 = append(m.Data32, narrow[from*m.Cols:to*m.Cols]...)
 		} else {
 			m.Data = append(m.Data, out[from*m.Cols:to*m.Cols]...)

@@ -65,7 +65,8 @@ func storeBooleans(c *table.Column, out []float64, stride int) {
 		} else if !strings.EqualFold(text, "false") {
 			x, err = c.Float(row)
 		}
-		if out[row*stride] = x; err != nil || c.IsNull(row) {
+		out[row*stride] = x
+		if err != nil || c.IsNull(row) {
 			out[row*stride] = math.NaN()
 		}
 	}

@@ -102,7 +102,8 @@ func (b *builder) quickRow(text []byte, i int, row []float64) int {
 func (b *builder) passCell(text []byte, start, role int) int {
 	i, separator := start, b.l.Dialect.Separator
 	for c := text[i]; c != separator && c != '\n' && c != '\r'; c = text[i] {
-		if i++; c == '"' || c == '\t' || c == '#' {
+		i++
+		if c == '"' || c == '\t' || c == '#' {
 			return -1
 		}
 	}

@@ -53,7 +53,8 @@ func openNumPy(ctx context.Context, in Input, file File) (*numPyFile, error) {
 		if dtype[1:] == "f8" {
 			f.element.Kind = table.Float64
 		}
-		if f.rows, f.bigEndian, f.byColumn = int64(shape[0]), dtype[0] == '>', r.Header.Descr.Fortran; len(shape) == 2 {
+		f.rows, f.bigEndian, f.byColumn = int64(shape[0]), dtype[0] == '>', r.Header.Descr.Fortran
+		if len(shape) == 2 {
 			f.columns = shape[1]
 		}
 		if f.columns > table.MaxColumns {
@@ -98,7 +99,8 @@ func (r *Reader) numPyBatches(ctx context.Context, p piece, b *batch, deliver fu
 	b.places = upTo(room)
 	var window, data []byte
 	for row := first; row < end; row += int64(b.Rows) {
-		if r.inside = false; len(data) == 0 {
+		r.inside = false
+		if len(data) == 0 {
 			if window, err = f.readRows(window, row, end); err != nil {
 				return err
 			}

@@ -39,7 +39,8 @@ func newLeafReader(f *parquetFile, n *node, chunk *format.ColumnMetaData, buffer
 		start = at
 	}
 	l, _ := idleLeaves.Get().(*leafReader)
-	if buffer = int(min(int64(buffer), chunk.TotalCompressedSize)); l.src == nil || l.src.Size() < buffer {
+	buffer = int(min(int64(buffer), chunk.TotalCompressedSize))
+	if l.src == nil || l.src.Size() < buffer {
 		l.src = bufio.NewReaderSize(nil, buffer)
 	}
 	l.chunk = chunkReader{SectionReader: io.NewSectionReader(f, start, chunk.TotalCompressedSize)}
@@ -102,10 +103,12 @@ func (l *leafReader) findRows(rows int) (end, later int) {
 		if n < 0 {
 			return l.count, rows
 		}
-		if end += n; rows == 0 {
+		end += n
+		if rows == 0 {
 			return end, 0
 		}
-		if l.starts = append(l.starts, l.entries+end-l.at); l.starts[0] > 0 {
+		l.starts = append(l.starts, l.entries+end-l.at)
+		if l.starts[0] > 0 {
 			panic("a column starts inside a row")
 		}
 	}

@@ -68,7 +68,8 @@ func (p *pageReader) nextPage(skip int64) (passed int64, err error) {
 			return 0, err
 		}
 		count := int64(h.DataPageHeader.V.NumValues + h.DataPageHeaderV2.V.NumValues)
-		if p.left -= count; count < 0 || p.left < 0 {
+		p.left -= count
+		if count < 0 || p.left < 0 {
 			return 0, errors.New("a page has more values than its column")
 		}
 		if h.Type != format.DictionaryPage && passed+count <= skip {
@@ -125,7 +126,8 @@ func (p *pageReader) decodePage(h *format.PageHeader) (err error) {
 		return err
 	}
 	present := p.present(0, p.count)
-	if p.indexed = encoding == format.PlainDictionary || encoding == format.RLEDictionary; !p.indexed { //nolint:staticcheck // DuckDB still writes the older name
+	p.indexed = encoding == format.PlainDictionary || encoding == format.RLEDictionary
+	if !p.indexed { //nolint:staticcheck // DuckDB still writes the older name
 		p.plain, err = p.decode(encoding, data, present)
 		return err
 	}
@@ -243,7 +245,8 @@ func (p *pageReader) decompress(data []byte, size int) (out []byte, err error) {
 		return data, nil
 	}
 	p.unpacked = slices.Grow(p.unpacked[:0], size+64)
-	switch out = p.unpacked[:size]; {
+	out = p.unpacked[:size]
+	switch {
 	case p.codec == format.LZO:
 		return nil, badf("%s is compressed with LZO, which Whorl cannot read; write it with snappy or zstd", p.file.name)
 	case p.codec == format.Lz4 && decodeHadoopLZ4(out, data):
@@ -267,7 +270,8 @@ func (p *pageReader) decompress(data []byte, size int) (out []byte, err error) {
 func decodeHadoopLZ4(out, data []byte) bool {
 	for frame := 0; len(data) >= 4; {
 		size := int(binary.BigEndian.Uint32(data))
-		if data = data[4:]; frame <= 0 {
+		data = data[4:]
+		if frame <= 0 {
 			frame = size
 			continue
 		}

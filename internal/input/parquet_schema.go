@@ -114,7 +114,8 @@ func leafType(e *format.SchemaElement) table.Type {
 	case *format.TimestampType:
 		return table.Type{Kind: table.Timestamp, Unit: units[logical.Unit.String()], Local: !logical.IsAdjustedToUTC}
 	case *format.IntType:
-		if t.Bits = int(logical.BitWidth); !logical.IsSigned {
+		t.Bits = int(logical.BitWidth)
+		if !logical.IsSigned {
 			t.Kind = table.Uint
 		}
 		return t
@@ -205,7 +206,8 @@ func (n *node) assemble() *table.Column {
 	}
 	c.Offsets = append(c.Offsets, items)
 	for _, child := range n.children {
-		if c.Children = append(c.Children, child.assemble()); c.Children[len(c.Children)-1].Len != items {
+		c.Children = append(c.Children, child.assemble())
+		if c.Children[len(c.Children)-1].Len != items {
 			panic("the fields of a group do not line up")
 		}
 	}

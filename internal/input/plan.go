@@ -146,7 +146,8 @@ func newPlan(in Input) (*Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.Sources[i].Skipped = !wanted; wanted {
+		p.Sources[i].Skipped = !wanted
+		if wanted {
 			p.Sources[i].Length = f.Size
 		}
 	}
@@ -226,7 +227,8 @@ func (p *Plan) cut(in Input) error {
 		case in.SplitSize > 0:
 			add(Cut{File: i}, s.Length)
 		default:
-			if add(Cut{File: i}, s.Length+openCost); f.Size > 256<<20 && len(in.Files) < 8 && !slices.Contains(p.Packed, i) {
+			add(Cut{File: i}, s.Length+openCost)
+			if f.Size > 256<<20 && len(in.Files) < 8 && !slices.Contains(p.Packed, i) {
 				p.Notes = append(p.Notes, f.Name+" is not cut into splits, so one task reads it; several files would be read in parallel")
 			}
 		}

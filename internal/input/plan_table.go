@@ -152,8 +152,10 @@ func noRows(samples []*sample) error {
 func (p *Plan) sampleFiles(ctx context.Context, in Input, opt Options) (samples []*sample, lead *sample, err error) {
 	samples = make([]*sample, len(in.Files))
 	take := func(ctx context.Context, i, size int) (err error) {
-		if samples[i] = (&sample{name: in.Files[i].Name, source: p.Sources[i]}); !p.Sources[i].Skipped {
-			if samples[i], err = takeSample(ctx, in, in.Files[i], size, &opt); err == nil && !opt.Whole {
+		samples[i] = (&sample{name: in.Files[i].Name, source: p.Sources[i]})
+		if !p.Sources[i].Skipped {
+			samples[i], err = takeSample(ctx, in, in.Files[i], size, &opt)
+			if err == nil && !opt.Whole {
 				samples[i].addFolders()
 			}
 		}
@@ -245,7 +247,8 @@ func (p *Plan) choose(all *union, opt *Options) error {
 	default: // delimited files declare no column as optional, so there the first file decides
 		l.Use = slices.DeleteFunc(upTo(len(l.Names)), func(c int) bool { return c >= l.Width && !all.mayLack(c) })
 	}
-	switch l.Use = slices.DeleteFunc(l.Use, func(c int) bool { return out[c] }); {
+	l.Use = slices.DeleteFunc(l.Use, func(c int) bool { return out[c] })
+	switch {
 	case err != nil:
 		return err
 	case len(l.Use) == 0:

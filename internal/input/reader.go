@@ -163,7 +163,8 @@ func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []
 		if _, err := s.Discard(int(b.pos)); err != nil && !ended(err) {
 			return err
 		}
-		if b.src = s; s.recoded {
+		b.src = s
+		if s.recoded {
 			b.end = math.MaxInt64 / 2
 			if source.Length == f.Size { // the planner did not look inside
 				b.progress = s.raw.seen.Load
@@ -245,7 +246,8 @@ func (b *blockReader) next() ([]byte, int64, error) {
 			return nil, at, fault
 		case n > 0:
 			block := b.rest[:n]
-			if b.rest, b.pos = b.rest[n:], at+int64(n); at >= b.start {
+			b.rest, b.pos = b.rest[n:], at+int64(n)
+			if at >= b.start {
 				return block, at, nil
 			}
 		case at < b.start && at+int64(len(b.rest)) > b.end: // no record starts here

@@ -128,7 +128,8 @@ func (r *Reader) Fields(ctx context.Context, emit func([]string) error) error {
 					for i, column := range columns {
 						cells[i] = column[row]
 					}
-					if r.at = b.places[row]; len(l.Weight) > 0 {
+					r.at = b.places[row]
+					if len(l.Weight) > 0 {
 						cells[width-1] = strconv.FormatFloat(weights[row], 'g', -1, 64)
 					}
 					if l.Graph.Mirrored && cells[0] != cells[1] {

@@ -228,7 +228,8 @@ func (g *gzipMembers) Read(p []byte) (n int, err error) {
 			g.member.Multistream(false)
 		}
 		n, err = g.member.Read(p)
-		if g.open = !ended(err); !g.open {
+		g.open = !ended(err)
+		if !g.open {
 			err = nil
 		}
 	}
@@ -276,7 +277,8 @@ func readAhead(r io.Reader) (_ io.Reader, stop func()) {
 		defer close(a.full)
 		for buf := range a.free {
 			n, err := fill(r, buf[:blockSize])
-			if a.full <- buf[:n]; err != nil {
+			a.full <- buf[:n]
+			if err != nil {
 				a.err = err
 				return
 			}
@@ -300,7 +302,8 @@ func (a *aheadReader) Read(p []byte) (int, error) {
 		if a.buf != nil {
 			a.free <- a.buf
 		}
-		if a.buf = <-a.full; a.buf == nil {
+		a.buf = <-a.full
+		if a.buf == nil {
 			return 0, a.err
 		}
 		a.rest = a.buf
@@ -350,7 +353,8 @@ func (r *rangeReader) Read(p []byte) (int, error) {
 		if !ended(err) {
 			return n, err
 		}
-		if r.Close(); n > 0 {
+		r.Close()
+		if n > 0 {
 			return n, nil
 		}
 	}

@@ -127,7 +127,8 @@ func (d blobFolder) round(ctx context.Context, p *publication) error {
 		return err
 	}
 	if !s.done {
-		if err = d.replace(ctx, p, s); errors.Is(err, storage.ErrConflict) {
+		err = d.replace(ctx, p, s)
+		if errors.Is(err, storage.ErrConflict) {
 			return errAgain
 		}
 	}
@@ -236,7 +237,8 @@ func (d blobFolder) clear(ctx context.Context, p *publication, s blobSurvey) err
 func (d blobFolder) reserve(ctx context.Context, p *publication, found map[string]storage.Blob) ([]storage.Blob, error) {
 	targets := make([]storage.Blob, len(p.files))
 	return targets, each(ctx, p.files, func(ctx context.Context, i int, f File) (err error) {
-		if targets[i] = found[f.Name]; targets[i].ETag == "" {
+		targets[i] = found[f.Name]
+		if targets[i].ETag == "" {
 			opt := storage.PutOptions{If: storage.Condition{Absent: true}, Tag: p.jobTag(f.Name) + emptyTag}
 			targets[i], err = d.blobs.Put(ctx, d.prefix+f.Name, opt, storage.Bytes(nil))
 		}

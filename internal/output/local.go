@@ -126,7 +126,8 @@ func (a attempt) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if s, err = a.survey(); err == nil && !a.complete(s) {
+	s, err = a.survey()
+	if err == nil && !a.complete(s) {
 		return errAgain
 	}
 	return err
@@ -169,13 +170,15 @@ func (a attempt) survey() (s localSurvey, _ error) {
 	for _, entry := range entries {
 		present[entry.Name()] = true
 	}
-	if s.success = note(success); s.success != nil {
+	s.success = note(success)
+	if s.success != nil {
 		s.taken = success
 	}
 	for _, name := range slices.Sorted(maps.Keys(whorls)) {
 		top, _, _ := strings.Cut(name, "/")
 		if info, err := a.root.Lstat(name); err == nil && !info.IsDir() && present[top] {
-			if s.taken = name; !a.has[name] {
+			s.taken = name
+			if !a.has[name] {
 				s.stale = append(s.stale, name)
 			}
 		}
@@ -284,7 +287,8 @@ func (a attempt) prepare(ctx context.Context, f File, name string) error {
 // finish flushes and closes a file whose writing gave err.
 func finish(file *os.File, err error) error {
 	if err == nil {
-		if err = file.Sync(); errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
+		err = file.Sync()
+		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
 			err = nil // a mount that cannot flush
 		}
 	}

@@ -156,7 +156,8 @@ func (p *publication) unlessOver(ctx context.Context, err error) error {
 // repeat calls round until it gives something other than errAgain.
 func repeat(round func() error) (err error) {
 	for range maxRounds {
-		if err = round(); !errors.Is(err, errAgain) {
+		err = round()
+		if !errors.Is(err, errAgain) {
 			break
 		}
 	}

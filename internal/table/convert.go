@@ -2,7 +2,6 @@ package table
 
 import (
 	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -166,103 +165,6 @@ func (c *Column) Bool(i int) (bool, error) {
 	return false, c.misfit(i, "true or false")
 }
 
-// timeLayouts all start with the year: 01/02/2024 may be in January or February.
-var timeLayouts = []string{
-	time.DateTime, time.DateOnly, "2006-01-02 15:04", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07",
-	"2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 UTC",
-}
-
-// Time returns a date or a timestamp. One without a zone is given in UTC.
-func (c *Column) Time(i int) (time.Time, error) {
-	if c.Kind == Date || c.Kind == Timestamp {
-		return c.instant(i), nil
-	}
-	text := c.Text(i)
-	if len(text) >= len("2006-01-02T15:04:05Z") && text[10] == 'T' {
-		if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
-			return t, nil
-		}
-	}
-	if text = strings.Replace(text, "/", "-", 2); len(text) > 10 && text[10] == 'T' {
-		text = text[:10] + " " + text[11:]
-	}
-	for _, layout := range timeLayouts {
-		if t, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, c.misfit(i, "a time like 2024-01-31 or 2024-01-31T09:30:00Z")
-}
-
-// SecondsPerDay converts between a Date and Unix time.
-const SecondsPerDay = 24 * 60 * 60
-
-// TimeOf returns the time that lies n units after 1970, or n days if the unit is 0.
-func TimeOf(n int64, unit time.Duration) time.Time {
-	switch unit {
-	case time.Microsecond:
-		return time.UnixMicro(n).UTC()
-	case time.Millisecond:
-		return time.UnixMilli(n).UTC()
-	case time.Nanosecond:
-		return time.Unix(0, n).UTC()
-	}
-	return time.Unix(n*SecondsPerDay, 0).UTC()
-}
-
-// CountOf undoes TimeOf. It gives the date that the time's own zone shows, and refuses a time that the unit cannot count exactly.
-func CountOf(t time.Time, unit time.Duration) (int64, error) {
-	if unit == 0 {
-		year, month, day := t.Date()
-		return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / SecondsPerDay, nil
-	}
-	if t.Nanosecond()%int(unit) != 0 {
-		return 0, finerThan(unit, t.Format(time.RFC3339Nano))
-	}
-	n := t.Unix()*int64(time.Second/unit) + int64(t.Nanosecond())/int64(unit)
-	if !TimeOf(n, unit).Equal(t) {
-		return 0, fmt.Errorf("%s is too far from 1970 to count in units of %s", t.Format(time.RFC3339Nano), unit)
-	}
-	return n, nil
-}
-
-// UnitsOf counts the units in a length of time, or refuses to round it.
-func UnitsOf(length, unit time.Duration) (int64, error) {
-	if length%unit != 0 {
-		return 0, finerThan(unit, length.String())
-	}
-	return int64(length / unit), nil
-}
-
-func finerThan(unit time.Duration, value string) error {
-	return fmt.Errorf("%s is finer than %s, the unit of its field; truncate it, or give the field's parquet tag a finer unit", value, unit)
-}
-
-// instant returns row i of a Date or Timestamp.
-func (c *Column) instant(i int) time.Time {
-	if len(c.Texts) == 0 {
-		return TimeOf(c.Ints[i], c.Unit)
-	}
-	const julian1970 = 2440588
-	int96 := []byte(c.Texts[i])
-	nanoseconds, day := binary.LittleEndian.Uint64(int96), binary.LittleEndian.Uint32(int96[8:])
-	return time.Unix((int64(day)-julian1970)*SecondsPerDay, int64(nanoseconds)).UTC()
-}
-
-const clockLayout = "15:04:05.999999999"
-
-// Clock returns a time of day.
-func (c *Column) Clock(i int) (time.Duration, error) {
-	if c.Kind == Clock {
-		return time.Duration(c.Ints[i]), nil
-	}
-	t, err := time.Parse(clockLayout, c.Text(i))
-	if err != nil {
-		return 0, c.misfit(i, "a time of day like 09:30:00")
-	}
-	return t.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)), nil
-}
-
 // Text returns a value in the form that the other methods read back, and "" for
 // a null. Nested values are JSON. The result may share the column's memory.
 func (c *Column) Text(i int) string {
@@ -279,9 +181,9 @@ func (c *Column) Text(i int) string {
 	case Uint:
 		return strconv.FormatUint(uint64(c.Ints[i]), 10)
 	case Float32:
-		return formatFloat(float64(c.Float32s[i]), 32)
+		return string(AppendFloat(make([]byte, 0, 32), float64(c.Float32s[i]), 32))
 	case Float64:
-		return formatFloat(c.Float64s[i], 64)
+		return string(AppendFloat(make([]byte, 0, 32), c.Float64s[i], 64))
 	case Decimal:
 		if !c.Wide() {
 			return PlacePoint(strconv.FormatInt(c.Ints[i], 10), c.Scale)
@@ -302,12 +204,13 @@ func (c *Column) Text(i int) string {
 	return c.Texts[i]
 }
 
-// formatFloat writes a whole number as an integer would be written, so that ids match in either type.
-func formatFloat(x float64, bits int) string {
+// AppendFloat writes the fewest digits that give x back, with an exponent only where JSON would.
+// A whole number has no point, so that ids match whether they are stored as floats or as integers.
+func AppendFloat(buf []byte, x float64, bits int) []byte {
 	if size := math.Abs(x); size != 0 && (size < 1e-6 || size >= 1e21) {
-		return strconv.FormatFloat(x, 'e', -1, bits)
+		return strconv.AppendFloat(buf, x, 'e', -1, bits)
 	}
-	return strconv.FormatFloat(x, 'f', -1, bits)
+	return strconv.AppendFloat(buf, x, 'f', -1, bits)
 }
 
 // PlacePoint turns the text of an integer that counts units of 10^-scale into that of the number.

@@ -62,7 +62,8 @@ func convert[T any](c *Column, to slots, bad Bad, get func(int) (T, error)) {
 		if i == 0 || !c.Constant {
 			value, err = get(i)
 		}
-		if *(*T)(to.at(i)) = value; err != nil {
+		*(*T)(to.at(i)) = value
+		if err != nil {
 			bad(i, err)
 		}
 	}
@@ -225,7 +226,9 @@ func setBytes(c *Column, i int, to slots) (err error) {
 	}
 	if field.Kind() == reflect.Slice {
 		field.SetBytes(b)
-	} else if copy(field.Bytes(), b); len(b) != field.Len() {
+	} else if len(b) == field.Len() {
+		copy(field.Bytes(), b)
+	} else {
 		err = cmp.Or(err, fmt.Errorf("the value has %d bytes, not %d", len(b), field.Len()))
 	}
 	return err

@@ -44,7 +44,8 @@ func skipValue(s string, i, depth int, visit func(key, value string)) int {
 
 func skipItems(s string, i, depth int, visit func(key, value string)) int {
 	closer := s[i] + 2 // } and ] both lie two past their openers
-	if i = skipSpace(s, i+1); byteAt(s, i) == closer {
+	i = skipSpace(s, i+1)
+	if byteAt(s, i) == closer {
 		return i + 1
 	}
 	for depth <= maxNesting {
@@ -57,7 +58,8 @@ func skipItems(s string, i, depth int, visit func(key, value string)) int {
 			if end < 0 {
 				break
 			}
-			if key, i = s[i:end], skipSpace(s, end); byteAt(s, i) != ':' {
+			key, i = s[i:end], skipSpace(s, end)
+			if byteAt(s, i) != ':' {
 				break
 			}
 			i = skipSpace(s, i+1)
@@ -69,7 +71,8 @@ func skipItems(s string, i, depth int, visit func(key, value string)) int {
 		if visit != nil {
 			visit(key, s[i:end])
 		}
-		if i = skipSpace(s, end); byteAt(s, i) == closer {
+		i = skipSpace(s, end)
+		if byteAt(s, i) == closer {
 			return i + 1
 		} else if byteAt(s, i) != ',' {
 			break
@@ -152,7 +155,8 @@ func skipNumber(s string, i int) int {
 		i = skipDigits(s, i+1)
 	}
 	if byteAt(s, i)|0x20 == 'e' {
-		if i++; byteAt(s, i) == '+' || byteAt(s, i) == '-' {
+		i++
+		if byteAt(s, i) == '+' || byteAt(s, i) == '-' {
 			i++
 		}
 		i = skipDigits(s, i)

@@ -82,11 +82,13 @@ func (c *Column) openItems(open byte, bad Bad) *Column {
 	var keys, values []string
 	for i := range c.Len {
 		c.eachItem(i, open, bad, func(key, value string) {
-			if values = append(values, value); open == '{' {
+			values = append(values, value)
+			if open == '{' {
 				keys = append(keys, Unquote(key))
 			}
 		})
-		if out.Offsets[i+1] = len(values); i == 0 { // the other rows are probably as long
+		out.Offsets[i+1] = len(values)
+		if i == 0 { // the other rows are probably as long
 			values = slices.Grow(values, min(len(values)*(c.Len-1), MaxColumns))
 		}
 	}

@@ -66,16 +66,19 @@ func ScanNumbers(b []byte, i int, out []float64, separator, point byte) int {
 	for c := 0; ; {
 		var n int
 		n, i = scanShortNumbers(b, i, out[c:], separator, point)
-		if c += n; c == len(out) {
+		c += n
+		if c == len(out) {
 			return i - 1
 		}
 		// Long numbers come in company, so stay here while they last.
 		for start := i - 16; i-start >= 16; i++ {
 			start = i
-			if out[c], i = scanLongNumber(b, i, point); i < 0 {
+			out[c], i = scanLongNumber(b, i, point)
+			if i < 0 {
 				return -1
 			}
-			if c++; c == len(out) {
+			c++
+			if c == len(out) {
 				return i
 			} else if b[i] != separator {
 				return -1
@@ -102,7 +105,8 @@ func scanShortNumbers(b []byte, i int, out []float64, separator, point byte) (in
 		if m > 9 {
 			return c, i
 		}
-		if j++; at(j)-'0' <= 9 {
+		j++
+		if at(j)-'0' <= 9 {
 			w := load(j - 1)
 			n := digitCount(w)
 			if n == 8 {
@@ -131,7 +135,8 @@ func scanShortNumbers(b []byte, i int, out []float64, separator, point byte) (in
 func scanDigits(b []byte, i int, m uint64) (uint64, int) {
 	for n := 8; n == 8; i += n {
 		w := binary.LittleEndian.Uint64(b[i:])
-		if n = digitCount(w); n == 0 {
+		n = digitCount(w)
+		if n == 0 {
 			break
 		} else if m < tens[19-n] {
 			m = m*tens[n] + digitValue(w, n)
@@ -167,7 +172,8 @@ func scanLongNumber(b []byte, start int, point byte) (float64, int) {
 			from, direction = from+1, ','-int(c) // the comma lies between the signs
 		}
 		var e uint64
-		if e, i = scanDigits(b, from, 0); i == from {
+		e, i = scanDigits(b, from, 0)
+		if i == from {
 			return 0, -1
 		} else if e > 999 {
 			m = math.MaxUint64

@@ -98,11 +98,5 @@ func (c *Column) IsMissing(i int, isText bool) bool {
 	return c.Texts[i] == "" && !quoted
 }
 
-// Batch is some consecutive rows of a table.
-type Batch struct {
-	Rows    int
-	Columns []*Column
-}
-
 // NullFolder is the value by which Hive names the partition of nulls. It takes empty text too, for which Spark allows no folder.
 const NullFolder = "__HIVE_DEFAULT_PARTITION__"

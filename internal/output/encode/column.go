@@ -161,7 +161,8 @@ var errNull = errors.New("a value is nil, but the column's heading is not of a p
 
 // present returns v without pointers, and whether it is a value and not a null.
 func (n *node) present(v reflect.Value) (reflect.Value, bool) {
-	switch v = indirect(v); v.Kind() {
+	v = indirect(v)
+	switch v.Kind() {
 	case reflect.Invalid:
 		return v, false
 	case reflect.Slice, reflect.Map, reflect.Interface:

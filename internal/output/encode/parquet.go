@@ -59,6 +59,7 @@ func newParquet(to io.Writer, columns []Column, o Options) (*parquetWriter, erro
 	w.footer = format.FileMetaData{Version: 1, Schema: appendElements(nil, "schema", schema), CreatedBy: "whorl"}
 	for _, path := range schema.Columns() {
 		leaf, _ := schema.Lookup(path...)
+		leaf.Path = path // Lookup gives only its last part
 		w.leaves = append(w.leaves, newLeafWriter(leaf))
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}

@@ -231,12 +231,12 @@ func (s *scalar) setBool(value bool) {
 // setTime takes a date, or a timestamp without a zone, as the time's own calendar and clock show it.
 func (s *scalar) setTime(at time.Time, column *table.Type) {
 	s.time = at.UTC()
-	if column.Kind == table.Date || column.Local {
+	if column.Kind == table.Date {
+		days, _ := table.CountOf(at, 0) // any time has a date
+		s.time = table.TimeOf(days, 0)
+	} else if column.Local {
 		_, offset := at.Zone()
 		s.time = s.time.Add(time.Duration(offset) * time.Second)
-	}
-	if column.Kind == table.Date && (s.time.Unix()%table.SecondsPerDay != 0 || s.time.Nanosecond() != 0) {
-		s.time = s.time.Truncate(24 * time.Hour)
 	}
 }
 
@@ -299,20 +299,12 @@ func (s *scalar) appendTo(buf []byte, column *table.Type) []byte {
 	return append(buf, s.text...)
 }
 
-// AppendFloat writes the fewest digits that give x back, with an exponent only where JSON would.
-func AppendFloat(buf []byte, x float64, bits int) []byte {
-	if size := math.Abs(x); size != 0 && (size < 1e-6 || size >= 1e21) {
-		return strconv.AppendFloat(buf, x, 'e', -1, bits)
-	}
-	return strconv.AppendFloat(buf, x, 'f', -1, bits)
-}
-
 // appendWithPoint writes 3 as 3.0, since readers that guess a column's type would take 3 for an integer.
 func appendWithPoint(buf []byte, x float64, bits int) []byte {
 	if math.IsInf(x, 1) {
 		return append(buf, "Inf"...) // not all readers take +Inf
 	}
-	buf = AppendFloat(buf, x, bits)
+	buf = table.AppendFloat(buf, x, bits)
 	if x == math.Trunc(x) && math.Abs(x) < 1e21 {
 		return append(buf, ".0"...)
 	}

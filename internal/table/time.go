@@ -1,0 +1,105 @@
+package table
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// timeLayouts all start with the year: 01/02/2024 may be in January or February.
+var timeLayouts = []string{
+	time.DateTime, time.DateOnly, "2006-01-02 15:04", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07",
+	"2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 UTC",
+}
+
+// Time returns a date or a timestamp. One without a zone is given in UTC.
+func (c *Column) Time(i int) (time.Time, error) {
+	if c.Kind == Date || c.Kind == Timestamp {
+		return c.instant(i), nil
+	}
+	text := c.Text(i)
+	if len(text) >= len("2006-01-02T15:04:05Z") && text[10] == 'T' {
+		if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
+			return t, nil
+		}
+	}
+	text = strings.Replace(text, "/", "-", 2)
+	if len(text) > 10 && text[10] == 'T' {
+		text = text[:10] + " " + text[11:]
+	}
+	for _, layout := range timeLayouts {
+		if t, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, c.misfit(i, "a time like 2024-01-31 or 2024-01-31T09:30:00Z")
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+// TimeOf returns the time that lies n units after 1970, or n days if the unit is 0.
+func TimeOf(n int64, unit time.Duration) time.Time {
+	switch unit {
+	case time.Microsecond:
+		return time.UnixMicro(n).UTC()
+	case time.Millisecond:
+		return time.UnixMilli(n).UTC()
+	case time.Nanosecond:
+		return time.Unix(0, n).UTC()
+	}
+	return time.Unix(n*secondsPerDay, 0).UTC()
+}
+
+// CountOf undoes TimeOf. It gives the date that the time's own zone shows, and refuses a time that the unit cannot count exactly.
+func CountOf(t time.Time, unit time.Duration) (int64, error) {
+	if unit == 0 {
+		year, month, day := t.Date()
+		return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay, nil
+	}
+	if t.Nanosecond()%int(unit) != 0 {
+		return 0, finerThan(unit, t.Format(time.RFC3339Nano))
+	}
+	n := t.Unix()*int64(time.Second/unit) + int64(t.Nanosecond())/int64(unit)
+	if !TimeOf(n, unit).Equal(t) {
+		return 0, fmt.Errorf("%s is too far from 1970 to count in units of %s", t.Format(time.RFC3339Nano), unit)
+	}
+	return n, nil
+}
+
+// UnitsOf counts the units in a length of time, or refuses to round it.
+func UnitsOf(length, unit time.Duration) (int64, error) {
+	if length%unit != 0 {
+		return 0, finerThan(unit, length.String())
+	}
+	return int64(length / unit), nil
+}
+
+func finerThan(unit time.Duration, value string) error {
+	return fmt.Errorf("%s is finer than %s, the unit of its field; truncate it, or give the field's parquet tag a finer unit", value, unit)
+}
+
+// instant returns row i of a Date or Timestamp.
+func (c *Column) instant(i int) time.Time {
+	if len(c.Texts) == 0 {
+		return TimeOf(c.Ints[i], c.Unit)
+	}
+	const julian1970 = 2440588
+	int96 := []byte(c.Texts[i])
+	nanoseconds, day := binary.LittleEndian.Uint64(int96), binary.LittleEndian.Uint32(int96[8:])
+	return time.Unix((int64(day)-julian1970)*secondsPerDay, int64(nanoseconds)).UTC()
+}
+
+const clockLayout = "15:04:05.999999999"
+
+// Clock returns a time of day.
+func (c *Column) Clock(i int) (time.Duration, error) {
+	if c.Kind == Clock {
+		return time.Duration(c.Ints[i]), nil
+	}
+	t, err := time.Parse(clockLayout, c.Text(i))
+	if err != nil {
+		return 0, c.misfit(i, "a time of day like 09:30:00")
+	}
+	return t.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)), nil
+}
