@@ -61,8 +61,10 @@ func marshalsText(t reflect.Type) bool {
 
 func plainFormatOf[T any]() format[T] {
 	t := reflect.TypeFor[T]()
-	if marshalsText(t) && t.Implements(reflect.TypeFor[encoding.TextAppender]()) {
-		return func(buf []byte, v T) ([]byte, error) { return as[encoding.TextAppender](v).AppendText(buf) }
+	if marshalsText(t) && t.Implements(reflect.TypeFor[encoding.TextAppender]()) && t.Kind() != reflect.Interface {
+		method, _ := t.MethodByName("AppendText") // a call through an interface would allocate each value
+		appendText := as[func(T, []byte) ([]byte, error)](method.Func.Interface())
+		return func(buf []byte, v T) ([]byte, error) { return appendText(v, buf) }
 	}
 	if marshalsText(t) {
 		return func(buf []byte, v T) ([]byte, error) {
@@ -80,6 +82,10 @@ func plainFormatOf[T any]() format[T] {
 	case kind == reflect.Float32:
 		return func(buf []byte, v T) ([]byte, error) {
 			return table.AppendFloat(buf, float64(*(*float32)(unsafe.Pointer(&v))), 32), nil
+		}
+	case kind == reflect.Int64:
+		return func(buf []byte, v T) ([]byte, error) {
+			return strconv.AppendInt(buf, *(*int64)(unsafe.Pointer(&v)), 10), nil
 		}
 	case kind >= reflect.Int && kind <= reflect.Int64:
 		return func(buf []byte, v T) ([]byte, error) {

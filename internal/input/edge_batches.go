@@ -82,7 +82,7 @@ func EdgeBatches[E ~edge](ctx context.Context, r *Reader, emit func(EdgeBatch[E]
 		}
 		b := &edgeBatcher[E]{Reader: r, layout: r.layout(p), most: maxNumbered, emit: emit}
 		if declared := r.Plan.Sources[p.file].Declared.Nodes; declared > 0 {
-			b.least, b.most = 1, min(uint64(declared), maxNumbered)
+			b.least, b.most = 1, uint32(min(declared, maxNumbered))
 		}
 		if err := namedEdges(ctx, r, p, b, b.addNamed); err != nil {
 			return err
@@ -96,7 +96,7 @@ type edgeBatcher[E any] struct {
 	*Reader
 	layout *Layout
 	// A number from least to most is a node without further checks.
-	least, most uint64
+	least, most uint32
 	batch       EdgeBatch[E]
 	emit        func(EdgeBatch[E]) error
 }
@@ -154,7 +154,7 @@ func (b *edgeBatcher[E]) takesColumns(rows *batch, weights []float64) bool {
 	for _, c := range b.layout.Use {
 		column := rows.column(c)
 		if column.Kind != table.Int || slices.Contains(column.Null, true) ||
-			slices.ContainsFunc(column.Ints[:rows.Rows], func(n int64) bool { return uint64(n) < b.least || uint64(n) > b.most }) {
+			slices.ContainsFunc(column.Ints[:rows.Rows], func(n int64) bool { return n < int64(b.least) || n > int64(b.most) }) {
 			return false
 		}
 	}
@@ -197,12 +197,8 @@ func (b *edgeBatcher[E]) scanRows(block []byte, start int, edges *[batchRows][2]
 		other = '\t'
 	}
 	for ; rows < batchRows && start < len(block); rows++ {
-		source, i := table.ScanSmall(text, start)
-		if source-b.least > b.most-b.least || text[i] != separator && text[i] != other {
-			break
-		}
-		target, i := table.ScanSmall(text, i+1)
-		if target-b.least > b.most-b.least {
+		source, between, target, i := table.ScanPair(text, start)
+		if i == 0 || between != separator && between != other || min(source, target) < b.least || max(source, target) > b.most {
 			break
 		}
 		if weighted {
@@ -220,7 +216,7 @@ func (b *edgeBatcher[E]) scanRows(block []byte, start int, edges *[batchRows][2]
 		if text[i] != '\n' {
 			break
 		}
-		edges[rows], start = [2]uint32{uint32(source), uint32(target)}, i+1
+		edges[rows], start = [2]uint32{source, target}, i+1
 	}
 	return rows, start
 }

@@ -39,15 +39,18 @@ func digitCount(w uint64) int {
 	return bits.TrailingZeros64((w+0x76*each|w)&(0x80*each)) >> 3
 }
 
-// ScanSmall returns the number that up to eight digits at b[i:] spell, and where they end. It returns
-// math.MaxUint64 if there is no digit, or a leading zero. Padding must follow them.
-func ScanSmall(b []byte, i int) (uint64, int) {
+// ScanPair reads two numbers of up to eight digits at b[i:], with one byte between them, and returns
+// them and where they end. It returns 0 as the end if either has no digit, or a leading zero. Padding must follow.
+func ScanPair(b []byte, i int) (first uint32, between byte, second uint32, end int) {
+	v := binary.LittleEndian.Uint64(b[i:])
+	m := digitCount(v)
+	i += m + 1
 	w := binary.LittleEndian.Uint64(b[i:])
 	n := digitCount(w)
-	if n == 0 || byte(w) == '0' && n > 1 {
-		return math.MaxUint64, i
+	if m == 0 || n == 0 || byte(v) == '0' && m > 1 || byte(w) == '0' && n > 1 {
+		return 0, 0, 0, 0
 	}
-	return digitValue(w, n), i + n
+	return uint32(digitValue(v, m)), b[i-1], uint32(digitValue(w, n)), i + n
 }
 
 // digitValue returns the number that a word's first n bytes spell, for n from 1 to 8.

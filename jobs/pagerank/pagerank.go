@@ -1,7 +1,7 @@
 // Package pagerank owns the pagerank job: the rank of every node of a graph, by power iteration.
 //
 // Each partition has a block of nodes with the edges that end in them. A node's share is its rank
-// over the weight of its out-edges. In each round a partition is mailed the shares that its edges
+// over the weight of its out-edges, if it has any. In each round a partition is mailed the shares that its edges
 // start from, adds them up to its nodes' next ranks, and mails the new shares to those that need them.
 package pagerank
 
@@ -65,8 +65,8 @@ func plan(p *whorl.Plan, f flags) error {
 	g := graph.Load(p, graph.Options{TableFlags: f.TableFlags, Weights: f.Weights, Undirected: f.Undirected, From: f.From, Incoming: true})
 	parts, dangling := whorl.NewPartitions[request, message](p, "shares", g.Blocks), whorl.NewVar(p, "dangling", 0.0)
 	setNextRanks := func(ranks []float64, t *whorl.Task, part *partition) (oldShares []float64) {
-		oldShares = follow(ranks, part, t.Index(), f.Damping)
-		jump(ranks, part.Static, g.Layout.Get(t), 1-f.Damping+f.Damping*dangling.Get(t))
+		oldShares = follow(ranks, part, t.Index())
+		jump(ranks, part.Static, g.Layout.Get(t), f.Damping, 1-f.Damping+float64(f.Damping*dangling.Get(t)))
 		return oldShares
 	}
 
@@ -78,7 +78,7 @@ func plan(p *whorl.Plan, f flags) error {
 		func(t *whorl.Task, part *partition) (totals, error) {
 			keepRequests(part, t.Tasks())
 			ranks := make([]float64, part.Static.Count)
-			jump(ranks, part.Static, g.Layout.Get(t), 1)
+			jump(ranks, part.Static, g.Layout.Get(t), 0, 1)
 			return publish(part, ranks, nil), nil
 		},
 		totals.add,

@@ -47,7 +47,7 @@ func keepRequests(part *partition, partitions int) {
 var spareRanks = sync.Pool{New: func() any { return new([]float64) }}
 
 // follow sets the rank that reaches each node of partition self along edges, and returns the nodes' present shares.
-func follow(ranks []float64, part *partition, self int, damping float64) (own []float64) {
+func follow(ranks []float64, part *partition, self int) (own []float64) {
 	clear(ranks)
 	part.Static.Spread(ranks, func(yield func([]float64) bool) {
 		for from, m := range part.Inbox() {
@@ -59,38 +59,40 @@ func follow(ranks []float64, part *partition, self int, damping float64) (own []
 			}
 		}
 	})
-	for i := range ranks {
-		ranks[i] *= damping
-	}
 	return own
 }
 
-// jump adds the block's part of some rank that is spread evenly over the nodes of --from, or else over all nodes.
-func jump(ranks []float64, b *graph.Block, l graph.Layout, total float64) {
+// jump damps the ranks, and adds the block's part of a total that is spread evenly over the nodes of --from, or else over all nodes.
+func jump(ranks []float64, b *graph.Block, l graph.Layout, damping, total float64) {
+	var each float64
+	if len(l.From) == 0 {
+		each = total / float64(l.Nodes)
+	}
+	for i, rank := range ranks {
+		ranks[i] = float64(damping*rank) + each // the conversion rounds, so that no processor fuses the two
+	}
 	for _, node := range l.From {
 		if i, own := b.Place(node); own {
 			ranks[i] += total / float64(len(l.From))
-		}
-	}
-	if len(l.From) == 0 {
-		each := total / float64(l.Nodes)
-		for i := range ranks {
-			ranks[i] += each
 		}
 	}
 }
 
 // publish turns ranks into shares, in place, and mails them. It compares them with the old shares if there are any.
 func publish(part *partition, ranks, old []float64) (sum totals) {
-	for i, out := range part.Static.Out {
-		if out == 0 { // such a node's share is its rank
-			sum.Dangling, out = sum.Dangling+ranks[i], 1
-		}
+	b := part.Static
+	for _, i := range b.Dangling {
+		sum.Dangling += ranks[i]
+	}
+	var change float64
+	for i, out := range b.Out {
 		ranks[i] /= out
 		if old != nil {
-			sum.Change += math.Abs(ranks[i]-old[i]) * out
+			change += float64(math.Abs(ranks[i]-old[i]) * out)
 		}
 	}
+	sum.Change = change
+
 	var wantAll []int
 	var some []float64
 	for j, r := range part.State() {
@@ -112,7 +114,7 @@ func publish(part *partition, ranks, old []float64) (sum totals) {
 const minOutWeight, maxOutWeight = 1e-280, 1e280
 
 func checkWeights(t *whorl.Task, g *graph.Graph, b *graph.Block) error {
-	i := slices.IndexFunc(b.Out, func(out float64) bool { return out > maxOutWeight || out < minOutWeight && out != 0 })
+	i := slices.IndexFunc(b.Out, func(out float64) bool { return out > maxOutWeight || out < minOutWeight })
 	if i < 0 {
 		return nil
 	}

@@ -101,11 +101,7 @@ func (t *Task[S, M]) open(ctx context.Context, letter Letter) ([]M, error) {
 	sent := t.manifest[letter.Peer].Sent
 	read := func() (messages []M, err error) {
 		err = Piece{sent.Blob, sent.Data, letter.Extent}.read(ctx, t.rt.Store, func(data []byte) (err error) {
-			for len(data) > 0 && err == nil {
-				var zero M
-				messages = append(messages, zero)
-				data, err = t.types.Messages.Decode(data[1:], &messages[len(messages)-1]) // past the separator
-			}
+			messages, err = t.types.decodeLetter(data)
 			return err
 		})
 		return messages, err
@@ -113,10 +109,15 @@ func (t *Task[S, M]) open(ctx context.Context, letter Letter) ([]M, error) {
 	if letter.Shared == 0 || sent.Blob == "" {
 		return read()
 	}
+	isLetter := func(sum any) bool { return sum == letter.Sum }
 	held, key := t.rt.Held(fmt.Sprint(t.types.Name, "/", letter.Shared), letter.Peer)
 	cached, _, err := held.Get(ctx, key, cache.Source{
-		Current: func(sum any) bool { return sum == letter.Sum },
+		Current: isLetter,
 		Parse: func() (any, any, error) {
+			_, sentKey := t.sentCopy(letter.Shared, letter.Peer)
+			if kept := held.Take(sentKey, cache.Source{Current: isLetter}); kept != nil {
+				return kept.Value, letter.Sum, nil
+			}
 			messages, err := read()
 			return messages, letter.Sum, err
 		},
@@ -125,6 +126,30 @@ func (t *Task[S, M]) open(ctx context.Context, letter Letter) ([]M, error) {
 		return nil, err
 	}
 	return cached.Value.([]M), nil
+}
+
+func (types *Types[S, M]) decodeLetter(data []byte) (messages []M, err error) {
+	for len(data) > 0 && err == nil {
+		var zero M
+		messages = append(messages, zero)
+		data, err = types.Messages.Decode(data[1:], &messages[len(messages)-1]) // past the separator
+	}
+	return messages, err
+}
+
+// keepSent leaves a copy of a shared letter in the cache, so that this worker need not read it back in the next round.
+func (t *Task[S, M]) keepSent(letter Letter, data []byte) error {
+	messages, err := t.types.decodeLetter(data)
+	if err == nil {
+		held, key := t.sentCopy(letter.Shared, t.rt.Index)
+		held.Put(key, cache.Split{Value: messages, Origin: letter.Sum, Size: codec.Footprint(messages)}, nil)
+	}
+	return err
+}
+
+// sentCopy says where that copy is. An opened letter has another key, since other tasks may still need the last round's.
+func (t *Task[S, M]) sentCopy(shared, sender int) (*cache.Cache, cache.Key) {
+	return t.rt.Held(fmt.Sprint(t.types.Name, "/sent/", shared), sender)
 }
 
 // Send encodes a message for some partitions. However many they are, it is stored once.
@@ -159,6 +184,9 @@ func (t *Task[S, M]) Send(message *M, to []int) error {
 	}
 	for _, letter.Peer = range to {
 		t.letters = append(t.letters, letter)
+	}
+	if letter.Shared > 0 && len(*buf) >= smallMessage && t.out.err == nil {
+		return t.keepSent(letter, *buf)
 	}
 	return t.out.err
 }

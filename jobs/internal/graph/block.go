@@ -16,8 +16,10 @@ type Block struct {
 	Starts  []int
 	Links   []uint32
 	Weights []float64
-	// Out holds the summed weight of the edges that leave each own node. It is there only with Options.Incoming.
-	Out []float64
+	// Out holds the summed weight of the edges that leave each own node, or 1 where that
+	// is 0. Dangling lists the places of the latter. Both are there only with Options.Incoming.
+	Out      []float64
+	Dangling []uint32
 	// Texts holds the last own nodes' names, which are those that are not small numbers.
 	Texts textList
 }

@@ -19,16 +19,13 @@ func (b *Block) arrangeInTiles(parcels []parcel) {
 	strips := b.strips()
 	tile := func(slot, target uint32) int { return int(slot>>sourceBits)*strips + int(target>>targetBits) }
 	next := make([]int, (b.Slots>>sourceBits+1)*strips)
-	b.Out = zeros[float64](b.Count)
 	for _, p := range parcels {
 		for k, slot := range p.Far {
 			next[tile(slot, p.Targets[k])]++
 		}
-		for k, source := range p.Sources {
-			b.Out[source] += p.Out[k]
-		}
 	}
 	b.setStarts(next)
+	b.sumOutWeights(parcels)
 	for _, p := range parcels {
 		for k, slot := range p.Far {
 			at := &next[tile(slot, p.Targets[k])]
@@ -37,6 +34,20 @@ func (b *Block) arrangeInTiles(parcels []parcel) {
 				b.Weights[*at] = p.Weights[k]
 			}
 			*at++
+		}
+	}
+}
+
+func (b *Block) sumOutWeights(parcels []parcel) {
+	b.Out = zeros[float64](b.Count)
+	for _, p := range parcels {
+		for k, source := range p.Sources {
+			b.Out[source] += p.Out[k]
+		}
+	}
+	for i, out := range b.Out {
+		if out == 0 {
+			b.Out[i], b.Dangling = 1, append(b.Dangling, uint32(i))
 		}
 	}
 }
@@ -79,6 +90,14 @@ func (b *Block) Spread(sums []float64, values iter.Seq[[]float64]) {
 //
 //go:noinline
 func spread(sums, values []float64, links []uint32) {
+	for ; len(links) >= 4; links = links[4:] { // the loads of four edges can wait for memory together
+		a, b, c, d := links[0], links[1], links[2], links[3]
+		va, vb, vc, vd := values[a>>targetBits], values[b>>targetBits], values[c>>targetBits], values[d>>targetBits]
+		sums[a%(1<<targetBits)] += va
+		sums[b%(1<<targetBits)] += vb
+		sums[c%(1<<targetBits)] += vc
+		sums[d%(1<<targetBits)] += vd
+	}
 	for _, link := range links {
 		sums[link%(1<<targetBits)] += values[link>>targetBits]
 	}
@@ -87,6 +106,6 @@ func spread(sums, values []float64, links []uint32) {
 //go:noinline
 func spreadWeighted(sums, values []float64, links []uint32, weights []float64) {
 	for i, link := range links {
-		sums[link%(1<<targetBits)] += weights[i] * values[link>>targetBits]
+		sums[link%(1<<targetBits)] += float64(weights[i] * values[link>>targetBits]) // rounded, so that no processor fuses the two
 	}
 }
