@@ -256,7 +256,10 @@ func (s *Stage) raise(ctx context.Context, t *Tally, takeOver bool) (*Tally, err
 	if !t.whole || t.Ceded || t.group.number == 0 {
 		return t, nil
 	}
-	root, err := s.fold(ctx, t)
+	root, err := Supervise(ctx, s.Spec.TaskTimeout, func(ctx context.Context) (root *Part, err error) {
+		err = Protect(func() error { root, err = s.fold(ctx, t); return err })
+		return root, err
+	})
 	if err != nil {
 		return nil, err
 	}

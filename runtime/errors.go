@@ -88,6 +88,9 @@ func SetError(a *ledger.Attempt, err error, scratch string) {
 			a.Error = strings.TrimPrefix(a.Error, file+": ")
 		}
 	}
+	if errors.Is(err, errTimeout) {
+		a.Outcome = ledger.TimedOut
+	}
 	if p, ok := errors.AsType[*PanicError](err); ok {
 		a.Stack = p.Stack
 	}

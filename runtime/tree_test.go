@@ -35,7 +35,7 @@ func TestAnyOverlappingCommitsFoldAlongOneTree(t *testing.T) {
 		for len(job.Levels) > 0 && job.Levels[len(job.Levels)-1] >= n {
 			job.Levels = job.Levels[:len(job.Levels)-1]
 		}
-		s := &Stage{Runner: &Runner{Program: &Program{}, Ledger: ledger.New(memory.New(memory.Options{}).Store())}, Job: job, Step: step}
+		s := &Stage{Runner: &Runner{Spec: &ledger.Spec{}, Program: &Program{}, Ledger: ledger.New(memory.New(memory.Options{}).Store())}, Job: job, Step: step}
 		var tally *Tally
 		var err error
 		for done := span.Set(nil); done.Len() < n; {

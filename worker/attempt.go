@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
@@ -17,15 +15,11 @@ import (
 )
 
 const (
-	// abandonAfter is how long an attempt may ignore its context's end before its slot is taken back.
-	abandonAfter = time.Second
 	// namedAfter is how long an attempt runs before heartbeats name its input.
 	namedAfter = 2 * time.Second
 	// maxLogRows bounds the logs of successful attempts that one worker stores for one job.
 	maxLogRows = 1000
 )
-
-var errTimeout = errors.New("ran longer than --task-timeout")
 
 // attempt is a task that runs.
 type attempt struct {
@@ -85,7 +79,7 @@ func (s *stage) run(t *runtime.Task, a sched.Start) (outcome, error) {
 		}
 		defer s.retract(t.Index)
 	}
-	return supervise(t.Ctx, s.Spec.TaskTimeout, func(ctx context.Context) (outcome, error) {
+	return runtime.Supervise(t.Ctx, s.Spec.TaskTimeout, func(ctx context.Context) (outcome, error) {
 		defer t.Close()
 		t.Ctx = ctx
 		part, used, err := s.Execute(t)
@@ -131,9 +125,6 @@ func (s *stage) describe(task int, kind ledger.Kind, began time.Time, err error)
 	if a.Outcome == "" {
 		runtime.SetError(&a, err, s.x.cfg.Scratch)
 	}
-	if errors.Is(err, errTimeout) {
-		a.Outcome = ledger.TimedOut
-	}
 	return new(s.attemptRow(task, kind, began, a))
 }
 
@@ -153,37 +144,4 @@ func (s *stage) withLog(task int, kind ledger.Kind, began time.Time, log *child.
 		})
 	}
 	return err
-}
-
-// supervise runs a job's code, which may hang. It returns when f does, or soon after ctx ends or the timeout passes.
-// The timeout starts afresh whenever f has to wait for the storage, since an outage is no hang.
-func supervise[T any](ctx context.Context, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
-	if timeout > 0 {
-		timed, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		timer := time.AfterFunc(timeout, func() { cancel(fmt.Errorf("%w of %s", errTimeout, timeout)) })
-		defer timer.Stop()
-		ctx = storage.OnRetry(timed, func() { timer.Reset(timeout) })
-	}
-	var value, zero T
-	done := make(chan error, 1)
-	go func() {
-		err := errors.New("the job's code ended its goroutine")
-		defer func() { done <- err }()
-		value, err = f(ctx)
-	}()
-	var err error
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		select {
-		case err = <-done:
-		case <-time.After(abandonAfter):
-			return zero, context.Cause(ctx)
-		}
-	}
-	if err != nil {
-		return zero, cmp.Or(context.Cause(ctx), err)
-	}
-	return value, nil
 }

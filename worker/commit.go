@@ -57,7 +57,7 @@ func (s *stage) close(a sched.Close) (sched.Event, error) {
 		}
 	}
 	began, log, tally := time.Now(), &child.Excerpt{}, s.tally
-	merged, err := supervise(s.ctx, s.Spec.TaskTimeout, func(ctx context.Context) (*runtime.Merged, error) {
+	merged, err := runtime.Supervise(s.ctx, s.Spec.TaskTimeout, func(ctx context.Context) (*runtime.Merged, error) {
 		t := s.NewTask(ctx, ledger.MergeTask, slog.New(slog.NewTextHandler(log, nil)))
 		defer t.Close()
 		return s.Merge(t, tally)

@@ -57,6 +57,8 @@ type job struct {
 	work sync.WaitGroup
 	// preparing is full while a stage is being prepared, which guards runner's program and sizes.
 	preparing chan struct{}
+	// early delivers the job's spec, if it was asked for beside the job row. That saves a new job a round trip.
+	early chan *ledger.Spec
 	// sizes is that of each split of the data named sizesOf. It spares an iteration asking for them all again.
 	sizes   []int64
 	sizesOf string
@@ -229,11 +231,31 @@ func (s *stage) prepare(forgotten []string) (sched.Event, error) {
 	return sched.Entered{Stage: s.id, Step: step, Cache: s.x.cacheState(s.Job.Data), Forgotten: forgotten}, nil
 }
 
+// joinEarly joins a job before its first stage is entered, and begins to read its spec.
+func (x *executor) joinEarly(live ledger.Live) {
+	if x.jobs[live.ID] != nil {
+		return
+	}
+	j := x.join(live)
+	j.early = make(chan *ledger.Spec, 1)
+	j.work.Go(func() {
+		defer close(j.early)
+		if spec, err := x.db.Spec(j.ctx, live.ID); err == nil { // else build reads it again
+			j.early <- spec
+		}
+	})
+}
+
 // build makes a job's program from its spec.
-func (x *executor) build(ctx context.Context, j *job) error {
-	spec, err := x.db.Spec(ctx, j.live.ID)
-	if err != nil {
-		return err
+func (x *executor) build(ctx context.Context, j *job) (err error) {
+	var spec *ledger.Spec
+	if j.early != nil {
+		spec = <-j.early
+	}
+	if spec == nil {
+		if spec, err = x.db.Spec(ctx, j.live.ID); err != nil {
+			return err
+		}
 	}
 	// Workers choose a job by its listing, which whoever can write to the store can make differ from the truth.
 	code, known := x.cfg.Jobs[j.live.Name]
@@ -281,7 +303,7 @@ func (x *executor) resize(a sched.Resize) {
 
 func (s *stage) warm(a sched.Warm) sched.Event {
 	began := time.Now()
-	_, err := supervise(s.job.ctx, s.Spec.TaskTimeout, func(ctx context.Context) (any, error) {
+	_, err := runtime.Supervise(s.job.ctx, s.Spec.TaskTimeout, func(ctx context.Context) (any, error) {
 		t := s.NewTask(ctx, a.Split, slog.New(slog.DiscardHandler))
 		defer t.Close()
 		t.Memory = a.Memory

@@ -146,7 +146,7 @@ func runTasks(ctx context.Context, s *runtime.Stage) (*runtime.Tally, error) {
 // Run runs the task, and returns the row that a worker would write and what the task read and wrote.
 func (r *Rerun) Run(ctx context.Context) (ledger.Attempt, ledger.Volume) {
 	s, began := r.stage, time.Now()
-	volume, err := supervise(ctx, s.Spec.TaskTimeout, func(ctx context.Context) (_ ledger.Volume, err error) {
+	volume, err := runtime.Supervise(ctx, s.Spec.TaskTimeout, func(ctx context.Context) (_ ledger.Volume, err error) {
 		t := s.NewTask(ctx, r.task, r.log)
 		defer t.Close()
 		if r.task == ledger.MergeTask {

@@ -33,6 +33,9 @@ func (w *Worker) do(action sched.Action) {
 	case sched.SetDemand:
 		w.try("set the demand for workers", func() error { return db.SetDemand(ctx, a.Workers, a.Refused) })
 	case sched.ReadJob:
+		if a.Known == nil && a.Live.Binary == nil {
+			w.joinEarly(a.Live)
+		}
 		w.answerRow(a.Live.ID, func(ctx context.Context) (*ledger.Job, bool, error) { return w.readJob(ctx, a) })
 	case sched.EndJob:
 		w.swap(a.Row, func(ctx context.Context) (*ledger.Job, error) {

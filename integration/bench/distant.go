@@ -247,9 +247,15 @@ func waiting(jobs int, args []string) *entrant {
 
 func (l *lab) tinyJob() trial {
 	args := l.whorl("wordcount", l.generated("log.txt", 10, logLines))
-	e := onDistant("word count of 10 lines", args, 1, (*distantFleet).serialRoundTrips)
+	published := onDistant("word count of 10 lines, with -o", args, 1, (*distantFleet).serialRoundTrips)
+	printed := onDistant("word count of 10 lines", args, 1, func(f *distantFleet, out string) (sample, error) {
+		f.prints = true
+		return f.serialRoundTrips(out)
+	})
+	const work = "Distant store: serial round trips of a tiny job"
 	return trial{name: "a tiny job", rows: []row{
-		versus(distantRows+"round-trips", "Distant store: serial round trips of a tiny job", counted("round trips"), 0, e).within("a limit", fixed(10)),
+		versus(distantRows+"round-trips-printed", work, counted("round trips"), 0, printed).within("a limit", fixed(10)),
+		versus(distantRows+"round-trips", work+" that publishes to `-o`", counted("round trips"), 0, published).within("a limit", fixed(10)),
 	}}
 }
 

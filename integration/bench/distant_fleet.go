@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,8 @@ type distantFleet struct {
 	args    []string
 	storage string
 	workers []*os.Process
+	// prints runs the job without -o, so that its result stays in the store.
+	prints bool
 	// requests holds those of the latest run.
 	requests []rig.Request
 }
@@ -76,8 +79,12 @@ func (f *distantFleet) withWorkers(n int, measure func() (sample, error)) (sampl
 // run runs the job, and counts all requests and the bytes of the worker that moved the most.
 func (f *distantFleet) run(out string) (sample, error) {
 	prefix := f.newOutput()
+	destination := "az://" + prefix
+	if f.prints {
+		destination = ""
+	}
 	f.TakeRequests()
-	got, id, err := f.job(f.storage, f.args, "az://"+prefix)
+	got, id, err := f.job(f.storage, f.args, destination)
 	if err != nil {
 		return got, err
 	}
@@ -103,7 +110,13 @@ func (f *distantFleet) run(out string) (sample, error) {
 	for _, fault := range slices.Sorted(maps.Keys(faults)) {
 		got.note += fmt.Sprintf(", %d %s", faults[fault], fault)
 	}
-	return got, f.download(prefix, out)
+	if !f.prints {
+		return got, f.download(prefix, out)
+	}
+	if err := os.Mkdir(out, 0o755); err != nil {
+		return got, err
+	}
+	return got, writeFile(filepath.Join(out, "part-00000"), func(w io.Writer) error { return f.printed(w, job) })
 }
 
 // rerun runs the job once more on an idle fleet. It must give the bytes that are in the folder first.

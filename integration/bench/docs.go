@@ -12,7 +12,7 @@ import (
 // The page's text between these lines is generated.
 const beginMark, endMark = "<!-- bench:begin -->\n", "<!-- bench:end -->\n"
 
-// redraw rewrites a page's table, and the chart beside the page, from the results file.
+// redraw rewrites a page's table, and the charts beside the page, from the results file.
 func redraw(page, resultsFile string, targets, breadth []trial) error {
 	results, err := load(resultsFile)
 	if err != nil {
@@ -48,6 +48,7 @@ func redraw(page, resultsFile string, targets, breadth []trial) error {
 	writeSetting(&b, slices.Concat(measured, broad))
 	return errors.Join(
 		os.WriteFile(page, []byte(before+beginMark+b.String()+endMark+after), 0o644),
+		os.WriteFile(filepath.Join(filepath.Dir(page), "scaling.svg"), []byte(scalingChart(measured)), 0o644),
 		os.WriteFile(chartFile, []byte(chart(measured)), 0o644))
 }
 

@@ -18,7 +18,11 @@ func (l *lab) whorl(args ...string) []string {
 func (s *site) job(spec string, args []string, out string) (sample, string, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, patience)
 	defer cancel()
-	r, err := timed(command(ctx, spec, slices.Concat(args, []string{"-o", out, "--json"})...))
+	args = append(slices.Clip(args), "--json")
+	if out != "" {
+		args = append(args, "-o", out)
+	}
+	r, err := timed(command(ctx, spec, args...))
 	if err != nil {
 		return sample{}, "", err
 	}

@@ -22,7 +22,7 @@ import (
 var (
 	distant       = flag.Bool("distant", false, "measure large fleets on a distant store, which takes minutes")
 	distantFleets = flag.String("workers", "", "the numbers of workers for TestDistantModel, in place of its own")
-	distantRounds = flag.Int("iterations", 12, "the iterations of TestDistantModel")
+	distantRounds = flag.Int("iterations", 20, "the iterations of TestDistantModel")
 	modelWeight   = flag.Int64("weight", 8, "how many bytes of the 64 MB model each real byte stands for")
 	sortSplits    = flag.Int("splits", 200, "the splits and the reducers of TestDistantSort")
 	isShrunk      = flag.Bool("shrunk", false, "set by the tests themselves: the engine has been built with smaller sizes")
@@ -131,7 +131,7 @@ func TestDistantModel(t *testing.T) {
 		// targets holds the least share of the ideal speed, by the number of workers.
 		targets map[int]float64
 	}{
-		{"1MB", 1e6, 4, 1024, "16,64,128,256,512,1000", map[int]float64{64: 0.85, 256: 0.60}},
+		{"1MB", 1e6, 4, 1024, "64,256,512,1000", map[int]float64{64: 0.85, 256: 0.60}},
 		{"64MB", 64e6, *modelWeight, 256, "64", map[int]float64{64: 0.50}},
 		{"64MB-vector", 64e6, *modelWeight, 256, "64", map[int]float64{64: 0.50}},
 	} {

@@ -93,3 +93,20 @@ func TestALargeFleetSurvivesDeaths(t *testing.T) {
 		})
 	}
 }
+
+// Newcomers that each read all heartbeats would have the partition throttled, and no worker could then write the digest.
+func TestAFleetThatStartsAllAtOnceFindsItself(t *testing.T) {
+	const workers = 200
+	sim.Run(t, sim.Distant(1, jobs), func(f *sim.Fleet) {
+		for range workers {
+			f.Start(worker.Config{})
+			f.Sleep(5 * time.Millisecond)
+		}
+		f.Sleep(3 * time.Second)
+		for _, p := range f.Processes() {
+			if seen := len(p.Worker.View().Workers); seen != workers {
+				f.T.Fatalf("worker %s sees %d workers", p.ID, seen)
+			}
+		}
+	})
+}

@@ -114,7 +114,7 @@ func TestASmallJobPassesALargeOne(t *testing.T) {
 		"one pass":         {loopFlags{Tasks: 16, Work: time.Second}, loopFlags{Tasks: 1600, Work: time.Second}},
 		"quick iterations": {loopFlags{Tasks: 8, Rounds: 50, Work: 20 * time.Millisecond}, loopFlags{Tasks: 400, Work: 2 * time.Second}},
 	} {
-		sim.Run(t, azure(1), func(f *sim.Fleet) {
+		sim.Run(t, azure(1+*firstSeed), func(f *sim.Fleet) {
 			f.StartN(2, worker.Config{Slots: 2})
 			offer(f, ledger.Header{ID: "alone"}, test.small)
 			alone := took(f, "alone")

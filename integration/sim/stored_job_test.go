@@ -72,13 +72,14 @@ func TestAStoredNonceIsNoPath(t *testing.T) {
 		job, err := f.Ledger.Job(f.Ctx, "job")
 		f.Must(err)
 		tables, live := f.Ledger.Store.Tables, storage.Partition{Table: "fleet", Key: "live"}
-		row, err := tables.Get(f.Ctx, live, "job-job")
+		listings, err := tables.Query(f.Ctx, live, "", "")
 		f.Must(err)
+		row := listings[0]
 		changed := bytes.Replace(row.Value, []byte(job.Nonce), []byte(strings.Repeat("/", len(job.Nonce)-len("../../kept"))+"../../kept"), 1)
 		if bytes.Equal(changed, row.Value) {
-			f.T.Fatal("the live row does not show its nonce")
+			f.T.Fatal("the listing does not show its nonce")
 		}
-		_, err = tables.Put(f.Ctx, live, "job-job", changed, storage.Condition{})
+		_, err = tables.Put(f.Ctx, live, row.Key, changed, storage.Condition{})
 		f.Must(err)
 		f.Start(worker.Config{Scratch: filepath.Join(dir, "scratch")})
 		f.Sleep(5 * time.Second)

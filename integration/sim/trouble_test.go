@@ -22,7 +22,7 @@ import (
 type script struct {
 	tasks, rounds    int
 	load, run, merge func(*whorl.Task) error
-	combine          func()
+	combine          func(sum int)
 }
 
 func (s script) options() sim.Options {
@@ -41,7 +41,7 @@ func (s script) options() sim.Options {
 			whorl.Fold(p, "count", splits, func(t *whorl.Task, _ []int) (int, error) { return 1, call(s.run, t) },
 				func(a, b int) int {
 					if s.combine != nil {
-						s.combine()
+						s.combine(a + b)
 					}
 					return a + b
 				},
@@ -144,7 +144,7 @@ func TestACombineThatHangsIsTimedOut(t *testing.T) {
 	for _, always := range []bool{false, true} {
 		var fleet atomic.Pointer[sim.Fleet]
 		var calls atomic.Int64
-		opt := script{tasks: 6, rounds: 1, combine: func() {
+		opt := script{tasks: 6, rounds: 1, combine: func(int) {
 			if calls.Add(1) == 2 || always {
 				<-fleet.Load().Ctx.Done()
 			}
@@ -162,6 +162,26 @@ func TestACombineThatHangsIsTimedOut(t *testing.T) {
 			}
 		})
 	}
+}
+
+// In a large fleet, the worker that completes a subtree folds it within its commit, and not within a task or the merge.
+func TestACombineThatHangsInACommitIsTimedOut(t *testing.T) {
+	var fleet atomic.Pointer[sim.Fleet]
+	opt := script{tasks: 32, rounds: 1, run: takes(time.Second), combine: func(sum int) {
+		if sum == 16 {
+			<-fleet.Load().Ctx.Done()
+		}
+	}}.options()
+	sim.Run(t, opt, func(f *sim.Fleet) {
+		fleet.Store(f)
+		startFleet(f, 32, worker.Config{})
+		spec := f.Spec("job", "script", whorl.NoFlags{})
+		spec.TaskTimeout = 2 * time.Second
+		f.Submit(spec)
+		if job := f.Wait("job"); job.State != ledger.Failed || !strings.Contains(job.Error.Message, "--task-timeout") {
+			f.T.Fatalf("the job is %s: %v", job.State, job.Error)
+		}
+	})
 }
 
 func TestALateBlobIsWaitedForHoweverManyMissIt(t *testing.T) {

@@ -1,11 +1,14 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"path"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/connect"
@@ -138,8 +141,11 @@ func (d blobFolder) round(ctx context.Context, p *publication) error {
 	return err
 }
 
-// makeRoom stops other publishers, takes an old result away, and stages the manifest.
+// makeRoom stops other publishers, and takes an old result away.
 func (d blobFolder) makeRoom(ctx context.Context, p *publication, s blobSurvey) error {
+	if len(s.found) == 0 {
+		return nil
+	}
 	if err := p.stillOurs(ctx); err != nil {
 		return errors.Join(err, d.withdraw(ctx, p, s.found))
 	}
@@ -152,8 +158,12 @@ func (d blobFolder) makeRoom(ctx context.Context, p *publication, s blobSurvey) 
 		}
 		return errAgain // one of them may have finished meanwhile
 	}
-	err := d.clear(ctx, p, s)
-	if _, staged := s.found[p.stage]; err == nil && !staged {
+	return d.clear(ctx, p, s)
+}
+
+// stage stores the manifest under a name of this publisher's, unless the survey found it there.
+func (d blobFolder) stage(ctx context.Context, p *publication, s blobSurvey) (err error) {
+	if _, staged := s.found[p.stage]; !staged {
 		_, err = d.blobs.Put(ctx, d.prefix+p.stage, storage.PutOptions{}, storage.Bytes(p.manifest))
 	}
 	return err
@@ -163,8 +173,10 @@ func (d blobFolder) replace(ctx context.Context, p *publication, s blobSurvey) e
 	if err := d.makeRoom(ctx, p, s); err != nil {
 		return err
 	}
+	var staging errgroup.Group
+	staging.Go(func() error { return d.stage(ctx, p, s) })
 	targets, err := d.reserve(ctx, p, s.found)
-	if err != nil {
+	if err := cmp.Or(staging.Wait(), err); err != nil {
 		return err
 	}
 	if p.stillOurs(ctx) != nil {

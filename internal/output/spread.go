@@ -42,6 +42,9 @@ func (s *Spread) Clear(ctx context.Context) error {
 		if err == nil && !found.done {
 			err = s.folder.makeRoom(ctx, s.p, found)
 		}
+		if err == nil && !found.done {
+			err = s.folder.stage(ctx, s.p, found)
+		}
 		if errors.Is(err, storage.ErrConflict) || err == nil && !found.done && s.p.stillOurs(ctx) != nil {
 			return errAgain // the next round finds what to withdraw
 		}

@@ -15,7 +15,7 @@ import (
 const (
 	// A request is late once it has been silent for lateFactor times as long as nine in ten of its kind are.
 	lateFactor = 1.5
-	// soonestCopy is the least such time, and firstCopy the time for a kind with too few samples.
+	// soonestCopy is the least such time, and firstCopy the time for a kind with no sample.
 	soonestCopy, firstCopy = 20 * time.Millisecond, 300 * time.Millisecond
 	// Each request earns copyShare of a copy, and up to savedCopies can be saved up.
 	copyShare, savedCopies = 0.05, 10
@@ -41,10 +41,11 @@ func (r *resender) patience(kind string) time.Duration {
 	defer r.mu.Unlock()
 	r.budget = min(r.budget+copyShare, savedCopies)
 	sorted := slices.Sorted(slices.Values(r.silences[kind]))
-	if len(sorted) < 2 {
+	if len(sorted) == 0 {
 		return firstCopy
 	}
-	return max(time.Duration(lateFactor*float64(sorted[len(sorted)*9/10])), soonestCopy)
+	factor := lateFactor + 1/float64(len(sorted)) // a few samples may all have been quick
+	return max(time.Duration(factor*float64(sorted[(len(sorted)-1)*9/10])), soonestCopy)
 }
 
 // learn takes in a reply. An error that asks for a retry costs a copy, so that none is sent while the store throttles.

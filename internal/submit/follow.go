@@ -62,6 +62,14 @@ type follower struct {
 	commitsDue time.Time
 }
 
+// lookEvery is the pause between two reads of the heartbeats. In a large fleet each takes much of their partition's rate.
+func (f *follower) lookEvery() time.Duration {
+	if f.Fleet == nil {
+		return fleet.BeatEvery
+	}
+	return f.Fleet.Period()
+}
+
 func (f *follower) pause(least time.Duration) time.Duration {
 	return min(max(time.Since(f.began)/pollFraction, least), maxPoll)
 }
@@ -113,7 +121,7 @@ func (f *follower) look(ctx context.Context) error {
 		view.Workers = append(slices.DeleteFunc(slices.Clone(view.Workers), func(w *fleet.Worker) bool { return w.ID == self.ID }), self)
 		slices.SortFunc(view.Workers, func(a, b *fleet.Worker) int { return strings.Compare(a.ID, b.ID) })
 		f.Fleet = &view
-	case time.Since(f.began) >= firstLook && time.Since(f.looked) >= fleet.BeatEvery:
+	case time.Since(f.began) >= firstLook && time.Since(f.looked) >= f.lookEvery():
 		if f.Fleet, err = fleet.Read(ctx, f.db); err != nil {
 			return err
 		}

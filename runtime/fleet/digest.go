@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -18,7 +17,8 @@ import (
 // largeFleet is the size past which not every worker can read every heartbeat:
 // that costs the partition the square of the size in rows a second. The first
 // live worker then reads them for all and writes the view as one row, the
-// digest. It decides nothing, and whoever finds it stale takes its place.
+// digest. It decides nothing. Of those who find it stale, only one at a time reads the heartbeats, since
+// a crowd of readers would have the partition throttled, and so keep the digest stale for good.
 const largeFleet = 24
 
 var digestRows = storage.Partition{Table: "fleet", Key: "digest"}
@@ -50,30 +50,36 @@ func (r *Reader) readDigest(ctx context.Context) (*View, error) {
 		if err == nil {
 			_, err = rows.Decode(text, view)
 		}
-		// A newcomer cannot wait to see the row change. A wrong clock costs it one query, or one lease.
-		if err != nil || r.size == 0 && r.db.Now().Sub(row.Modified) > leaseOf(len(view.Workers)) {
+		if err != nil {
 			return nil, nil
 		}
 		r.digest = digest{row.ETag, view, time.Now()}
 	}
-	view := r.digest.view
-	// Stand-ins step in one after another, in the order of their ids.
-	place := slices.IndexFunc(view.live(), func(w *Worker) bool { return w.ID == r.id })
-	if place < 0 {
-		place = len(view.Workers)
+	view, age := r.digest.view, time.Since(r.digest.changed)
+	if r.size == 0 { // a newcomer cannot wait to see the row change. A wrong clock costs it one query, or one lease
+		age = r.db.Now().Sub(row.Modified)
 	}
-	if place == 0 || time.Since(r.digest.changed) > beatOf(len(view.Workers))*time.Duration(1+bits.Len(uint(place))) {
+	switch live := view.live(); {
+	case len(view.Workers) <= largeFleet, len(live) > 0 && live[0].ID == r.id:
 		return nil, nil
+	case age <= 2*view.Period():
+		return view, nil
 	}
-	return view, nil
+	// Writing the row again shows the others that someone has taken the job on.
+	_, err = r.db.Store.Tables.Put(ctx, digestRows, digestKey, row.Value, storage.Condition{ETag: row.ETag})
+	if errors.Is(err, storage.ErrConflict) {
+		return view, nil
+	}
+	return nil, err
 }
 
-// writeDigest shares a view if the fleet is, or has just been, large.
-func (r *Reader) writeDigest(ctx context.Context, view *View, wasLarge bool) error {
+// writeDigest shares a view that this worker has read itself, if the fleet is large or the digest still says that it is.
+func (r *Reader) writeDigest(ctx context.Context, view *View) error {
 	live := view.live()
 	r.reporting = len(live) > 0 && live[0].ID == r.id
-	standIn := r.digest.view != nil && wasLarge
-	if r.db.Store.Local || !standIn && (!r.reporting || len(view.Workers) <= largeFleet && !wasLarge) {
+	wasLarge := r.wroteLarge || r.digest.view != nil && len(r.digest.view.Workers) > largeFleet
+	r.wroteLarge, r.digest = len(view.Workers) > largeFleet, digest{}
+	if r.db.Store.Local || !wasLarge && !r.wroteLarge {
 		return nil
 	}
 	err := r.putDigest(ctx, view, math.MaxInt)

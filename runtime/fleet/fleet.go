@@ -255,6 +255,7 @@ func readRows(ctx context.Context, l *ledger.Ledger) (*View, error) {
 			}
 		}
 	}
+	view.Jobs = ledger.LatestListings(view.Jobs)
 	return view, nil
 }
 

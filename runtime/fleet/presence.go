@@ -33,17 +33,17 @@ func Beat(ctx context.Context, db *ledger.Ledger, w *Worker) error {
 type Beats struct {
 	// sent and landed bracket the last one.
 	sent, landed time.Time
-	// patient is until when no other worker is taken for dead.
-	patient time.Time
+	// Before forgivesUntil, this worker takes no other for dead.
+	forgivesUntil time.Time
 }
 
 // Next adds a heartbeat. What kept this worker from beating for long, an outage say, may have kept the others too.
 func (b Beats) Next(sent, landed time.Time, view *View) Beats {
 	lease := leaseOf(len(view.Workers))
 	if !b.landed.IsZero() && landed.Sub(b.landed) > lease*2/3 {
-		b.patient = landed.Add(lease)
+		b.forgivesUntil = landed.Add(lease)
 	}
-	return Beats{sent, landed, b.patient}
+	return Beats{sent, landed, b.forgivesUntil}
 }
 
 // Reader reads views for one worker, one at a time.
@@ -56,6 +56,8 @@ type Reader struct {
 	digest digest
 	// reporting says that this worker writes the digest, should the fleet be large.
 	reporting bool
+	// wroteLarge says that the last view which it read itself was large enough for one.
+	wroteLarge bool
 }
 
 // NewReader returns the reader of a worker.
@@ -79,19 +81,18 @@ func (r *Reader) Look(ctx context.Context, last Beats) (*View, error) {
 	if view, err = readRows(ctx, r.db); err != nil {
 		return nil, err
 	}
-	wasLarge := r.size > largeFleet
 	r.size = len(view.Workers)
 	lease := leaseOf(r.size)
 	if self := view.Worker(r.id); self != nil {
 		if self.Sent.Equal(last.sent) {
 			r.calibrate(view.Now.Add(-self.Age), last)
 		}
-		if time.Now().Before(last.patient) || self.Age > lease*2/3 {
+		if time.Now().Before(last.forgivesUntil) || self.Age > lease*2/3 {
 			lease += forgetAfter
 		}
 	}
 	view.age(view.Now, lease)
-	return view, errors.Join(r.writeDigest(ctx, view, wasLarge), r.forget(ctx, view))
+	return view, errors.Join(r.writeDigest(ctx, view), r.forget(ctx, view))
 }
 
 // calibrate compares the store's stamp on the last heartbeat with when it was written.

@@ -185,7 +185,7 @@ func (l *Ledger) deleteBlobs(ctx context.Context, names []string) error {
 }
 
 // Retire clears up after a job that has ended, keeping its result and what
-// resuming it needs. The live row goes last, so any worker finishes what one began.
+// resuming it needs. The listing goes last, so any worker finishes what one began.
 func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	if err := rows.Put(ctx, l.Store.Tables, indexRows, job.ID, job.Summary, storage.Condition{}); err != nil {
 		return err
@@ -202,7 +202,7 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	if err := l.dropDemand(ctx, job.ID); err != nil {
 		return err
 	}
-	if err := l.Store.Tables.Delete(ctx, FleetRows, LiveKey+job.ID); err != nil {
+	if err := l.unlist(ctx, job.ID); err != nil {
 		return err
 	}
 	// The job may have been resumed meanwhile.
@@ -215,7 +215,8 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	case now.State.Ended():
 		return rows.Put(ctx, l.Store.Tables, indexRows, now.ID, now.Summary, storage.Condition{})
 	}
-	return errors.Join(l.Revive(ctx, now), l.announce(ctx, now))
+	// Whoever resumed it has sent its tasks, and the sweep above spared those.
+	return errors.Join(l.Revive(ctx, now), l.askForWorker(ctx))
 }
 
 // SetDemand tells autoscalers how many workers are wanted. None are wanted
@@ -240,8 +241,8 @@ func (l *Ledger) dropDemand(ctx context.Context, ended string) error {
 		return nil
 	}
 	others := func() (bool, error) {
-		found, err := l.Store.Tables.Query(ctx, FleetRows, LiveKey, LiveKey+"~")
-		return len(found) > 1 || len(found) == 1 && found[0].Key != LiveKey+ended, err
+		found, err := l.listings(ctx)
+		return slices.ContainsFunc(found, func(live Live) bool { return live.ID != ended }), err
 	}
 	if busy, err := others(); busy || err != nil {
 		return err

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/taskqueue"
@@ -72,6 +74,8 @@ type Job struct {
 	Direct map[string]span.Set `json:"direct,omitempty"`
 	// Workers is how many were expected to share the current stage.
 	Workers int `json:"workers,omitempty"`
+	// Cutoff, unless it is 0, leaves out of the current stage the workers whose Draw is higher.
+	Cutoff uint64 `json:"cutoff,omitempty"`
 	// ResultBytes holds the size of an accumulator, for the steps whose last commits were in blobs.
 	ResultBytes map[string]int `json:"result_bytes,omitempty"`
 	// Levels holds the rising sizes, in tasks, of the subtrees that have a partition for their commits.
@@ -203,6 +207,12 @@ func (j *Job) Owners() map[string]span.Set {
 	return j.Claims[j.Data].Owned
 }
 
+// Draw returns a worker's lot for this job. All workers compute the same lots, and each job has others.
+func (j *Job) Draw(worker string) uint64 { return xxh3.HashString(j.Nonce + worker) }
+
+// LeavesOut reports whether the current stage is faster without a worker.
+func (j *Job) LeavesOut(worker string) bool { return j.Cutoff != 0 && j.Draw(worker) > j.Cutoff }
+
 // Origin returns the stage number that names the current stage's commits and blobs.
 func (j *Job) Origin() int { return j.Stage - j.Carried }
 
@@ -237,7 +247,7 @@ func (j *Job) Start() {
 func (j *Job) Successor(now time.Time) *Job {
 	next := *j
 	next.Stage++
-	next.Changed, next.Carried, next.Direct, next.Levels = now, 0, nil, nil
+	next.Changed, next.Carried, next.Direct, next.Levels, next.Cutoff = now, 0, nil, nil, 0
 	next.Spent, next.CutShort, next.Unclosed = 0, Work{}, Totals{}
 	next.Vars, next.Claims = maps.Clone(j.Vars), maps.Clone(j.Claims)
 	return &next

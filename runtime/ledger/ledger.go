@@ -107,8 +107,8 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 	} else if err != nil {
 		return nil, false, err
 	}
-	// The live row comes first: from it, any worker finishes a submission that died here.
-	if err := rows.Put(storage.Notifying(ctx), l.Store.Tables, FleetRows, LiveKey+spec.ID, sub.Live, storage.Condition{}); err != nil {
+	// The listing comes first: from it, any worker finishes a submission that died here.
+	if err := l.list(ctx, sub.Live); err != nil {
 		return nil, attached, err
 	}
 	job, err = l.create(ctx, sub.Live)
@@ -124,7 +124,7 @@ func (l *Ledger) Complete(ctx context.Context, live Live) (*Job, error) {
 	err := rows.Get(ctx, l.Store.Tables, jobRows(live.ID), specKey, &sub)
 	switch {
 	case errors.Is(err, storage.ErrNotFound): // gc has removed the job
-		return nil, errors.Join(ErrNoJob, l.Store.Tables.Delete(ctx, FleetRows, LiveKey+live.ID))
+		return nil, errors.Join(ErrNoJob, l.unlist(ctx, live.ID))
 	case err != nil:
 		return nil, err
 	}
@@ -145,8 +145,15 @@ func (l *Ledger) create(ctx context.Context, live Live) (*Job, error) {
 
 // announce enqueues a stage that no worker began, and asks the autoscaler for a worker.
 func (l *Ledger) announce(ctx context.Context, job *Job) error {
-	if err := l.Enqueue(ctx, job, 1); err != nil || l.Store.Local {
+	if err := l.Enqueue(ctx, job, 1); err != nil {
 		return err
+	}
+	return l.askForWorker(ctx)
+}
+
+func (l *Ledger) askForWorker(ctx context.Context) error {
+	if l.Store.Local {
+		return nil
 	}
 	return taskqueue.EnsureDemand(ctx, l.Store.Queues)
 }
@@ -212,8 +219,8 @@ func (l *Ledger) Ended(ctx context.Context) ([]Summary, error) {
 
 // List returns all jobs, newest first: one query for those that ended, and a read for each live one.
 func (l *Ledger) List(ctx context.Context) ([]Summary, error) {
-	// A job enters the index before it leaves the live rows, so this order misses none.
-	live, err := rows.Query[Live](ctx, l.Store.Tables, FleetRows, LiveKey, LiveKey+"~")
+	// A job enters the index before its listing goes, so this order misses none.
+	live, err := l.listings(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -282,7 +289,7 @@ func (l *Ledger) Cancel(ctx context.Context, id string) (*Job, error) {
 			return nil, err
 		case !flagged:
 			// A distant client may lose every race against quick iterations; workers obey the flag.
-			if err := l.putLive(ctx, job, true); err != nil {
+			if err := l.listAgain(ctx, job, true); err != nil {
 				return nil, err
 			}
 			flagged = true
@@ -306,9 +313,9 @@ func (l *Ledger) Resume(ctx context.Context, id string) (*Job, error) {
 	next.State, next.Error, next.Rewinds, next.Claims = Running, nil, 0, nil
 	next.Epoch++
 	next.Loop.Began = next.Changed
-	// The live row is written on both sides of the swap: before, lest this
+	// The job is listed on both sides of the swap: before, lest this
 	// process die in between, and after, lest a worker retire the old job.
-	if err := l.putLive(ctx, next, false); err != nil {
+	if err := l.listAgain(ctx, next, false); err != nil {
 		return nil, err
 	}
 	if err := l.Swap(ctx, job, next); errors.Is(err, ErrStale) {
@@ -316,28 +323,7 @@ func (l *Ledger) Resume(ctx context.Context, id string) (*Job, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return next, errors.Join(l.putLive(ctx, next, false), l.announce(ctx, next))
-}
-
-// Revive restores the live row of a job that has not ended, should it be missing.
-func (l *Ledger) Revive(ctx context.Context, job *Job) error {
-	if job == nil || job.State.Ended() {
-		return nil
-	}
-	_, err := l.Store.Tables.Get(ctx, FleetRows, LiveKey+job.ID)
-	if errors.Is(err, storage.ErrNotFound) {
-		return l.putLive(ctx, job, false)
-	}
-	return err
-}
-
-func (l *Ledger) putLive(ctx context.Context, job *Job, cancel bool) error {
-	var sub submission
-	if err := rows.Get(ctx, l.Store.Tables, jobRows(job.ID), specKey, &sub); err != nil {
-		return err
-	}
-	sub.Header, sub.Epoch, sub.Cancel = job.Header, job.Epoch, cancel
-	return rows.Put(storage.Notifying(ctx), l.Store.Tables, FleetRows, LiveKey+job.ID, sub.Live, storage.Condition{})
+	return next, errors.Join(l.listAgain(ctx, next, false), l.announce(ctx, next))
 }
 
 // Output returns the JSON in a succeeded job's variable "result" or "files", or nil if it has none.

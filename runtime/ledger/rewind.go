@@ -32,7 +32,9 @@ func (l *Ledger) Rewind(ctx context.Context, job *Job, a *Attempt) (*Job, error)
 	switch {
 	case stage == job.Origin() && kind == "c" && narrow:
 		next = job.again(l.Now())
-	case stage != job.Origin():
+	case stage == job.Origin():
+		next.Levels = job.Levels
+	default:
 		next.Start()
 	}
 	if stage != job.Origin() && kind == "t" {
@@ -41,7 +43,7 @@ func (l *Ledger) Rewind(ctx context.Context, job *Job, a *Attempt) (*Job, error)
 			return nil, err
 		}
 		if mark, err := decodeJob(row); err == nil && mark.Nonce == job.Nonce {
-			next.Position, next.Shape, next.Iterations = mark.Position, mark.Shape, mark.Iterations
+			next.Position, next.Shape, next.Iterations, next.Levels = mark.Position, mark.Shape, mark.Iterations, mark.Levels
 		}
 	}
 	if !narrow {
@@ -70,7 +72,7 @@ func (l *Ledger) Restart(ctx context.Context, job *Job, why string) error {
 // Mark stores the state from which a stage that wrote lasting blobs can run again.
 // Results, if any, are those of its tasks, so that only the one that wrote a lost blob need run.
 func (l *Ledger) Mark(ctx context.Context, job *Job, results []byte) error {
-	mark := &Job{Nonce: job.Nonce, Position: job.Position, Shape: job.Shape, Summary: Summary{Iterations: job.Iterations}}
+	mark := &Job{Nonce: job.Nonce, Position: job.Position, Shape: job.Shape, Levels: job.Levels, Summary: Summary{Iterations: job.Iterations}}
 	if results != nil {
 		redo := ValueOf(results)
 		redo.Keeps = append(slices.Clip(job.Vars[RedoVar].Keeps), job.Origin())

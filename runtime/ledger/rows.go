@@ -19,7 +19,7 @@ var (
 const (
 	// JobsTable has a partition for each job, whose key is the job's id.
 	JobsTable = "jobs"
-	// LiveKey comes before a job's id in the key of its Live row.
+	// LiveKey comes before a job's id in the keys of its listings.
 	LiveKey = "job-"
 	jobKey  = "job"
 	specKey = "spec"

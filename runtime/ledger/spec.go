@@ -67,15 +67,3 @@ type Binary struct {
 	SHA256   string `json:"sha256"`
 	Platform string `json:"platform"` // GOOS/GOARCH
 }
-
-// Live is the row by which workers find a job. It stands until the job is retired.
-type Live struct {
-	Header
-	Nonce     string    `json:"nonce"`
-	Submitted time.Time `json:"submitted"`
-	// Output is the job's destination, which no other live job may overlap.
-	Output string `json:"output,omitempty"`
-	// Cancel asks the workers to cancel the job, if it is still in this Epoch.
-	Cancel bool `json:"cancel,omitempty"`
-	Epoch  int  `json:"epoch,omitempty"`
-}

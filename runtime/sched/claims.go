@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -113,10 +114,33 @@ func (c *renewal) setQuotas(n int) {
 
 // balanced reports whether all owners would finish soon enough that moving splits is not worth it.
 func (c *renewal) balanced() bool {
-	return !slices.ContainsFunc(c.members, func(m member) bool {
-		waves := (c.Owned[m.id].Len() + m.slots - 1) / m.slots
-		return waves > 0 && m.delay+float64(waves)*m.pace > c.best*worthMoving
-	})
+	return !slices.ContainsFunc(c.members, func(m member) bool { return c.finish(m) > c.best*worthMoving })
+}
+
+// finish returns when a member would have run the splits that it owns.
+func (c *renewal) finish(m member) float64 {
+	if c.Owned[m.id].Empty() {
+		return 0
+	}
+	return m.delay + m.waves(c.Owned[m.id])*m.pace
+}
+
+func (m member) waves(splits span.Set) float64 {
+	return math.Ceil(float64(splits.Len()) / float64(m.slots))
+}
+
+// ownersAreTooSlow reports whether the takers would load and run the warming splits well before a slow owner had run its own once more.
+func (c *renewal) ownersAreTooSlow() bool {
+	var loading, slowest float64
+	for _, m := range c.members {
+		if m.pace > slowWorker || m.delay > 0 {
+			slowest = max(slowest, c.finish(m))
+		}
+		if warming := c.Warming[m.id]; !warming.Empty() {
+			loading = max(loading, m.waves(warming)*cmp.Or(m.load, math.Inf(1)))
+		}
+	}
+	return slowest > 2*(c.best+loading)
 }
 
 // level finds takers for the splits that workers own beyond their quotas: those
@@ -170,11 +194,15 @@ func (c *renewal) settle() {
 	c.Settling = true
 }
 
-// handOver moves the warming splits that their takers have loaded.
+// handOver moves the warming splits that their takers have loaded, or all of them if waiting for that costs too much.
 func (c *renewal) handOver(held map[string]cache.Holding) {
 	ready, rest := map[string]span.Set{}, map[string]span.Set{}
+	atOnce := !c.Settling && c.ownersAreTooSlow()
 	for id, warming := range c.Warming {
-		ready[id] = warming.Intersect(held[id].Seen)
+		ready[id] = warming
+		if !atOnce {
+			ready[id] = warming.Intersect(held[id].Seen)
+		}
 		if !ready[id].Equal(warming) {
 			rest[id] = warming.Minus(ready[id])
 		}

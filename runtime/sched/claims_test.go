@@ -3,6 +3,7 @@ package sched
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/whorl-mr/whorl/cache"
@@ -24,7 +25,7 @@ func TestClaimsSettle(t *testing.T) {
 		var members []member
 		for stage := range 200 {
 			if stage < 20 && r.IntN(2) == 0 || len(members) == 0 {
-				members = append(members, member{fmt.Sprintf("w%03d", stage), 1 + r.IntN(2), 1, 0})
+				members = append(members, member{id: fmt.Sprintf("w%03d", stage), slots: 1 + r.IntN(2), pace: 1})
 			} else if stage < 20 && len(members) > 1 && r.IntN(3) == 0 {
 				members = members[1:]
 			}
@@ -60,6 +61,31 @@ func TestClaimsSettle(t *testing.T) {
 		}
 		if reads > 0 || claims.Claimed().Len() != n || !renew(claims, n, members, false).balanced() || ranges > 2*len(members) {
 			t.Fatalf("seed %d: %d reads, and claims %+v", seed, reads, claims)
+		}
+	}
+}
+
+func TestAVeryLargeFleetLeavesWorkersOutOfShortStages(t *testing.T) {
+	for _, c := range []struct {
+		tasks   int
+		seconds float64
+		bytes   int64
+		want    int
+	}{
+		{tasks: 1024, seconds: 0.01, want: largeFleet},
+		{tasks: 1024, want: largeFleet}, // nothing has been measured
+		{tasks: 1024, seconds: 2, want: 512},
+		{tasks: 1000, seconds: 60, want: 1000},
+		{tasks: 1024, seconds: 0.01, bytes: 100 << 30, want: 400}, // fewer could not cache the input
+	} {
+		row := &ledger.Job{Shape: ledger.Shape{Tasks: c.tasks, Data: "splits", Bytes: c.bytes}}
+		var members []member
+		for i := range 1000 {
+			members = append(members, member{id: fmt.Sprint("w", i), slots: 1, memory: 1 << 30, pace: c.seconds})
+		}
+		row.Cutoff = cutoff(members, row, row)
+		if got := len(slices.DeleteFunc(members, func(m member) bool { return row.LeavesOut(m.id) })); got != c.want {
+			t.Errorf("%+v: %d workers take part", c, got)
 		}
 	}
 }

@@ -36,8 +36,8 @@ type results struct {
 	held, storing int64
 	// overlapped says that tasks ran beside that commit, and may have held some results to combine them.
 	overlapped bool
-	// unread says that the worker must read the commits once it has no task left, since its own may have completed them.
-	unread bool
+	// mustRead says that the worker must read the commits once it has no task left, since its own may have completed them.
+	mustRead bool
 	// slotTime is that of the attempts that have ended, the last of them at lastEnd.
 	slotTime time.Duration
 	lastEnd  time.Time
@@ -52,7 +52,7 @@ func (s *Scheduler) commitIsDue(st *stage) bool {
 	}
 	// A worker that has yet to find the queue empty is not done.
 	mayGetMore := st.queuePoll == nil && st.mayBeQueued() && s.wantsTasks(st)
-	return !st.has(unfinished) && !mayGetMore && (st.has(finished) || st.unread)
+	return !st.has(unfinished) && !mayGetMore && (st.has(finished) || st.mustRead)
 }
 
 // commit stores the finished tasks' results.
@@ -67,10 +67,10 @@ func (s *Scheduler) commit(st *stage) {
 	}
 	a := Commit{Read: !st.has(pending)}
 	// An earlier commit may have completed a subtree, whose root no other worker would commit.
-	if st.unread && len(st.row.Levels) > 0 {
+	if st.mustRead && len(st.row.Levels) > 0 {
 		a.Doubt = st.with(taken)
 	}
-	st.unread = !a.Read
+	st.mustRead = !a.Read
 	s.sendCommit(st, storing, a)
 }
 

@@ -28,8 +28,8 @@ const (
 	leaveFor = 10 * time.Minute
 )
 
-// troubles is what has failed in a stage on this worker.
-type troubles struct {
+// failureState is what has failed in a stage on this worker.
+type failureState struct {
 	// failures holds the attempts that wait for a verdict, oldest first.
 	failures []ledger.Attempt
 	retries  []retry
@@ -59,7 +59,7 @@ type misfit struct {
 func (e StageFailed) apply(s *Scheduler) {
 	if st := s.stageOf(e.Stage); st != nil {
 		// Results may have been lost with it. Reading the commits shows which.
-		st.request, st.storing, st.unread, st.failures = nothing, 0, st.step != nil, append(st.failures, e.Failure)
+		st.request, st.storing, st.mustRead, st.failures = nothing, 0, st.step != nil, append(st.failures, e.Failure)
 	}
 }
 
@@ -204,7 +204,7 @@ func (s *Scheduler) standAside(st *stage) {
 	st.add(st.all(), running|failed|finished|committing, "")
 	s.handBack(st)
 	s.doIn(st.job.program, Leave{st.id})
-	st.aside, st.step, st.unread, st.failures, st.commitAt = true, nil, false, nil, time.Time{}
+	st.aside, st.step, st.mustRead, st.failures, st.commitAt = true, nil, false, nil, time.Time{}
 }
 
 // reconsider takes a stage up again once no other worker is likely to finish it.

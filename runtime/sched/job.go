@@ -37,6 +37,8 @@ type job struct {
 	// outdated asks for the row to be read, and reading says that it is being read. askedAt is when it last was.
 	outdated, reading bool
 	askedAt           time.Time
+	// readDue is when that read should have been made. It is before askedAt if the machine was held up.
+	readDue time.Time
 	// currentAt is the latest time at which row is known to have been the job's row.
 	currentAt time.Time
 	// ending says that the worker is ending, rewinding or retiring the job, and gone that it has left it.
@@ -128,6 +130,9 @@ func (s *Scheduler) movedOn(j *job) bool {
 	if live == nil || live.Nonce != j.row.Nonce || live.Epoch > j.row.Epoch {
 		return true
 	}
+	if s.isSpare(j) {
+		return s.now.Sub(j.askedAt) >= spareFor
+	}
 	return slices.ContainsFunc(s.view.Workers, func(w *fleet.Worker) bool {
 		a := w.Activity(j.live.ID)
 		return a != nil && a.Stage > j.row.Stage && !w.Dead
@@ -146,7 +151,7 @@ func (s *Scheduler) followJob(j *job) {
 	case j.row == nil:
 	case live != nil && live.Cancel && live.Epoch == j.row.Epoch && live.Nonce == j.row.Nonce:
 		s.endJob(j, ledger.Cancelled, nil)
-	case j.stage == nil:
+	case j.stage == nil && !s.isSpare(j):
 		s.beginStage(j)
 	}
 }
@@ -160,7 +165,10 @@ func (s *Scheduler) readJob(j *job) {
 		}
 	}
 	if !j.reading && under < s.self.Slots+spareReads {
-		j.reading, j.outdated, j.askedAt = true, false, s.now
+		j.reading, j.outdated, j.askedAt, j.readDue = true, false, s.now, s.now
+		if j.stage != nil && s.reached(j.stage.rowPoll.due()) {
+			j.readDue = j.stage.rowPoll.due()
+		}
 		s.do(ReadJob{j.live, j.row, s.view.Job(j.live.ID) == nil})
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/whorl-mr/whorl/cache"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -57,7 +55,10 @@ type Placement struct {
 // Prefetched says that workers may have fetched next's input early.
 func Place(c Closer, last, next *ledger.Job, work []ledger.Work, prefetched bool) *Placement {
 	p := &Placement{closer: c, next: next, members: c.members(next, work)}
-	p.Workers, p.Lanes = len(p.members), max(len(p.members), len(c.View.Able(&next.Header)))
+	next.Cutoff = cutoff(p.members, last, next)
+	p.members = slices.DeleteFunc(p.members, func(m member) bool { return next.LeavesOut(m.id) })
+	compare(p.members, next.Tasks)
+	p.Workers, p.Lanes = len(p.members), max(len(p.members), len(takingPart(c.View, next)))
 	// Jobs that share the queue keep it shallow enough for one read to show them all, so that a huge job cannot hide a small one.
 	if jobs := len(c.View.Jobs); jobs > 1 {
 		p.Lanes = min(p.Lanes, max(storage.MaxReceive*3/4/jobs, 1))
@@ -107,12 +108,13 @@ func (p *Placement) Apply(held map[string]cache.Holding) {
 	}
 }
 
-// member is a worker that may be given tasks. Pace is its time for one, and delay
-// how much later than the others its commits arrive, both in the median worker's tasks.
+// member is a worker that may be given tasks. Pace is its time for one, load its time to load a split, and delay
+// how much later than the others its commits arrive. All are in seconds until compare has run, and 0 if unknown.
 type member struct {
-	id          string
-	slots       int
-	pace, delay float64
+	id                string
+	slots             int
+	memory            int64
+	pace, load, delay float64
 }
 
 // members returns those for a stage, sorted by id. Workers that have just committed count even if the view is too
@@ -134,32 +136,35 @@ func (c Closer) members(next *ledger.Job, work []ledger.Work) []member {
 		if leaving[w.ID] || !worked[w.ID] && c.View.Overdue(w) || a.Unneeded || a.TooSmall && next.Data != "" || w.Memory < next.Memory {
 			continue
 		}
-		m, speed := member{id: w.ID, slots: w.Slots}, a.Speed
+		m, speed := member{id: w.ID, slots: w.Slots, memory: w.Memory}, a.Speed
 		if w.ID == c.ID {
 			speed = c.Speed
 		}
 		if !speed.Old {
-			m.pace, m.delay = speed.Steps[next.Step].Seconds, speed.Delay
+			m.pace, m.load, m.delay = speed.Steps[next.Step].Seconds, speed.Load, speed.Delay
 		}
 		members = append(members, m)
 	}
 	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.id, b.id) })
-	compare(members, next.Tasks)
 	return members
 }
 
 // compare turns the members' seconds into multiples of the median task, and drops the differences that are noise.
 func compare(members []member, tasks int) {
-	var paces, delays []float64
+	var paces, loads, delays []float64
 	slots := 0
 	for _, m := range members {
-		paces, delays, slots = append(paces, m.pace), append(delays, m.delay), slots+m.slots
+		paces, loads, delays = append(paces, m.pace), append(loads, m.load), append(delays, m.delay)
+		slots += m.slots
 	}
-	pace, delay := median(paces), median(delays)
+	pace, load, delay := median(paces), median(loads), median(delays)
 	waves := math.Ceil(float64(tasks) / float64(slots))
 	usual := pace*waves + delay
 	for i, m := range members {
-		members[i].pace, members[i].delay = 1, 0
+		members[i].pace, members[i].load, members[i].delay = 1, 0, 0
+		if pace > 0 {
+			members[i].load = cmp.Or(m.load, load) / pace
+		}
 		if m.pace > 0 && max(m.pace, pace)*waves >= measurable && (m.pace > evenBand*pace || m.pace < pace/evenBand) {
 			members[i].pace = m.pace / pace
 		}
@@ -172,10 +177,9 @@ func compare(members []member, tasks int) {
 // plans reports whether this worker runs the first task of a new job. One worker is drawn from
 // all that can, and one from those with a free slot, so that a job needs no message to start.
 func (s *Scheduler) plans(row *ledger.Job) bool {
-	draw := func(id string) uint64 { return xxh3.HashString(row.Nonce + id) }
 	amongAll, amongFree := true, s.self.Busy < s.self.Slots
 	for _, w := range s.view.Able(&row.Header) {
-		if !s.view.Overdue(w) && draw(w.ID) < draw(s.self.ID) {
+		if !s.view.Overdue(w) && row.Draw(w.ID) < row.Draw(s.self.ID) {
 			amongAll, amongFree = false, amongFree && w.Busy >= w.Slots
 		}
 	}
@@ -192,13 +196,13 @@ func (s *snapshot) keep(run span.Set) span.Set {
 	}
 	if s.Job.Data != "" && s.Job.Workers > 1 && s.Own.Taken.Empty() && len(s.View.Jobs) == 1 {
 		all := 0
-		for _, w := range s.View.Able(&s.Job.Header) {
+		for _, w := range takingPart(s.View, s.Job) {
 			all += w.Slots
 		}
 		return run.Slice(0, max(s.Job.Tasks*slots/max(all, slots)+1, slots))
 	}
 	// Where jobs share the queue, a run may be meant for many workers.
-	if workers := len(s.View.Able(&s.Job.Header)); len(s.View.Jobs) > 1 && workers > 0 {
+	if workers := len(takingPart(s.View, s.Job)); len(s.View.Jobs) > 1 && workers > 0 {
 		most = min(most, max(2*((s.Job.Tasks+workers-1)/workers), slots))
 	}
 	n := max((most+1)/2, slots)

@@ -130,8 +130,8 @@ func (e Viewed) apply(s *Scheduler) {
 	case len(s.jobs) > 0:
 	case s.self.Only != "" && s.division.Waiting(s.self.Only) == "":
 		s.exit(nil)
-	case s.now.Before(halfway) && s.lookAt.IsZero() && s.polls.TokensAt(s.now) >= 1:
-		// An idle worker has no polls to make, so it looks for jobs twice as often.
+	case s.now.Before(halfway) && s.lookAt.IsZero() && s.polls.TokensAt(s.now) >= pollBurst-1:
+		// An idle worker has no polls to make, so it looks for jobs twice as often. It saves a burst for its next job.
 		s.polls.ReserveN(s.now, 1)
 		s.lookAt = halfway
 	}

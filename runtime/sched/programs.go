@@ -76,7 +76,7 @@ func (e ProgramEnded) apply(s *Scheduler) {
 		st.add(st.all(), running|finished|committing, ledger.Retry)
 		failure := e.Failure
 		failure.Stage, failure.Step, failure.Task = st.row.Stage, st.row.Step, ledger.MergeTask
-		st.id, st.step, st.request, st.unread = s.newID(), nil, nothing, true
+		st.id, st.step, st.request, st.mustRead = s.newID(), nil, nothing, true
 		st.failures, j.warmup.loading = append(st.failures, failure), nil
 	}
 }

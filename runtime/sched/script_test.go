@@ -149,7 +149,7 @@ func (s *script) run(command []string) {
 func peerOf(id string, w words) *fleet.Worker {
 	a := fleet.Activity{
 		Job: cmp.Or(w["job"], "j"), Stage: w.int("stage", 1), Taken: parseSet(w["taken"]), Pending: parseSet(w["pending"]),
-		Stolen: parseSet(w["stolen"]), WantsTasks: w.has("wants"), Folding: w.has("folding"),
+		Stolen: parseSet(w["stolen"]), WantsTasks: w.has("wants"), Folding: w.has("folding"), Unneeded: w.has("unneeded"),
 		Speed: fleet.Speed{Steps: map[string]fleet.StepSpeed{"step": {Seconds: float64(w.int("pace", 0))}}},
 	}
 	for task := range parseSet(w["running"]).All() {
@@ -224,6 +224,7 @@ func (s *script) event(command []string, name string, w words) Event {
 func (s *script) row(id string, w words) *ledger.Job {
 	row := &ledger.Job{Nonce: id, Stage: w.int("stage", 1), Epoch: w.int("epoch", 0), Carried: w.int("carried", 0), Shape: ledger.Shape{Step: "step", Tasks: w.int("tasks", 1), Data: w["data"]}}
 	row.ID, row.Name, row.State, row.Changed, row.Totals.Tasks = id, "job", ledger.State(cmp.Or(w["state"], "running")), s.now, row.Stage
+	row.Cutoff = uint64(w.int("cutoff", 0))
 	row.Direct = map[string]span.Set{"me": parseSet(w["me"])}
 	for id := range s.peers {
 		row.Direct[id] = parseSet(w[id])
@@ -235,8 +236,7 @@ func failureOf(task int, w words) ledger.Attempt {
 	return ledger.Attempt{Task: task, Step: "step", Outcome: ledger.Erred, Error: "boom", Lost: w["lost"], Needs: int64(w.int("needs", 0))}
 }
 
-// attemptsOf reads attempts=WORKER:OUTCOME,... at the task that the word task names.
-// parseAttempts reads attempts=WORKER:OUTCOME,... They began long ago, unless the command has the word now.
+// parseAttempts reads attempts=WORKER:OUTCOME,... at the task that the word task names. They began long ago, unless the command has the word now.
 func (s *script) parseAttempts(w words) (attempts []ledger.Attempt) {
 	for _, item := range strings.FieldsFunc(w["attempts"], func(r rune) bool { return r == ',' }) {
 		worker, outcome, _ := strings.Cut(item, ":")

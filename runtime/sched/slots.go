@@ -273,7 +273,7 @@ func (s *Scheduler) succeeded(a *attempt, work ledger.Work) {
 	s.blamed = 0
 	if a.isolated {
 		st.move(span.One(a.task), running, committed)
-		st.unread = true
+		st.mustRead = true
 		return
 	}
 	st.move(span.One(a.task), running, finished)

@@ -85,7 +85,7 @@ type stage struct {
 
 	results
 	recovery
-	troubles
+	failureState
 }
 
 func (st *stage) has(statuses status) bool {
@@ -174,7 +174,8 @@ func (e Entered) apply(s *Scheduler) {
 	s.withdraw(e.Forgotten...)
 	s.noteCache(e.Cache)
 	if st := s.stageOf(e.Stage); st != nil {
-		st.request, st.step, st.delay = nothing, &e.Step, s.now.Sub(st.began)
+		// The pause before a poll is the worker's own choice, and says nothing of its speed.
+		st.request, st.step, st.delay = nothing, &e.Step, min(s.now.Sub(st.began), s.now.Sub(st.job.readDue))
 		if st.row.Carried > 0 {
 			s.sendCommit(st, resuming, Commit{Read: true, Doubt: st.all(), Recover: true})
 		}
@@ -224,7 +225,7 @@ func (s *Scheduler) tendStage(st *stage) {
 		s.commit(st) // should the failure end the job, resuming it will not run these tasks again
 	case len(st.failures) > 0:
 		s.report(st)
-	case s.self.Draining && !st.has(unfinished|finished) && !st.unread:
+	case s.self.Draining && !st.has(unfinished|finished) && !st.mustRead:
 		s.leaveJob(st.job)
 		return
 	case st.aside:
@@ -245,7 +246,7 @@ func (s *Scheduler) pollRow(st *stage) {
 	j := st.job
 	switch {
 	case st.request == closing:
-	case st.has(unfinished|finished) || st.unread || st.request == storing || st.request == entering:
+	case st.has(unfinished|finished) || st.mustRead || st.request == storing || st.request == entering:
 		st.rowPoll = nil
 		return
 	case st.rowPoll == nil:
@@ -272,7 +273,11 @@ func (s *Scheduler) beginWait(st *stage) *poller {
 	lengths := j.lengths[row.Step]
 	usual := max(min(lengths[0], lengths[1])-s.now.Sub(st.began), 0)
 	j.bystander = nil
-	p := newPoller(s.now, time.Duration(len(s.view.Workers))*pollPerWorker, usual)
+	pollers := len(s.view.Workers)
+	if row.Cutoff != 0 {
+		pollers = row.Workers
+	}
+	p := newPoller(s.now, time.Duration(pollers)*pollPerWorker, usual)
 	p.age = s.now.Sub(st.began)
 	return p
 }

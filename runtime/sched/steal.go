@@ -101,10 +101,27 @@ func (s *snapshot) stolenByOthers() span.Set {
 	return span.Union(stolen).Minus(s.Own.Stolen)
 }
 
-// yield drops the pending tasks that other workers have stolen. It also forgets this worker's
-// thefts once their victims have dropped them, so that a third worker can take them in turn.
+// keptByOthers returns the tasks that other workers will not give up if this one has them too: those
+// that they have started, and all those of the workers whose ids come first.
+func (s *snapshot) keptByOthers() span.Set {
+	var kept []span.Set
+	for _, p := range s.peers() {
+		if p.ID < s.Self.ID && !p.Draining {
+			kept = append(kept, p.Taken)
+		} else {
+			kept = append(kept, p.Taken.Minus(p.Pending))
+		}
+	}
+	return span.Union(kept)
+}
+
+// yield drops the pending tasks that other workers have stolen, or were also given by a message that came twice. It also
+// forgets this worker's thefts once their victims have dropped them, so that a third worker can take them in turn.
 func (st *stage) yield(s *snapshot) {
 	st.move(s.stolenByOthers(), pending, elsewhere)
+	if received := st.tasks.Where(func(t task) bool { return t.queued && t.status == pending && t.kind == "" }); !received.Empty() {
+		st.move(received.Intersect(s.keptByOthers()), pending, elsewhere)
+	}
 	dropped := s.Own.Stolen
 	for _, p := range s.peers() {
 		dropped = dropped.Minus(p.Pending)

@@ -2,10 +2,14 @@ package memory
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"slices"
+	"strconv"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/storage"
 )
@@ -52,11 +56,34 @@ func (b blobs) Put(ctx context.Context, name string, opt storage.PutOptions, wri
 		return storage.Blob{}, err
 	}
 	size := int64(buf.Len()) * b.weight(name)
+	if size > pieceBytes {
+		if err := b.putBlocks(ctx, name, size); err != nil {
+			return storage.Blob{}, err
+		}
+		size = 0
+	}
 	return storage.Send(ctx, int(size), func(ctx context.Context) (storage.Blob, error) {
 		return result(ctx, b.client, Call{Kind: Blob, Op: "Put", Name: name, Write: true}, size, func(*load) (storage.Blob, error) {
 			return b.save(name, opt, buf.Bytes())
 		})
 	})
+}
+
+// putBlocks takes the time that a large blob's blocks take. As with Azure, each is a request of its own, and none is visible.
+func (b blobs) putBlocks(ctx context.Context, name string, size int64) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(uploadConnections)
+	for at := int64(0); at < size && ctx.Err() == nil; at += pieceBytes {
+		call, block := Call{Kind: Blob, Op: "PutBlock", Name: name, Key: strconv.FormatInt(at, 10)}, min(pieceBytes, size-at)
+		group.Go(func() error {
+			_, err := storage.Send(ctx, int(block), func(ctx context.Context) (struct{}, error) {
+				return struct{}{}, b.call(ctx, call, block, func(*load) error { return nil })
+			})
+			return err
+		})
+	}
+	stopped := context.Cause(ctx)
+	return cmp.Or(group.Wait(), stopped)
 }
 
 func (b blobs) Copy(ctx context.Context, name, from string, opt storage.PutOptions) (storage.Blob, error) {

@@ -82,7 +82,7 @@ func (c *client) roundTrip(ctx context.Context, call Call, sent int64, effect fu
 	c.mu.Lock()
 	half := c.trip(call.Kind) / 2
 	c.mu.Unlock()
-	if err := c.transfer(ctx, &c.up, sent, uploadConnections); err != nil {
+	if err := c.transfer(ctx, &c.up, sent); err != nil {
 		return err
 	}
 	arrives := time.Now().Add(half)
@@ -100,7 +100,7 @@ func (c *client) roundTrip(ctx context.Context, call Call, sent int64, effect fu
 	if err := c.Sleep(ctx, half+morePages); err != nil {
 		return err
 	}
-	if err := c.transfer(ctx, &c.down, l.bytes, 1); err != nil {
+	if err := c.transfer(ctx, &c.down, l.bytes); err != nil {
 		return err
 	}
 	return outcome

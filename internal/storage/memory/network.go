@@ -49,17 +49,17 @@ type route struct {
 	account *link
 }
 
-// transfer waits while bytes pass along a route, on up to so many connections.
-func (c *client) transfer(ctx context.Context, r *route, bytes int64, connections int64) error {
+// transfer waits while bytes pass along a route, on one connection.
+func (c *client) transfer(ctx context.Context, r *route, bytes int64) error {
 	for bytes > 0 && !c.direct {
-		now, batch := time.Now(), min(bytes, connections*pieceBytes)
+		now, piece := time.Now(), min(bytes, pieceBytes)
 		c.mu.Lock()
-		wait := max(timeFor(min(batch, pieceBytes), c.opt.Bandwidth.Connection), r.machine.carry(now, batch), r.account.carry(now, batch))
+		wait := max(timeFor(piece, c.opt.Bandwidth.Connection), r.machine.carry(now, piece), r.account.carry(now, piece))
 		c.mu.Unlock()
 		if err := c.Sleep(ctx, wait); err != nil {
 			return err
 		}
-		bytes -= batch
+		bytes -= piece
 		storage.Progress(ctx)
 	}
 	return nil
@@ -96,7 +96,7 @@ func (d *download) Read(p []byte) (int, error) {
 		return 0, d.end
 	}
 	if d.arrived == 0 {
-		if err := d.client.transfer(d.ctx, &d.client.down, d.nextPiece(), 1); err != nil {
+		if err := d.client.transfer(d.ctx, &d.client.down, d.nextPiece()); err != nil {
 			return 0, err
 		}
 	}
