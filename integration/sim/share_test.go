@@ -114,19 +114,24 @@ func TestASmallJobPassesALargeOne(t *testing.T) {
 		"one pass":         {loopFlags{Tasks: 16, Work: time.Second}, loopFlags{Tasks: 1600, Work: time.Second}},
 		"quick iterations": {loopFlags{Tasks: 8, Rounds: 50, Work: 20 * time.Millisecond}, loopFlags{Tasks: 400, Work: 2 * time.Second}},
 	} {
-		sim.Run(t, azure(1+*firstSeed), func(f *sim.Fleet) {
-			f.StartN(2, worker.Config{Slots: 2})
-			offer(f, ledger.Header{ID: "alone"}, test.small)
-			alone := took(f, "alone")
-			offer(f, ledger.Header{ID: "large"}, test.large)
-			f.Sleep(10 * time.Second)
-			offer(f, ledger.Header{ID: "small"}, test.small)
-			behind := took(f, "small")
-			f.T.Logf("%s: %.1f s alone, %.1f s behind a job 100 times larger", name, alone, behind)
-			if behind > 2.5*alone+2*test.large.Work.Seconds() {
-				f.T.Fail()
-			}
-		})
+		// Single runs of the quick loop differ by a factor of three, depending on when the large job's tasks end.
+		const runs = 8
+		var alone, behind float64
+		for seed := range uint64(runs) {
+			sim.Run(t, azure(seed), func(f *sim.Fleet) {
+				f.StartN(2, worker.Config{Slots: 2})
+				offer(f, ledger.Header{ID: "alone"}, test.small)
+				alone += took(f, "alone") / runs
+				offer(f, ledger.Header{ID: "large"}, test.large)
+				f.Sleep(10 * time.Second)
+				offer(f, ledger.Header{ID: "small"}, test.small)
+				behind += took(f, "small") / runs
+			})
+		}
+		t.Logf("%s: on average %.1f s alone, and %.1f s behind a job 100 times larger", name, alone, behind)
+		if behind > 2.5*alone+2*test.large.Work.Seconds() {
+			t.Fail()
+		}
 	}
 }
 
