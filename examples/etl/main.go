@@ -59,7 +59,7 @@ func plan(p *whorl.Plan, _ whorl.NoFlags) error {
 	counts := whorl.Aggregate(p, "count", whorl.JSONLines[event](p, whorl.From("events")), countEvent, activity.add)
 	latest := whorl.TopPerKey(p, "latest", whorl.Parquet[order](p, whorl.From("orders")), 1,
 		func(o order) int64 { return o.OrderID }, func(a, b order) int { return cmp.Compare(b.Version, a.Version) })
-	known := whorl.InnerJoin(p, "customer", latest, whorl.CSV[customer](p, whorl.From("customers")),
+	known := whorl.InnerJoin(p, "customer", latest, whorl.CSV[customer](p, whorl.From("customers")), // no customer has the id -1
 		func(o order) int64 { return valueOr(o.CustomerID, -1) }, func(c customer) int64 { return c.CustomerID }, whorl.SmallRight())
 	sales := whorl.Map(p, "sales", whorl.LeftJoin(p, "activity", known, counts,
 		func(o placed) int64 { return o.Left.OrderID }, func(c counted) int64 { return c.Key }, whorl.SmallRight()), toSale)

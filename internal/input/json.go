@@ -171,7 +171,7 @@ func (n *jsonNode) fill(b *batch, values *table.Column, bad table.Bad, other fun
 	}
 	if n.keys == nil {
 		n.keys = table.NewKeys(slices.Collect(slices.Chunk(n.names, 1)))
-		n.keys.Other = other
+		n.keys.Other, n.keys.Reuse = other, true
 	}
 	for i, inner := range n.keys.Split(values, bad) {
 		n.children[i].fill(b, inner, func(int, error) {}, other) // a value that is no object has no members

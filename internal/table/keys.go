@@ -9,6 +9,8 @@ import (
 type Keys struct {
 	// Other, if set, is given the members that match no name.
 	Other func(row int, key, value string)
+	// Reuse lets each Split overwrite the last one's result, which a recursive type would still need.
+	Reuse bool
 
 	index  *Index
 	owners []int // the column of each of the index's names
@@ -49,9 +51,11 @@ func (k *Keys) match(key string) keyMatch {
 	return m
 }
 
-// Split returns a JSON column for each of the columns, which is valid until the next call.
-// Of two keys that match one column, the closer wins.
+// Split returns a JSON column for each of the columns. Of two keys that match one column, the closer wins.
 func (k *Keys) Split(objects *Column, bad Bad) []*Column {
+	if !k.Reuse {
+		k.cells = nil
+	}
 	k.cells = append(k.cells[:0], make([]string, k.width*objects.Len)...)
 	cells, distances := k.cells, make([]int, k.width)
 	var row, place int
