@@ -99,7 +99,7 @@ func New(cfg Config) *Worker {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)).With("worker", cfg.ID)
 	self := fleet.Worker{
 		ID: cfg.ID, Host: host, Platform: goruntime.GOOS + "/" + goruntime.GOARCH, Started: time.Now().UTC(),
-		Slots: cfg.Slots, Cost: cfg.Cost, Memory: cfg.Memory, Only: cfg.Only, Codes: map[string]string{},
+		Slots: cfg.Slots, Cost: cfg.Cost, Memory: cfg.Memory, CacheLimit: cfg.Cache, Only: cfg.Only, Codes: map[string]string{},
 		AllowShipped: cfg.AllowShipped, Hosts: cfg.AllowShipped && cfg.Launch != nil && cfg.Only == "",
 	}
 	for name, job := range cfg.Jobs {

@@ -3,166 +3,260 @@
 package operate
 
 import (
-	"context"
 	"fmt"
-	"os/exec"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/integration/rig"
+	"github.com/whorl-mr/whorl/internal/rows"
+	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/testenv"
+	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
-// browser is a tab in headless Chromium.
-type browser struct {
-	t   *testing.T
-	ctx context.Context
+// dashboard is what the tests of the dashboard share: one store, one browser and, once it has started, one server.
+type dashboard struct {
+	*browser
+	azurite *testenv.AzuriteServer
+	// staged and whorl are two programs on the store.
+	staged, whorl *rig.Site
+	// holder is the worker that holds a task of the job "forty".
+	server, holder *rig.Process
+	// The server reaches the store's tables through a proxy that can be cut, and that counts queries of the whole index.
+	cut        atomic.Bool
+	indexReads atomic.Int32
 }
 
-// newBrowser starts one. Its test fails if a script throws, or if a page asks anything of another origin.
-func newBrowser(t *testing.T, origin string) browser {
-	names := []string{"google-chrome", "chromium", "chromium-browser"}
-	i := slices.IndexFunc(names, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
-	if i < 0 {
-		t.Skipf("no browser: none of %s is on the PATH", names)
-	}
-	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.ExecPath(names[i]), chromedp.DisableGPU,
-		chromedp.WindowSize(1280, 1600), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	t.Cleanup(cancel)
-	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(quit)
+func TestDashboard(t *testing.T) {
+	t.Parallel()
+	azurite, err := testenv.StartAzurite()
+	testenv.Require(t, err)
+	t.Cleanup(azurite.Stop)
+	d := &dashboard{azurite: azurite, staged: newSite(t, azurite.ConnectionString), whorl: rig.New(t, azurite.ConnectionString)}
+	d.browser = newBrowser(t)
 
-	var mu sync.Mutex
-	var faults []string
-	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithListener(func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch e := event.(type) {
-		case *runtime.EventExceptionThrown:
-			faults = append(faults, fmt.Sprintf("%s %+v", e.ExceptionDetails.Text, e.ExceptionDetails.Exception))
-		case *network.EventRequestWillBeSent:
-			if !strings.HasPrefix(e.Request.URL, origin) && !strings.HasPrefix(e.Request.URL, "data:") {
-				faults = append(faults, "a request for "+e.Request.URL)
-			}
+	d.run("DefaultTokenAndEmptyStore", d.defaultToken)
+	// These jobs run, and the killed worker's lease runs out, while the next tests wait for warnings.
+	d.startBuiltins(t)
+	lost, rescuer := d.killAWorker(t)
+	d.run("TokenFieldBehindTLS", d.tokenField)
+	d.run("StoppedServer", d.stoppedServer)
+	d.run("CutStore", d.cutStore)
+	d.run("LostWorker", func(t *testing.T) { d.lostWorker(t, lost, rescuer) })
+	d.run("FailedMapper", d.failedMapper)
+	d.run("FinalInertia", d.finalInertia)
+	d.run("SlowestTaskAndPlan", d.slowestTask)
+	d.run("OnlyChangesAreFetched", d.onlyChanges)
+	d.run("ScrollSearchAndFocus", d.scrollSearchAndFocus)
+	d.run("LiveLoop", d.liveLoop)
+	d.run("TextStaysText", d.textStaysText)
+	d.run("CountsOnAfterADrain", d.countsOn)
+	d.run("CancelledInItsFirstStep", d.cancelled)
+	d.run("Workers", d.workersPage)
+}
+
+func statusOf(t *testing.T, client *http.Client, address string) int {
+	response, err := client.Get(address)
+	testenv.Require(t, err)
+	defer response.Body.Close()
+	return response.StatusCode
+}
+
+func (d *dashboard) defaultToken(t *testing.T) {
+	server := d.whorl.Start("ui", "--listen=127.0.0.1:0")
+	link := server.FirstLine()
+	address, token, _ := strings.Cut(link, "/?token=")
+	for path, want := range map[string]int{"/metrics": 200, "/healthz": 200, "/api/jobs": 401, "/api/fleet": 401} {
+		if got := statusOf(t, http.DefaultClient, address+path); got != want {
+			t.Errorf("%s gives %d without a token, want %d", path, got, want)
+		}
+	}
+	d.do(chromedp.Navigate(address))
+	d.sees(1, "#sign-in", "needs its token")
+
+	d.do(chromedp.Navigate(link))
+	d.sees(1, ".empty", d.azurite.Blob)
+	d.sees(1, ".empty pre", "whorl wordcount -")
+	d.until("!(location.href + document.documentElement.outerHTML).includes(%q)", token)
+	if strings.Contains(server.Stderr(), token) {
+		t.Error("the server logs its token")
+	}
+	d.looksRight()
+	d.press("#to-fleet")
+	d.sees(1, "#workers", "No worker is here")
+}
+
+// relay returns a proxy for a server on loopback, which first calls inspect.
+func relay(t *testing.T, target string, inspect func(*http.Request)) http.Handler {
+	address, err := url.Parse(target)
+	testenv.Require(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(address)
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		inspect(r)
+		proxy.ServeHTTP(w, r)
+	})
+}
+
+// fill lists 1,000 jobs whose ids differ only at their end. The first 20 stay above those that tests run.
+func (d *dashboard) fill(t *testing.T) {
+	tables := d.whorl.Ledger().Store.Tables
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i := range 1000 {
+		at := time.Now().Add(time.Duration(20-i) * time.Hour)
+		job := ledger.Summary{State: ledger.Succeeded, Submitted: at, Changed: at}
+		job.ID, job.Name = fmt.Sprintf("nightly-wordcount-of-all-the-logs-from-europe-west-%04d", i), "wordcount"
+		group.Go(func() error {
+			return rows.Put(t.Context(), tables, storage.Partition{Table: "index", Key: "jobs"}, job.ID, job, storage.Condition{})
+		})
+	}
+	testenv.Require(t, group.Wait())
+}
+
+// tokenField starts the server that all later tests use, behind a TLS proxy and under a path.
+func (d *dashboard) tokenField(t *testing.T) {
+	const token = "a token/for+these=tests"
+	d.fill(t)
+	endpoint := regexp.MustCompile(`TableEndpoint=(http://[\d.:]+)`).FindStringSubmatch(d.whorl.Storage)[1]
+	tables := httptest.NewServer(relay(t, endpoint, func(r *http.Request) {
+		if d.cut.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		if strings.Contains(r.URL.Query().Get("$filter"), "'jobs'") {
+			d.indexReads.Add(1)
 		}
 	}))
-	t.Cleanup(func() {
-		closeTab()
-		mu.Lock()
-		defer mu.Unlock()
-		for _, fault := range faults {
-			t.Error(fault)
+	site := *d.whorl
+	site.T.Cleanup(tables.Close)
+	site.Storage, site.Env = strings.Replace(site.Storage, endpoint, tables.URL, 1), []string{"WHORL_UI_TOKEN=" + token}
+	d.server = site.Start("ui", "--listen=127.0.0.1:0")
+	proxy := httptest.NewTLSServer(http.StripPrefix("/whorl", relay(t, d.server.FirstLine(), func(r *http.Request) {
+		if strings.Contains(r.RequestURI, "these") {
+			site.T.Error("a proxy would log the token")
 		}
+	})))
+	site.T.Cleanup(func() {
+		_ = d.server.Kill() // if a test has left it stopped, Close would wait for its answers
+		proxy.Close()
 	})
-	return browser{t, ctx}
-}
+	if got := statusOf(t, proxy.Client(), proxy.URL+"/whorl/metrics"); got != http.StatusUnauthorized {
+		t.Errorf("through the proxy, /metrics gives %d without a token", got)
+	}
 
-func (b browser) do(step chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	if err := chromedp.Do(b.ctx, step); err != nil {
-		b.t.Fatal(err)
+	d.do(chromedp.Navigate(proxy.URL + "/whorl/#/?q=west-099"))
+	d.enter("#token", "wrong\r")
+	d.sees(1, "#sign-in", "not this dashboard's token")
+	d.looksRight()
+	d.enter("#token", token+"\r")
+	d.sees(10, "#jobs a.name", "nightly-wordcount-of-all-the-logs-from-europe-west-099")
+	d.do(chromedp.Reload())
+	d.sees(10, "#jobs a.name", "")
+	if said := d.server.FirstLine() + d.server.Stderr(); strings.Contains(said, "these") {
+		t.Errorf("the server prints a token that the user chose: %s", said)
 	}
 }
 
-// texts returns the text of each element that a selector finds.
-func (b browser) texts(selector string) []string {
-	b.t.Helper()
-	texts, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent)", selector)))
-	if err != nil {
-		b.t.Fatal(err)
+// warns checks that a fault brings a warning with the data's age, in sight on a scrolled page.
+func (d *dashboard) warns(t *testing.T, fault func()) {
+	d.open("/")
+	d.sees(50, "#jobs a.name", "")
+	d.until(`trouble.textContent === ""`)
+	d.script(`scrollTo(0, 900); window.first = ""; new MutationObserver(() => first ||= trouble.textContent).observe(trouble, {childList: true})`)
+	fault()
+	d.until(`first.includes("Not up to date") && trouble.getBoundingClientRect().top === 0`)
+	// A starved machine may delay one tab's timers, so the quickest tab counts.
+	var ages []int
+	for _, tab := range d.tabs {
+		ages = append(ages, evaluate[int](t, tab, `+first.match(/This data is (\d+) s old/)?.[1] || 60`))
 	}
-	return texts
+	if slices.Min(ages) > 5 {
+		t.Errorf("the warning came when the data was %v seconds old", ages)
+	}
+	t.Logf("the warning came at an age of %v s", ages)
 }
 
-// sees waits until n elements that a selector finds hold a text.
-func (b browser) sees(n int, selector, text string) {
-	b.t.Helper()
-	began := time.Now()
-	rig.Until(b.t, "the page", func() bool {
-		found := slices.DeleteFunc(b.texts(selector), func(s string) bool { return !strings.Contains(s, text) })
-		if time.Since(began) > time.Minute {
-			b.t.Fatalf("%d of %s hold %q, want %d; the page says %s", len(found), selector, text, n, b.texts("body"))
-		}
-		return len(found) == n
-	})
+func (d *dashboard) stoppedServer(t *testing.T) {
+	d.warns(t, func() { testenv.Require(t, d.server.Signal(syscall.SIGSTOP)) })
+	d.looksRight()
+	testenv.Require(t, d.server.Signal(syscall.SIGCONT))
+	d.until(`trouble.textContent === ""`)
 }
 
-func (b browser) click(selector string) {
-	b.t.Helper()
-	b.do(chromedp.Click(chromedp.CSS(selector)))
+func (d *dashboard) cutStore(t *testing.T) {
+	d.warns(t, func() { d.cut.Store(true) })
+	d.open("/fleet")
+	d.sees(1, "main", "Waiting for data")
+	d.sees(1, "#trouble", "No data has arrived yet")
+	d.looksRight()
+	d.cut.Store(false)
+	d.sees(1, "#pools", "default")
+	d.until(`trouble.textContent === ""`)
 }
 
-func TestDashboardInABrowser(t *testing.T) {
-	t.Parallel()
-	server, err := testenv.StartAzurite()
-	testenv.Require(t, err)
-	t.Cleanup(server.Stop)
-	site := newSite(t, server.ConnectionString)
-	const token = "a-token-for-this-test"
-	link := "http://" + site.Start("ui", "--listen=127.0.0.1:0", "--token="+token).Address() + "/"
-	b := newBrowser(t, link)
-	b.do(chromedp.Navigate(link + "?token=" + token))
-	b.sees(1, ".empty", "No job")
-
-	// A job, from before it has a worker to its end, with no reload.
-	gate, open := newGate(t)
-	site.Detach("halve", "--tasks=4", "--rounds=6", "--gate="+gate, "--gate-round=2", "--id=live")
-	b.sees(1, "#jobs .badge", "pending")
-	b.click("#jobs a.name")
-	b.sees(1, "#waiting", "none is running")
-	site.Start("worker", "--slots=2", "--cost=3600")
-	b.sees(1, ".heading .progress", "iteration 3")
-	b.sees(2, "#timeline .bar.running", "")
-	b.sees(2, "#iterations .column", "")
-	open()
-	b.sees(1, "h1 .badge", "succeeded")
-	b.sees(6, "#iterations .column", "")
-	b.sees(6, "#convergence circle", "")
-	b.sees(1, `#convergence [data-tip$="size 0.015625"]`, "")
-	b.sees(0, "#timeline .bar.running", "")
-	b.sees(1, ".tile", "Cache hits83.3%")
-	b.click("#to-fleet")
-	b.sees(1, "#workers .badge", "idle")
-
-	// A failed task, whose file, step, error and log are all markup.
-	const markup = `<img src=x onerror=document.title=1>`
-	input := site.Write(markup+".txt", markup+" AccountKey="+server.Key+"\n")
-	site.Detach("refuse", input, "--id=broken")
-	b.click("#to-jobs")
-	b.sees(1, "#jobs .badge", "failed")
-	b.sees(1, "#jobs .detail", markup+".txt")
-	staysText := func() {
-		t.Helper()
-		if b.sees(0, "main img, main b", ""); strings.Contains(b.texts("body")[0], server.Key) {
-			t.Error("the page shows the account's key")
-		}
+func (d *dashboard) onlyChanges(t *testing.T) {
+	d.open("/")
+	d.sees(1, ".button", "all 1,004")
+	atStart := d.indexReads.Load()
+	for _, tab := range d.tabs {
+		tab.unchanged.Store(false)
 	}
-	staysText()
-	b.do(chromedp.SendKeys(chromedp.CSS("input"), "<img"))
-	b.sees(1, "#jobs a.name", "")
-	b.click("#jobs a.name")
-	b.sees(1, "#error", "cannot use "+markup)
-	b.sees(4, "#timeline .bar.failed", "")
-	staysText()
-	b.click("#error a")
-	b.sees(1, "h1", "<b>read</b>, task 0")
-	b.sees(1, "#input", markup+".txt")
-	b.sees(4, "pre.error", "cannot use "+markup)
-	b.sees(4, "pre.log", "looking at "+markup)
-	staysText()
-
-	// Should a script ever insert markup, the browser refuses.
-	refused, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`try { document.body.innerHTML = "<b>"; false } catch { true }`))
-	if err != nil || !refused {
-		t.Errorf("the page accepts markup from a string: %v", err)
+	for _, tab := range d.tabs {
+		rig.Until(t, "an answer of 304", tab.unchanged.Load)
 	}
+	d.staged.Run("cancel", d.staged.Detach("halve", "--tasks=1", "--rounds=1", "--id=brief"))
+	d.sees(1, "#jobs .badge", "cancelled")
+	if reads := d.indexReads.Load(); atStart == 0 || reads != atStart {
+		t.Errorf("the server has made %d queries of the index, want only the %d of its start", reads, atStart)
+	}
+}
+
+func (d *dashboard) scrollSearchAndFocus(*testing.T) {
+	const link = `a[href="#/jobs/brief"]`
+	d.press(link)
+	d.sees(1, "h1", "brief")
+	d.until("scrollY === 0")
+	d.script("history.back()")
+	d.until("scrollY > 0 && document.querySelector(%q)?.getBoundingClientRect().bottom < innerHeight", link)
+	d.press(".pager a:last-child")
+	d.sees(1, ".pager", "51–100")
+	d.until("scrollY === 0")
+
+	d.enter("input", "0998")
+	d.sees(1, "#jobs a.name", "")
+	d.script("history.back()")
+	d.sees(50, "#jobs a.name", "")
+	d.until(`document.querySelector("input").value === ""`)
+
+	d.open("/")
+	d.enter(link, "")
+	d.staged.Detach("halve", "--tasks=1", "--rounds=1", "--id=newcomer")
+	d.sees(1, "#jobs a.name", "newcomer")
+	d.do(chromedp.KeyEvent("\r"))
+	d.sees(1, "h1", "brief")
+}
+
+func (d *dashboard) workersPage(t *testing.T) {
+	d.staged.Start("worker", "--memory=1GiB", "--cache=40MiB")
+	d.open("/fleet")
+	d.sees(1, "#workers .gauge", "0 B / 40 MiB")
+	full := &fleet.Worker{ID: "a-worker-with-a-full-cache", Slots: 1, Memory: 1 << 30, Cached: 40 << 20, CacheLimit: 40 << 20}
+	testenv.Require(t, fleet.Beat(t.Context(), d.whorl.Ledger(), full))
+	d.sees(1, `#workers .gauge:has(.load[width="100%"])`, "40 MiB / 40 MiB")
+	d.looksRight()
+	d.enter("input", "zzz")
+	d.sees(1, "#workers", "No worker matches")
 }

@@ -219,6 +219,17 @@ func (p *Process) Address() (address string) {
 	return address
 }
 
+// FirstLine waits for the first line of standard output.
+func (p *Process) FirstLine() (line string) {
+	p.t.Helper()
+	Until(p.t, "a process to print a line", func() (whole bool) {
+		sofar, _ := p.stdout.read()
+		line, _, whole = strings.Cut(sofar, "\n")
+		return whole
+	})
+	return line
+}
+
 // Stderr returns what the process has written to standard error so far.
 func (p *Process) Stderr() string {
 	sofar, _ := p.stderr.read()

@@ -22,7 +22,10 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-const allPermissions = "rwdlacup"
+const (
+	allPermissions = "rwdlacup"
+	uiToken        = "TheTokenOfTheDashboard"
+)
 
 // watch looks for secrets in all that passes through it.
 type watch struct {
@@ -104,7 +107,10 @@ func (w *watch) scanStore() string {
 }
 
 func (w *watch) get(url string) string {
-	response, err := http.Get(url)
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	testenv.Require(w.T, err)
+	request.Header.Set("Authorization", "Bearer "+uiToken)
+	response, err := http.DefaultClient.Do(request)
 	testenv.Require(w.T, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
@@ -163,8 +169,8 @@ func TestJobsThatSucceedAndFail(t *testing.T) {
 			}
 			w.want(w.scanStore(), "REDACTED")
 
-			ui := w.Start("ui", "--listen=127.0.0.1:0")
-			site := "http://" + ui.Address()
+			ui := w.Start("ui", "--listen=127.0.0.1:0", "--token="+w.secret(uiToken))
+			site := strings.TrimSuffix(ui.FirstLine(), "/")
 			for _, page := range []string{"/", "/metrics", "/api/fleet", "/api/jobs", "/api/jobs/good", "/api/jobs/env", "/api/jobs/bad", "/api/jobs/unreadable"} {
 				w.get(site + page)
 			}

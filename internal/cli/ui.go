@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 
+	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/internal/ui"
 )
 
@@ -12,8 +14,8 @@ import (
 const leastToken = 16
 
 type uiCommand struct {
-	Listen    string   `default:"127.0.0.1:8480" placeholder:"HOST:PORT" help:"Where to serve. Off loopback, requests need a token."`
-	Token     string   `env:"WHORL_UI_TOKEN" placeholder:"TEXT" help:"The token that requests must carry. Off loopback, one is made up by default."`
+	Listen    string   `default:"127.0.0.1:8480" placeholder:"HOST:PORT" help:"Where to serve."`
+	Token     string   `env:"WHORL_UI_TOKEN" placeholder:"TEXT" help:"The token that requests must carry. By default one is made up, and the printed link holds it."`
 	AllowHost []string `placeholder:"NAME" help:"Another name by which browsers or a proxy address the dashboard."`
 }
 
@@ -39,7 +41,7 @@ func (c *uiCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	server, err := ui.Listen(ui.Config{Store: db.Store, Listen: c.Listen, Token: c.Token, Hosts: c.AllowHost})
+	server, err := ui.Listen(ui.Config{Store: db.Store, Listen: c.Listen, Token: c.Token, Hosts: c.AllowHost, Example: firstCommand(a)})
 	if err != nil {
 		return err
 	}
@@ -53,4 +55,12 @@ func (c *uiCommand) Run(a *app) error {
 	}
 	a.console.sayf("Showing %s at that address. Ctrl-C stops.", db.Store.Name)
 	return server.Serve(a.ctx)
+}
+
+// firstCommand returns a command to try on a store that has no job yet.
+func firstCommand(a *app) string {
+	if slices.ContainsFunc(a.jobs, func(job *submit.Definition) bool { return job.Name == "wordcount" }) {
+		return "echo to be or not to be | " + a.line("wordcount", "-")
+	}
+	return a.program + " --help"
 }

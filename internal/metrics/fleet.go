@@ -3,13 +3,14 @@ package metrics
 import (
 	"slices"
 
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
 // Fleet describes a store. Only live jobs get series of their own, so that history does not add to a scrape.
-func Fleet(view *fleet.View, jobs []ledger.Summary, live []*ledger.Job) *Page {
+func Fleet(view *fleet.View, jobs []ledger.Summary, live []figures.Snapshot) *Page {
 	p := &Page{}
 	states := map[ledger.State]float64{}
 	for _, j := range jobs {
@@ -32,11 +33,10 @@ func Fleet(view *fleet.View, jobs []ledger.Summary, live []*ledger.Job) *Page {
 	p.gauge("cache_bytes", "Parsed splits in the living workers' memory.").add(float64(sum.Cached))
 	p.gauge("cost_per_hour", "Summed --cost of the living workers.").add(sum.Cost)
 
-	config := sched.ConfigOf(view)
 	poolJobs := p.gauge("pool_jobs", "A pool's live jobs, by whether a limit holds them back.")
 	poolBusy := p.gauge("pool_slots_busy", "Slots that a pool has.")
 	poolFair := p.gauge("pool_fair_share_slots", "Slots that a pool should have.")
-	for _, pool := range sched.NewDivision(view, config).Pools {
+	for _, pool := range sched.NewDivision(view, sched.ConfigOf(view)).Pools {
 		poolJobs.add(float64(pool.Jobs), "pool", pool.Name, "state", "admitted")
 		poolJobs.add(float64(pool.Waiting), "pool", pool.Name, "state", "waiting")
 		poolBusy.add(pool.Running, "pool", pool.Name)
@@ -51,12 +51,13 @@ func Fleet(view *fleet.View, jobs []ledger.Summary, live []*ledger.Job) *Page {
 	splits := p.counter("job_split_reads_total", "A live job's reads of splits, by where they were found.")
 	requests := p.counter("job_storage_requests_total", "A live job's storage requests, by service.")
 	moved := p.counter("job_blob_bytes_total", "Blob bytes that a live job has moved.")
-	for _, j := range live {
+	for _, s := range live {
+		j := s.Job
 		// Prometheus keeps the label "job" for itself.
 		id := []string{"id", j.ID, "name", j.Name}
 		with := func(name, value string) []string { return slices.Concat(id, []string{name, value}) }
-		t := j.Totals
-		cost.add(t.Bill(config.Rates).Total, id...)
+		t := j.Totals // without the open stage, whose work can be lost: a counter must not fall
+		cost.add(s.Cost().Total, id...)
 		iterations.add(float64(j.Iterations), id...)
 		age.add(max(view.Now.Sub(j.Changed), 0).Seconds(), id...)
 		tasks.add(float64(t.Tasks), id...)

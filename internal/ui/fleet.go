@@ -22,18 +22,18 @@ type fleetPage struct {
 }
 
 type workerRow struct {
-	ID        string   `json:"id"`
-	Host      string   `json:"host"`
-	Platform  string   `json:"platform"`
-	State     string   `json:"state"`
-	Seconds   float64  `json:"seconds"`
-	Slots     int      `json:"slots"`
-	Busy      int      `json:"busy"`
-	Memory    int64    `json:"memory"`
-	Cached    int64    `json:"cached"`
-	Cost      float64  `json:"cost"`
-	Completed int      `json:"completed"`
-	Jobs      []string `json:"jobs"`
+	ID         string   `json:"id"`
+	Host       string   `json:"host"`
+	Platform   string   `json:"platform"`
+	State      string   `json:"state"`
+	Seconds    float64  `json:"seconds"`
+	Slots      int      `json:"slots"`
+	Busy       int      `json:"busy"`
+	CacheLimit int64    `json:"cache_limit"`
+	Cached     int64    `json:"cached"`
+	Cost       float64  `json:"cost"`
+	Completed  int      `json:"completed"`
+	Jobs       []string `json:"jobs"`
 }
 
 func stateOf(w *fleet.Worker) string {
@@ -57,17 +57,13 @@ func (s *source) fleetPage(r *http.Request) (*fleetPage, error) {
 	found := slices.DeleteFunc(slices.Clone(view.Workers), func(w *fleet.Worker) bool {
 		return !contains(query.Get("q"), w.ID, w.Host, w.Platform, stateOf(w))
 	})
-	p := &fleetPage{Fleet: view.Census(), Wanted: sched.Demand(view), Pools: divisionOf(view).Pools}
+	p := &fleetPage{Fleet: view.Census(), Wanted: sched.Demand(view), Pools: sched.NewDivision(view, sched.ConfigOf(view)).Pools}
 	p.Workers = pageOf(found, number(query, "offset", 0), workersPerPage, func(w *fleet.Worker) workerRow {
 		return workerRow{
 			ID: w.ID, Host: w.Host, Platform: w.Platform, State: stateOf(w), Seconds: max(view.Now.Sub(w.Started)-w.Age, 0).Seconds(),
-			Slots: w.Slots, Busy: w.Busy, Memory: w.Memory, Cached: w.Cached, Cost: w.Cost, Completed: w.Completed,
+			Slots: w.Slots, Busy: w.Busy, CacheLimit: w.CacheLimit, Cached: w.Cached, Cost: w.Cost, Completed: w.Completed,
 			Jobs: pageOf(w.Jobs, 0, jobsPerWorker, func(a fleet.Activity) string { return a.Job }).Rows,
 		}
 	})
 	return p, nil
-}
-
-func divisionOf(view *fleet.View) *sched.Division {
-	return sched.NewDivision(view, sched.ConfigOf(view))
 }

@@ -13,7 +13,9 @@ import (
 	"strings"
 )
 
-const healthPath = "/healthz"
+// tokenHeader carries the page's token, escaped. A cookie would also go to every other port of the
+// machine, where another user may listen, and Authorization may be taken by a proxy's own sign-in.
+const tokenHeader = "Whorl-Token"
 
 // policy lets the page load its own files and nothing else. Trusted types make the browser refuse markup from strings.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -21,17 +23,18 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 
 // guard decides who is answered.
 type guard struct {
-	token, cookie string
-	hosts         []string
+	token string
+	hosts []string
 	// public says that other machines can connect.
 	public bool
+	// openMetrics says that this machine's own requests for /metrics need no token.
+	openMetrics bool
 }
 
 // newGuard returns the guard of a server bound to an address, and the link that passes it.
 func newGuard(cfg Config, bound *net.TCPAddr) (*guard, string) {
 	port := strconv.Itoa(bound.Port)
-	// Browsers share cookies between ports, so the name keeps two dashboards apart.
-	g := &guard{token: cfg.Token, cookie: "whorl-" + port, public: !bound.IP.IsLoopback()}
+	g := &guard{token: cfg.Token, public: !bound.IP.IsLoopback()}
 	asked, _, _ := net.SplitHostPort(cfg.Listen) // it has been listened on
 	names := append([]string{"localhost", asked}, cfg.Hosts...)
 	link := url.URL{Scheme: "http", Host: bound.String(), Path: "/"}
@@ -46,8 +49,8 @@ func newGuard(cfg Config, bound *net.TCPAddr) (*guard, string) {
 			g.hosts = append(g.hosts, hostOf(name))
 		}
 	}
-	if g.public && g.token == "" {
-		g.token = rand.Text()
+	if g.token == "" {
+		g.token, g.openMetrics = rand.Text(), !g.public
 		link.RawQuery = "token=" + g.token
 	}
 	return g, link.String()
@@ -71,19 +74,32 @@ func (g *guard) matches(token string) bool {
 	return subtle.ConstantTimeCompare([]byte(token), []byte(g.token)) == 1
 }
 
+// protect makes a route ask for the token. All that tell of the store do; the page's own files do not.
+func (g *guard) protect(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !g.admits(r) {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "This dashboard needs its token: send the header Authorization: Bearer TOKEN.", http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 func (g *guard) admits(r *http.Request) bool {
-	if g.token == "" || r.URL.Path == healthPath {
+	if r.URL.Path == "/metrics" && g.openMetrics && !proxied(r) {
 		return true
 	}
-	if bearer, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok && g.matches(bearer) {
-		return true
-	}
-	cookie, err := r.Cookie(g.cookie)
-	if err != nil {
-		return false
-	}
-	token, err := url.QueryUnescape(cookie.Value)
-	return err == nil && g.matches(token)
+	bearer, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	fromPage, _ := url.PathUnescape(r.Header.Get(tokenHeader)) // empty if it is malformed
+	return g.matches(bearer) || g.matches(fromPage)
+}
+
+// proxied reports whether a request shows that a proxy has passed it on, perhaps from another machine.
+func proxied(r *http.Request) bool {
+	host := hostOf(r.Host)
+	local := host == "localhost" || net.ParseIP(host).IsLoopback()
+	return !local || r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
 }
 
 func (g *guard) wrap(next http.Handler) http.Handler {
@@ -94,19 +110,10 @@ func (g *guard) wrap(next http.Handler) http.Handler {
 		h.Set("Referrer-Policy", "no-referrer")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
-		switch {
-		case !g.knows(r.Host):
+		if !g.knows(r.Host) {
 			http.Error(w, "This dashboard does not go by that name. Start it with --allow-host to add one.", http.StatusForbidden)
-		case g.token != "" && r.URL.Path == "/" && g.matches(r.URL.Query().Get("token")):
-			// The token moves to a cookie, and so out of the address bar.
-			http.SetCookie(w, &http.Cookie{Name: g.cookie, Value: url.QueryEscape(g.token), HttpOnly: true, SameSite: http.SameSiteLaxMode})
-			h.Set("Location", "./")
-			w.WriteHeader(http.StatusSeeOther)
-		case !g.admits(r):
-			h.Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "This dashboard needs its token: open /?token=TOKEN, or send it as a bearer token.", http.StatusUnauthorized)
-		default:
-			next.ServeHTTP(w, r)
+			return
 		}
+		next.ServeHTTP(w, r)
 	})
 }

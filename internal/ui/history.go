@@ -1,11 +1,13 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
@@ -18,51 +20,85 @@ const (
 	catchUpFor = time.Second
 )
 
-// history is the digest of a job's closed stages. It grows by a point for each
-// iteration and an entry for each worker, and never reads a stage twice.
+// history holds a job's closed stages, and never reads one twice. It grows by a point for each iteration.
 type history struct {
-	attempts *reading[[]attemptRow]
-
-	turn turn // guards the rest
+	nonce  string
+	plan   []ledger.PlanStep
+	digest figures.Digest
 	// next is the first stage not digested, and asked the stage before which the table has been read.
 	next, asked int
 	// widest is the most workers in one stage.
 	widest     int
 	iterations []point
-	steps      []stepRow
-	workers    map[string]*ledger.Totals
 }
 
-// phases divides wall time.
-type phases struct {
-	Load         float64 `json:"load"`
-	Compute      float64 `json:"compute"`
-	Coordination float64 `json:"coordination"`
+// jobState is a job at one moment, as its pages need it. Nobody changes it.
+type jobState struct {
+	figures.Snapshot
+	report *figures.Report
+	// attempts lists failures first, and then the newest. They keep only the summary of their texts.
+	attempts []figures.Attempt
+	// open is the stage that the job is in or has stopped in, if any.
+	open    *ledger.Record
+	plan    []ledger.PlanStep
+	points  []point
+	widest  int
+	partial bool
 }
 
-func (p *phases) add(o phases, weight float64) {
-	p.Load += o.Load * weight
-	p.Compute += o.Compute * weight
-	p.Coordination += o.Coordination * weight
+// followed is a job that somebody has looked at. The turn of state guards history.
+type followed struct {
+	state   *reading[*jobState]
+	history history
 }
 
-// phasesOf divides a stage's wall time as its busiest worker spent it, with the
-// merge as computing. The rest is coordination: queues, commits, polls and waiting for slots.
-func phasesOf(r *ledger.Record) phases {
-	var p phases
-	for _, w := range r.Work {
-		lanes := float64(max(min(w.Slots, w.Tasks), 1))
-		if load, compute := w.Load.Seconds()/lanes, w.Compute.Seconds()/lanes; load+compute > p.Load+p.Compute {
-			p = phases{Load: load, Compute: compute}
+func (s *source) job(ctx context.Context, id string) (*jobState, error) {
+	f := &followed{state: newReading[*jobState]()}
+	s.followed.ContainsOrAdd(id, f)
+	if known, ok := s.followed.Get(id); ok {
+		f = known
+	}
+	return f.state.get(ctx, func(ctx context.Context) (*jobState, error) { return s.readJob(ctx, id, &f.history) })
+}
+
+func (s *source) readJob(ctx context.Context, id string, h *history) (*jobState, error) {
+	view, err := s.fleet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	job, err := s.db.Job(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if h.nonce != job.Nonce { // the job is new here, or has taken the id of a removed one
+		spec, err := s.db.Spec(ctx, id)
+		if err != nil {
+			return nil, err
 		}
+		*h = history{nonce: job.Nonce, plan: spec.Plan}
 	}
-	p.Compute += r.Merge.Seconds()
-	wall, busy := r.Wall.Seconds(), p.Load+p.Compute
-	if busy > wall { // the two are read from different machines' clocks
-		return phases{Load: p.Load * wall / busy, Compute: p.Compute * wall / busy}
+	committed, err := figures.ReadCommitted(ctx, s.db, job)
+	if err != nil {
+		return nil, err
 	}
-	p.Coordination = wall - busy
-	return p
+	rows, err := s.db.Attempts(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.catchUp(ctx, s.db, job); err != nil {
+		return nil, err
+	}
+
+	now := figures.Snapshot{Job: job, Fleet: view, Committed: committed, Now: s.db.Now()}
+	attempts := now.Attempts(rows)
+	for i := range attempts {
+		attempts[i].Error, attempts[i].Log, attempts[i].Stack = "", "", ""
+	}
+	slices.SortStableFunc(attempts, func(a, b figures.Attempt) int { return cmp.Or(trueFirst(a.Failed, b.Failed), b.Start.Compare(a.Start)) })
+	return &jobState{
+		Snapshot: now, report: h.digest.Report(now, rows), attempts: attempts, open: h.digest.Open(now),
+		plan: h.plan, points: h.chart(), widest: h.widest, partial: h.asked < job.Stage,
+	}, nil
 }
 
 // point is one iteration, or those from First to Last.
@@ -71,29 +107,15 @@ type point struct {
 	Last  int `json:"last"`
 	// Stage is where it begins.
 	Stage int `json:"stage"`
-	phases
-	Hits     int `json:"hits"`
-	DiskHits int `json:"diskHits"`
-	Misses   int `json:"misses"`
+	figures.Phases
+	figures.Cache
 	// Metrics are those of Last.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
 }
 
-// stepRow sums up all stages of one step.
-type stepRow struct {
-	Name   string `json:"name"`
-	Stages int    `json:"stages"`
-	Tasks  int    `json:"tasks"`
-	phases
-}
-
-func (s *source) historyOf(job *ledger.Job) *history {
-	fresh := &history{attempts: newReading[[]attemptRow](), turn: make(turn, 1), workers: map[string]*ledger.Totals{}}
-	s.histories.ContainsOrAdd(job.Nonce, fresh)
-	if h, ok := s.histories.Get(job.Nonce); ok {
-		return h
-	}
-	return fresh
+func (p *point) add(spent figures.Phases, weight float64, reads figures.Cache) {
+	p.Add(spent, weight)
+	p.Hits, p.DiskHits, p.Misses = p.Hits+reads.Hits, p.DiskHits+reads.DiskHits, p.Misses+reads.Misses
 }
 
 // recordsPerRow is the most stages that share a row of the history table, which is keyed by the last of them.
@@ -112,7 +134,7 @@ func records(ctx context.Context, db *ledger.Ledger, job *ledger.Job, from, upTo
 	return db.History(ctx, job, from)
 }
 
-// catchUp digests the stages that have closed since the last call. The caller has the turn.
+// catchUp digests the stages that have closed since the last call.
 func (h *history) catchUp(ctx context.Context, db *ledger.Ledger, job *ledger.Job) error {
 	for began := time.Now(); h.asked < job.Stage && time.Since(began) < catchUpFor; {
 		stride := recordsPerRow
@@ -125,33 +147,16 @@ func (h *history) catchUp(ctx context.Context, db *ledger.Ledger, job *ledger.Jo
 			return err
 		}
 		for i := range read {
-			h.digest(&read[i])
+			h.add(&read[i])
 		}
 		h.asked = upTo
 	}
 	return nil
 }
 
-func (h *history) digest(r *ledger.Record) {
+func (h *history) add(r *ledger.Record) {
 	h.next, h.widest = r.Stage+1, max(h.widest, len(r.Work))
-	var sum ledger.Totals
-	for _, w := range r.Work {
-		if h.workers[w.Worker] == nil {
-			h.workers[w.Worker] = &ledger.Totals{}
-		}
-		h.workers[w.Worker].Add(w.Totals)
-		sum.Add(w.Totals)
-	}
-	spent := phasesOf(r)
-
-	i := slices.IndexFunc(h.steps, func(s stepRow) bool { return s.Name == r.Step })
-	if i < 0 {
-		i, h.steps = len(h.steps), append(h.steps, stepRow{Name: r.Step})
-	}
-	h.steps[i].Stages++
-	h.steps[i].Tasks += r.Tasks
-	h.steps[i].add(spent, 1)
-
+	h.digest.Add(r)
 	if r.Iteration == 0 {
 		return
 	}
@@ -160,8 +165,11 @@ func (h *history) digest(r *ledger.Record) {
 		h.iterations = append(h.iterations, point{First: n, Last: n, Stage: r.Stage})
 	}
 	p := &h.iterations[r.Iteration-1] // an earlier one, if lost data is being recomputed
-	p.add(spent, 1)
-	p.Hits, p.DiskHits, p.Misses = p.Hits+sum.Hits, p.DiskHits+sum.DiskHits, p.Misses+sum.Misses
+	var used ledger.Totals
+	for _, w := range r.Work {
+		used.Add(w.Totals)
+	}
+	p.add(figures.PhasesOf(r), 1, cacheOf(used))
 	if p.Metrics == nil {
 		p.Metrics = r.Metrics
 	} else {
@@ -177,8 +185,7 @@ func (h *history) chart() []point {
 		group := h.iterations[from:to]
 		p := point{First: from + 1, Last: to, Stage: group[0].Stage, Metrics: maps.Clone(group[len(group)-1].Metrics)}
 		for _, it := range group {
-			p.add(it.phases, 1/float64(len(group)))
-			p.Hits, p.DiskHits, p.Misses = p.Hits+it.Hits, p.DiskHits+it.DiskHits, p.Misses+it.Misses
+			p.add(it.Phases, 1/float64(len(group)), it.Cache)
 		}
 		points = append(points, p)
 	}

@@ -5,92 +5,28 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
-	"github.com/whorl-mr/whorl/runtime/sched"
 )
 
 const jobsPerPage = 50
 
 type jobsPage struct {
-	States map[ledger.State]int `json:"states"`
-	Fleet  fleet.Census         `json:"fleet"`
-	Jobs   page[jobRow]         `json:"jobs"`
+	Store   string               `json:"store"`
+	Example string               `json:"example"`
+	States  map[ledger.State]int `json:"states"`
+	Fleet   fleet.Census         `json:"fleet"`
+	Jobs    page[jobRow]         `json:"jobs"`
 }
 
-// jobRow is a job's line in the list, and the head of its own page. Like all times sent, Seconds is in seconds.
+// jobRow is a job's line in the list.
 type jobRow struct {
-	ID         string       `json:"id"`
-	Name       string       `json:"name"`
-	Title      string       `json:"title"`
-	User       string       `json:"user"`
-	Pool       string       `json:"pool"`
-	State      ledger.State `json:"state"`
-	Submitted  time.Time    `json:"submitted"`
-	Seconds    float64      `json:"seconds"`
-	InputBytes int64        `json:"inputBytes"`
-	Iterations int          `json:"iterations"`
-	Totals     totals       `json:"totals"`
-	Cost       ledger.Bill  `json:"cost"`
-	Error      string       `json:"error,omitempty"`
-	Progress   *progress    `json:"progress,omitempty"`
-}
-
-// progress is where a live job stands.
-type progress struct {
-	Step   string `json:"step"`
-	Done   int    `json:"done"`
-	Tasks  int    `json:"tasks"`
-	Rounds int    `json:"rounds"`
-}
-
-type totals struct {
-	Tasks    int     `json:"tasks"`
-	Hits     int     `json:"hits"`
-	DiskHits int     `json:"diskHits"`
-	Misses   int     `json:"misses"`
-	Load     float64 `json:"load"`
-	Compute  float64 `json:"compute"`
-	Blob     int64   `json:"blob"`
-	Table    int64   `json:"table"`
-	Queue    int64   `json:"queue"`
-	Read     int64   `json:"read"`
-	Written  int64   `json:"written"`
-}
-
-func totalsOf(t ledger.Totals) totals {
-	return totals{
-		Tasks: t.Tasks, Hits: t.Hits, DiskHits: t.DiskHits, Misses: t.Misses, Load: t.Load.Seconds(), Compute: t.Compute.Seconds(),
-		Blob: t.Usage.Blob, Table: t.Usage.Table, Queue: t.Usage.Queue, Read: t.Usage.BytesRead, Written: t.Usage.BytesWritten,
-	}
-}
-
-// rowOf describes a job; live is its row if that has been read.
-func rowOf(j ledger.Summary, live *ledger.Job, view *fleet.View) jobRow {
-	row := jobRow{
-		ID: j.ID, Name: j.Name, Title: storage.Redact(j.Title), User: j.User, Pool: j.Pool, State: j.State, Submitted: j.Submitted,
-		InputBytes: j.InputBytes, Iterations: j.Iterations, Totals: totalsOf(j.Totals), Cost: j.Totals.Bill(sched.ConfigOf(view).Rates),
-	}
-	end := j.Changed
-	if live != nil && !j.State.Ended() {
-		row.Progress = &progress{Step: live.Step, Done: view.Done(live), Tasks: live.Tasks, Rounds: live.Rounds}
-		end = later(end, view.Now)
-	}
-	row.Seconds = max(end.Sub(j.Submitted), 0).Seconds()
-	if j.Error != nil {
-		row.Error = storage.Redact(j.Error.Message)
-	}
-	return row
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
+	figures.Brief
+	Progress *figures.Progress `json:"progress,omitempty"`
+	Tasks    int               `json:"tasks"`
+	Cache    figures.Cache     `json:"cache"`
 }
 
 // contains reports whether any of the texts holds the search, in any case.
@@ -105,7 +41,7 @@ func (s *source) jobsPage(r *http.Request) (*jobsPage, error) {
 		return nil, err
 	}
 	query := r.URL.Query()
-	p := &jobsPage{States: map[ledger.State]int{}, Fleet: now.view.Census()}
+	p := &jobsPage{Store: s.db.Store.Name, Example: s.example, States: map[ledger.State]int{}, Fleet: now.view.Census()}
 	state := ledger.State(query.Get("state"))
 	var found []ledger.Summary
 	for _, j := range now.jobs {
@@ -115,11 +51,12 @@ func (s *source) jobsPage(r *http.Request) (*jobsPage, error) {
 		}
 	}
 	p.Jobs = pageOf(found, number(query, "offset", 0), jobsPerPage, func(j ledger.Summary) jobRow {
-		var live *ledger.Job
-		if i := slices.IndexFunc(now.live, func(live *ledger.Job) bool { return live.ID == j.ID }); i >= 0 {
-			live = now.live[i]
+		job := figures.Snapshot{Job: &ledger.Job{Summary: j}, Fleet: now.view}
+		if i := slices.IndexFunc(now.live, func(live figures.Snapshot) bool { return live.Job.ID == j.ID }); i >= 0 {
+			job = now.live[i]
 		}
-		return rowOf(j, live, now.view)
+		used := job.Used()
+		return jobRow{job.Brief(), job.Progress(), used.Tasks, cacheOf(used)}
 	})
 	return p, nil
 }

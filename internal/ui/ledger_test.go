@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
@@ -29,7 +30,7 @@ type fake struct {
 func newFake(t *testing.T) *fake {
 	account := memory.New(memory.Options{})
 	store := storage.Reliable(account.Store())
-	return &fake{t: t, account: account, db: ledger.New(store), handler: routes(newSource(store))}
+	return &fake{t: t, account: account, db: ledger.New(store), handler: routes(newSource(Config{Store: store}), &guard{})}
 }
 
 func (f *fake) must(err error) {
@@ -57,6 +58,10 @@ func newJob(id string, state ledger.State) *ledger.Job {
 
 func (f *fake) store(job *ledger.Job) {
 	f.put("jobs", job.ID, "job", job)
+	row, err := rows.Encode(map[string]ledger.Value{"spec": ledger.ValueOf([]byte("{}"))}, []byte("{}"))
+	f.must(err)
+	_, err = f.db.Store.Tables.Put(f.t.Context(), storage.Partition{Table: "jobs", Key: job.ID}, "spec", row, storage.Condition{})
+	f.must(err)
 	if job.State.Ended() {
 		f.put("index", "jobs", job.ID, job.Summary)
 	} else {

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/whorl-mr/whorl/internal/span"
+	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -22,7 +23,7 @@ func withFake(t *testing.T, test func(t *testing.T, f *fake)) {
 	synctest.Test(t, func(t *testing.T) { test(t, newFake(t)) })
 }
 
-func near(a, b phases) bool {
+func near(a, b figures.Phases) bool {
 	return math.Abs(a.Load-b.Load)+math.Abs(a.Compute-b.Compute)+math.Abs(a.Coordination-b.Coordination) < 1e-9
 }
 
@@ -38,7 +39,7 @@ func TestThousandJobs(t *testing.T) {
 			f.store(job)
 		}
 		p := get[jobsPage](f, "/api/jobs")
-		if rows := p.Jobs.Rows; p.Jobs.Total != 1000 || rows[0].ID != "job-007" || rows[0].Progress == nil || rows[1].ID != "job-999" {
+		if rows := p.Jobs.Rows; p.Jobs.Total != 1000 || rows[0].Job != "job-007" || rows[0].Progress == nil || rows[1].Job != "job-999" {
 			t.Errorf("%d jobs, starting with %+v; want the live one, then the newest", p.Jobs.Total, rows[:2])
 		}
 		if p.States[ledger.Succeeded] != 999 || p.States[ledger.Failed] != 0 {
@@ -49,8 +50,28 @@ func TestThousandJobs(t *testing.T) {
 				t.Errorf("%s gives %d rows, want %d", query, got, want)
 			}
 		}
-		if used := f.meter.Take(); used.Table != 3 || used.Blob+used.Queue != 0 {
-			t.Errorf("seven pages took %+v, want three table requests", used)
+		if used := f.meter.Take(); used.Table != 5 || used.Blob+used.Queue != 0 {
+			t.Errorf("seven pages took %+v, want five table requests", used)
+		}
+
+		// Between two refreshes a job comes and goes, and then gc removes the others.
+		refresh := func() jobsPage { time.Sleep(time.Second); return get[jobsPage](f, "/api/jobs?q=quick") }
+		quick := newJob("quick", ledger.Succeeded)
+		quick.Changed = time.Now()
+		f.put("jobs", quick.ID, "job", quick)
+		f.must(f.db.Retire(t.Context(), quick))
+		f.put("index", "jobs", "quick-unlogged", newJob("quick-unlogged", ledger.Failed).Summary)
+		if rows := refresh().Jobs.Rows; len(rows) != 1 || rows[0].Job != "quick" {
+			t.Errorf("the list has %+v, want only the job whose end was logged", rows)
+		}
+		time.Sleep(rereadEvery)
+		if found := refresh().Jobs.Total; found != 2 {
+			t.Errorf("%d jobs after the whole index was due, want 2", found)
+		}
+		_, err := f.db.GC(t.Context(), ledger.GCOptions{Retention: time.Hour})
+		f.must(err)
+		if states := refresh().States; states[ledger.Succeeded] != 1 {
+			t.Errorf("after gc the states are %v", states)
 		}
 	})
 }
@@ -64,18 +85,19 @@ func TestTenThousandIterations(t *testing.T) {
 			t.Fatalf("%d points, from %+v to %+v", n, p.Points[0], p.Points[n-1])
 		}
 		for _, point := range p.Points {
-			if !near(point.phases, phases{0.1, 0.6, 0.3}) || point.Hits != 10*(point.Last-point.First+1) {
+			if !near(point.Phases, figures.Phases{Load: 0.1, Compute: 0.6, Coordination: 0.3}) || point.Hits != 10*(point.Last-point.First+1) {
 				t.Fatalf("point %+v", point)
 			}
 		}
 
 		f.iterate(job, 7, 5)
+		time.Sleep(time.Second)
 		f.meter.Take()
 		p = get[jobPage](f, "/api/jobs/long")
-		if p.Steps[0].Stages != 10_007 || p.Workers.Rows[0].Tasks != 20_014 {
+		if p.Steps[0].Runs != 10_008 || p.Workers.Rows[0].Tasks != 20_014 {
 			t.Errorf("after seven more iterations: %+v and %+v", p.Steps, p.Workers.Rows[0])
 		}
-		if used := f.meter.Take(); used.Table > 3 {
+		if used := f.meter.Take(); used.Table > 6 {
 			t.Errorf("a refresh took %d table requests", used.Table)
 		}
 
@@ -126,29 +148,10 @@ func TestThousandWorkers(t *testing.T) {
 		}
 
 		time.Sleep(time.Minute)
-		if p := get[jobPage](f, "/api/jobs/wide"); p.Waiting != "Waiting for a worker: none is running." {
+		if p := get[jobPage](f, "/api/jobs/wide"); p.Waiting != "none is running" {
 			t.Errorf("with all workers lost, the job says %q", p.Waiting)
 		}
 	})
-}
-
-func TestPhasesAddUpToTheWallTime(t *testing.T) {
-	work := func(slots, tasks int, load, compute int) ledger.Work {
-		return ledger.Work{Slots: slots, Totals: ledger.Totals{Tasks: tasks, Load: time.Duration(load) * time.Second, Compute: time.Duration(compute) * time.Second}}
-	}
-	for name, c := range map[string]struct {
-		work []ledger.Work
-		want phases
-	}{
-		"only a merge":           {nil, phases{0, 1, 9}},
-		"the busiest worker":     {[]ledger.Work{work(4, 8, 8, 8), work(1, 2, 1, 5)}, phases{1, 6, 3}},
-		"fewer tasks than slots": {[]ledger.Work{work(8, 2, 4, 4)}, phases{2, 3, 5}},
-		"clocks that disagree":   {[]ledger.Work{work(1, 1, 10, 9)}, phases{5, 5, 0}},
-	} {
-		if got := phasesOf(&ledger.Record{Wall: 10 * time.Second, Merge: time.Second, Work: c.work}); !near(got, c.want) {
-			t.Errorf("%s: %+v, want %+v", name, got, c.want)
-		}
-	}
 }
 
 func TestCrowdedLaneKeepsItsKinds(t *testing.T) {

@@ -4,7 +4,9 @@
 package ui
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -36,10 +38,12 @@ type Config struct {
 	Store *storage.Store
 	// Listen is HOST:PORT.
 	Listen string
-	// Token, if set, must come with every request. Off loopback one is made up if it is empty.
+	// Token must come with every request for the store's data. If it is empty, one is made up.
 	Token string
 	// Hosts are further names by which browsers may address the server.
 	Hosts []string
+	// Example is the command that the page of an empty store suggests.
+	Example string
 }
 
 // Server is a dashboard that has its port.
@@ -58,7 +62,7 @@ func Listen(cfg Config) (*Server, error) {
 		return nil, fmt.Errorf("%w; choose another HOST:PORT with --listen", err)
 	}
 	g, link := newGuard(cfg, listener.Addr().(*net.TCPAddr))
-	return &Server{URL: link, listener: listener, handler: g.wrap(routes(newSource(cfg.Store)))}, nil
+	return &Server{URL: link, listener: listener, handler: g.wrap(routes(newSource(cfg), g))}, nil
 }
 
 // Serve answers requests until ctx ends, and returns nil then.
@@ -71,7 +75,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-func routes(s *source) http.Handler {
+func routes(s *source, g *guard) http.Handler {
 	files, _ := fs.Sub(web, "web") // the name is valid
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
@@ -80,18 +84,18 @@ func routes(s *source) http.Handler {
 		}
 		http.FileServerFS(files).ServeHTTP(w, r)
 	})
-	mux.Handle("GET /api/jobs", answer(s.jobsPage))
-	mux.Handle("GET /api/jobs/{id}", answer(s.jobPage))
-	mux.Handle("GET /api/jobs/{id}/tasks/{stage}/{task}", answer(s.taskPage))
-	mux.Handle("GET /api/fleet", answer(s.fleetPage))
-	mux.Handle("GET /metrics", limited(requestLimit, func(w http.ResponseWriter, r *http.Request) error {
+	mux.Handle("GET /api/jobs", g.protect(answer(s.jobsPage)))
+	mux.Handle("GET /api/jobs/{id}", g.protect(answer(s.jobPage)))
+	mux.Handle("GET /api/jobs/{id}/tasks/{stage}/{task}", g.protect(answer(s.taskPage)))
+	mux.Handle("GET /api/fleet", g.protect(answer(s.fleetPage)))
+	mux.Handle("GET /metrics", g.protect(limited(requestLimit, func(w http.ResponseWriter, r *http.Request) error {
 		now, err := s.snapshot(r.Context())
 		if err == nil {
 			metrics.Fleet(now.view, now.jobs, now.live).Send(w)
 		}
 		return err
-	}))
-	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, r *http.Request) {
+	})))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), healthLimit)
 		defer cancel()
 		if _, err := s.fleet(ctx); err != nil { // anyone may ask, so the cause is not told
@@ -128,15 +132,21 @@ func limited(limit time.Duration, handle func(http.ResponseWriter, *http.Request
 	}
 }
 
-// answer serves what a function returns as JSON.
+// answer serves what a function returns as JSON, or 304 if the browser has that answer already.
 func answer[T any](page func(*http.Request) (T, error)) http.Handler {
 	return limited(requestLimit, func(w http.ResponseWriter, r *http.Request) error {
 		value, err := page(r)
 		if err != nil {
 			return err
 		}
+		text, err := json.Marshal(value)
+		if err != nil {
+			return err
+		}
 		w.Header().Set("Content-Type", "application/json")
-		return json.NewEncoder(w).Encode(value)
+		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(text)))
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(text))
+		return nil
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
@@ -29,6 +28,9 @@ const (
 const (
 	loading ledger.Kind = "loading" // a first attempt that mostly loaded its split
 	failed  ledger.Kind = "failed"
+	// These mark the moment at which a worker went away.
+	lost ledger.Kind = "lost"
+	left ledger.Kind = "left"
 )
 
 // window is the part of a timeline that was asked for.
@@ -102,12 +104,20 @@ type sketch struct {
 	slots  map[string]int
 }
 
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
 func (s sketch) draw(worker string, b bar, from, to time.Time) {
 	b.From, b.To = from.Sub(s.origin).Seconds(), later(from, to).Sub(s.origin).Seconds()
 	s.bars[worker] = append(s.bars[worker], b)
 }
 
-func (s sketch) drawClosed(r *ledger.Record) {
+// drawStage draws a stage's record. In a live stage, the spans that reach its end are still running.
+func (s sketch) drawStage(r *ledger.Record, live bool) {
 	for _, w := range r.Work {
 		s.slots[w.Worker] = max(s.slots[w.Worker], w.Slots)
 		for _, stretch := range w.Spans {
@@ -116,72 +126,69 @@ func (s sketch) drawClosed(r *ledger.Record) {
 			if kind == "" && w.Load > w.Compute && (w.Hits == 0 || stretch.To-stretch.From > w.Load/time.Duration(2*max(w.Tasks-w.Hits, 1))) {
 				kind = loading
 			}
-			s.draw(w.Worker, bar{Stage: r.Stage, Kind: kind, set: stretch.Tasks}, r.Start.Add(stretch.From), r.Start.Add(stretch.To))
+			b := bar{Stage: r.Stage, Kind: kind, Running: live && stretch.To == r.Wall, set: stretch.Tasks}
+			s.draw(cmp.Or(w.Worker, "cut short"), b, r.Start.Add(stretch.From), r.Start.Add(stretch.To))
 		}
 	}
 }
 
-// drawOpen draws the current stage from heartbeats. They do not say when finished tasks ran, so those share one bar.
-func (s sketch) drawOpen(job *ledger.Job, view *fleet.View) {
-	for _, w := range view.Workers {
-		a := w.Activity(job.ID)
-		if a == nil || a.Stage != job.Stage {
+// drawUncommitted draws the tasks that only heartbeats know as finished. They do not say when those ran, so they share one bar.
+func (s sketch) drawUncommitted(job *jobState) {
+	for _, w := range job.Fleet.Workers {
+		a := w.Activity(job.Job.ID)
+		if a == nil || a.Stage != job.Job.Stage {
 			continue
 		}
-		s.slots[w.ID] = w.Slots
-		beat := view.Now.Add(-w.Age)
-		doneBy := beat
+		from, to := later(job.Job.Changed, w.Started), job.Fleet.Now.Add(-w.Age)
+		var longest time.Duration
 		for _, r := range a.Running {
-			began := beat.Add(-r.Elapsed)
-			s.draw(w.ID, bar{Stage: job.Stage, Kind: r.Kind, Running: !w.Dead, set: span.One(r.Task)}, began, beat)
-			if began.Before(doneBy) {
-				doneBy = began
-			}
+			longest = max(longest, r.Elapsed)
 		}
-		if done := a.Done(); !done.Empty() {
-			s.draw(w.ID, bar{Stage: job.Stage, set: done}, later(job.Changed, w.Started), doneBy)
+		if done := a.Done().Minus(job.Committed.Done); !done.Empty() {
+			s.draw(w.ID, bar{Stage: a.Stage, set: done}, from, to.Add(-longest))
 		}
 	}
 }
 
-// openMark marks the stage that is in progress, or in which the job stopped.
-func openMark(job *ledger.Job, closed []ledger.Record) mark {
-	m := mark{Stage: job.Stage, Step: job.Step}
-	if job.Rounds > 0 {
-		m.Iteration = job.Iterations + 1
-	}
-	if !job.State.Ended() {
-		m.At = job.Changed.Sub(job.Submitted).Seconds()
-	} else if len(closed) > 0 { // Changed now says when it stopped
-		last := closed[len(closed)-1]
-		m.At = last.Start.Add(last.Wall).Sub(job.Submitted).Seconds()
-	}
-	return m
-}
-
-func (s *source) timelineOf(ctx context.Context, job *ledger.Job, view *fleet.View, attempts []attemptRow, w window) (*timeline, error) {
-	closed, err := records(ctx, s.db, job, w.First, w.First+w.Stages+recordsPerRow)
+func (s *source) timelineOf(ctx context.Context, job *jobState, w window) (*timeline, error) {
+	stages, err := records(ctx, s.db, job.Job, w.First, w.First+w.Stages+recordsPerRow)
 	if err != nil {
 		return nil, err
 	}
+	if job.open != nil {
+		stages = append(stages, *job.open)
+	}
 	t := &timeline{window: w, Marks: []mark{}}
-	drawn := sketch{origin: job.Submitted, bars: map[string][]bar{}, slots: map[string]int{}}
-	for _, r := range closed {
-		if w.has(r.Stage) {
-			t.Marks = append(t.Marks, mark{r.Stage, r.Step, r.Iteration, r.Start.Sub(job.Submitted).Seconds()})
-			drawn.drawClosed(&r)
+	drawn := sketch{origin: job.Job.Submitted, bars: map[string][]bar{}, slots: map[string]int{}}
+	for _, r := range stages {
+		if !w.has(r.Stage) {
+			continue
+		}
+		t.Marks = append(t.Marks, mark{r.Stage, r.Step, r.Iteration, r.Start.Sub(drawn.origin).Seconds()})
+		live := r.Stage == job.Job.Stage && !job.Job.State.Ended()
+		drawn.drawStage(&r, live)
+		if live {
+			drawn.drawUncommitted(job)
 		}
 	}
-	if w.has(job.Stage) && job.State != ledger.Succeeded {
-		t.Marks = append(t.Marks, openMark(job, closed))
-	}
-	if w.has(job.Stage) && !job.State.Ended() {
-		drawn.drawOpen(job, view)
-	}
-	for _, a := range attempts {
+	for _, a := range job.attempts {
 		if a.Failed && w.has(a.Stage) {
 			end := a.Start.Add(time.Duration(a.Seconds * float64(time.Second)))
 			drawn.draw(a.Worker, bar{Stage: a.Stage, Kind: failed, set: span.One(a.Task)}, a.Start, end)
+		}
+	}
+	for _, loss := range job.report.Losses {
+		b := bar{Stage: loss.Stage, Kind: lost}
+		if loss.Left {
+			b.Kind = left
+		}
+		if w.has(loss.Stage) && !loss.Time.IsZero() {
+			// The last heartbeat may be older than the worker's last task.
+			at := loss.Time
+			for _, earlier := range drawn.bars[loss.Worker] {
+				at = later(at, drawn.origin.Add(time.Duration(earlier.To*float64(time.Second))))
+			}
+			drawn.draw(loss.Worker, b, at, at)
 		}
 	}
 

@@ -8,14 +8,15 @@ import (
 
 // Census sums up a fleet. A dead worker counts only in Lost.
 type Census struct {
-	Active   int     `json:"active"`
-	Draining int     `json:"draining"`
-	Lost     int     `json:"lost"`
-	Slots    int     `json:"slots"`
-	Busy     int     `json:"busy"`
-	Memory   int64   `json:"memory"`
-	Cached   int64   `json:"cached"`
-	Cost     float64 `json:"cost"`
+	Active     int     `json:"active"`
+	Draining   int     `json:"draining"`
+	Lost       int     `json:"lost"`
+	Slots      int     `json:"slots"`
+	Busy       int     `json:"busy"`
+	Memory     int64   `json:"memory"`
+	Cached     int64   `json:"cached"`
+	CacheLimit int64   `json:"cache_limit"`
+	Cost       float64 `json:"cost"`
 }
 
 // Census sums up the view's workers.
@@ -37,6 +38,7 @@ func (v *View) Census() Census {
 		c.Busy += w.Busy
 		c.Memory += w.Memory
 		c.Cached += w.Cached
+		c.CacheLimit += w.CacheLimit
 		c.Cost += w.Cost
 	}
 	return c

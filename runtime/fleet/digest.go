@@ -98,7 +98,7 @@ func (r *Reader) putDigest(ctx context.Context, view *View, running int) error {
 	brief.Workers = make([]*Worker, len(view.Workers))
 	for i, w := range view.Workers {
 		c := *w
-		c.Host, c.Started, c.Sent, c.Cached, c.Completed, c.Jobs = "", time.Time{}, time.Time{}, 0, 0, slices.Clone(w.Jobs)
+		c.Host, c.Started, c.Sent, c.Cached, c.CacheLimit, c.Completed, c.Jobs = "", time.Time{}, time.Time{}, 0, 0, 0, slices.Clone(w.Jobs)
 		for k, a := range c.Jobs {
 			if len(a.Running) > 0 && a.Running[0].Input != "" {
 				a.Running = slices.Clone(a.Running)

@@ -41,6 +41,8 @@ type Worker struct {
 	Cost   float64 `json:"cost,omitempty"`
 	Memory int64   `json:"memory,omitempty"`
 	Cached int64   `json:"cached,omitempty"`
+	// CacheLimit is the part of Memory that Cached may take.
+	CacheLimit int64 `json:"cache_limit,omitempty"`
 	// Codes gives the code of each job that the worker can run, by the job's name.
 	Codes map[string]string `json:"codes,omitempty"`
 	// Only restricts the worker to the job with this id.

@@ -187,7 +187,7 @@ func (l *Ledger) deleteBlobs(ctx context.Context, names []string) error {
 // Retire clears up after a job that has ended, keeping its result and what
 // resuming it needs. The listing goes last, so any worker finishes what one began.
 func (l *Ledger) Retire(ctx context.Context, job *Job) error {
-	if err := rows.Put(ctx, l.Store.Tables, indexRows, job.ID, job.Summary, storage.Condition{}); err != nil {
+	if err := l.index(ctx, job); err != nil {
 		return err
 	}
 	if err := l.sweep(ctx, job); err != nil {
@@ -213,7 +213,7 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	case err != nil || now == job:
 		return err
 	case now.State.Ended():
-		return rows.Put(ctx, l.Store.Tables, indexRows, now.ID, now.Summary, storage.Condition{})
+		return l.index(ctx, now)
 	}
 	// Whoever resumed it has sent its tasks, and the sweep above spared those.
 	return errors.Join(l.Revive(ctx, now), l.askForWorker(ctx))

@@ -75,7 +75,10 @@ func (l *Ledger) GC(ctx context.Context, o GCOptions) ([]Removal, error) {
 			removals = append(removals, *r)
 		}
 	}
-	return removals, nil
+	if o.DryRun || len(removals) == 0 {
+		return removals, nil
+	}
+	return removals, l.logRemovals(ctx)
 }
 
 func (l *Ledger) remove(ctx context.Context, id string, blobs []storage.Blob, o GCOptions) (*Removal, error) {

@@ -13,7 +13,7 @@ const height = 150;
 export const phases = ["load", "compute", "coordination"];
 
 /** @param {import("./api.js").Phases} p */
-export const wall = (p) => p.load + p.compute + p.coordination;
+const wall = (p) => p.load + p.compute + p.coordination;
 
 /** @param {number} share */
 export const percent = (share) => `${(100 * share).toFixed(3)}%`;

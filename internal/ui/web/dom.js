@@ -25,6 +25,9 @@ export function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+/** Nodes with the same key stand for the same thing, in their order. @param {Node} node */
+const keyOf = (node) => `${node.nodeName} ${node instanceof Element ? (node.getAttribute("data-key") ?? node.id) : ""}`;
+
 /**
  * Makes shown look like wanted, touching only what differs, so that focus, selection and scrolling survive a refresh.
  * @param {Element} shown @param {Element} wanted
@@ -36,13 +39,18 @@ export function update(shown, wanted) {
   for (const { name, value } of wanted.attributes) {
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   }
-  const have = [...shown.childNodes];
-  const want = [...wanted.childNodes];
-  for (const extra of have.slice(want.length)) extra.remove();
-  want.forEach((node, i) => {
-    const old = have[i];
-    if (!old) shown.append(node);
-    else if (old instanceof Element && node instanceof Element && old.nodeName === node.nodeName) update(old, node);
-    else if (!old.isEqualNode(node)) old.replaceWith(node);
+  // Once a user has typed in a box, it no longer follows its attribute.
+  if (shown instanceof HTMLInputElement && shown.hasAttribute("value") && shown.value !== shown.defaultValue) shown.value = shown.defaultValue;
+
+  const unused = Map.groupBy([...shown.childNodes], keyOf);
+  const children = [...wanted.childNodes].map((node) => {
+    const old = unused.get(keyOf(node))?.shift();
+    if (old instanceof Element && node instanceof Element) update(old, node);
+    else if (old && old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+    return old ?? node;
+  });
+  for (const extra of [...unused.values()].flat()) extra.remove();
+  children.forEach((node, i) => {
+    if (shown.childNodes[i] !== node) shown.insertBefore(node, shown.childNodes[i] ?? null);
   });
 }

@@ -12,6 +12,7 @@ const gauge = (text, colour, part, whole) => [html("span", { class: "detail" }, 
 /** @param {import("./api.js").FleetPage} page */
 export function fleetView(page) {
   const { fleet } = page;
+  const anyWorker = fleet.active + fleet.draining + fleet.lost > 0;
   return [
     html("div", { class: "tiles" },
       tile("Workers", count(fleet.active), `${count(fleet.draining)} draining, ${count(fleet.lost)} lost`),
@@ -28,16 +29,16 @@ export function fleetView(page) {
       ["Policy", "", (p) => p.policy],
     ])),
     card("workers", "Workers", search("Search workers"),
-      page.workers.total === 0 ? empty("No worker is here. “whorl worker” starts one.") : table(page.workers.rows, [
+      page.workers.total === 0 ? empty(anyWorker ? "No worker matches." : "No worker is here. “whorl worker” starts one.") : table(page.workers.rows, [
         ["Worker", "", (w) => [html("span", { class: "id" }, w.id), html("span", { class: "detail" }, `${w.host} · ${w.platform}`)]],
         ["State", "", (w) => badge(w.state)],
-        ["Jobs", "wide", (w) => w.jobs.map((id) => html("a", { class: "job", href: jobLink(id) }, id))],
+        ["Jobs", "wide", (w) => w.jobs.map((id) => html("a", { class: "job", "data-key": id, href: jobLink(id) }, id))],
         ["Slots", "gauge", (w) => gauge(`${w.busy} / ${w.slots}`, "compute", w.busy, w.slots)],
-        ["Cache", "gauge", (w) => gauge(`${bytes(w.cached)} / ${bytes(w.memory)}`, "load", w.cached, w.memory)],
+        ["Cache", "gauge", (w) => gauge(`${bytes(w.cached)} / ${bytes(w.cache_limit)}`, "load", w.cached, w.cache_limit)],
         ["Tasks", "number", (w) => count(w.completed)],
         ["Up", "number", (w) => duration(Math.round(w.seconds))],
         ["Per hour", "number", (w) => price(w.cost)],
-      ]),
+      ], (w) => w.id),
       pager(page.workers, "offset")),
   ];
 }

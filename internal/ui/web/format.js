@@ -41,10 +41,10 @@ export function figure(x) {
 /** Prices have no currency: they are in that of --cost and the rates. @param {number} x */
 export const price = (x) => (x === 0 ? "0" : x < 0.0001 ? "< 0.0001" : x < 1 ? x.toFixed(4).replace(/0{1,2}$/, "") : x.toFixed(2));
 
-/** Rounds down, so that only all is 100%. @param {import("./api.js").Reads} r */
+/** Rounds down, so that only all is 100%. @param {import("./api.js").Cache} r */
 export function hitRate(r) {
-  const reads = r.hits + r.diskHits + r.misses;
-  return reads ? `${Math.floor((1000 * (r.hits + r.diskHits)) / reads) / 10}%` : "–";
+  const reads = r.hits + r.disk_hits + r.misses;
+  return reads ? `${Math.floor((1000 * (r.hits + r.disk_hits)) / reads) / 10}%` : "–";
 }
 
 /** @param {number} task */

@@ -22,6 +22,12 @@ export const badge = (state) => html("span", { class: "badge", "data-state": sta
 /** @param {string} text */
 export const empty = (text) => html("p", { class: "empty" }, text);
 
+/** A fainter line, if there is anything to say. @param {string | false | undefined} text */
+export const detail = (text) => text && html("span", { class: "detail" }, text);
+
+/** A line that is cut to fit, and whole on a hover or a tap. @param {string} text */
+export const cut = (text) => html("span", { class: "detail cut", "data-tip": text }, text);
+
 /** @param {[string, string][]} entries each a colour's class and its meaning */
 export function legend(entries) {
   return html("ul", { class: "legend" }, entries.map(([colour, text]) => html("li", { class: colour }, text)));
@@ -37,18 +43,26 @@ export function meter(parts, whole) {
   }));
 }
 
-/** A link that looks like a button; without an address it is disabled. @param {string} text @param {string | false} href @param {boolean} [current] */
-export const button = (text, href, current) => html("a", { class: "button", href, "aria-current": current && "true" }, text);
+/**
+ * A link that looks like a button; without an address it is disabled. Its key is its first word, since a count may follow.
+ * @param {string} text @param {string | false} href @param {boolean} [current]
+ */
+export const button = (text, href, current) => html("a", { class: "button", href, "aria-current": current && "true", "data-key": text.split(" ")[0] }, text);
 
 /**
  * @template T
  * @param {T[]} rows
  * @param {[string, string, (row: T) => Child][]} columns each a heading, a class and the cell's content
+ * @param {(row: T) => string} [key] keeps the focus on a row's links when the rows change places
  */
-export function table(rows, columns) {
+export function table(rows, columns, key) {
   return html("div", { class: "scroll" }, html("table", {},
     html("thead", {}, html("tr", {}, columns.map(([heading, kind]) => html("th", { class: kind, scope: "col" }, heading)))),
-    html("tbody", {}, rows.map((row) => html("tr", {}, columns.map(([, kind, cell]) => html("td", { class: kind }, cell(row))))))));
+    html("tbody", {}, rows.map((row) => html("tr", { "data-key": key?.(row) },
+      columns.map(([heading, kind, cell]) => {
+        const content = cell(row);
+        return html("td", { class: kind, "data-label": content !== "–" && heading }, content);
+      }))))));
 }
 
 /** @param {import("./api.js").Page<unknown>} page @param {string} parameter the one that holds the offset */

@@ -1,7 +1,7 @@
 // The address after # holds all of the page's state, so every view can be linked to.
 
-export function route() {
-  const [path = "", ...query] = location.hash.slice(1).split("?");
+export function route(hash = location.hash) {
+  const [path = "", ...query] = hash.slice(1).split("?");
   return { parts: path.split("/").filter(Boolean), query: new URLSearchParams(query.join("?")) };
 }
 

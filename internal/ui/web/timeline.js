@@ -11,6 +11,7 @@ import { taskLink, withQuery } from "./route.js";
 /** @type {[string, string][]} */
 const kinds = [
   ["compute", "task"], ["loading", "loading"], ["stolen", "stolen"], ["duplicate", "duplicate"], ["retry", "retry"], ["recovered", "recovered"], ["failed", "failed"],
+  ["lost", "worker lost"], ["left", "worker left"],
 ];
 
 /** @param {Bar} bar @returns {string} */
@@ -45,7 +46,7 @@ export function timeline(job) {
   if (lanes.length === 0) return card("timeline", "Timeline", null, empty("No task has run here yet."), t.total > 1 && controls(t));
 
   const span = t.to - t.from || 1e-3;
-  const perLetter = 6.5 / Math.max(Math.min(innerWidth, 1368) - 200, 100); // as a share of the lanes' width
+  const perLetter = 6.5 / Math.max(Math.min(innerWidth, 1368) - (innerWidth > 720 ? 200 : 50), 100); // as a share of the lanes' width
   /** @param {number} time */
   const x = (time) => percent((time - t.from) / span);
   const marks = new Map(t.marks.map((m) => [m.stage, m]));
@@ -76,12 +77,16 @@ export function timeline(job) {
 
   /** @param {Bar} bar @param {number} pitch */
   function draw(bar, pitch) {
+    if (bar.kind === "lost" || bar.kind === "left") {
+      const told = `${bar.kind === "lost" ? "The worker was lost" : "The worker left"}\n${stageName(marks.get(bar.stage))}`;
+      return svg("circle", { class: `bar ${bar.kind}`, "data-tip": told, cx: x(bar.from), cy: "50%", r: 6 });
+    }
     const tip = [`${bar.tasks}${bar.kind ? ` (${bar.kind})` : ""}`, stageName(marks.get(bar.stage)), `${duration(bar.to - bar.from)}${bar.running ? " so far" : ""}`];
     const rect = svg("rect", {
       class: `bar ${colourOf(bar)}${bar.running ? " running" : ""}`, "data-tip": tip.filter(Boolean).join("\n"), rx: 2,
       x: x(bar.from), width: percent(Math.max((bar.to - bar.from) / span, bar.kind ? 0.004 : 0.001)), y: 4 + bar.row * pitch, height: pitch - 2,
     });
-    return bar.kind === "failed" ? svg("a", { href: taskLink(job.id, bar), "aria-label": tip[0] }, rect) : rect;
+    return bar.kind === "failed" ? svg("a", { href: taskLink(job.job, bar), "aria-label": tip[0] }, rect) : rect;
   }
 
   const shown = new Set(lanes.flatMap((lane) => lane.bars.map(colourOf)));
@@ -91,7 +96,7 @@ export function timeline(job) {
       svg("svg", { height: 18 }, headings()),
       lanes.flatMap((lane) => {
         const pitch = lane.rows > 2 ? 9 : lane.rows > 1 ? 12 : 20;
-        return [html("span", { class: "id", title: lane.worker }, lane.worker),
+        return [html("span", { class: "id" }, lane.worker),
           svg("svg", { class: "lane", height: lane.rows * pitch + 6 }, shading(), lane.bars.map((bar) => draw(bar, pitch)))];
       }),
       html("span", { class: "detail", "data-tip": "The axis starts this long after the job's submission." }, `+${duration(Math.max(t.from, 0))}`),
