@@ -63,7 +63,7 @@ func TestEachTaskCountsOnceHoweverOftenItIsCommitted(t *testing.T) {
 	stats := merged.Record.Stats
 	text, _ := json.Marshal(stats)
 	if stats.RecordsIn != 10*tasks || (stats.Median()-time.Second).Abs() > 50*time.Millisecond || stats.Quickest != time.Millisecond ||
-		!strings.HasSuffix(stats.Slowest.Input, "name") || len(text) > 1200 {
+		!strings.HasSuffix(stats.Slowest.Input, "name") || len(text) > 600 {
 		t.Errorf("the median is %v in %d bytes: %s", stats.Median(), len(text), text)
 	}
 }

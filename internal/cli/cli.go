@@ -94,7 +94,7 @@ func serveChild(jobs []*submit.Definition) error {
 }
 
 func (a *app) run(args []string) error {
-	parser, err := a.newParser()
+	parser, err := a.newParser(args)
 	if err != nil {
 		return fmt.Errorf("this program's jobs make no valid command line: %w", err)
 	}
@@ -120,7 +120,7 @@ func (a *app) run(args []string) error {
 	return parsed.Run(a)
 }
 
-func (a *app) newParser() (*kong.Kong, error) {
+func (a *app) newParser(args []string) (*kong.Kong, error) {
 	options := []kong.Option{
 		kong.Name(a.program),
 		kong.Description("Run iterative MapReduce jobs, on this machine or on workers that share a PostgreSQL database or an Azure storage account."),
@@ -137,8 +137,12 @@ func (a *app) newParser() (*kong.Kong, error) {
 		kong.Help(a.printHelp),
 		kong.PostBuild(a.finishModel),
 	}
+	// Building a job's command takes about a millisecond, so a line that starts with one job gets no others.
+	isNamed := func(job *submit.Definition) bool { return len(args) > 0 && job.Name == args[0] }
 	for _, job := range a.jobs {
-		options = append(options, kong.DynamicCommand(job.Name, job.Help, "run", newJobCommand(job)))
+		if isNamed(job) || !slices.ContainsFunc(a.jobs, isNamed) {
+			options = append(options, kong.DynamicCommand(job.Name, job.Help, "run", newJobCommand(job)))
+		}
 	}
 	return kong.New(&grammar{Globals: &a.globals}, options...)
 }
@@ -146,7 +150,7 @@ func (a *app) newParser() (*kong.Kong, error) {
 // finishModel lists the jobs first, and gives each of the worker's options its variable.
 func (a *app) finishModel(parser *kong.Kong) error {
 	commands, seen := parser.Model.Children, map[string]bool{}
-	own := len(commands) - len(a.jobs)
+	own := max(slices.IndexFunc(commands, func(command *kong.Node) bool { return jobOf(command) != nil }), 0)
 	parser.Model.Children = slices.Concat(commands[own:], commands[:own])
 	for _, command := range commands {
 		if seen[command.Name] {

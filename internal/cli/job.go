@@ -43,9 +43,9 @@ type formatFlag struct {
 }
 
 func newJobCommand(job *submit.Definition) *jobCommand {
-	c := &jobCommand{JobFlags: job.NewFlags(), job: job}
+	c, own := &jobCommand{JobFlags: job.NewFlags(), job: job}, job.FlagNames()
 	unlessOwn := func(flags any, names ...string) any {
-		if slices.ContainsFunc(names, job.HasFlag) {
+		if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(own, name) }) {
 			return &struct{}{}
 		}
 		return flags

@@ -3,7 +3,6 @@ package submit
 import (
 	"encoding/json"
 	"reflect"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -57,10 +56,14 @@ func (d *Definition) Flags(given any, args []string) (any, error) {
 	return flags, nil
 }
 
-// HasFlag reports whether one of the job's own flags has that name.
-func (d *Definition) HasFlag(name string) bool {
-	parser, err := newParser(d.NewFlags())
-	return err == nil && slices.ContainsFunc(parser.Model.Flags, func(flag *kong.Flag) bool { return flag.Name == name })
+// FlagNames lists the job's own flags.
+func (d *Definition) FlagNames() (names []string) {
+	if parser, err := newParser(d.NewFlags()); err == nil {
+		for _, flag := range parser.Model.Flags {
+			names = append(names, flag.Name)
+		}
+	}
+	return names
 }
 
 // SideFiles lists the files and folders that flags name.

@@ -1,21 +1,25 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/base64"
+	"encoding/binary"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
-// Volume is the data that some tasks read and wrote. Its keys are short because every commit and stage has one.
+// Volume is the data that some tasks read and wrote.
 type Volume struct {
-	RecordsIn  int64 `json:"ri,omitempty"`
-	RecordsOut int64 `json:"ro,omitempty"`
-	BytesIn    int64 `json:"bi,omitempty"`
-	BytesOut   int64 `json:"bo,omitempty"`
+	RecordsIn  int64
+	RecordsOut int64
+	BytesIn    int64
+	BytesOut   int64
 	// Spills counts the times that records did not fit in memory and went to local disk.
-	Spills       int64 `json:"s,omitempty"`
-	SpilledBytes int64 `json:"sb,omitempty"`
+	Spills       int64
+	SpilledBytes int64
 }
 
 // Add adds o to v.
@@ -33,18 +37,18 @@ func (v *Volume) Add(o Volume) {
 type Stats struct {
 	Volume
 	// Times is a histogram of the tasks' times: pairs of a bucket and its count, in rising order.
-	Times    [][2]int      `json:"times,omitempty"`
-	Quickest time.Duration `json:"min,omitempty"`
-	Slowest  TaskTime      `json:"max,omitzero"`
+	Times    [][2]int
+	Quickest time.Duration
+	Slowest  TaskTime
 }
 
 // TaskTime is how long a task took.
 type TaskTime struct {
-	Task   int           `json:"task,omitempty"`
-	Time   time.Duration `json:"time,omitempty"`
-	Worker string        `json:"on,omitempty"`
+	Task   int
+	Time   time.Duration
+	Worker string
 	// Input is filled in when a stage closes or a commit is stored.
-	Input string `json:"input,omitempty"`
+	Input string
 }
 
 // bucketsPerDoubling makes a median right to within 5%.
@@ -93,6 +97,47 @@ func (s Stats) Median() time.Duration {
 		}
 	}
 	return 0
+}
+
+// numbers lists the fields that are stored first. That order is part of the format.
+func (s *Stats) numbers() []*int64 {
+	return []*int64{&s.RecordsIn, &s.RecordsOut, &s.BytesIn, &s.BytesOut, &s.Spills, &s.SpilledBytes, (*int64)(&s.Quickest), (*int64)(&s.Slowest.Time)}
+}
+
+// MarshalText writes the numbers as varints in base64, and then the slowest task's worker and input, with spaces between.
+// Every iteration rewrites the job row with a dozen Stats in it, and as JSON objects they slowed a quick one by 5%.
+func (s Stats) MarshalText() ([]byte, error) {
+	data := make([]byte, 0, 64)
+	for _, n := range s.numbers() {
+		data = binary.AppendUvarint(data, uint64(*n))
+	}
+	data = binary.AppendUvarint(data, uint64(s.Slowest.Task))
+	for _, bucket := range s.Times {
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(bucket[0])), uint64(bucket[1]))
+	}
+	return []byte(base64.RawStdEncoding.EncodeToString(data) + " " + s.Slowest.Worker + " " + s.Slowest.Input), nil
+}
+
+// UnmarshalText undoes MarshalText.
+func (s *Stats) UnmarshalText(text []byte) error {
+	encoded, names, _ := strings.Cut(string(text), " ")
+	data, err := base64.RawStdEncoding.DecodeString(encoded)
+	rest := bytes.NewReader(data)
+	next := func() int64 {
+		n, readErr := binary.ReadUvarint(rest)
+		err = cmp.Or(err, readErr)
+		return int64(n)
+	}
+	*s = Stats{}
+	for _, n := range s.numbers() {
+		*n = next()
+	}
+	s.Slowest.Task = int(next())
+	for rest.Len() > 0 && err == nil {
+		s.Times = append(s.Times, [2]int{int(next()), int(next())})
+	}
+	s.Slowest.Worker, s.Slowest.Input, _ = strings.Cut(names, " ")
+	return err
 }
 
 // Loss is a worker that went away with some of a stage's work.
