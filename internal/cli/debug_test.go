@@ -208,6 +208,8 @@ func TestTheSlowestTaskIsComputeAndNamed(t *testing.T) {
 		t.Errorf("the maps have %+v, and the reducers %+v", count.Volume, reduce.Volume)
 	}
 	p.ok("status", "w").shows("3,000,002", "large.gz")
+	p.ok(words("wordcount in/a.txt n.txt in/z.txt --id packed")...)
+	p.ok("status", "packed").shows("n.txt and 2 more files")
 }
 
 func TestSpillsAreCounted(t *testing.T) {

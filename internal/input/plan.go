@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -269,13 +270,13 @@ func (p *Plan) Estimate(files []File, split int) (size, rows int64) {
 	return size, rows
 }
 
-// Describe names a split in messages.
+// Describe names a split in messages, after its largest file.
 func (p *Plan) Describe(files []File, split int) string {
 	pieces := p.pieces(files, split)
 	if len(pieces) == 0 {
 		return "no files"
 	}
-	first := pieces[0]
+	first := slices.MaxFunc(pieces, func(a, b piece) int { return cmp.Compare(a.end-a.start, b.end-b.start) })
 	text := files[first.file].Name
 	if first.end-first.start < files[first.file].Size {
 		text += fmt.Sprintf(", bytes %d-%d", first.start, first.end)
