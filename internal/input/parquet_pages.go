@@ -126,8 +126,8 @@ func (p *pageReader) decodePage(h *format.PageHeader) (err error) {
 		return err
 	}
 	present := p.present(0, p.count)
-	p.indexed = encoding == format.PlainDictionary || encoding == format.RLEDictionary
-	if !p.indexed { //nolint:staticcheck // DuckDB still writes the older name
+	p.indexed = encoding == format.PlainDictionary || encoding == format.RLEDictionary //nolint:staticcheck // DuckDB still writes the older name
+	if !p.indexed {
 		p.plain, err = p.decode(encoding, data, present)
 		return err
 	}
