@@ -94,7 +94,7 @@ func (c *rerunCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	defer rerun.Close() //nolint:errcheck // its folder goes in any case
+	defer rerun.Close()
 	return c.profiled(func() error {
 		attempt, volume := rerun.Run(a.ctx)
 		return a.printRerun(rerunResult{
