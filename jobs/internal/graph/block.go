@@ -68,12 +68,21 @@ func newBlock(starts []int, i int, parcels iter.Seq[parcel], incoming bool) *Blo
 	var all []parcel
 	var used numberSet
 	var edges, weights int
+	if incoming {
+		b.Out = zeros[float64](b.Count)
+	}
 	for p := range parcels {
 		for k := range p.Names.Ends {
 			b.Texts.push(p.Names.name(k))
 		}
 		used.add(p.Far, maxNodes)
-		p.Names = textList{}
+		for k, weight := range p.Out {
+			b.Out[p.Sources[k]] += weight
+		}
+		p.Names, p.Out = textList{}, nil // all parcels are held at once, so keep only their edges
+		if incoming {
+			p.Sources = nil
+		}
 		all = append(all, p)
 		edges += len(p.Far)
 		weights += len(p.Weights)

@@ -180,8 +180,10 @@ const nodeCost = 5
 
 // blocksFor returns a power of two. Small graphs get a block for each million edges. Large ones
 // get the square root of that and a few, since every block may write to every other in each round.
-func blocksFor(cost float64) int {
-	blocks := min(cost/1e6, math.Sqrt(cost/1e5), 1024)
+// A sparse graph gets more, so that a block's values for its own nodes stay near 2 MB.
+func blocksFor(nodes int, cost float64) int {
+	blocks := min(cost/1e6, math.Sqrt(cost/1e5))
+	blocks = min(max(blocks, float64(nodes)/(1<<targetBits)), 1024)
 	return 1 << max(int(math.Round(math.Log2(blocks))), 0)
 }
 
@@ -195,7 +197,7 @@ func divide(nodes, edges int, sample []uint32, blocks int) []int {
 	}
 	total := costBelow(nodes)
 	if blocks == 0 {
-		blocks = blocksFor(total)
+		blocks = blocksFor(nodes, total)
 	}
 	starts := make([]int, blocks+1)
 	for b := range starts {

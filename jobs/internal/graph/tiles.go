@@ -25,7 +25,7 @@ func (b *Block) arrangeInTiles(parcels []parcel) {
 		}
 	}
 	b.setStarts(next)
-	b.sumOutWeights(parcels)
+	b.listDangling()
 	for _, p := range parcels {
 		for k, slot := range p.Far {
 			at := &next[tile(slot, p.Targets[k])]
@@ -38,13 +38,7 @@ func (b *Block) arrangeInTiles(parcels []parcel) {
 	}
 }
 
-func (b *Block) sumOutWeights(parcels []parcel) {
-	b.Out = zeros[float64](b.Count)
-	for _, p := range parcels {
-		for k, source := range p.Sources {
-			b.Out[source] += p.Out[k]
-		}
-	}
+func (b *Block) listDangling() {
 	for i, out := range b.Out {
 		if out == 0 {
 			b.Out[i], b.Dangling = 1, append(b.Dangling, uint32(i))
