@@ -15,6 +15,7 @@ import (
 
 // File is the type of a flag that names a side file, such as a model or a
 // script. The file is pinned when the job is submitted, and every worker can read it.
+// With a tag such as member:"model.json", the flag also takes a folder that holds that file, as [WriteFile] leaves it.
 type File string
 
 func (f File) pinned(t *Task) (input.File, error) {

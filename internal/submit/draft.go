@@ -163,14 +163,9 @@ func (d *Draft) Find(ctx context.Context, store *storage.Store) (err error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.files)) {
-		files, err := d.find(ctx, store, d.files[name])
-		if err != nil {
+		if spec.Files[name], err = d.findFile(ctx, store, name); err != nil {
 			return err
 		}
-		if len(files) != 1 {
-			return fmt.Errorf("an option needs one file, but %s holds %d; give the path of one of them", name, len(files))
-		}
-		spec.Files[name] = files[0]
 	}
 	for _, arg := range d.trees {
 		if err := d.findTree(ctx, store, arg); err != nil {

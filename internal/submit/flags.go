@@ -71,6 +71,20 @@ func (d *Definition) SideFiles(flags any) []string {
 	return append(namesOfType(flags, d.FileType), namesOfType(flags, d.TreeType)...)
 }
 
+// memberOf returns the tag "member" of the flag that names a side file, given the flags' stored form.
+func (d *Definition) memberOf(stored json.RawMessage, name string) string {
+	flags := d.NewFlags()
+	if json.Unmarshal(stored, flags) != nil {
+		return ""
+	}
+	for field, value := range reflect.ValueOf(flags).Elem().Fields() {
+		if value.Type() == d.FileType && value.String() == name {
+			return field.Tag.Get("member")
+		}
+	}
+	return ""
+}
+
 func namesOfType(flags any, kind reflect.Type) (names []string) {
 	eachString(reflect.ValueOf(flags), func(v reflect.Value) {
 		if v.Type() == kind && v.String() != "" {

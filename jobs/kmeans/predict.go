@@ -10,10 +10,10 @@ import (
 var Predict = whorl.NewJob("predict", planPredict).Version("1").Help(
 	"Give each row of a table its cluster in a k-means model.",
 	`whorl kmeans customers.csv -k 5 -o clusters
-whorl predict new.csv --model clusters/model.json --keep id`)
+whorl predict new.csv --model clusters --keep id`)
 
 type predictFlags struct {
-	Model    whorl.File `required:"" help:"The model.json that kmeans -o wrote."`
+	Model    whorl.File `required:"" member:"model.json" help:"The model.json that kmeans -o wrote, or its folder."`
 	K        int        `name:"clusters" short:"k" placeholder:"N" help:"Use only this number of clusters, of a model that has several."`
 	Distance bool       `help:"Add each row's distance to its centroid."`
 	Keep     string     `placeholder:"LIST" help:"Columns to copy in front of each label, such as an id."`
