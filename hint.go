@@ -16,3 +16,12 @@ func NewHint[T any](p *Plan, name string) Hint[T] { return Hint[T]{p.steps.Uniqu
 // No other attempt shares it, and it is kept only if this one succeeds. An
 // accumulator must not share its memory.
 func (h Hint[T]) Get(t *Task) *T { return as[*T](t.rt.Hint(h.name, func() any { return new(T) })) }
+
+// LeftBy gives a later step the hint that the named step left beside the task's split, which is then no longer kept.
+// It is the zero value, or what that step left in any of its rounds: the hint itself must show whether it is current.
+func (h Hint[T]) LeftBy(t *Task, step string) *T {
+	if left, ok := t.rt.TakeHints(step)[h.name].(*T); ok {
+		return left
+	}
+	return new(T)
+}

@@ -208,3 +208,15 @@ func (t *Task) Hint(name string, fresh func() any) any {
 	}
 	return t.hints.values[name]
 }
+
+// TakeHints removes and returns what a step last left beside the task's split, by name, if this worker still has it.
+func (t *Task) TakeHints(step string) map[string]any {
+	s := t.stage
+	key := s.hintKey(t)
+	key.Step = step
+	old, _ := s.Cache.TakeHint(key).(*hints)
+	if old == nil || old.origin != t.origin || old.run != [2]int{s.Job.Epoch, s.Job.Rewinds} {
+		return nil
+	}
+	return old.values
+}

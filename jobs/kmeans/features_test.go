@@ -56,15 +56,15 @@ func npy[F float32 | float64](rows [][]float64) string {
 func TestHintsNeverChangeAByte(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 8))
 	for _, c := range []struct {
-		name    string
-		dims, k int
-		save    func([][]float64) string
-		draw    func() float64
+		name                string
+		dims, k, iterations int
+		save                func([][]float64) string
+		draw                func() float64
 	}{
-		{"float32", 72, 18, npy[float32], func() float64 { return float64(r.Float32()) }},
-		{"ties", 72, 18, npy[float32], func() float64 { return float64(r.IntN(2)) }},
-		{"near ties", 65, 20, npy[float64], func() float64 { return float64(r.IntN(2)) + r.Float64()*1e-9 }},
-		{"far from the origin", 66, 9, npy[float64], func() float64 { return 1e12 + r.Float64() }},
+		{"float32", 72, 18, 8, npy[float32], func() float64 { return float64(r.Float32()) }},
+		{"ties", 72, 18, 4, npy[float32], func() float64 { return float64(r.IntN(2)) }},
+		{"near ties", 65, 20, 8, npy[float64], func() float64 { return float64(r.IntN(2)) + r.Float64()*1e-9 }},
+		{"far from the origin", 66, 9, 5, npy[float64], func() float64 { return 1e12 + r.Float64() }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			rows := make([][]float64, 400)
@@ -75,8 +75,17 @@ func TestHintsNeverChangeAByte(t *testing.T) {
 			}
 			got, run := fit(t, whorltest.Case{
 				Files: map[string]string{"in.npy": c.save(rows), "side": c.save(rows[:c.k])}, SplitSize: int64(len(c.save(rows))/3 + 1),
-				Args: []string{"-k", strconv.Itoa(c.k), "--init=side", "--tol=0", "--max-iter=8"},
+				Args: []string{"-k", strconv.Itoa(c.k), "--init=side", "--tol=0", "--max-iter=" + strconv.Itoa(c.iterations)},
 			})
+			var inertia float64
+			for _, row := range rows {
+				squares := make([]float64, c.k)
+				kernel.Distances(squares, row, slices.Concat(got.Centroids...))
+				inertia += slices.Min(squares)
+			}
+			if !near(got.Inertia, inertia) {
+				t.Errorf("the inertia is %v, want %v", got.Inertia, inertia)
+			}
 			if want := exactLloyd(rows, rows[:c.k], run.Iterations); run.Iterations < 4 || !reflect.DeepEqual(got.Centroids, want) {
 				t.Errorf("after %d iterations the first centroid is %v, want %v", run.Iterations, got.Centroids[0], want[0])
 			}
@@ -162,5 +171,28 @@ func TestModelOfVersion1(t *testing.T) {
 {"k":2,"inertia":0.15384615384615385,"iterations":1,"sizes":[2,2],"centroids":[[11,300],[1,100]],"standardized_centroids":[[0.9805806756909202,1],[-0.9805806756909202,-1]]}]}`
 	if got := whorltest.Run(t, Predict, given("y,x\n100,1\n300,10\n", released, "--model side")).Output; got != "0,1\n0,0\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+// The last pass may be given the hint of any iteration, as when a split has been on another worker in between.
+func TestAnOldMemoryIsNotUsed(t *testing.T) {
+	const dims, k = 72, 16
+	r := rand.New(rand.NewPCG(9, 10))
+	values := make([]float64, 200*dims)
+	for i := range values {
+		values[i] = r.Float64()
+	}
+	s, fit := &split{Points: kernel.NewPoints(values, dims, false)}, newRun(k, values[:k*dims])
+	tallied := func(m *memory) []float64 {
+		sum, vector := summing{Dims: dims}.newTally(k)
+		m.assign(s, &fit, sum)
+		return vector
+	}
+	var old memory
+	tallied(&old)
+	fit.moveTo(values[k*dims:][:k*dims])
+	fit.moveTo(fit.Centroids)
+	if !slices.Equal(tallied(&old), tallied(nil)) {
+		t.Error("a memory that has missed a move changes the tally")
 	}
 }

@@ -17,9 +17,6 @@ const (
 	done
 )
 
-// maxBoundedRuns is how many runs keep bounds at once. Each takes some bytes for every row.
-const maxBoundedRuns = 8
-
 // run is one descent of Lloyd's algorithm.
 type run struct {
 	K          int
@@ -40,16 +37,7 @@ func newRun(k int, centroids []float64) run {
 	return run{K: k, Centroids: centroids, Zones: kernel.NewZones(centroids, len(centroids)/k)}
 }
 
-// search finds the nearest centroid of each point. The bounds are zero, or those of the iteration before.
-func (r *run) search(p *kernel.Points, bounds *kernel.Bounds, visit kernel.Visitor) {
-	if r.Zones.Size == 0 {
-		p.Nearest(r.Centroids, visit)
-	} else {
-		p.Track(r.Centroids, r.Zones, r.Moves, bounds, visit)
-	}
-}
-
-// moveTo replaces the centroids, and returns the sum of their squared moves.
+// moveTo ends an iteration with new centroids, and returns the sum of their squared moves.
 func (r *run) moveTo(next []float64) (total float64) {
 	dims := len(next) / r.K
 	r.Moves = make([]float64, r.K)
@@ -58,6 +46,7 @@ func (r *run) moveTo(next []float64) (total float64) {
 		total += float64(r.Moves[c] * r.Moves[c])
 	}
 	r.Centroids = next
+	r.Iterations++
 	return total
 }
 
@@ -86,7 +75,7 @@ func newVector(s summing, runs []run, states []state) []float64 {
 			length += s.length(r.K)
 		}
 	}
-	return make([]float64, length)
+	return whorl.NewVector(length)
 }
 
 // lloyd adds the iterations, and the step that measures their outcome on all rows.
@@ -95,11 +84,12 @@ func (j *planner) lloyd() {
 	when := func(s state, body func()) {
 		j.If(func(t *whorl.Task) bool { return anyIn(j.runs.Get(t), s) }, body)
 	}
+	hint := whorl.NewHint[memories](j.Plan, "bounds")
 	j.Loop(j.MaxIter, func() {
-		j.assign()
+		j.assign(hint)
 		when(starved, j.refill)
 	})
-	when(stopped, j.measure)
+	when(stopped, func() { j.measure(hint) })
 }
 
 // advance saves the runs at the end of a step of the loop.
@@ -115,18 +105,12 @@ func (j *planner) advance(m *whorl.Merge, runs []run) {
 }
 
 // assign adds the step that tallies and moves the runs that still move.
-func (j *planner) assign() {
-	hint, states := whorl.NewHint[[maxBoundedRuns]memory](j.Plan, "bounds"), []state{moving}
+func (j *planner) assign(hint whorl.Hint[memories]) {
+	states := []state{moving}
 	task := func(t *whorl.Task, s *split) ([]float64, error) {
 		runs, summing, memories := j.runs.Get(t), j.facts.Get(t).Summing, hint.Get(t)
 		vector := newVector(summing, runs, states)
-		eachTally(vector, summing, runs, states, func(i int, sum tally) {
-			if i < maxBoundedRuns {
-				memories[i].assign(s, &runs[i], sum)
-			} else {
-				s.Points.Nearest(runs[i].Centroids, sum.counter(s))
-			}
-		})
+		eachTally(vector, summing, runs, states, func(i int, sum tally) { memories.of(i).assign(s, &runs[i], sum) })
 		return vector, nil
 	}
 	whorl.FoldVector(j.Plan, "assign", j.training, task, func(m *whorl.Merge, vector []float64) error {
@@ -151,12 +135,12 @@ func (j *planner) assign() {
 }
 
 // measure adds the step that finds the sizes and inertia of the stopped runs.
-func (j *planner) measure() {
+func (j *planner) measure(hint whorl.Hint[memories]) {
 	states := []state{stopped}
 	task := func(t *whorl.Task, s *split) ([]float64, error) {
-		runs := j.runs.Get(t)
+		runs, memories := j.runs.Get(t), hint.LeftBy(t, "assign")
 		vector := newVector(summing{}, runs, states)
-		eachTally(vector, summing{}, runs, states, func(i int, sum tally) { s.Points.Nearest(runs[i].Centroids, sum.counter(s)) })
+		eachTally(vector, summing{}, runs, states, func(i int, sum tally) { memories.of(i).assign(s, &runs[i], sum) })
 		return vector, nil
 	}
 	whorl.FoldVector(j.Plan, "measure", j.splits, task, func(m *whorl.Merge, vector []float64) error {
@@ -190,7 +174,6 @@ func (j *planner) centroids(t tally, centres []float64) []float64 {
 func (j *planner) move(r *run, next []float64, tolerance float64) (moved float64) {
 	still := slices.Equal(next, r.Centroids)
 	moved = r.moveTo(next)
-	r.Iterations++
 	r.Converged = still || tolerance > 0 && moved <= tolerance
 	switch {
 	case still && j.TrainRows == 0:

@@ -9,28 +9,50 @@ import (
 // rowsPerKeptSum is how many rows a split needs for each cluster to keep its sums, which then take a third of its memory at most.
 const rowsPerKeptSum = 6
 
-// memory is a hint: what a split's task learnt of one run in the iteration before.
+// memory is what a split's task learnt of one run, when that run had made so many iterations.
 type memory struct {
-	bounds kernel.Bounds
-	sums   []float64
+	iterations int
+	bounds     kernel.Bounds
+	sums       []float64
 }
 
-// assign tallies a split. Where reading a row is dear, it sums only the clusters that gained or lost one of them.
+// memories is the hint of Lloyd's iterations. Only the first runs have one, since each takes some bytes for every row.
+type memories [8]memory
+
+// of returns a run's memory, or nil if it has none.
+func (m *memories) of(run int) *memory {
+	if run >= len(m) {
+		return nil
+	}
+	return &m[run]
+}
+
+// assign tallies a split by its nearest centroids. It uses the memory if that is of the iteration before, and updates it.
 func (m *memory) assign(s *split, r *run, t tally) {
-	if r.Zones.Size == 0 || !s.Points.Wide() || s.Points.Len()*t.Dims < rowsPerKeptSum*len(t.sums) {
-		r.search(s.Points, &m.bounds, t.counter(s))
+	if m == nil || r.Zones.Size == 0 {
+		s.Points.Nearest(r.Centroids, t.counter(s))
 		return
 	}
-	counts, labels := t, make([]int32, 0, s.Points.Len())
+	if m.iterations != r.Iterations-1 {
+		*m = memory{}
+	}
+	m.iterations = r.Iterations
+	if t.Dims == 0 || !s.Points.Wide() || s.Points.Len()*t.Dims < rowsPerKeptSum*len(t.sums) {
+		s.Points.Track(r.Centroids, r.Zones, r.Moves, &m.bounds, t.counter(s))
+		return
+	}
+	counts := t
 	counts.Dims = 0
-	count := counts.counter(s)
-	r.search(s.Points, &m.bounds, func(first int, nearest []int32, squares []float64) {
-		count(first, nearest, squares)
-		labels = append(labels, nearest...)
-	})
-	stale := m.bounds.Changed
+	s.Points.Track(r.Centroids, r.Zones, r.Moves, &m.bounds, counts.counter(s))
+	m.updateSums(s, t)
+	copy(t.sums, m.sums)
+}
+
+// updateSums sums again the clusters that gained or lost a row, which spares reading the rows of the others.
+func (m *memory) updateSums(s *split, t tally) {
+	labels, stale := m.bounds.Labels, m.bounds.Changed
 	if m.sums == nil {
-		m.sums, stale = make([]float64, len(t.sums)), slices.Repeat([]bool{true}, r.K)
+		m.sums, stale = make([]float64, len(t.sums)), slices.Repeat([]bool{true}, len(stale))
 	}
 	for c := range stale {
 		if stale[c] {
@@ -40,8 +62,7 @@ func (m *memory) assign(s *split, r *run, t tally) {
 	var buf []float64
 	for row, label := range labels {
 		if stale[label] {
-			s.Points.Accumulate(m.sums, &buf, row, s.weights(row, 1), labels[row:row+1], t.Rounders)
+			s.Points.Accumulate(m.sums, &buf, row, weightsOf(s.Weights, row, 1), labels[row:row+1], t.Rounders)
 		}
 	}
-	copy(t.sums, m.sums)
 }

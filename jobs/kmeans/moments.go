@@ -24,37 +24,29 @@ type moment struct {
 }
 
 // momentsOf sums offsets from each column's first value, so that it loses nothing far from the origin.
-func momentsOf(rows, dims int, row func(i int) (values []float64, weight float64)) moments {
+// It calls values for n rows from first on. Weights is empty if every row counts once.
+func momentsOf(rows, dims int, weights []float64, values func(first, n int) []float64) moments {
 	m := moments{Columns: make([]moment, dims)}
-	anchors := make([]float64, dims)
-	for i := range rows {
-		values, weight := row(i)
-		if weight == 0 {
-			continue
+	anchors, sums := make([]float64, dims), make([]float64, 4*dims)
+	for first := 0; first < rows; first += kernel.MaxRun {
+		n := min(kernel.MaxRun, rows-first)
+		run, runWeights := values(first, n), weightsOf(weights, first, n)
+		for j, total := range sums[:dims] {
+			for i := 0; total == 0 && i < n; i++ {
+				if x := run[i*dims+j]; !math.IsNaN(x) {
+					anchors[j], total = x, runWeights[i]
+				}
+			}
 		}
-		m.Weight += weight
-		for j, x := range values[:dims] {
-			if math.IsNaN(x) {
-				continue
-			}
-			c := &m.Columns[j]
-			if c.Weight == 0 {
-				anchors[j] = x
-			}
-			offset := x - anchors[j]
-			weighted := float64(weight * offset)
-			c.Weight += weight
-			c.Mean += weighted
-			c.Squares += float64(weighted * offset)
-			if a := math.Abs(offset); a > c.Spread {
-				c.Spread = a
-			}
+		kernel.Moments(sums, run, runWeights, anchors)
+		for _, weight := range runWeights {
+			m.Weight += weight
 		}
 	}
 	for j, anchor := range anchors {
-		if c := &m.Columns[j]; c.Weight > 0 {
-			offset := c.Mean / c.Weight
-			c.Mean, c.Squares = anchor+offset, max(0, c.Squares-float64(offset*c.Mean))
+		if weight, offsets, squares := sums[j], sums[dims+j], sums[2*dims+j]; weight > 0 {
+			offset := offsets / weight
+			m.Columns[j] = moment{weight, anchor + offset, max(0, squares-float64(offset*offsets)), sums[3*dims+j]}
 		}
 	}
 	return m
@@ -118,7 +110,7 @@ func (j *planner) describe() {
 		if err := checkLimit(m); err != nil {
 			return moments{}, err
 		}
-		return momentsOf(m.Rows, m.Cols, func(i int) ([]float64, float64) { return m.Row(i), weightOf(m.Weights, i) }), nil
+		return momentsOf(m.Rows, m.Cols, m.Weights, func(first, _ int) []float64 { return m.Data[first*m.Cols:] }), nil
 	}).DependsOn()
 	task := func(_ *whorl.Task, m moments) (moments, error) {
 		return moments{m.Weight, append([]moment(nil), m.Columns...)}, nil

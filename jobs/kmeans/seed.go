@@ -75,8 +75,8 @@ type nearestSoFar struct {
 	squares []float64
 }
 
-// search visits each row with its nearest candidate. With the hint it need look only at the new ones.
-func (h *nearestSoFar) search(p *kernel.Points, c candidates, visit kernel.Visitor) {
+// update finds each row's nearest candidate. With the hint it need look only at the new ones.
+func (h *nearestSoFar) update(p *kernel.Points, c candidates, visit kernel.Visitor) {
 	known := c.Known
 	if len(h.labels) == 0 {
 		known, h.labels, h.squares = 0, make([]int32, p.Len()), slices.Repeat([]float64{math.Inf(1)}, p.Len())
@@ -114,13 +114,11 @@ func (j *planner) seed() {
 		c, d := j.candidates.Get(t), j.newDraw(t, s, t.Round()+1)
 		summing, n := j.cells(t, c)
 		cells, vector := summing.newTally(n)
-		count := cells.counter(s)
-		hint.Get(t).search(s.Points, c, func(first int, labels []int32, squares []float64) {
-			count(first, labels, squares)
-			for i, square := range squares {
-				d.consider(first+i, square)
-			}
-		})
+		nearest := hint.Get(t)
+		nearest.update(s.Points, c, cells.counter(s))
+		for row, square := range nearest.squares {
+			d.consider(row, square)
+		}
 		return seedPass{vector, d.trimmed()}, nil
 	}
 	combine := func(a, b seedPass) seedPass { return seedPass{addVectors(a.Cells, b.Cells), a.Drawn.add(b.Drawn)} }
@@ -226,14 +224,15 @@ func plusPlus(s *split, k int, r *rand.Rand) []float64 {
 
 // polish runs a few of Lloyd's iterations on the summary.
 func (j *planner) polish(summary *split, s summing, r run) run {
-	var bounds kernel.Bounds
+	var m memory
 	for range polishRounds {
 		t, _ := s.newTally(r.K)
-		r.search(summary.Points, &bounds, t.counter(summary))
+		m.assign(summary, &r, t)
 		r.Inertia = *t.inertia
 		if r.moveTo(j.centroids(t, r.Centroids)) == 0 {
 			break
 		}
 	}
+	r.Iterations = 0
 	return r
 }

@@ -154,10 +154,10 @@ func weightOf(weights []float64, row int) float64 {
 
 var ones = slices.Repeat([]float64{1}, kernel.MaxRun)
 
-// weights returns those of a run of rows that a search visits.
-func (s *split) weights(first, n int) []float64 {
-	if len(s.Weights) == 0 {
+// weightsOf returns the weights of a run of rows, such as a search visits.
+func weightsOf(weights []float64, first, n int) []float64 {
+	if len(weights) == 0 {
 		return ones[:n]
 	}
-	return s.Weights[first : first+n]
+	return weights[first : first+n]
 }

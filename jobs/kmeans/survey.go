@@ -39,9 +39,7 @@ func (j *planner) survey() {
 	look := func(t *whorl.Task, s *split) (f findings, err error) {
 		f = findings{Distinct: distinct(s, k), Float64s: len(s.Points.Float64s), Zeros: s.Zeros, Imputed: s.Imputed}
 		var buf []float64
-		f.Moments = momentsOf(s.Points.Len(), s.Points.Dims, func(i int) ([]float64, float64) {
-			return s.Points.Rows(&buf, i, 1), weightOf(s.Weights, i)
-		})
+		f.Moments = momentsOf(s.Points.Len(), s.Points.Dims, s.Weights, func(first, n int) []float64 { return s.Points.Rows(&buf, first, n) })
 		if j.Init == "" {
 			d := j.newDraw(t, s, 0)
 			for row := range s.Points.Len() {

@@ -57,7 +57,7 @@ func (t tally) counter(s *split) kernel.Visitor {
 	var buf []float64
 	weighted, rounder := len(s.Weights) > 0, []float64{t.WeightRounder}
 	return func(first int, labels []int32, squares []float64) {
-		weights, sizes, totals, inertia := s.weights(first, len(labels)), t.rows, t.weights, 0.0
+		weights, sizes, totals, inertia := weightsOf(s.Weights, first, len(labels)), t.rows, t.weights, 0.0
 		for i, label := range labels {
 			sizes[label]++
 			if !weighted {

@@ -11,6 +11,26 @@ func scanAVX512(tile []uint32, centres []uint32, bias []int32, numbers []int32, 
 //go:noescape
 func scanAVX2(tile []uint32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32, ahead []float64, pace int)
 
+// scanRowsAVX2 needs a multiple of eight chosen rows.
+//
+//go:noescape
+func scanRowsAVX2(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
+
+// reachesAVX2 needs a multiple of four rows.
+//
+//go:noescape
+func reachesAVX2(reach []uint16, squares []float64, scale float64, past float64, most float64)
+
+// siftAVX2 takes for each byte the places of its zero bits.
+//
+//go:noescape
+func siftAVX2(suspects []int32, lower []uint16, reach []uint16, drift uint16, zeroBits *[256][8]uint8) int
+
+// renewAVX2 needs a multiple of eight rows, and reads one reach past the last row's.
+//
+//go:noescape
+func renewAVX2(lower []uint16, rows []int32, norms []int32, labels []int32, reach []uint16, top *[3][32]int32, slack float32) uint32
+
 //go:noescape
 func distancesAVX512(dst []float64, rows []float64, step int, centres []float64, labels []int32, dims int)
 
@@ -30,10 +50,13 @@ func distance32AVX2(row []float32, centre []float64) float64
 func add32AVX2(sum []float64, row []float32)
 
 //go:noescape
-func quantize32AVX2(dst []uint32, row []float32, origin []float32, scale float32) int32
+func read32AVX2(dst []uint32, row []float32, origin []float32, scale float32, centre []float64) (norm int32, square float64)
 
 //go:noescape
-func gatherAVX2(tile []uint32, rows []uint32, numbers *[32]int32)
+func gatherAVX2(tile []uint32, rows []uint32, starts *[32]int32)
+
+//go:noescape
+func momentsAVX2(sums []float64, rows []float64, weights []float64, anchors []float64)
 
 //go:noescape
 func widenAVX2(dst []float64, src []float32)

@@ -1,6 +1,11 @@
 package kernel
 
-import "golang.org/x/sys/cpu"
+import (
+	"math"
+	"slices"
+
+	"golang.org/x/sys/cpu"
+)
 
 //go:generate go run -C gen . -out ../avx_amd64.s -stubs ../avx_amd64.go -pkg kernel
 
@@ -11,20 +16,58 @@ func supported() []instructions {
 	if !x.HasAVX2 || !x.HasFMA {
 		return []instructions{portable}
 	}
-	with := func(name string, scan scanFunc, distances distancesFunc) instructions {
-		return instructions{
-			name, scan, distances, accumulateAVX2, compensateAVX2, quantizeAny, doubtsAny, gatherAVX2, widenAVX2, rescaleAVX2,
-			&float32Loops{distance32AVX2, add32AVX2, quantize32AVX2},
-		}
+	avx2 := instructions{
+		name: "AVX2", scan: scanAVX2, distances: distancesAVX2, accumulate: accumulateAVX2, compensate: compensateAVX2,
+		quantize: quantizeAny, doubts: doubtsAny, moments: momentsAVX2, widen: widenAVX2, rescale: rescaleAVX2,
+		float32s: &float32Loops{distance32AVX2, add32AVX2, read32AVX2},
+		reaches:  reachesAny, sift: siftByTable, renew: renewAVX2, gather: gatherAny, scanRows: scanRowsAVX2,
+		zoneUnit: groupSize,
 	}
-	var sets []instructions
+	sets := []instructions{avx2, portable}
 	if x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL {
+		avx512 := avx2
+		avx512.name, avx512.scan, avx512.distances = "AVX-512", scanAVX512, distancesAVX512
+		avx512.scanRows, avx512.zoneUnit = nil, portable.zoneUnit
+		sets = slices.Insert(sets, 0, avx512)
 		if x.HasAVX512VNNI {
-			sets = append(sets, with("AVX-512 VNNI", scanVNNI, distancesAVX512))
+			avx512.name, avx512.scan = "AVX-512 VNNI", scanVNNI
+			sets = slices.Insert(sets, 0, avx512)
 		}
-		sets = append(sets, with("AVX-512", scanAVX512, distancesAVX512))
 	}
-	return append(sets, with("AVX2", scanAVX2, distancesAVX2), portable)
+	return sets
+}
+
+// gatherAny extends gatherAVX2, which needs each row's pairs side by side.
+func gatherAny(tile, rows []uint32, starts *[tileRows]int32, step, pairs int) {
+	if step == 1 {
+		gatherAVX2(tile, rows, starts)
+	} else {
+		gather(tile, rows, starts, step, pairs)
+	}
+}
+
+// reachesAny extends reachesAVX2 to any number of rows.
+func reachesAny(reach []uint16, squares []float64, scale float64) {
+	whole := len(squares) &^ 3
+	reachesAVX2(reach, squares[:whole], scale, pastRounding, math.MaxUint16)
+	reaches(reach[whole:], squares[whole:], scale)
+}
+
+// zeroBits lists the places of each byte's zero bits.
+var zeroBits = func() (table [256][8]uint8) {
+	for b := range table {
+		places := table[b][:0]
+		for bit := range uint8(8) {
+			if b>>bit&1 == 0 {
+				places = append(places, bit)
+			}
+		}
+	}
+	return table
+}()
+
+func siftByTable(suspects []int32, lower, reach []uint16, drift uint16) int {
+	return siftAVX2(suspects, lower, reach, drift, &zeroBits)
 }
 
 // quantizeAny extends quantizeAVX2 to any number of columns.

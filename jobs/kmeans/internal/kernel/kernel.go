@@ -39,24 +39,33 @@ var unranked = func() (top ranking) {
 // portable.go define them. The others check no bounds.
 type instructions struct {
 	name       string
-	scan       scanFunc
-	distances  distancesFunc
+	scan       func(tile, centres []uint32, bias, numbers, scores []int32, top *ranking, ahead []float64, pace int)
+	distances  func(dst, rows []float64, step int, centres []float64, labels []int32, dims int)
 	accumulate func(sums, rows, weights []float64, labels []int32, dims int)
 	compensate func(sums, rows, weights []float64, labels []int32, rounders []float64)
 	quantize   func(dst []uint32, step int, row, origin []float64, scale float64) int32
 	doubts     func(norms, scores []int32, squares []float64, scale, slack float64) uint32
-	gather     func(tile, rows []uint32, numbers *[tileRows]int32)
+	moments    func(sums, rows, weights, anchors []float64)
 	widen      func(dst []float64, src []float32)
 	rescale    func(row []float64, divisor, factor float64)
 	float32s   *float32Loops // may be nil
+
+	// The rest serve Track.
+	reaches func(reach []uint16, squares []float64, scale float64)
+	sift    func(suspects []int32, lower, reach []uint16, drift uint16) int
+	renew   func(lower []uint16, rows, norms, labels []int32, reach []uint16, top *ranking, slack float32) uint32
+	gather  func(tile, rows []uint32, starts *[tileRows]int32, step, pairs int)
+	// scanRows, unless nil, does the work of gather and scan at once for the chosen rows.
+	scanRows func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, bias, numbers, scores []int32, top *ranking)
+	// zoneUnit is what the size of a zone is rounded up to. Gathering rows pays only for larger ones.
+	zoneUnit int
 }
 
-type (
-	scanFunc      func(tile, centres []uint32, bias, numbers, scores []int32, top *ranking, ahead []float64, pace int)
-	distancesFunc func(dst, rows []float64, step int, centres []float64, labels []int32, dims int)
-)
-
-var portable = instructions{"portable", scan, distances, accumulate, compensate, quantize, doubts, gather, widen, rescale, nil}
+var portable = instructions{
+	name: "portable", scan: scan, distances: distances, accumulate: accumulate, compensate: compensate,
+	quantize: quantize, doubts: doubts, moments: moments, widen: widen, rescale: rescale,
+	reaches: reaches, sift: sift, renew: renew, gather: gather, zoneUnit: 2 * groupSize,
+}
 
 // use is the fastest implementation that this CPU runs.
 var use = supported()[0]
@@ -105,6 +114,12 @@ func Accumulate(sums, rows, weights []float64, labels []int32, dims int, rounder
 	} else {
 		use.compensate(sums, rows, weights, labels, rounders[:dims])
 	}
+}
+
+// Moments adds rows to four lines of sums, each with a number for each column: the weights, the weighted offsets from
+// the column's anchor, their weighted squares, and the largest offset. It leaves out NaNs and rows without weight.
+func Moments(sums, rows, weights, anchors []float64) {
+	use.moments(sums[:4*len(anchors)], rows[:len(weights)*len(anchors)], weights, anchors)
 }
 
 // Rounder returns the number that splits terms for Accumulate, if their magnitudes sum to at most total.

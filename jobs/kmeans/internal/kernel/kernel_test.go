@@ -12,7 +12,12 @@ import (
 func eachSet(t *testing.T, test func(*testing.T, *rand.Rand)) {
 	t.Helper()
 	defer func(was instructions) { use = was }(use)
-	for _, use = range supported() {
+	sets := supported()
+	if gathering := sets[0]; gathering.scanRows != nil { // as AVX-512 searches
+		gathering.name, gathering.scanRows = gathering.name+" with gather", nil
+		sets = append(sets, gathering)
+	}
+	for _, use = range sets {
 		t.Run(use.name, func(t *testing.T) { test(t, rand.New(rand.NewPCG(1, 2))) })
 	}
 }
@@ -36,7 +41,7 @@ func TestSameBitsAsPortable(t *testing.T) {
 			bias, numbers, ranked := fill(k, r.Int32), fill(k, r.Int32), fill(tileRows, func() int32 { return r.Int32N(5e8) })
 			norms, limits := fill(tileRows, func() int32 { return r.Int32N(8) - 1 }), fill(tileRows, r.Float64)
 			floats, rounded := fill(dims, r.Float32), fill(n*roundUp(pairs, gatherPairs), r.Uint32)
-			chosen := [tileRows]int32(fill(tileRows, func() int32 { return r.Int32N(n) }))
+			chosen := [tileRows]int32(fill(tileRows, func() int32 { return r.Int32N(n) * int32(roundUp(pairs, gatherPairs)) }))
 			outputs := func(set instructions) map[string]string {
 				squares, sums := make([]float64, 2*n), make([]float64, 3*k*dims)
 				set.distances(squares, rows, dims, centres, labels, dims)
@@ -46,14 +51,16 @@ func TestSameBitsAsPortable(t *testing.T) {
 				wide, gathered := make([]float64, dims), make([]uint32, roundUp(pairs, gatherPairs)*tileRows)
 				set.widen(wide, floats)
 				set.rescale(wide, 3, 0.7)
-				set.gather(gathered, rounded, &chosen)
+				set.gather(gathered, rounded, &chosen, 1, pairs)
+				spread := make([]float64, 4*dims)
+				set.moments(spread, append(slices.Repeat([]float64{math.NaN()}, dims), rows...), append([]float64{1, 0}, weights[1:]...), centres[:dims])
 				scores, top, packed := make([]int32, k*tileRows), unranked, make([]uint32, 3*pairs)
 				set.scan(tile, grid, bias, numbers, scores, &top, rows, 1)
 				norm := set.quantize(packed, 3, rows[:dims], centres, -1000)
 				return map[string]string{
 					"distances": fmt.Sprint(squares), "accumulate": fmt.Sprint(sums),
 					"scan": fmt.Sprint(scores, top), "quantize": fmt.Sprint(packed, norm),
-					"widen and rescale": fmt.Sprint(wide), "gather": fmt.Sprint(gathered),
+					"widen and rescale": fmt.Sprint(wide), "gather": fmt.Sprint(gathered[:pairs*tileRows]), "moments": fmt.Sprint(spread),
 					"doubts": fmt.Sprint(set.doubts(norms, ranked, limits, 3e4, 2)),
 				}
 			}
@@ -62,6 +69,32 @@ func TestSameBitsAsPortable(t *testing.T) {
 				if got[name] != want {
 					t.Fatalf("%s on %d columns:\n got %s\nwant %s", name, dims, got[name], want)
 				}
+			}
+		}
+	})
+}
+
+func TestSameBoundsAsPortable(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		for n := 1; n < 70; n++ {
+			below := func(count int, limit int32) []int32 { return fill(count, func() int32 { return r.Int32N(limit) }) }
+			squares, rows := fill(n, func() float64 { return math.Exp(8 * r.NormFloat64()) }), below(8*(1+n%4), int32(n))
+			norms, labels, drift := below(n, 1<<30), below(n, 2), uint16(r.IntN(9000))
+			old := fill(roundUp(n, siftRows), func() uint16 { return uint16(r.Uint32()) })
+			var top ranking
+			lowest, second, best := below(n, 1<<30), below(n, padding), below(n, 2)
+			for i, row := range rows {
+				top[0][i], top[1][i], top[2][i] = lowest[row]-1<<29, second[row], best[row]
+			}
+			outputs := func(set instructions) string {
+				lower, reach, suspects := slices.Clone(old), make([]uint16, len(old)+1), make([]int32, len(old)+groupSize)
+				set.reaches(reach, squares, 2e4)
+				count := set.sift(suspects, lower, reach, drift)
+				near := set.renew(lower, rows, norms, labels, reach, &top, 3.3)
+				return fmt.Sprint(reach, suspects[:count], near, lower)
+			}
+			if got, want := outputs(use), outputs(portable); got != want {
+				t.Fatalf("%d rows:\n got %s\nwant %s", n, got, want)
 			}
 		}
 	})

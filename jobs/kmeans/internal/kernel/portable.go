@@ -65,15 +65,31 @@ func compensate(sums, rows, weights []float64, labels []int32, rounders []float6
 	}
 }
 
-// gatherPairs is what the length of gather's rows is a multiple of.
+// gatherPairs is what the room for each of gather's rows and for its tile is a multiple of.
 const gatherPairs = 4
 
-// gather makes a tile of the rows with the given numbers, each of which is as long as the tile has pairs.
-func gather(tile, rows []uint32, numbers *[tileRows]int32) {
-	pairs := len(tile) / tileRows
-	for i, number := range numbers {
-		for p, pair := range rows[int(number)*pairs:][:pairs] {
-			tile[p*tileRows+i] = pair
+// gather makes a tile of rows, each of which has its pairs step apart from its start.
+func gather(tile, rows []uint32, starts *[tileRows]int32, step, pairs int) {
+	for i, start := range starts {
+		for p := range pairs {
+			tile[p*tileRows+i] = rows[int(start)+p*step]
+		}
+	}
+}
+
+// moments is Moments.
+func moments(sums, rows, weights, anchors []float64) {
+	dims := len(anchors)
+	totals, offsets, squares, peaks := sums[:dims], sums[dims:][:dims], sums[2*dims:][:dims], sums[3*dims:][:dims]
+	for i, weight := range weights {
+		for j, x := range rows[i*dims:][:dims] {
+			if offset := x - anchors[j]; weight != 0 && !math.IsNaN(offset) {
+				weighted := float64(weight * offset)
+				totals[j] += weight
+				offsets[j] += weighted
+				squares[j] += float64(weighted * offset)
+				peaks[j] = max(peaks[j], math.Abs(offset))
+			}
 		}
 	}
 }

@@ -5,11 +5,12 @@ package kernel
 type float32Loops struct {
 	distance func(row []float32, centre []float64) float64
 	add      func(sum []float64, row []float32)
-	// quantize works in float32, which moves a point by less than 0.005 steps more.
-	quantize func(dst []uint32, row, origin []float32, scale float32) int32
+	// read does the work of distance and quantize in one pass, while it waits for memory.
+	// It quantizes in float32, which moves a point by less than 0.005 steps more.
+	read func(dst []uint32, row, origin []float32, scale float32, centre []float64) (norm int32, square float64)
 }
 
-// shortCuts returns the loops that suit the points, or nil. The radius keeps quantize within float32's range.
+// shortCuts returns the loops that suit the points, or nil. The radius keeps read within float32's range.
 func (p *Points) shortCuts() *float32Loops {
 	if p.Wide() && p.Dims%8 == 0 && len(p.Float32s) > 0 && len(p.Directions) == 0 && 1e-30 < p.Radius && p.Radius < 1e30 {
 		return use.float32s
@@ -46,20 +47,25 @@ func (s *search) point(row int) []float64 {
 	return s.heldPoint
 }
 
-// distanceOf returns the squared distance from a row to a centre.
-func (s *search) distanceOf(row int, centre int32) float64 {
-	if p := s.points; s.loops != nil {
-		return s.loops.distance(p.row32(row), s.centres[int(centre)*p.Dims:][:p.Dims])
+func (s *search) centre(c int32) []float64 { return s.centres[int(c)*s.points.Dims:][:s.points.Dims] }
+
+// measure returns the squared distances from a row to some centres.
+func (s *search) measure(row int, centres []int32) []float64 {
+	squares := s.exact[:len(centres)]
+	if s.loops == nil {
+		use.distances(squares, s.point(row), 0, s.centres, centres, s.points.Dims)
+		return squares
 	}
-	s.one[0] = centre
-	use.distances(s.exact, s.point(row), 0, s.centres, s.one[:], s.points.Dims)
-	return s.exact[0]
+	for i, c := range centres {
+		squares[i] = s.loops.distance(s.points.row32(row), s.centre(c))
+	}
+	return squares
 }
 
-// round stores a row on the grid, pair after pair, and returns its norm there.
-func (s *search) round(dst []uint32, row int) int32 {
+// read stores a row on the grid, pair after pair. It returns the row's norm there, and its squared distance to a centre.
+func (s *search) read(dst []uint32, row int, centre int32) (norm int32, square float64) {
 	if s.loops != nil {
-		return s.loops.quantize(dst, s.points.row32(row), s.origin32, float32(s.scale))
+		return s.loops.read(dst, s.points.row32(row), s.origin32, float32(s.scale), s.centre(centre))
 	}
-	return use.quantize(dst, 1, s.point(row), s.points.Origin, s.scale)
+	return use.quantize(dst, 1, s.point(row), s.points.Origin, s.scale), s.measure(row, s.all[centre:centre+1])[0]
 }

@@ -19,14 +19,15 @@ type search struct {
 	scale, slack float64
 
 	all      []int32   // the number of every centre
-	distance []float64 // and its distance from the grid's origin
-	kept     []int32   // the centres on the grid
+	distance []float64 // and, once it is placed, its distance from the grid's origin
+	kept     []int32   // the centres for the grid
+	placed   []bool    // for each group of them, whether it is on the grid yet
 	grid     []uint32  // their coordinates, negated
 	bias     []int32   // half their squared norms
 	scores   []int32
 	top      *ranking // on its own, to be aligned
 
-	squares [tileRows]float64
+	nearest [tileRows]float64 // the squared distances of a tile
 	rivals  []int32
 	exact   []float64
 	buf     []float64
@@ -36,14 +37,15 @@ type search struct {
 	origin32           []float32
 	held               int
 	heldPoint, heldBuf []float64
-	one                [1]int32
 }
 
 var searches = sync.Pool{New: func() any { return &search{top: new(ranking)} }}
 
-// newSearch puts centres on the grid, in an order if one is given.
-// With prune it leaves out those that are nearest to no row there.
-func newSearch(p *Points, centres []float64, order []int32, prune bool) *search {
+// padding is the bias of the places that fill the last group. It exceeds every score, and leaves room to add half a norm.
+const padding = 3<<29 - 1
+
+// newSearch prepares for some centres, in an order if one is given. None is on the grid yet.
+func newSearch(p *Points, centres []float64, order []int32) *search {
 	s := searches.Get().(*search) //nolint:forcetypeassert // the pool holds nothing else
 	s.points, s.centres, s.scale, s.slack = p, centres, p.scale(), p.slack()
 	s.loops, s.held = p.shortCuts(), -1
@@ -52,29 +54,46 @@ func newSearch(p *Points, centres []float64, order []int32, prune bool) *search 
 	}
 	k := len(centres) / p.Dims
 	s.all, s.distance, s.exact = resize(s.all, k), resize(s.distance, k), resize(s.exact, k)
-	Distances(s.distance, p.Origin, centres)
-	for c, square := range s.distance {
-		s.all[c], s.distance[c] = int32(c), math.Sqrt(square)
+	for c := range s.all {
+		s.all[c] = int32(c)
 	}
 	if len(order) == 0 {
 		order = s.all
 	}
-	s.kept = append(slices.Grow(s.kept[:0], roundUp(k, groupSize)), order...)
-	if prune {
-		reach := (slices.Min(s.distance) + 2*p.Radius) * (1 + 1e-6)
-		s.kept = slices.DeleteFunc(s.kept, func(c int32) bool { return s.distance[c] > reach })
-	}
-	padded := roundUp(len(s.kept), groupSize)
+	padded := roundUp(k, groupSize)
+	s.kept = append(slices.Grow(s.kept[:0], padded), order...)
 	s.grid, s.bias, s.scores = resize(s.grid, padded*p.pairs()), resize(s.bias, padded), resize(s.scores, padded*tileRows)
-	clear(s.grid[(padded-groupSize)*p.pairs():])
-	for i := len(s.kept); i < padded; i++ {
-		s.bias[i] = math.MaxInt32
-	}
-	for i, c := range s.kept {
-		centre := centres[int(c)*p.Dims:][:p.Dims]
-		s.bias[i] = use.quantize(s.grid[place(i, groupSize, p.pairs()):], groupSize, centre, p.Origin, -s.scale*s.shrink(c)) / 2
-	}
+	s.placed = resize(s.placed, padded/groupSize)
+	clear(s.placed)
 	return s
+}
+
+// prune leaves out the centres that are nearest to no row on the grid.
+func (s *search) prune() {
+	Distances(s.distance, s.points.Origin, s.centres)
+	reach := (math.Sqrt(slices.Min(s.distance)) + 2*s.points.Radius) * (1 + 1e-6)
+	s.kept = slices.DeleteFunc(s.kept, func(c int32) bool { return math.Sqrt(s.distance[c]) > reach })
+}
+
+// place puts the kept centres from first, a multiple of groupSize, up to end on the grid, unless they are there.
+func (s *search) place(first, end int) {
+	p := s.points
+	for ; first < end; first += groupSize {
+		if s.placed[first/groupSize] {
+			continue
+		}
+		s.placed[first/groupSize] = true
+		group, grid := s.kept[first:min(first+groupSize, len(s.kept))], s.grid[first*p.pairs():][:groupSize*p.pairs()]
+		for i := len(group); i < groupSize; i++ {
+			clear(grid)
+			s.bias[first+i] = padding
+		}
+		for i, c := range group {
+			use.distances(s.distance[c:], p.Origin, 0, s.centres, group[i:i+1], p.Dims)
+			s.distance[c] = math.Sqrt(s.distance[c])
+			s.bias[first+i] = use.quantize(grid[i:], groupSize, s.centre(c), p.Origin, -s.scale*s.shrink(c)) / 2
+		}
+	}
 }
 
 // shrink is below 1 for a centre beyond the grid, which is pulled in to its edge.
@@ -133,15 +152,9 @@ func (s *search) rivalsOf(row int, square float64) []int32 {
 	return s.rivals
 }
 
-// measure returns the squared distances from a point to some centres.
-func (s *search) measure(point []float64, centres []int32) []float64 {
-	use.distances(s.exact, point, 0, s.centres, centres, s.points.Dims)
-	return s.exact[:len(centres)]
-}
-
-// settle returns the nearest to a point of its rivals and the centre label, whose squared distance is known.
-func (s *search) settle(point []float64, rivals []int32, label int32, square float64) (int32, float64) {
-	for i, exact := range s.measure(point, rivals) {
+// settle returns the nearest to a row of its rivals and the centre label, whose squared distance is known.
+func (s *search) settle(row int, rivals []int32, label int32, square float64) (int32, float64) {
+	for i, exact := range s.measure(row, rivals) {
 		if exact < square || exact == square && rivals[i] < label {
 			label, square = rivals[i], exact
 		}
@@ -155,17 +168,19 @@ func (p *Points) Nearest(centres []float64, visit Visitor) {
 		p.Track(centres, Zones{}, nil, new(Bounds), visit)
 		return
 	}
-	s := newSearch(p, centres, nil, true)
+	s := newSearch(p, centres, nil)
 	defer s.close()
+	s.prune()
+	s.place(0, len(s.kept))
 	for first := 0; first < p.Len(); first += tileRows {
 		rows := p.Rows(&s.buf, first, tileRows)
 		norms := s.scanStored(first, rows)
-		labels, squares := s.top[2][:len(norms)], s.squares[:len(norms)]
+		labels, squares := s.top[2][:len(norms)], s.nearest[:len(norms)]
 		use.distances(squares, rows, p.Dims, centres, labels, p.Dims)
 		// If the runner-up is further than the winner, so is every other centre.
 		for doubts := s.doubts(norms, &s.top[1], squares); doubts != 0; doubts &= doubts - 1 {
 			i := bits.TrailingZeros32(doubts)
-			labels[i], squares[i] = s.settle(rows[i*p.Dims:], s.rivalsOf(first+i, squares[i]), labels[i], squares[i])
+			labels[i], squares[i] = s.settle(first+i, s.rivalsOf(first+i, squares[i]), labels[i], squares[i])
 		}
 		visit(first, labels, squares)
 	}
@@ -177,15 +192,16 @@ func (p *Points) Within(centres, limits []float64, visit func(row, centre int, s
 	if p.Len() == 0 {
 		return
 	}
-	s := newSearch(p, centres, nil, false)
+	s := newSearch(p, centres, nil)
 	defer s.close()
+	s.place(0, len(s.kept))
 	for first := 0; first < p.Len(); first += tileRows {
 		norms := s.scanStored(first, p.Origin[:1])
 		for doubts := s.doubts(norms, &s.top[0], limits[first:]); doubts != 0; doubts &= doubts - 1 {
 			row := first + bits.TrailingZeros32(doubts)
 			limit := limits[row]
 			rivals := s.rivalsOf(row, limit)
-			for i, square := range s.measure(s.point(row), rivals) {
+			for i, square := range s.measure(row, rivals) {
 				if square < limit {
 					visit(row, int(rivals[i]), square)
 				}

@@ -1,49 +1,60 @@
 package kernel
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
-	"slices"
 	"sync"
 )
 
 // Bounds is what Track has learnt of some points, as in Ding et al., "Yinyang K-Means" (2015).
 // The zero value knows nothing.
 type Bounds struct {
-	labels []int32
-	own    []float64 // each row's squared distance to its centre
-	// Changed marks the centres that gained or lost a row in the last call.
+	// Labels has each row's centre, and Changed marks the centres that gained or lost a row in the last call.
+	Labels  []int32
 	Changed []bool
-	// lower has an entry for each row and zone. No centre of the zone, other
-	// than the row's own, is nearer to the row than so many steps of the grid.
+	// squares has each row's squared distance to its centre, which spares reading a wide row until that centre moves.
+	squares []float64
+	// lower has an entry for each row and zone, laid out [block][zone][row]. No centre of the
+	// zone, other than the row's own, is nearer to the row than so many steps of the grid.
 	lower []uint16
 }
 
-// suspect is a row whose bounds do not rule out every zone.
-type suspect struct {
-	row  int
-	norm int32
-	// A centre that scores above highest is not the nearest.
-	highest int32
-	rivals  []rival
+// block is the rows that Track searches together, so that each zone has enough of them to fill the vectors.
+// Its slices have an entry for each of those rows.
+type block struct {
+	first   int
+	labels  []int32
+	squares []float64 // to the row's own centre
+	// reach is a number of steps that exceeds the distance to the nearest centre. A zone whose bound is as high is skipped.
+	reach []uint16
+	lower []uint16
+
+	// The rows on the grid. A row's pairs lie step apart from its start, and its norm is unread until they are there.
+	rows          []uint32
+	step          int
+	starts, norms []int32
 }
 
-// rival is a centre that may be a suspect's nearest. Others is the lowest score of the rest of its zone.
-type rival struct{ centre, score, others int32 }
+const unread = -2
 
-// tracker searches a block of rows at a time, so that each zone has enough suspects to fill tiles.
+// tracker holds the state of one call of Track.
 type tracker struct {
 	*search
-	*Bounds
+	block
+	changed  []bool
 	zoneSize int
 	zoneOf   []int32  // for each centre
 	drift    []uint16 // for each zone, the longest move of its centres in steps
 
-	suspects []suspect
-	rounded  []uint32  // the suspects on the grid, stride apart
-	waiting  [][]int32 // for each zone, the suspects that it must be scanned for
+	suspects  []int32 // the rows that one zone must be scanned for
+	contests  []contest
+	contestOf []int32 // for each row, 1 + its place in contests, or else 0
+
+	// These are room for a block of wide rows on the grid, and for gathering.
+	rowsBuf  []uint32
+	normsBuf []int32
 	tile     []uint32
-	stride   int
 }
 
 var trackers = sync.Pool{New: func() any { return new(tracker) }}
@@ -55,47 +66,43 @@ func (p *Points) Track(centres []float64, zones Zones, moves []float64, b *Bound
 	if p.Len() == 0 {
 		return
 	}
-	t := trackers.Get().(*tracker) //nolint:forcetypeassert // the pool holds nothing else
-	t.search, t.Bounds = newSearch(p, centres, zones.Order, false), b
-	if len(b.labels) == 0 {
+	if len(b.Labels) == 0 {
+		b.Labels, b.Changed, b.squares = make([]int32, p.Len()), make([]bool, len(centres)/p.Dims), make([]float64, p.Len())
 		moves = nil
 	}
-	t.begin(zones, moves)
-	block := min(max(128*len(t.drift), 512), 2048)
-	t.rounded = resize(t.rounded, min(block, p.Len())*t.stride)
-	for first := 0; first < p.Len(); first += block {
-		end := min(first+block, p.Len())
-		t.findSuspects(first, end, moves)
-		t.scanZones()
-		for i := range t.suspects {
-			if s := &t.suspects[i]; len(s.rivals) > 0 {
-				t.decide(s)
-			}
+	clear(b.Changed)
+	t := trackers.Get().(*tracker) //nolint:forcetypeassert // the pool holds nothing else
+	t.search, t.changed = newSearch(p, centres, zones.Order), b.Changed
+	t.setZones(zones.Size, moves)
+	if len(moves) == 0 {
+		b.lower = resize(b.lower, roundUp(p.Len(), siftRows)*len(t.drift))
+		clear(b.lower)
+	}
+	size := t.prepareBlocks()
+	for first := 0; first < p.Len(); first += size {
+		t.openBlock(b, first, min(first+size, p.Len()))
+		t.measureOwn(moves)
+		for zone := range t.drift {
+			t.scanZone(zone)
 		}
-		for at := first; at < end; at += MaxRun {
-			visit(at, b.labels[at:min(at+MaxRun, end)], b.own[at:min(at+MaxRun, end)])
+		for i := range t.contests {
+			t.decide(&t.contests[i])
+		}
+		for at := 0; at < len(t.labels); at += MaxRun {
+			end := min(at+MaxRun, len(t.labels))
+			visit(first+at, t.labels[at:end], t.squares[at:end])
 		}
 	}
 	t.close()
-	t.search, t.Bounds = nil, nil
+	t.search, t.changed, t.block = nil, nil, block{reach: t.reach, starts: t.starts}
 	trackers.Put(t)
 }
 
-func (t *tracker) begin(zones Zones, moves []float64) {
-	k, n := len(t.kept), t.points.Len()
-	if t.zoneSize = zones.Size; zones.Size == 0 {
-		t.zoneSize = k
-	}
-	count := (k + t.zoneSize - 1) / t.zoneSize
-	if len(t.labels) == 0 {
-		t.labels, t.own, t.Changed = make([]int32, n), make([]float64, n), make([]bool, k)
-	}
-	clear(t.Changed)
-	if len(moves) == 0 {
-		t.lower = resize(t.lower, n*count)
-		clear(t.lower)
-	}
-	t.zoneOf, t.drift, t.waiting = resize(t.zoneOf, k), resize(t.drift, count), resize(t.waiting, count)
+// setZones divides the centres, which are in the zones' order, and finds how far each zone has drifted.
+func (t *tracker) setZones(size int, moves []float64) {
+	k := len(t.kept)
+	t.zoneSize = roundUp(cmp.Or(size, k), use.zoneUnit)
+	t.zoneOf, t.drift = resize(t.zoneOf, k), resize(t.drift, (k+t.zoneSize-1)/t.zoneSize)
 	for i, c := range t.kept {
 		t.zoneOf[c] = int32(i / t.zoneSize)
 	}
@@ -103,144 +110,120 @@ func (t *tracker) begin(zones Zones, moves []float64) {
 	for c, move := range moves {
 		t.drift[t.zoneOf[c]] = max(t.drift[t.zoneOf[c]], wholeSteps(math.Ceil(move*t.scale)))
 	}
-	t.stride = roundUp(t.points.pairs(), gatherPairs)
-	t.tile = resize(t.tile, t.stride*tileRows)
 }
 
-// wholeSteps rounds a number of steps down, to the range of a bound.
-func wholeSteps(steps float64) uint16 {
-	if steps >= math.MaxUint16 {
-		return math.MaxUint16
-	} else if steps > 0 {
-		return uint16(steps)
+// prepareBlocks makes room for a block, and returns its number of rows.
+func (t *tracker) prepareBlocks() int {
+	p, size := t.points, min(max(16*roundUp(len(t.drift), 2), 512), 2048)
+	rows, stride := min(size, roundUp(p.Len(), siftRows)), p.pairs()
+	t.step = tileRows
+	if p.Wide() {
+		t.step, stride = 1, roundUp(stride, gatherPairs)
+		t.rowsBuf, t.normsBuf = resize(t.rowsBuf, rows*stride), resize(t.normsBuf, rows)
 	}
-	return 0
+	t.starts, t.contestOf = resize(t.starts, rows), resize(t.contestOf, rows)
+	for i := range t.starts {
+		t.starts[i] = int32(place(i, t.step, stride))
+	}
+	t.reach, t.suspects = resize(t.reach, rows+1), resize(t.suspects, rows+groupSize) // renew and sift need the spare room
+	return size
 }
 
-// bound returns the distance that a score proves, in steps.
-func (t *tracker) bound(norm, score int32) uint16 {
-	return wholeSteps(math.Sqrt(float64(int64(norm)+2*int64(score))) - t.slack)
+func (t *tracker) openBlock(b *Bounds, first, end int) {
+	p, zones := t.points, len(t.drift)
+	t.first, t.labels, t.squares = first, b.Labels[first:end], b.squares[first:end]
+	t.lower = b.lower[first*zones : roundUp(end, siftRows)*zones]
+	if p.Wide() {
+		t.rows, t.norms = t.rowsBuf, t.normsBuf
+	} else {
+		t.rows, t.norms = p.Tiles[first*p.pairs():], p.Norms[first:end]
+	}
+	t.contests = t.contests[:0]
+	clear(t.contestOf)
 }
 
-func (t *tracker) boundsOf(row int) []uint16 { return t.lower[row*len(t.drift):][:len(t.drift)] }
-
-// findSuspects measures each row to the centre that it had, and lowers its bounds by the zones' drift.
-func (t *tracker) findSuspects(first, end int, moves []float64) {
-	p, drift, waiting := t.points, t.drift, t.waiting[:len(t.drift)]
-	t.suspects = t.suspects[:0]
-	for zone := range waiting {
-		waiting[zone] = waiting[zone][:0]
-	}
-	labels, squares, wide := t.labels, t.own, p.Wide()
-	if !wide {
-		use.distances(squares[first:], p.Rows(&t.buf, first, end-first), p.Dims, t.centres, labels[first:end], p.Dims)
-	}
-	for row := first; row < end; row++ {
-		if wide && (len(moves) == 0 || moves[labels[row]] > 0) {
-			squares[row] = t.distanceOf(row, labels[row])
-		}
-		if p.Norms[row] == offGrid {
-			t.relabel(row, t.all)
-			continue
-		}
-		reach := int(wholeSteps(math.Sqrt(squares[row])*t.scale + 0.01)) // the constant covers float64's rounding
-		lower, number, suspected := t.boundsOf(row), len(t.suspects), false
-		for at := 0; at < len(drift); at += 64 {
-			for near := lowerBounds(lower[at:], drift[at:min(at+64, len(drift))], reach); near != 0; near &= near - 1 {
-				zone := at + bits.TrailingZeros64(near)
-				waiting[zone], suspected = append(waiting[zone], int32(number)), true
+// measureOwn measures each row to the centre that it had, and sets its reach.
+func (t *tracker) measureOwn(moves []float64) {
+	p := t.points
+	if p.Wide() {
+		for i, label := range t.labels {
+			t.norms[i] = unread
+			if len(moves) == 0 || moves[label] > 0 {
+				t.readRow(int32(i))
 			}
 		}
-		if suspected {
-			t.suspects = slices.Grow(t.suspects, 1)[:number+1]
-			s := &t.suspects[number]
-			s.row, s.norm, s.rivals = row, t.round(t.rounded[number*t.stride:], row), s.rivals[:0]
-			s.highest = t.highest(squares[row], s.norm)
+	} else {
+		use.distances(t.squares, p.Rows(&t.buf, t.first, len(t.labels)), p.Dims, t.centres, t.labels, p.Dims)
+	}
+	clear(t.reach)
+	use.reaches(t.reach, t.squares, t.scale)
+	for i, norm := range p.Norms[t.first:][:len(t.labels)] {
+		if norm == offGrid {
+			t.reach[i] = 0
+			t.relabel(int32(i), t.all)
 		}
 	}
 }
 
-// lowerBounds subtracts the drift of up to 64 zones, and returns a bit for each whose bound is then
-// at most reach. A bound that wraps around is among those, so the scan replaces it.
-func lowerBounds(lower, drift []uint16, reach int) (near uint64) {
-	lower = lower[:len(drift)]
-	for zone, moved := range slices.Backward(drift) {
-		bound := int(lower[zone]) - int(moved)
-		lower[zone] = uint16(bound)
-		near = near<<1 | uint64(bound-reach-1)>>63 // the sign, since a branch would often be mispredicted
-	}
-	return near
+// readRow puts a wide row on the grid, and measures it to its own centre.
+func (t *tracker) readRow(row int32) {
+	t.norms[row], t.squares[row] = t.read(t.rows[t.starts[row]:], t.first+int(row), t.labels[row])
 }
 
-// scanZones scores each zone for the suspects that wait for it. Zones with the same suspects share their tiles.
-func (t *tracker) scanZones() {
-	var numbers [tileRows]int32
-	for first, end := 0, 0; first < len(t.waiting); first = end {
-		for end < len(t.waiting) && slices.Equal(t.waiting[end], t.waiting[first]) {
-			end++
-		}
-		for some := range slices.Chunk(t.waiting[first], tileRows) {
-			copy(numbers[:], some)
-			use.gather(t.tile, t.rounded, &numbers)
-			for zone := first; zone < end; zone++ {
-				t.scanZone(zone, some)
+// boundsOf returns a zone's bound for each row of the block.
+func (t *tracker) boundsOf(zone int) []uint16 {
+	rows := roundUp(len(t.labels), siftRows)
+	return t.lower[zone*rows:][:rows]
+}
+
+// scanZone lowers a zone's bounds by its drift. It scores the zone for the rows that they no longer keep away, and renews those bounds.
+func (t *tracker) scanZone(zone int) {
+	lower := t.boundsOf(zone)
+	count := use.sift(t.suspects, lower, t.reach, t.drift[zone])
+	if count == 0 {
+		return
+	}
+	if t.points.Wide() {
+		for _, row := range t.suspects[:count] {
+			if t.norms[row] == unread {
+				t.readRow(row)
 			}
 		}
 	}
-}
-
-// scanZone renews the bounds of the suspects in the tile, and notes their rivals.
-func (t *tracker) scanZone(zone int, suspects []int32) {
+	// The kernels take whole vectors of rows, so the last row is repeated.
+	suspects := t.suspects[:roundUp(count, groupSize)]
+	for i := count; i < len(suspects); i++ {
+		suspects[i] = suspects[count-1]
+	}
 	first, end := zone*t.zoneSize, min((zone+1)*t.zoneSize, len(t.kept))
-	t.scan(t.tile, first, end, nil)
-	for i, number := range suspects {
-		s := &t.suspects[number]
-		lowest, second, best := t.top[0][i], t.top[1][i], t.top[2][i]
-		challenger := lowest
-		if best == t.labels[s.row] {
-			challenger = second
-		}
-		t.lower[s.row*len(t.drift)+zone] = t.bound(s.norm, challenger)
-		if challenger > s.highest {
-			continue
-		}
-		if t.shrink(best) == 1 { // then the score also bounds the distance from above
-			distance := (float64(t.bound(s.norm, lowest)) + 2 + 2*t.slack) / t.scale
-			s.highest = min(s.highest, t.highest(distance*distance, s.norm))
-		}
-		s.rivals = append(s.rivals, rival{best, lowest, second})
-		for c := first; c < end && second <= s.highest; c++ {
-			if score := t.scores[(c-first)*tileRows+i]; score <= s.highest && t.kept[c] != best {
-				s.rivals = append(s.rivals, rival{t.kept[c], score, lowest})
-			}
+	t.place(first, end)
+	for at := 0; at < count; at += tileRows {
+		some := suspects[at:min(at+tileRows, len(suspects))]
+		t.scanRows(some, first, roundUp(end, groupSize))
+		near := use.renew(lower, some, t.norms, t.labels, t.reach, t.top, t.slack32())
+		for ; near != 0 && at+bits.TrailingZeros32(near) < count; near &= near - 1 {
+			lane := bits.TrailingZeros32(near)
+			t.challenge(some[lane], lane, first, end)
 		}
 	}
 }
 
-// decide gives a suspect its nearest centre.
-func (t *tracker) decide(s *suspect) {
-	had, square := t.labels[s.row], t.own[s.row]
-	t.rivals = t.rivals[:0]
-	for _, r := range s.rivals {
-		if r.score <= s.highest && r.centre != had {
-			t.rivals = append(t.rivals, r.centre)
+// scanRows scores some rows of the block against the kept centres from first up to end.
+func (t *tracker) scanRows(rows []int32, first, end int) {
+	pairs := t.points.pairs()
+	if use.scanRows == nil {
+		var starts [tileRows]int32
+		for i, row := range rows {
+			starts[i] = t.starts[row]
 		}
+		t.tile = resize(t.tile, roundUp(pairs, gatherPairs)*tileRows)
+		use.gather(t.tile, t.rows, &starts, t.step, pairs)
+		t.scan(t.tile, first, end, nil)
+		return
 	}
-	if label := t.relabel(s.row, t.rivals); label != had {
-		// The bounds now leave out the new centre, and must cover the old one.
-		winner := s.rivals[slices.IndexFunc(s.rivals, func(r rival) bool { return r.centre == label })]
-		lower := t.boundsOf(s.row)
-		lower[t.zoneOf[label]] = t.bound(s.norm, winner.others)
-		lower[t.zoneOf[had]] = min(lower[t.zoneOf[had]], wholeSteps(math.Sqrt(square)*t.scale))
-	}
+	*t.top = unranked
+	use.scanRows(t.rows, t.step, pairs, t.starts, rows, t.grid[first*pairs:], t.bias[first:end], t.kept[first:end], t.scores, t.top)
 }
 
-// relabel measures a row's rivals in float64, and gives it and returns the nearest of them and its own centre.
-func (t *tracker) relabel(row int, rivals []int32) int32 {
-	had := t.labels[row]
-	label, square := t.settle(t.point(row), rivals, had, t.own[row])
-	if label != had {
-		t.labels[row], t.own[row], t.Changed[had], t.Changed[label] = label, square, true, true
-	}
-	return label
-}
+// slack32 is the slack for bounds, which are worked out in float32.
+func (t *tracker) slack32() float32 { return float32(t.slack + 0.02) }

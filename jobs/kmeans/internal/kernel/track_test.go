@@ -31,24 +31,66 @@ func wander(centres, rows []float64, dims int, r *rand.Rand) (moves []float64) {
 	return moves
 }
 
+// asFloat32 rounds values, so that wide rows take the loops for float32.
+func asFloat32(values []float64) []float64 {
+	for i, x := range values {
+		values[i] = float64(float32(max(min(x, math.MaxFloat32), -math.MaxFloat32)))
+	}
+	return values
+}
+
+// A centre walks straight at a row, so that its bound is as tight as can be when it passes the row's own centre.
+func TestACentreThatCreepsPastAnother(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		for trial := range 60 {
+			const k, rounds = 2*groupSize + 1, 12
+			dims, offset := []int{1, 3, 72}[trial%3], []float64{0, 1e3}[trial%2]
+			draw := func() float64 { return offset + r.NormFloat64() }
+			rows, centres := asFloat32(fill(9*dims, draw)), fill(k*dims, func() float64 { return draw() + 50 })
+			p, row, direction := NewPoints(rows, dims, false), rows[:dims], fill(dims, r.NormFloat64)
+			Normalize(direction)
+			own, creeper := centres[:dims], centres[(k-1)*dims:]
+			pace := math.Ldexp(1+r.Float64(), -r.IntN(7)) / p.scale()
+			var bounds Bounds
+			moves := make([]float64, k)
+			for round := range rounds {
+				was := slices.Clone(creeper)
+				for j := range row {
+					own[j], creeper[j] = row[j]-p.Radius/9*direction[j], row[j]+(p.Radius/9+(rounds/2-0.5-float64(round))*pace)*direction[j]
+				}
+				moves[k-1] = Move(was, creeper)
+				p.Track(centres, Zones{Size: groupSize}, moves, &bounds, func(int, []int32, []float64) {})
+				if want := int32(round / (rounds / 2) * (k - 1)); bounds.Labels[0] != want {
+					t.Fatalf("%d columns, round %d: got centre %d, want %d", dims, round, bounds.Labels[0], want)
+				}
+			}
+		}
+	})
+}
+
 func TestBoundsNeverChangeAnAnswer(t *testing.T) {
 	eachSet(t, func(t *testing.T, r *rand.Rand) {
 		for _, kind := range awkward {
-			for trial := range 8 {
+			for trial := range 9 {
 				dims, n, k := []int{1, 2, 3, 9, 72}[r.IntN(5)], 1+r.IntN(150), 1+r.IntN(50)
 				switch trial {
 				case 0:
 					dims, n = 2, 700 // more than a block
 				case 2:
 					dims, n, k = 2, 40, 1100 // more than 64 zones
-				case 1:
+				case 1, 4:
 					dims = 72 // wide
+				case 3:
+					dims, n, k = 72, 600, 17 // wide, and more than a block
 				}
 				other := kind
 				if r.IntN(4) == 0 {
 					other = awkward[r.IntN(len(awkward))]
 				}
 				rows, centres := fill(n*dims, func() float64 { return kind.draw(r) }), fill(k*dims, func() float64 { return other.draw(r) })
+				if trial == 1 || trial == 3 {
+					rows = asFloat32(rows)
+				}
 				p, zones := NewPoints(rows, dims, false), Zones{Size: groupSize * (1 + r.IntN(2))}
 				for _, c := range r.Perm(k) {
 					zones.Order = append(zones.Order, int32(c))
@@ -92,10 +134,10 @@ func TestBoundsSkipMostZones(t *testing.T) {
 		rows = append(rows, centres[i%len(centres)]+r.NormFloat64()/4)
 	}
 	defer func(was instructions) { use = was }(use)
-	scans, scan := 0, use.scan
-	use.scan = func(tile, centres []uint32, bias, numbers, scores []int32, top *ranking, ahead []float64, pace int) {
-		scans++
-		scan(tile, centres, bias, numbers, scores, top, ahead, pace)
+	scans, renew := 0, use.renew
+	use.renew = func(lower []uint16, rows, norms, labels []int32, reach []uint16, top *ranking, slack float32) uint32 {
+		scans += len(rows)
+		return renew(lower, rows, norms, labels, reach, top, slack)
 	}
 	p, zones, bounds := NewPoints(rows, dims, false), NewZones(centres, dims), new(Bounds)
 	p.Track(centres, zones, nil, bounds, func(int, []int32, []float64) {})

@@ -12,22 +12,18 @@ type Zones struct {
 	Order []int32 // the centres, zone after zone
 }
 
-const (
-	// minBounded is the number of coordinates in all centres below which bounds cost more than they save.
-	// It is far higher for rows that have Tiles, which Nearest scans with next to no work for each row.
-	minBounded, minBoundedTiled = 512, 16 << 10
-	// minZone is the least number of coordinates in a zone's centres, for the same reason.
-	minZone = 512
-)
+// minBounded is the number of coordinates in all centres below which bounds cost more than they save.
+// It is far higher for rows that have Tiles, which Nearest scans with next to no work for each row.
+const minBounded, minBoundedTiled = 512, 16 << 10
 
 // NewZones divides the centres, or returns the zero value if Nearest would be quicker than Track.
 func NewZones(centres []float64, dims int) Zones {
+	k := len(centres) / dims
 	if len(centres) < minBounded || dims <= maxTiledDims && len(centres) < minBoundedTiled {
 		return Zones{}
 	}
-	k := len(centres) / dims
 	most := max(16, dims/2) // so that the bounds of a wide row take a quarter of its memory at most
-	z := Zones{Size: roundUp(max(2*groupSize, minZone/dims, (k+most-1)/most), groupSize), Order: make([]int32, k)}
+	z := Zones{Size: roundUp((k+most-1)/most, groupSize), Order: make([]int32, k)}
 	for c := range z.Order {
 		z.Order[c] = int32(c)
 	}

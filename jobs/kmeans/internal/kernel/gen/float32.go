@@ -8,23 +8,22 @@ import (
 
 // eachEight emits a loop over the float32 parameter row, whose length is a multiple of eight.
 func eachEight(body func(values Mem, column reg.Register)) {
-	row, count, column := base("row"), length("row"), GP64()
-	XORQ(column, column)
+	row, count, column := base("row"), length("row"), zeroed()
 	while(column, count, func() {
-		body(Mem{Base: row, Index: column, Scale: 4}, column)
+		values := Mem{Base: row, Index: column, Scale: 4}
+		PREFETCHT0(values.Offset(2048))
+		body(values, column)
 		ADDQ(U8(8), column)
 	})
 }
 
-func distance32() {
-	TEXT("distance32AVX2", NOSPLIT, "func(row []float32, centre []float64) float64")
-	Pragma("noescape")
+// measure emits that loop for the distance to the parameter centre, with more work in it, and returns the squared distance.
+func measure(more func(values Mem, column reg.Register)) reg.Register {
 	centre, sums := base("centre"), [2]reg.VecVirtual{YMM(), YMM()}
 	for _, sum := range sums {
 		VXORPD(sum, sum, sum)
 	}
 	eachEight(func(values Mem, column reg.Register) {
-		PREFETCHT0(values.Offset(1536))
 		for v, sum := range sums {
 			x := YMM()
 			VCVTPS2PD(values.Offset(16*v), x)
@@ -32,8 +31,15 @@ func distance32() {
 			VMULPD(x, x, x)
 			VADDPD(x, sum, sum)
 		}
+		more(values, column)
 	})
-	Store(addLanes(sums[0], sums[1]), ReturnIndex(0))
+	return addLanes(sums[0], sums[1])
+}
+
+func distance32() {
+	TEXT("distance32AVX2", NOSPLIT, "func(row []float32, centre []float64) float64")
+	Pragma("noescape")
+	Store(measure(func(Mem, reg.Register) {}), ReturnIndex(0))
 	VZEROUPPER()
 	RET()
 }
@@ -53,13 +59,13 @@ func add32() {
 	RET()
 }
 
-func quantize32() {
-	TEXT("quantize32AVX2", NOSPLIT, "func(dst []uint32, row, origin []float32, scale float32) int32")
+func read32() {
+	TEXT("read32AVX2", NOSPLIT, "func(dst []uint32, row, origin []float32, scale float32, centre []float64) (norm int32, square float64)")
 	Pragma("noescape")
 	dst, origin, scale, norm := base("dst"), base("origin"), YMM(), XMM()
-	VBROADCASTSS(Load(Param("scale"), XMM()), scale)
+	VBROADCASTSS(address("scale"), scale)
 	VPXOR(norm, norm, norm)
-	eachEight(func(values Mem, column reg.Register) {
+	Store(measure(func(values Mem, column reg.Register) {
 		x, q := YMM(), XMM()
 		VMOVUPS(values, x)
 		VSUBPS(Mem{Base: origin, Index: column, Scale: 4}, x, x)
@@ -70,12 +76,12 @@ func quantize32() {
 		VMOVDQU(q, Mem{Base: dst, Index: column, Scale: 2})
 		VPMADDWD(q, q, q)
 		VPADDD(q, norm, norm)
-	})
+	}), Return("square"))
 	result := GP32()
 	VPHADDD(norm, norm, norm)
 	VPHADDD(norm, norm, norm)
 	VMOVD(norm, result)
-	Store(result, ReturnIndex(0))
+	Store(result, Return("norm"))
 	VZEROUPPER()
 	RET()
 }

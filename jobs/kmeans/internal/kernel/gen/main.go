@@ -20,14 +20,19 @@ func main() {
 	scan("scanVNNI", true, true)
 	scan("scanAVX512", true, false)
 	scan("scanAVX2", false, false)
+	scanRows()
+	reaches()
+	sift()
+	renew()
 	distances("distancesAVX512", true)
 	distances("distancesAVX2", false)
 	accumulate()
 	compensate()
 	distance32()
 	add32()
-	quantize32()
+	read32()
 	gather()
+	moments()
 	widen()
 	rescale()
 	doubts()
@@ -42,6 +47,12 @@ func clone(r reg.Register) reg.Register {
 	c := GP64()
 	MOVQ(r, c)
 	return c
+}
+
+func zeroed() reg.Register {
+	r := GP64()
+	XORQ(r, r)
+	return r
 }
 
 var labels int
@@ -69,12 +80,28 @@ func vector(wide bool) reg.VecVirtual {
 	return YMM()
 }
 
+// spread broadcasts 32 bits. On AMD's processors only the float instruction does so without an arithmetic unit.
+func spread(wide bool, from Mem, to reg.VecVirtual) {
+	if wide {
+		VPBROADCASTD(from, to)
+	} else {
+		VBROADCASTSS(from, to)
+	}
+}
+
+func moveVector(wide bool, from, to Op) {
+	if wide {
+		VMOVDQU32(from, to)
+	} else {
+		VMOVDQU(from, to)
+	}
+}
+
 // scanner emits the parts of a scan kernel.
 type scanner struct {
 	wide, vnni                   bool
 	tile, tileEnd, centres, bias reg.Register
 	scores, top, ahead           reg.Register
-	move                         func(...Op)
 	width                        int          // of a vector, in bytes
 	pace, fetched                reg.Register // bytes of the next tile
 	numbers, number              reg.Register // number counts the centres done
@@ -84,7 +111,7 @@ func scan(name string, wide, vnni bool) {
 	TEXT(name, NOSPLIT, "func(tile, centres []uint32, bias, numbers, scores []int32, top *[3][32]int32, ahead []float64, pace int)")
 	Pragma("noescape")
 	s := scanner{
-		wide: wide, vnni: vnni, width: 32, move: func(ops ...Op) { VMOVDQU(ops[0], ops[1]) },
+		wide: wide, vnni: vnni, width: 32,
 		tile: base("tile"), tileEnd: length("tile"), centres: base("centres"), bias: base("bias"),
 		scores: base("scores"), top: Load(Param("top"), GP64()), ahead: base("ahead"),
 		pace: Load(Param("pace"), GP64()), fetched: GP64(),
@@ -92,7 +119,7 @@ func scan(name string, wide, vnni bool) {
 	}
 	columns := groupSize / 2
 	if wide {
-		s.width, s.move, columns = 64, VMOVDQU32, groupSize
+		s.width, columns = 64, groupSize
 	}
 	count := length("bias")
 	LEAQ(Mem{Base: s.tile, Index: s.tileEnd, Scale: 4}, s.tileEnd)
@@ -104,7 +131,7 @@ func scan(name string, wide, vnni bool) {
 			for first := 0; first < groupSize; first += columns {
 				sums := make([][2]reg.VecVirtual, columns)
 				next = s.multiply(sums, at, first)
-				s.rank(sums, at, first)
+				s.finish(sums, at, first)
 			}
 		}
 		MOVQ(next, s.centres)
@@ -121,7 +148,7 @@ func (s scanner) multiply(sums [][2]reg.VecVirtual, at, first int) reg.Register 
 	for c := range sums {
 		for v := range 2 {
 			sums[c][v] = vector(s.wide)
-			VPBROADCASTD(Mem{Base: s.bias, Index: s.number, Scale: 4, Disp: 4 * (first + c)}, sums[c][v])
+			spread(s.wide, Mem{Base: s.bias, Index: s.number, Scale: 4, Disp: 4 * (first + c)}, sums[c][v])
 		}
 	}
 	tile, centres := clone(s.tile), clone(s.centres)
@@ -129,11 +156,11 @@ func (s scanner) multiply(sums [][2]reg.VecVirtual, at, first int) reg.Register 
 	Label(top)
 	rows := [2]reg.VecVirtual{vector(s.wide), vector(s.wide)}
 	for v, row := range rows {
-		s.move(Mem{Base: tile, Disp: at + v*s.width}, row)
+		moveVector(s.wide, Mem{Base: tile, Disp: at + v*s.width}, row)
 	}
 	for c := range sums {
 		centre := vector(s.wide)
-		VPBROADCASTD(Mem{Base: centres, Disp: 4 * (first + c)}, centre)
+		spread(s.wide, Mem{Base: centres, Disp: 4 * (first + c)}, centre)
 		for v, row := range rows {
 			if s.vnni {
 				VPDPWSSD(centre, row, sums[c][v])
@@ -157,36 +184,44 @@ func (s scanner) multiply(sums [][2]reg.VecVirtual, at, first int) reg.Register 
 	return centres
 }
 
-// rank stores the scores and folds them into top.
-func (s scanner) rank(sums [][2]reg.VecVirtual, at, first int) {
+// finish stores and ranks the scores.
+func (s scanner) finish(sums [][2]reg.VecVirtual, at, first int) {
 	for v := range 2 {
 		offset := at + v*s.width
-		best, second, index := vector(s.wide), vector(s.wide), vector(s.wide)
-		state := []reg.VecVirtual{best, second, index}
-		for i, r := range state {
-			s.move(Mem{Base: s.top, Disp: 4*tileRows*i + offset}, r)
-		}
+		var scores []reg.VecVirtual
 		for c := range sums {
-			score, loser := sums[c][v], vector(s.wide)
-			s.move(score, Mem{Base: s.scores, Disp: 4*tileRows*(first+c) + offset})
-			number := Mem{Base: s.numbers, Index: s.number, Scale: 4, Disp: 4 * (first + c)}
-			if s.wide {
-				wins := K()
-				VPCMPGTD(score, best, wins)
-				VPBROADCASTD(number, wins, index)
-			} else {
-				wins, numbers := YMM(), YMM()
-				VPCMPGTD(score, best, wins)
-				VPBROADCASTD(number, numbers)
-				VPBLENDVB(wins, numbers, index, index)
-			}
-			VPMAXSD(score, best, loser)
-			VPMINSD(score, best, best)
-			VPMINSD(loser, second, second)
+			scores = append(scores, sums[c][v])
+			moveVector(s.wide, sums[c][v], Mem{Base: s.scores, Disp: 4*tileRows*(first+c) + offset})
 		}
-		for i, r := range state {
-			s.move(r, Mem{Base: s.top, Disp: 4*tileRows*i + offset})
+		rank(s.wide, scores, Mem{Base: s.top, Disp: offset}, Mem{Base: s.numbers, Index: s.number, Scale: 4, Disp: 4 * first})
+	}
+}
+
+// rank folds a vector of rows' scores for each of some centres into their part of a ranking.
+func rank(wide bool, scores []reg.VecVirtual, top, numbers Mem) {
+	best, second, index := vector(wide), vector(wide), vector(wide)
+	state := []reg.VecVirtual{best, second, index}
+	for i, r := range state {
+		moveVector(wide, top.Offset(4*tileRows*i), r)
+	}
+	for c, score := range scores {
+		if wide {
+			wins := K()
+			VPCMPGTD(score, best, wins)
+			VPBROADCASTD(numbers.Offset(4*c), wins, index)
+		} else {
+			wins, number := YMM(), YMM()
+			VPCMPGTD(score, best, wins)
+			spread(wide, numbers.Offset(4*c), number)
+			VPBLENDVB(wins, number, index, index)
 		}
+		loser := vector(wide)
+		VPMAXSD(score, best, loser)
+		VPMINSD(score, best, best)
+		VPMINSD(loser, second, second)
+	}
+	for i, r := range state {
+		moveVector(wide, r, top.Offset(4*tileRows*i))
 	}
 }
 
@@ -340,12 +375,17 @@ func doubts() {
 	RET()
 }
 
-func broadcast(name string) reg.VecVirtual {
+// address returns where a parameter lies on the stack.
+func address(name string) Mem {
 	param, err := Param(name).Resolve()
 	if err != nil {
 		panic(err)
 	}
+	return param.Addr
+}
+
+func broadcast(name string) reg.VecVirtual {
 	all := YMM()
-	VBROADCASTSD(param.Addr, all)
+	VBROADCASTSD(address(name), all)
 	return all
 }

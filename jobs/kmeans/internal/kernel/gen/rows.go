@@ -101,6 +101,53 @@ func compensate() {
 	})
 }
 
+func moments() {
+	TEXT("momentsAVX2", NOSPLIT, "func(sums, rows, weights, anchors []float64)")
+	Pragma("noescape")
+	sums, rows, weights, count := base("sums"), base("rows"), base("weights"), length("weights")
+	anchors, dims, zero, magnitude := base("anchors"), length("anchors"), YMM(), YMM()
+	VPXOR(zero, zero, zero)
+	VPCMPEQD(magnitude, magnitude, magnitude)
+	VPSRLQ(U8(1), magnitude, magnitude)
+	eachColumn(dims, func(l lanes, column reg.Register) {
+		total, sum, squares, peak, anchor := l.of(YMM()), l.of(YMM()), l.of(YMM()), l.of(YMM()), l.of(YMM())
+		eachLine := func(visit func(r reg.Register, stored Mem)) {
+			at := clone(column)
+			for _, r := range []reg.Register{total, sum, squares, peak} {
+				visit(r, element(sums, at))
+				ADDQ(dims, at)
+			}
+		}
+		eachLine(func(r reg.Register, stored Mem) { l.move(stored, r) })
+		l.move(element(anchors, column), anchor)
+		at, i := clone(column), zeroed()
+		while(i, count, func() {
+			const unequal, ordered = 4, 7
+			all, x, counts := YMM(), l.of(YMM()), l.of(YMM())
+			VBROADCASTSD(element(weights, i), all)
+			weight := l.of(all)
+			l.move(element(rows, at), x)
+			VSUBPD(anchor, x, x)
+			VCMPPD(U8(ordered), x, x, counts)
+			VANDPD(counts, weight, weight)
+			VCMPPD(U8(unequal), l.of(zero), weight, counts)
+			VANDPD(counts, x, x)
+			VADDPD(weight, total, total)
+			VMULPD(x, weight, weight)
+			VADDPD(weight, sum, sum)
+			VMULPD(x, weight, weight)
+			VADDPD(weight, squares, squares)
+			VANDPD(l.of(magnitude), x, x)
+			VMAXPD(x, peak, peak)
+			ADDQ(dims, at)
+			INCQ(i)
+		})
+		eachLine(func(r reg.Register, stored Mem) { l.move(r, stored) })
+	})
+	VZEROUPPER()
+	RET()
+}
+
 func widen() {
 	TEXT("widenAVX2", NOSPLIT, "func(dst []float64, src []float32)")
 	Pragma("noescape")
@@ -136,17 +183,16 @@ func rescale() {
 
 // gather transposes four pairs of eight rows at a time.
 func gather() {
-	TEXT("gatherAVX2", NOSPLIT, "func(tile, rows []uint32, numbers *[32]int32)")
+	TEXT("gatherAVX2", NOSPLIT, "func(tile, rows []uint32, starts *[32]int32)")
 	Pragma("noescape")
-	pairs, numbers := length("tile"), Load(Param("numbers"), GP64())
+	pairs, table := length("tile"), Load(Param("starts"), GP64())
 	SHRQ(U8(5), pairs)
 	for first := 0; first < tileRows; first += 8 {
 		var starts [8]reg.Register
 		rows := base("rows")
 		for i := range starts {
 			starts[i] = GP64()
-			MOVLQSX(Mem{Base: numbers, Disp: 4 * (first + i)}, starts[i])
-			IMULQ(pairs, starts[i])
+			MOVLQSX(Mem{Base: table, Disp: 4 * (first + i)}, starts[i])
 			LEAQ(Mem{Base: rows, Index: starts[i], Scale: 4}, starts[i])
 		}
 		tile, pair := base("tile"), GP64()
