@@ -101,8 +101,7 @@ func (s vectorSum) plus(o vectorSum) vectorSum {
 	case s.length() != o.length():
 		runtime.Abort(Permanent(fmt.Errorf("vectors of %d and %d numbers cannot be added", s.length(), o.length())))
 	case len(s) == 1 && len(o) == 1 && s[0].Blob == "" && o[0].Blob == "":
-		addTo(s[0].Values, o[0].Values)
-		recycle(o[0].Values)
+		moveTo(s[0].Values, o[0].Values)
 		return s
 	}
 	o[len(o)-1].Additions++

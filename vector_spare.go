@@ -5,7 +5,7 @@ import (
 	"weak"
 )
 
-// spares holds the latest large vectors that FoldVector has added to others. The pointers are weak, so that they keep no memory alive.
+// spares holds the latest large vectors that FoldVector has added to others and then cleared. The pointers are weak, so that they keep no memory alive.
 var spares struct {
 	sync.Mutex
 	vectors []weak.Pointer[[]float64]
@@ -22,7 +22,6 @@ func NewVector(length int) []float64 {
 			break
 		}
 		if len(spare) == length {
-			clear(spare)
 			return spare
 		}
 	}
@@ -44,7 +43,14 @@ func takeSpare() (vector []float64, ok bool) {
 	return vector, true
 }
 
-func recycle(vector []float64) {
+// moveTo adds a vector to a sum, and keeps it as a spare. It clears each piece while that is still in the processor's cache.
+func moveTo(sum, vector []float64) {
+	const piece = 512
+	for at := 0; at < len(sum); at += piece {
+		end := min(at+piece, len(sum))
+		addTo(sum[at:end], vector[at:end])
+		clear(vector[at:end])
+	}
 	spares.Lock()
 	defer spares.Unlock()
 	if len(vector) >= leastSpareLength && len(spares.vectors) < mostSpares {

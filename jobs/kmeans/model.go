@@ -1,6 +1,7 @@
 package kmeans
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -119,7 +120,33 @@ func (m model) headings() (headings []whorl.Heading) {
 	return distinctNames(headings)
 }
 
-func (m model) write(w io.Writer) error { return json.NewEncoder(w).Encode(m) }
+// write encodes the centroids one at a time, since the text of them all takes several times their memory.
+func (m model) write(w io.Writer) error {
+	const key = `"centroids":`
+	outline := m
+	outline.Clusterings = slices.Clone(m.Clusterings)
+	for i := range outline.Clusterings {
+		outline.Clusterings[i].Centroids = nil
+	}
+	text, err := json.Marshal(outline)
+	if err != nil {
+		return err
+	}
+	out, between := bufio.NewWriter(w), strings.Split(string(text), key+"null") // within a string, those quotes would be escaped
+	for i, c := range m.Clusterings {
+		before := between[i] + key + "["
+		for _, centroid := range c.Centroids {
+			if text, err = json.Marshal(centroid); err != nil {
+				return err
+			}
+			fmt.Fprintf(out, "%s%s", before, text)
+			before = ","
+		}
+		fmt.Fprint(out, "]")
+	}
+	fmt.Fprintln(out, between[len(m.Clusterings)])
+	return out.Flush()
+}
 
 func readModel(t *whorl.Task, file whorl.File) (model, error) {
 	var m model

@@ -77,7 +77,7 @@ func (j *planner) survey() {
 		if j.Init == "" {
 			j.candidates.Set(m, candidates{Points: f.Sample.appendTo(nil), Inertia: math.Inf(1)})
 		} else {
-			j.runs.Set(m, []run{newRun(k, f.Start)})
+			j.runs.Set(m, []run{{K: k, Centroids: f.Start, Zones: kernel.PlainZones(k, len(f.Moments.Columns))}})
 		}
 		return nil
 	})
@@ -121,18 +121,17 @@ func nameOf(c whorl.Column) string {
 // distinct returns the hashes of up to k different points that have weight.
 func distinct(s *split, k int) []uint64 {
 	seen := map[uint64]struct{}{}
-	var buf []byte
+	buf := make([]byte, 8*s.Points.Dims)
 	var row []float64
 	for i := 0; i < s.Points.Len() && len(seen) < k; i++ {
 		if weightOf(s.Weights, i) == 0 {
 			continue
 		}
-		buf = buf[:0]
-		for _, x := range s.Points.Rows(&row, i, 1) {
+		for j, x := range s.Points.Rows(&row, i, 1) {
 			if x == 0 {
 				x = 0 // not -0
 			}
-			buf = binary.LittleEndian.AppendUint64(buf, math.Float64bits(x))
+			binary.LittleEndian.PutUint64(buf[8*j:], math.Float64bits(x))
 		}
 		seen[xxh3.Hash(buf)] = struct{}{}
 	}

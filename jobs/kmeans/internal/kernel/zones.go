@@ -9,21 +9,30 @@ import (
 // bound for each row. Any division gives the same answers. The zero value is one zone.
 type Zones struct {
 	Size  int     // centres in each zone but the last; a multiple of groupSize
-	Order []int32 // the centres, zone after zone
+	Order []int32 // the centres, zone after zone, or empty for the order of their numbers
 }
 
 // minBounded is the number of coordinates in all centres below which bounds cost more than they save.
 // It is far higher for rows that have Tiles, which Nearest scans with next to no work for each row.
 const minBounded, minBoundedTiled = 512, 16 << 10
 
-// NewZones divides the centres, or returns the zero value if Nearest would be quicker than Track.
-func NewZones(centres []float64, dims int) Zones {
-	k := len(centres) / dims
-	if len(centres) < minBounded || dims <= maxTiledDims && len(centres) < minBoundedTiled {
+// PlainZones divides k centres in the order of their numbers, or returns the zero value if Nearest would be quicker than Track.
+func PlainZones(k, dims int) Zones {
+	if k*dims < minBounded || dims <= maxTiledDims && k*dims < minBoundedTiled {
 		return Zones{}
 	}
 	most := max(16, dims/2) // so that the bounds of a wide row take a quarter of its memory at most
-	z := Zones{Size: roundUp((k+most-1)/most, groupSize), Order: make([]int32, k)}
+	return Zones{Size: roundUp((k+most-1)/most, groupSize)}
+}
+
+// NewZones is PlainZones with neighbours put together, so that a row is near few of the zones.
+func NewZones(centres []float64, dims int) Zones {
+	k := len(centres) / dims
+	z := PlainZones(k, dims)
+	if z.Size == 0 {
+		return z
+	}
+	z.Order = make([]int32, k)
 	for c := range z.Order {
 		z.Order[c] = int32(c)
 	}
