@@ -27,6 +27,7 @@ const (
 
 // FoldVector is a Fold whose accumulators are vectors that add element by element, such as
 // gradients. Run returns a new vector of the same length for each split, or else an empty one.
+// Run must not keep that vector, since Whorl clears and reuses it.
 //
 // Large vectors do not meet on one machine: each worker stores the sum of its own, and then
 // adds up one slice of all those sums, so that merge receives only the total. Each element is

@@ -209,8 +209,13 @@ func (t *Task) Hint(name string, fresh func() any) any {
 	return t.hints.values[name]
 }
 
-// TakeHints removes and returns what a step last left beside the task's split, by name, if this worker still has it.
+// TakeHints returns what a step last left beside the task's split, by name, if this worker still has it. No later task gets it.
 func (t *Task) TakeHints(step string) map[string]any {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if taken, ok := t.takenHints[step]; ok {
+		return taken
+	}
 	s := t.stage
 	key := s.hintKey(t)
 	key.Step = step
@@ -218,5 +223,9 @@ func (t *Task) TakeHints(step string) map[string]any {
 	if old == nil || old.origin != t.origin || old.run != [2]int{s.Job.Epoch, s.Job.Rewinds} {
 		return nil
 	}
+	if t.takenHints == nil {
+		t.takenHints = map[string]map[string]any{}
+	}
+	t.takenHints[step] = old.values
 	return old.values
 }

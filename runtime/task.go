@@ -72,6 +72,8 @@ type attempt struct {
 	hints    *hints
 	rand     *rand.Rand
 	temp     string
+	// takenHints holds what TakeHints has returned, by step.
+	takenHints map[string]map[string]any
 	// blobs holds the names that NewBlob has given out.
 	blobs []string
 }

@@ -12,9 +12,17 @@ import (
 
 // A request that was sent twice may reach the store again seconds after it was answered.
 func TestLateRequestsDoNotHideAResumedJob(t *testing.T) {
+	var cancelled *ledger.Job
 	for name, repeat := range map[string]func(*sim.Fleet, storage.Row) error{
 		"the delete of its old listing": func(f *sim.Fleet, row storage.Row) error {
 			return f.Direct.Store.Tables.Delete(f.Ctx, ledger.FleetRows, row.Key)
+		},
+		"the retiring of its old run": func(f *sim.Fleet, _ storage.Row) error {
+			now, err := f.Direct.Store.Tables.Query(f.Ctx, ledger.FleetRows, "", "")
+			f.Must(err)
+			f.Must(f.Direct.Retire(f.Ctx, cancelled))
+			_, err = f.Direct.Store.Tables.Get(f.Ctx, ledger.FleetRows, now[0].Key)
+			return err
 		},
 		"the write of its old listing": func(f *sim.Fleet, row storage.Row) error {
 			_, err := f.Direct.Store.Tables.Put(f.Ctx, ledger.FleetRows, row.Key, row.Value, storage.Condition{})
@@ -26,7 +34,7 @@ func TestLateRequestsDoNotHideAResumedJob(t *testing.T) {
 				f.Submit(f.Spec("job", "loop", loopFlags{Tasks: 1, Rounds: 1}))
 				old, err := f.Direct.Store.Tables.Query(f.Ctx, ledger.FleetRows, "", "")
 				f.Must(err)
-				_, err = f.Direct.Cancel(f.Ctx, "job")
+				cancelled, err = f.Direct.Cancel(f.Ctx, "job")
 				f.Must(err)
 				_, err = f.Direct.Resume(f.Ctx, "job")
 				f.Must(err)

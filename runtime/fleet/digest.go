@@ -87,7 +87,7 @@ func (r *Reader) writeDigest(ctx context.Context, view *View) error {
 		err = r.putDigest(ctx, view, 1)
 	}
 	if errors.Is(err, storage.ErrLimit) { // the others then read for themselves
-		return nil
+		return r.db.Store.Tables.Delete(ctx, digestRows, digestKey)
 	}
 	return err
 }

@@ -202,7 +202,7 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 	if err := l.dropDemand(ctx, job.ID); err != nil {
 		return err
 	}
-	if err := l.unlist(ctx, job.ID); err != nil {
+	if err := l.unlistEnded(ctx, job); err != nil {
 		return err
 	}
 	// The job may have been resumed meanwhile.

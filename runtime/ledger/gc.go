@@ -126,7 +126,7 @@ func (l *Ledger) remove(ctx context.Context, id string, blobs []storage.Blob, o 
 		return nil, err
 	}
 	for _, remove := range []func() error{
-		func() error { return l.unlist(ctx, id) },
+		func() error { return l.unlistIf(ctx, id, func(Live) (bool, error) { return true, nil }) },
 		func() error { return rows.DeleteRange(ctx, l.Store.Tables, jobRows(id), "", "") },
 		func() error { return l.Store.Tables.Delete(ctx, indexRows, id) },
 	} {

@@ -124,7 +124,7 @@ func (l *Ledger) Complete(ctx context.Context, live Live) (*Job, error) {
 	err := rows.Get(ctx, l.Store.Tables, jobRows(live.ID), specKey, &sub)
 	switch {
 	case errors.Is(err, storage.ErrNotFound): // gc has removed the job
-		return nil, errors.Join(ErrNoJob, l.unlist(ctx, live.ID))
+		return nil, errors.Join(ErrNoJob, l.unlist(ctx, live.ID, live.Nonce))
 	case err != nil:
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -66,9 +67,47 @@ func (l *Ledger) listAgain(ctx context.Context, job *Job, cancel bool) error {
 	return l.list(ctx, sub.Live)
 }
 
-func (l *Ledger) unlist(ctx context.Context, id string) error {
+// unlist removes the listings of one submission.
+func (l *Ledger) unlist(ctx context.Context, id, nonce string) error {
+	return l.unlistIf(ctx, id, func(live Live) (bool, error) { return live.Nonce == nonce, nil })
+}
+
+// unlistIf removes the job's listings that are stale. It reads them before it asks, so a listing that is written meanwhile stays.
+func (l *Ledger) unlistIf(ctx context.Context, id string, isStale func(Live) (bool, error)) error {
 	from, to := listingsOf(id)
-	return rows.DeleteRange(ctx, l.Store.Tables, FleetRows, from, to)
+	found, err := l.Store.Tables.Query(ctx, FleetRows, from, to)
+	if err != nil {
+		return err
+	}
+	var keys []string
+	for _, row := range found {
+		var live Live
+		if _, err := rows.Decode(row.Value, &live); err != nil {
+			return err
+		}
+		stale, err := isStale(live)
+		if err != nil {
+			return err
+		}
+		if stale {
+			keys = append(keys, row.Key)
+		}
+	}
+	return rows.Delete(ctx, l.Store.Tables, FleetRows, keys)
+}
+
+// unlistEnded removes the listings of a job that has ended. One of a later run stays if the job row has changed too.
+func (l *Ledger) unlistEnded(ctx context.Context, job *Job) error {
+	return l.unlistIf(ctx, job.ID, func(live Live) (bool, error) {
+		if live.Nonce == job.Nonce && live.Epoch <= job.Epoch {
+			return true, nil
+		}
+		now, err := l.Refresh(ctx, job)
+		if errors.Is(err, ErrNoJob) { // it may be a new submission that has no row yet
+			return false, nil
+		}
+		return now == job, err
+	})
 }
 
 // Revive lists a job that has not ended, should its listing be missing.

@@ -72,8 +72,8 @@ func TestAVeryLargeFleetLeavesWorkersOutOfShortStages(t *testing.T) {
 		bytes   int64
 		want    int
 	}{
-		{tasks: 1024, seconds: 0.01, want: largeFleet},
-		{tasks: 1024, want: largeFleet}, // nothing has been measured
+		{tasks: 1024, seconds: 0.01, want: alwaysUseful},
+		{tasks: 1024, want: alwaysUseful}, // nothing has been measured
 		{tasks: 1024, seconds: 2, want: 512},
 		{tasks: 1000, seconds: 60, want: 1000},
 		{tasks: 1024, seconds: 0.01, bytes: 100 << 30, want: 400}, // fewer could not cache the input

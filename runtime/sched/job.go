@@ -16,8 +16,8 @@ const (
 	storageTries = 4
 	// deniedTries is that for a refusal. Its pauses outlast a lease, so that heartbeats show whether others are refused too.
 	deniedTries = 7
-	// spareReads is how many more job rows a worker reads at once than it has slots.
-	spareReads = 3
+	// extraReads is how many more job rows a worker reads at once than it has slots.
+	extraReads = 3
 	// A worker begins no job while it has startingJobs, or two for each of the fleet's slots, that are younger
 	// than startingFor. So short jobs run a few at a time however many wait, and long ones all get their share soon.
 	startingJobs, startingFor = 8, 10 * time.Second
@@ -164,7 +164,7 @@ func (s *Scheduler) readJob(j *job) {
 			under++
 		}
 	}
-	if !j.reading && under < s.self.Slots+spareReads {
+	if !j.reading && under < s.self.Slots+extraReads {
 		j.reading, j.outdated, j.askedAt, j.readDue = true, false, s.now, s.now
 		if j.stage != nil && s.reached(j.stage.rowPoll.due()) {
 			j.readDue = j.stage.rowPoll.due()

@@ -15,10 +15,10 @@ import (
 // look at the row now and then. They join a stage that lasts, since then its tasks are long or its workers gone.
 
 const (
-	// largeFleet workers may always take part. Each one more adds about workerCost seconds to a stage:
+	// alwaysUseful workers may always take part. Each one more adds about workerCost seconds to a stage:
 	// four requests to a partition that serves 2,000 a second.
-	largeFleet = 256
-	workerCost = 0.002
+	alwaysUseful = 256
+	workerCost   = 0.002
 	// spareFor is how long a spare worker leaves between two reads of the job row, and how old a stage is when it joins.
 	spareFor = 5 * time.Second
 	// cachedPerByte is the memory that is allowed for caching one byte of input.
@@ -28,7 +28,7 @@ const (
 // cutoff returns the highest draw of the members that together run a stage soonest, or 0 if that takes them all.
 // Deadlines and budgets choose their own workers.
 func cutoff(members []member, last, next *ledger.Job) uint64 {
-	if len(members) <= largeFleet || next.Tasks == 1 || next.Planned() {
+	if len(members) <= alwaysUseful || next.Tasks == 1 || next.Planned() {
 		return 0
 	}
 	members = slices.SortedFunc(slices.Values(members), func(a, b member) int { return cmp.Compare(next.Draw(a.id), next.Draw(b.id)) })
@@ -49,7 +49,7 @@ func cutoff(members []member, last, next *ledger.Job) uint64 {
 		if workers == present { // any other number moves splits
 			took /= worthMoving
 		}
-		if workers >= largeFleet && (next.Data == "" || memory >= cachedPerByte*next.Bytes) && took < bestTime {
+		if workers >= alwaysUseful && (next.Data == "" || memory >= cachedPerByte*next.Bytes) && took < bestTime {
 			best, bestTime = workers, took
 		}
 	}
