@@ -45,6 +45,10 @@ def result(s): return s.most_common()`, `[[1,4],[0,2]]`},
 def step(X, s): s[0] += 100; print("noise"); return X[:, 0] @ np.full(len(X), s[0])
 def merge(s, t): s[0] += t; return s
 def done(old, new): return old != new`, `[2100.0]`},
+		"Python's integers stay so": {"def merge(s, t): return t**30 > 2**70, type(t).__name__", `[true,"int"]`},
+		"pandas": {`import pandas as pd
+def step(X, s): return pd.DataFrame(X, columns=["a", "b"]).sum()
+def result(s): return s, s.to_frame("sum")`, `[{"a":21.0,"b":210.0},{"sum":{"a":21.0,"b":210.0}}]`},
 		"not finite":  {"def result(s): return np.array([np.nan, 1])", `[null,1.0]`},
 		"environment": {`def result(s): return os.getenv("WHORL_STORAGE"), os.getenv("OPENBLAS_NUM_THREADS")`, `[null,"1"]`},
 		"one interpreter, and no copies": {`seen = {}
@@ -94,6 +98,10 @@ func TestFailures(t *testing.T) {
 		"merge returned None":   useOf(t, "def merge(s, t): pass"),
 		"define combine":        useOf(t, "def step(X, s): return np.ones(int(X[0, 0]))"),
 		"with:\n  my last word": useOf(t, "def start(c): print('my last word'); os._exit(3)"),
+		"with different labels": useOf(t, "import pandas as pd\ndef step(X, s): return pd.Series(1, index=[X[0, 0]])"),
+		"cannot add a set":      useOf(t, "def step(X, s): return set(X[:, 0])"),
+		"a key that is a tuple": useOf(t, "def result(s): return {(1, 2): 3}"),
+		"whose labels repeat":   useOf(t, "import pandas as pd\ndef result(s): return pd.Series([1, 2], index=[0, 0])"),
 		"cannot find no-python": useOf(t, "", "--python", "no-python"),
 		"pip install numpy":     useOf(t, "", "--python", noNumPy),
 	} {

@@ -79,7 +79,7 @@ def flatten(value: Any, numbers: dict[str, list[bytes]]) -> list[Any]:
         array = widened(np.asarray(value))
         if array.dtype.kind in numbers and array.dtype.itemsize == 8 and array.dtype.isnative:
             numbers[array.dtype.kind].append(array.tobytes())
-            return [array.dtype.kind, array.shape]
+            return ["int" if kind in (int, bool) else array.dtype.kind, array.shape]
     raise NotFlat
 
 
@@ -91,6 +91,8 @@ def unflatten(layout: list[Any], numbers: dict[str, Any]) -> Any:
     if kind in ("tuple", "list"):
         items = [unflatten(item, numbers) for item in inside]
         return tuple(items) if kind == "tuple" else items
+    if kind == "int":  # NumPy's integers would wrap in the script's arithmetic, where Python's do not
+        return int(unflatten(["i", inside], numbers))
     size = math.prod(inside)
     array, numbers[kind] = numbers[kind][:size], numbers[kind][size:]
     return array.reshape(inside).copy() if inside else array[0]
@@ -113,16 +115,28 @@ def add(a: Any, b: Any) -> Any:
             raise Mistake(f"step returned {len(a)} items for one split and {len(b)} for another; define combine(a, b) to join them")
         items = map(add, a, b)
         return getattr(a, "_make", type(a))(items)  # a named tuple has _make
+    if hasattr(a, "axes") and hasattr(b, "axes") and list(map(set, a.axes)) != list(map(set, b.axes)):
+        # pandas would give NaN for every label that only one of them has.
+        raise Mistake("step returned pandas objects with different labels for two splits; define combine(a, b), such as a.add(b, fill_value=0)")
     if np.shape(a) != np.shape(b) and np.ndim(a) and np.ndim(b):
         raise Mistake(f"step returned the shape {np.shape(a)} for one split and {np.shape(b)} for another; define combine(a, b) to join them")
-    return widened(a) + widened(b)
+    try:
+        return widened(a) + widened(b)
+    except TypeError:
+        raise Mistake(f"Whorl cannot add a {type(a).__name__} and a {type(b).__name__} from step; define combine(a, b) to join them") from None
 
 
 def plain(value: Any, fields: dict[str, Any]) -> Any:
     """Return a value in JSON's types."""
+    if hasattr(value, "axes") and hasattr(value, "to_dict"):  # a Series or a DataFrame keeps its labels
+        if not all(labels.is_unique for labels in value.axes):
+            raise Mistake("the result holds a pandas object whose labels repeat; define result(state) to call its reset_index or to_numpy")
+        value = value.to_dict()
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
+        if any(isinstance(key, tuple) for key in value):
+            raise Mistake("the result has a key that is a tuple, which JSON cannot hold; define result(state) to return a list of the items")
         return {plain(key, fields): plain(item, fields) for key, item in value.items()}
     if isinstance(value, (tuple, list)):
         return [plain(item, fields) for item in value]
@@ -133,7 +147,7 @@ def plain(value: Any, fields: dict[str, Any]) -> Any:
         return value
     if hasattr(value, "__dataclass_fields__"):
         return {name: plain(getattr(value, name), fields) for name in value.__dataclass_fields__}
-    raise Mistake(f"the result holds a {type(value).__name__}, which JSON cannot; define result(state) to return numbers, arrays and dicts")
+    raise Mistake(f"the result holds a {type(value).__name__}, which has no JSON form; define result(state) to return numbers, arrays and dicts")
 
 
 def step(script: ModuleType, request: dict[str, Any], state: bytes) -> Reply:

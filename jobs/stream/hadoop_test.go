@@ -77,6 +77,7 @@ func TestPropertiesThatCannotBeHonoured(t *testing.T) {
 	for _, property := range []string{
 		"stream.map.output=typedbytes", "mapreduce.job.output.key.comparator.class=My", "mapreduce.partition.keycomparator.options=-k0",
 		"stream.num.map.output.key.fields=0", "mapreduce.output.textoutputformat.separator=,",
+		"mapreduce.partition.keycomparator.options=-k1,1 -k2,2n", "mapreduce.partition.keypartitioner.options=-k2,2",
 	} {
 		name, _, _ := strings.Cut(property, "=")
 		if _, err := whorltest.Try(t, Job, lines("a\n", "--mapper", "cat", "-D", property)); err == nil || !strings.Contains(err.Error(), name) {
@@ -192,4 +193,10 @@ func TestATableReachesOneMapperWhole(t *testing.T) {
 			t.Errorf("%s, which starts with %q: the mappers counted %q rows, with the notes %q", c.name, c.first, r.Output, r.Notes)
 		}
 	}
+}
+
+func TestARepeatedHeaderBelowEmptyLines(t *testing.T) {
+	c := lines("\n\nname\n"+strings.Repeat("row\n", 20), "--repeat-header", "--mapper", "grep . | sed -n 1p")
+	c.Quick, c.SplitSize = true, 32
+	expect(t, c, "name\nname\nname\n")
 }

@@ -69,7 +69,7 @@ func readHeaders(p *whorl.Plan, input whorl.Dataset[string]) whorl.Var[map[strin
 			found := map[string]string{}
 			for block := range blocks {
 				if start, _ := t.InputRange(); start == 0 {
-					found[t.InputFile()] = strings.Clone(block[:strings.IndexByte(block, '\n')+1])
+					found[t.InputFile()] = strings.Clone(throughHeader(block))
 				}
 				break // a file that has several splits is the first in each of them
 			}
@@ -86,6 +86,18 @@ func readHeaders(p *whorl.Plan, input whorl.Dataset[string]) whorl.Var[map[strin
 			return nil
 		})
 	return headers
+}
+
+// throughHeader returns the first line that is not blank, with the blank ones above it, so that every mapper's input starts as the file does.
+func throughHeader(block string) string {
+	end := 0
+	for line := range strings.Lines(block) {
+		end += len(line)
+		if strings.TrimSpace(line) != "" {
+			break
+		}
+	}
+	return block[:end]
 }
 
 // withHeader puts a file's first line before a split that starts within that file.

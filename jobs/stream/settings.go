@@ -68,7 +68,23 @@ func (f flags) settings() (settings, error) {
 	if f.Reducer == "NONE" {
 		s.reducers = 0
 	}
-	return s, nil
+	return s, cmp.Or(
+		s.checkInKey("mapreduce.partition.keypartitioner.options", s.order.partitionBy),
+		s.checkInKey("mapreduce.partition.keycomparator.options", s.order.sortBy))
+}
+
+// checkInKey refuses a field that no key can have. Hadoop takes it for empty, and so silently leaves the lines unsorted.
+func (s *settings) checkInKey(property string, specs []keySpec) error {
+	if s.reducers == 0 || s.order.separator != s.mapOutput.separator {
+		return nil
+	}
+	for _, spec := range specs {
+		if spec.firstField > s.mapOutput.count {
+			return fmt.Errorf("-D %s names field %d, but the key ends with field %d; add -D stream.num.map.output.key.fields=%[2]d",
+				property, spec.firstField, s.mapOutput.count)
+		}
+	}
+	return nil
 }
 
 // set takes a property under its present name or its older one.
