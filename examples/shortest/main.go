@@ -2,7 +2,12 @@
 // Try: go run ./examples/shortest shortest examples/shortest/testdata/roads.csv --from n0 --weights km
 package main
 
-import "github.com/whorl-mr/whorl"
+import (
+	"fmt"
+	"iter"
+
+	"github.com/whorl-mr/whorl"
+)
 
 type flags struct {
 	From    string `required:"" help:"Start at this node."`
@@ -22,7 +27,7 @@ func main() { whorl.Main(whorl.NewJob("shortest", plan)) }
 func plan(p *whorl.Plan, f flags) error {
 	roads := whorl.Map(p, "roads", whorl.Edges(p, whorl.Weights(f.Weights)),
 		func(_ *whorl.Task, e whorl.Edge, emit func(whorl.Pair[string, road])) error {
-			if e.Target == f.From { // the first round visits only the towns that have roads
+			if e.Target == f.From || e.Source == f.From && e.Target == "" { // the first round visits only the towns that have roads
 				emit(whorl.Pair[string, road]{Key: f.From, Value: road{To: f.From}})
 			}
 			if e.Target != "" {
@@ -30,6 +35,7 @@ func plan(p *whorl.Plan, f flags) error {
 			}
 			return nil
 		})
+	requireTown(p, roads, f.From)
 	visit := func(_ *whorl.Task, v *town) error {
 		reached := v.Received || v.Key == f.From // in the first round Message is 0
 		if reached && (v.State == nil || v.Message < *v.State) {
@@ -49,4 +55,22 @@ func plan(p *whorl.Plan, f flags) error {
 			return nil
 		}), whorl.ColumnNames("node", "distance"))
 	return nil
+}
+
+// requireTown fails the job unless some road starts in the town.
+func requireTown(p *whorl.Plan, roads whorl.Dataset[whorl.Pair[string, road]], name string) {
+	whorl.FoldRecords(p, "find-start", roads,
+		func(_ *whorl.Task, split iter.Seq[whorl.Pair[string, road]]) (found bool, _ error) {
+			for r := range split {
+				found = found || r.Key == name
+			}
+			return found, nil
+		},
+		func(a, b bool) bool { return a || b },
+		func(_ *whorl.Merge, found bool) error {
+			if !found {
+				return whorl.Permanent(fmt.Errorf("--from: the graph has no node named %q", name))
+			}
+			return nil
+		})
 }
