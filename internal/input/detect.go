@@ -34,6 +34,8 @@ type sample struct {
 	counting bool
 	// doubtful is a cell like 1,234 from each column that has one.
 	doubtful map[int]string
+	// fractional marks the columns of an edge list that hold a number which is not whole.
+	fractional map[int]bool
 	// titles is the number of rows above the table.
 	titles int
 	// declaredIndex names the columns that the file declares to be its rows' labels.

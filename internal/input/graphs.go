@@ -105,12 +105,14 @@ func (s *sample) passMatrixMarket(start int, opt *Options) (int, error) {
 // checkEdges refuses rows of data that are a graph in another form than an edge list.
 func (s *sample) checkEdges(rows []record, opt *Options) error {
 	g := &s.layout.Graph
-	g.Whole = !slices.ContainsFunc(rows, func(row record) bool {
-		return slices.ContainsFunc(row.cells[:min(2, len(row.cells))], func(cell string) bool {
-			x, ok := (table.Style{}).Parse(cell)
-			return ok && x != float64(int64(x))
-		})
-	})
+	s.fractional = map[int]bool{}
+	for _, row := range rows {
+		for c, cell := range row.cells {
+			if x, ok := (table.Style{}).Parse(cell); ok && x != float64(int64(x)) {
+				s.fractional[c] = true
+			}
+		}
+	}
 	g.Ragged = g.Ragged || opt.Columns != ""
 	if g.Ragged || len(rows) == 0 {
 		return nil
@@ -124,8 +126,9 @@ func (s *sample) checkEdges(rows []record, opt *Options) error {
 		}
 		g.Ragged = true
 		if classify(extra[0]) == classify(row.cells[1]) && !hasPrefix(extra[0], "#", "{") {
-			return badf("%s, line %d: the rows differ in length, as in an adjacency list; write one edge on each line, or pass --columns 1,2 to ignore further cells",
-				s.name, s.line(row.start))
+			return badf("%s, line %d: the rows differ in length (line %d is shorter), as in an adjacency list; "+
+				"write one edge on each line, or pass --columns 1,2 to ignore further cells",
+				s.name, s.line(row.start), s.line(narrowest.start))
 		}
 	}
 	if isAdjacencyMatrix(rows, s.whole) {
@@ -155,11 +158,20 @@ func isAdjacencyMatrix(rows []record, whole bool) bool {
 func (s *sample) adoptGraph(undirected bool) {
 	g := &s.layout.Graph
 	g.Mirrored = g.Mirrored || undirected
-	g.Edges, g.Whole = true, g.Whole && slices.Max(s.layout.Use) <= 2 || s.layout.Format != Delimited
+	g.Edges, g.Whole = true, true
 	for _, c := range s.layout.Use[:2] {
-		g.Whole = g.Whole && s.columns[c][words] == 0
+		g.Whole = g.Whole && s.columns[c][words] == 0 && !s.fractional[c]
 		if s.columns[c].numeric() && s.columns[c][words] == 0 {
 			g.Numbered = append(g.Numbered, c)
+		}
+	}
+}
+
+// agreeOnNodes lets 7.0 be the node 7 in all files or in none, so that a node has the same name in each.
+func agreeOnNodes(layouts []Layout) {
+	if slices.ContainsFunc(layouts, func(l Layout) bool { return l.Graph.Edges && !l.Graph.Whole }) {
+		for i := range layouts {
+			layouts[i].Graph.Whole = false
 		}
 	}
 }
@@ -184,7 +196,7 @@ func (r *Reader) nodes(b *batch, c int) []string {
 			if _, err := column.Int(row); err != nil && !strings.Contains(name, ".") {
 				b.reject(row, c, err.Error())
 			}
-		case !g.Whole:
+		case !g.Whole, name[0] == '+': // a phone number keeps its plus
 		case table.AllDigits(strings.TrimSuffix(name, ".0")):
 			names[row] = strings.TrimSuffix(name, ".0")
 		case strings.ContainsAny(name, ".+"): // R writes 100000 as 1e+05

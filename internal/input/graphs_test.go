@@ -131,6 +131,7 @@ func TestWrongGraphsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"1 2 3 4\n2 3 4\n3 1\n4 1\n":                        "adjacency list",
 		"New York Boston\nRome Paris\n":                     "differ in length",
+		"1,2,5\n2,3\n3,1,4\n":                               "line 2 is shorter",
 		many + "1,2,3\n":                                    "3 columns, not 2",
 		"source,target\n" + many + "source,target\n" + many: "repeats the header",
 		market + "4 4 4\n1 2\n2 3\n":                        "declares 4 entries but has 2",
@@ -151,5 +152,24 @@ func TestWrongGraphsAreRefused(t *testing.T) {
 			_, err := readEdges(t, inputOf(t, text), Options{})
 			wantBad(t, err, want)
 		})
+	}
+}
+
+func TestANodeHasOneName(t *testing.T) {
+	for _, c := range []struct {
+		name, columns, want string
+		files               []string
+	}{
+		{name: "phone numbers", files: []string{"from,to\n+1555,+1556\n"}, want: "+1555>+1556"},
+		{name: "a fraction in a later file", files: []string{"from,to\n1.0,2.0\n", "from,to\n2.0,2.1\n"}, want: "1.0>2.0 2.0>2.1"},
+		{name: "a word in an earlier file", files: []string{"from,to\nx,1.0\n", "from,to\n1.0,2.0\n"}, want: "x>1.0 1.0>2.0"},
+		{name: "whole numbers in each file", files: []string{"from,to\n1,2.0\n", "from,to\n", "from,to\n2,3\n"}, want: "1>2 2>3"},
+		{name: "ends after a fraction", files: []string{"time,from,to\n0.5,1,2.0\n1.5,2,3.0\n"}, want: "1>2 2>3"},
+		{name: "late ends", columns: "a,b", files: []string{"x,y,z,a,b\n7,8,9,1,2.0\n7,8,9,2,3.0\n"}, want: "1>2 2>3"},
+		{name: "a fraction in the third column", files: []string{"id,from,to\n7,1.0,2.0\n9,2.0,2.1\n"}, want: "1.0>2.0 2.0>2.1"},
+	} {
+		if got, err := readEdges(t, inputOf(t, c.files...), Options{Columns: c.columns}); err != nil || got != c.want {
+			t.Errorf("%s: got %s, %v, want %s", c.name, got, err, c.want)
+		}
 	}
 }

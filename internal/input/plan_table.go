@@ -127,6 +127,7 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 		p.Sources[i] = s.source
 		p.Sources[i].Layout = seen[key]
 	}
+	agreeOnNodes(p.Layouts)
 	p.Notes = append(p.Notes, choice...)
 	if !opt.Numbers {
 		return p, p.cut(in)
