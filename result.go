@@ -160,7 +160,7 @@ func (s sink) writeText(t *Task, write func(*encode.Text) error) ([]plan.Written
 	file := s.create(t)
 	defer file.Close()
 	text := encode.NewText(file, s.form.Compression)
-	text.CountsLines = true
+	text.CountsLines = s.file == "" // the lines of a named file, such as a model, are not records
 	if err := cmp.Or(write(text), text.Close()); err != nil {
 		return nil, err
 	}

@@ -155,11 +155,19 @@ func (d *Digest) explainLosses(s Snapshot, attempts []ledger.Attempt) []Loss {
 			}
 		}
 	}
+	type takenTask struct {
+		from        string
+		stage, task int
+	}
+	counted := map[takenTask]bool{} // several workers may take over the same task
 	for _, a := range attempts {
 		if a.Outcome == ledger.Began && a.From.Worker != "" {
 			loss := d.noteLoss(a.From, a.Stage, a.Step)
 			loss.Time = cmp.Or(loss.Time, a.Start)
-			loss.Tasks++
+			if task := (takenTask{a.From.Worker, a.Stage, a.Task}); !counted[task] {
+				counted[task] = true
+				loss.Tasks++
+			}
 			if !slices.Contains(loss.RecoveredBy, a.Worker) {
 				loss.RecoveredBy = append(loss.RecoveredBy, a.Worker)
 			}

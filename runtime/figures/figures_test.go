@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/span"
+	"github.com/whorl-mr/whorl/runtime"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
@@ -68,5 +71,47 @@ func TestRecoveredAttemptsSayHowTheyEnded(t *testing.T) {
 	}
 	if want := []ledger.Outcome{Interrupted, Recovered, ledger.Erred, Interrupted}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestATaskThatTwoWorkersTookOverCountsOnce(t *testing.T) {
+	row := func(task int, worker string) ledger.Attempt {
+		return ledger.Attempt{Stage: 1, Task: task, Worker: worker, Outcome: ledger.Began, From: ledger.Loss{Worker: "dead"}}
+	}
+	losses := new(Digest).explainLosses(Snapshot{Job: &ledger.Job{}}, []ledger.Attempt{row(4, "a"), row(5, "a"), row(4, "b")})
+	if len(losses) != 1 || losses[0].Tasks != 2 {
+		t.Errorf("%+v", losses)
+	}
+}
+
+func TestAHungTaskLeavesNoEstimate(t *testing.T) {
+	finished := ledger.Work{Worker: "w", Slots: 1, Totals: ledger.Totals{Tasks: 1, Compute: time.Second}}
+	for _, c := range []struct {
+		name    string
+		running fleet.RunningTask
+		left    string
+	}{
+		{"usual", fleet.RunningTask{Task: 1}, "about 1.0s left in this step"},
+		{"slow and halfway", fleet.RunningTask{Task: 1, Elapsed: 20 * time.Second, Progress: 0.5}, "about 20.0s left in this step"},
+		{"hung before its input", fleet.RunningTask{Task: 1, Elapsed: 20 * time.Second}, ""},
+		{"hung after its input", fleet.RunningTask{Task: 1, Elapsed: 20 * time.Second, Progress: 1}, ""},
+	} {
+		worker := &fleet.Worker{ID: "w", Slots: 1, Jobs: []fleet.Activity{{Running: []fleet.RunningTask{c.running}}}}
+		s := Snapshot{
+			Job:   &ledger.Job{Summary: ledger.Summary{State: ledger.Running}, Shape: ledger.Shape{Tasks: 2}},
+			Fleet: &fleet.View{Workers: []*fleet.Worker{worker}},
+			Committed: &runtime.Committed{
+				Done: span.One(0), Stats: ledger.StatsOf(ledger.TaskTime{Time: time.Second}, ledger.Volume{}), Work: []ledger.Work{finished},
+			},
+		}
+		if got := s.Progress().Left(); got != c.left {
+			t.Errorf("%s: %q", c.name, got)
+		}
+	}
+}
+
+func TestMillisecondsAreRoundedAsInTheDashboard(t *testing.T) {
+	if got := SecondsText(0.4137); got != "414ms" {
+		t.Error(got)
 	}
 }

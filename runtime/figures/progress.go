@@ -7,6 +7,7 @@ import (
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime/fleet"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // Progress is where a job stands that has not ended.
@@ -55,8 +56,9 @@ func (s Snapshot) Progress() *Progress {
 }
 
 // stepProgress takes the rest of the current step to need as much slot time for each task as its work so far.
+// It gives no time if all that remains is stragglers that are not partway through their input, since those may never end.
 func (s Snapshot) stepProgress() (share, secondsLeft float64) {
-	done := s.done()
+	done, limit, hung := s.done(), straggleLimit(s.committed().Stats), map[int]bool{}
 	advance, slots, longest := map[int]float64{}, 0, 0.0
 	for w, a := range s.activities {
 		if w.Dead {
@@ -64,7 +66,13 @@ func (s Snapshot) stepProgress() (share, secondsLeft float64) {
 		}
 		slots += w.Slots
 		for _, r := range a.Running {
-			if r.Progress > 0 && !done.Has(r.Task) {
+			if done.Has(r.Task) {
+				continue
+			}
+			if r.Elapsed > limit && (r.Progress == 0 || r.Progress >= 1) {
+				hung[r.Task] = true
+			}
+			if r.Progress > 0 {
 				advance[r.Task] = max(advance[r.Task], r.Progress)
 				longest = max(longest, r.Elapsed.Seconds()*(1-r.Progress)/r.Progress)
 			}
@@ -74,7 +82,7 @@ func (s Snapshot) stepProgress() (share, secondsLeft float64) {
 	for _, part := range advance {
 		finished += part
 	}
-	if finished > 0 && slots > 0 {
+	if finished > 0 && slots > 0 && done.Len()+len(hung) < s.Job.Tasks {
 		used := sum(s.committed().Work).SlotTime() + sum(s.uncommitted()).SlotTime()
 		lanes := max(min(slots, s.Job.Tasks-done.Len()), 1)
 		secondsLeft = max(used.Seconds()/finished*(tasks-finished)/float64(lanes), longest)
@@ -100,6 +108,14 @@ const (
 	stragglerFactor = 10
 )
 
+// straggleLimit returns the time after which a task is a straggler. None is before some task has finished.
+func straggleLimit(finished ledger.Stats) time.Duration {
+	if len(finished.Times) == 0 {
+		return math.MaxInt64
+	}
+	return max(leastStraggle, stragglerFactor*finished.Median())
+}
+
 // Straggler is a task that has run far longer than those of its step that have finished.
 type Straggler struct {
 	TaskTime
@@ -111,7 +127,7 @@ type Straggler struct {
 // Straggler returns the worst one, or nil.
 func (s Snapshot) Straggler() *Straggler {
 	stats, done := s.committed().Stats, s.done()
-	worst, worker := fleet.RunningTask{Elapsed: max(leastStraggle, stragglerFactor*stats.Median())}, ""
+	worst, worker := fleet.RunningTask{Elapsed: straggleLimit(stats)}, ""
 	for w, a := range s.activities {
 		for _, r := range a.Running {
 			if !w.Dead && r.Elapsed > worst.Elapsed && !done.Has(r.Task) {
@@ -119,7 +135,7 @@ func (s Snapshot) Straggler() *Straggler {
 			}
 		}
 	}
-	if worker == "" || len(stats.Times) == 0 {
+	if worker == "" {
 		return nil
 	}
 	found := &Straggler{

@@ -21,7 +21,7 @@ func SecondsText(seconds float64) string {
 	case d >= time.Second:
 		return fmt.Sprintf("%.1fs", seconds)
 	case d >= 10*time.Millisecond:
-		return fmt.Sprintf("%dms", d.Milliseconds())
+		return fmt.Sprintf("%.0fms", 1000*seconds)
 	}
 	return fmt.Sprintf("%.1fms", 1000*seconds)
 }
