@@ -136,6 +136,11 @@ func TestFiguresOutliveAWorkerAndACancellation(t *testing.T) {
 		t.Errorf("jobs has the cost %+v, and status %+v", listed.Cost, r.Cost)
 	}
 
+	unfinished := decode[struct{ Task int }](p.ok("rerun", "g", "--json")).Task
+	if unfinished == step.Slowest.Task {
+		t.Errorf("rerun chose task %d, which had finished", unfinished)
+	}
+
 	p.with(programEnv+"=retyped").start("resume", "g").exits(1).says("other steps or types", "Nothing was changed")
 	if state := p.report("g").State; state != ledger.Cancelled {
 		t.Fatalf("the refused resume left the job %s", state)
@@ -343,6 +348,29 @@ func TestASampleIsAboutThatPartAndSaysSo(t *testing.T) {
 	}
 	for _, fraction := range []string{"0", "-1", "5", "NaN"} {
 		p.start("sort", "big.txt", "--sample", fraction).exits(2).says("--sample")
+	}
+}
+
+func TestASamplesFolderAndListingSaySo(t *testing.T) {
+	p := newDebugPlace(t)
+	p.write("big.txt", sequence(1000))
+	p.ok(words("sort big.txt --sample 0.25 --id part -o part")...)
+	p.ok(words("wait part -o again")...)
+	p.ok(words("sort big.txt -o whole")...)
+	for folder, want := range map[string]bool{"part": true, "again": true, "whole": false} {
+		if text := p.read(folder + "/_SUCCESS"); strings.Contains(text, `"sample": 0.25`) != want {
+			t.Errorf("%s/_SUCCESS: %s", folder, text)
+		}
+	}
+	p.ok("jobs").shows("a 25% sample of big.txt")
+}
+
+func TestAModelIsNotARecord(t *testing.T) {
+	p := newDebugPlace(t)
+	p.write("x.txt", sequence(100))
+	p.ok(words("kmeans x.txt -k 2 --labels --id k -o out")...)
+	if step := p.step("k", "labels+write"); step.RecordsOut != 100 {
+		t.Errorf("%d records out of 100 rows", step.RecordsOut)
 	}
 }
 

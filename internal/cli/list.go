@@ -53,7 +53,11 @@ func (c *jobsCommand) Run(a *app) error {
 		if j.Waiting != "" {
 			state += " (no worker)"
 		}
-		t.row(j.Job, j.Name, state, timeText(j.Submitted), secondsText(j.Seconds), strconv.Itoa(j.Iterations), j.Input)
+		input := j.Input
+		if j.Sample > 0 {
+			input = sampleText(j.Sample) + " of " + input
+		}
+		t.row(j.Job, j.Name, state, timeText(j.Submitted), secondsText(j.Seconds), strconv.Itoa(j.Iterations), input)
 	}
 	return t.print()
 }

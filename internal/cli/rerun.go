@@ -41,7 +41,7 @@ func (f *profileFlag) profiled(run func() error) error {
 type rerunCommand struct {
 	jobArgument
 	Step string `placeholder:"NAME" help:"The task's step. By default, the one at which the job stands."`
-	Task *int   `placeholder:"N" help:"The task's number; -1 is the step's merge. By default the one that failed, or else the step's slowest."`
+	Task *int   `placeholder:"N" help:"The task's number; -1 is the step's merge. By default the one that failed, a cancelled job's first unfinished one, or else the step's slowest."`
 	profileFlag
 	resources
 }
@@ -114,6 +114,16 @@ func (c *rerunCommand) choose(a *app, db *ledger.Ledger, job *ledger.Job) (step 
 		return step, *c.Task, nil
 	case job.Error != nil && !job.Error.OverBudget && step == job.Step:
 		return step, job.Error.Task, nil
+	case job.State == ledger.Cancelled && step == job.Step: // a task that hung is not among the finished ones
+		committed, err := figures.ReadCommitted(a.ctx, db, job)
+		if err != nil || committed == nil {
+			return step, 0, err
+		}
+		for task := range job.Tasks {
+			if !committed.Done.Has(task) {
+				return step, task, nil
+			}
+		}
 	}
 	r, err := figures.Read(a.ctx, db, job)
 	i := slices.IndexFunc(r.Steps, func(s figures.Step) bool { return s.Step == step })

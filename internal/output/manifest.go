@@ -25,8 +25,9 @@ const (
 // manifest is the content of _SUCCESS. It does not name the job, so that the
 // same result is the same bytes.
 type manifest struct {
-	Format int    `json:"format"`
-	Files  []item `json:"files"`
+	Format int     `json:"format"`
+	Sample float64 `json:"sample,omitempty"`
+	Files  []item  `json:"files"`
 }
 
 type item struct {
@@ -78,6 +79,7 @@ func newPublication(job string, files []File) (*publication, error) {
 		if f.Blob == "" {
 			f.Size, f.Sum = int64(len(f.Data)), xxh3.Hash(f.Data)
 		}
+		m.Sample = f.Sample
 		p.has[f.Name], m.Files[i] = true, item{f.Name, f.Size, fmt.Sprintf("%016x", f.Sum)}
 	}
 	data, err := json.MarshalIndent(m, "", "  ")

@@ -45,6 +45,8 @@ type File struct {
 	// Lent says that the job's own destination, a local folder, may hold Blob's very file by a hard link.
 	// Users may edit that file, so any other destination must get a copy of the bytes.
 	Lent bool `json:",omitempty"`
+	// Sample is the job's --sample, if the file was made from only that part of the input.
+	Sample float64 `json:",omitempty"`
 	// Disposable allows such a link to the destination in hand.
 	Disposable bool `json:"-"`
 	// Placed is the ETag of a copy at the destination that Spread.Place has checked, if any.

@@ -100,7 +100,9 @@ func (r *results) conclude(m *runtime.Merge) error {
 		}
 	}
 	files := nameFiles(withoutEmptyTables(all))
-	for i := range files { // a result that is about to be removed need not be copied
+	for i := range files {
+		files[i].Sample = m.Spec.Sample
+		// A result that is about to be removed need not be copied.
 		files[i].Lent = m.Spec.Transient && m.Spec.Output != "" && !strings.Contains(m.Spec.Output, "://")
 	}
 	list, err := json.Marshal(files)
