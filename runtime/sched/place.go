@@ -176,10 +176,17 @@ func compare(members []member, tasks int) {
 
 // plans reports whether this worker runs the first task of a new job. One worker is drawn from
 // all that can, and one from those with a free slot, so that a job needs no message to start.
+// For a job with a deadline or a budget, cheaper workers come first.
 func (s *Scheduler) plans(row *ledger.Job) bool {
+	comesFirst := func(w *fleet.Worker) bool {
+		if price, own := w.SlotHour(s.config.Rates), s.self.SlotHour(s.config.Rates); row.Planned() && price != own {
+			return price < own
+		}
+		return row.Draw(w.ID) < row.Draw(s.self.ID)
+	}
 	amongAll, amongFree := true, s.self.Busy < s.self.Slots
 	for _, w := range s.view.Able(&row.Header) {
-		if !s.view.Overdue(w) && row.Draw(w.ID) < row.Draw(s.self.ID) {
+		if !s.view.Overdue(w) && comesFirst(w) {
 			amongAll, amongFree = false, amongFree && w.Busy >= w.Slots
 		}
 	}
