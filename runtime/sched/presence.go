@@ -31,6 +31,8 @@ type presence struct {
 	beating, looking bool
 	beatSent         time.Time
 	beats            fleet.Beats
+	// cutOffUntil is when the last heartbeat landed that took longer than a lease.
+	cutOffUntil time.Time
 	// neededAt is when a job last had a use for the worker. It is zero until the first view.
 	neededAt time.Time
 	// demand is what the worker last asked of autoscalers, at demandAt.
@@ -85,7 +87,15 @@ func (s *Scheduler) Heartbeat() *fleet.Worker {
 	return &self
 }
 
+// wasCutOff reports whether the store has been out of reach at some time since then.
+func (s *Scheduler) wasCutOff(since time.Time) bool {
+	return s.beating && s.now.Sub(s.beatSent) > fleet.Lease || s.cutOffUntil.After(since)
+}
+
 func (e Beaten) apply(s *Scheduler) {
+	if s.now.Sub(s.beatSent) > fleet.Lease {
+		s.cutOffUntil = s.now
+	}
 	s.beating = false
 	if e.Err != nil {
 		s.cannotReachFleet(e.Err)

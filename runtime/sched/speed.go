@@ -62,9 +62,9 @@ func (s *Scheduler) measureTask(a *attempt, used ledger.Totals) {
 }
 
 // measureDelay takes in how late the worker's commit has arrived, beyond the time that its tasks took.
-// The cause may be a distant store, a paused machine or anything else.
+// The cause may be a distant store, a paused machine or anything else but an outage, which says nothing of the next stage.
 func (s *Scheduler) measureDelay(st *stage) {
-	if st.lastEnd.IsZero() || st.row.Claims[st.row.Data].Owned[s.self.ID].Empty() {
+	if st.lastEnd.IsZero() || st.row.Claims[st.row.Data].Owned[s.self.ID].Empty() || s.wasCutOff(st.began) {
 		return
 	}
 	sp := &st.job.speed
