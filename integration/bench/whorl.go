@@ -18,11 +18,11 @@ func (l *lab) whorl(args ...string) []string {
 func (s *site) job(spec string, args []string, out string) (sample, string, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, patience)
 	defer cancel()
-	args = append(slices.Clip(args), "--json")
+	var destination []string
 	if out != "" {
-		args = append(args, "-o", out)
+		destination = []string{"-o", out}
 	}
-	r, err := timed(command(ctx, spec, args...))
+	r, err := timed(command(ctx, spec, slices.Concat(args, destination, []string{"--json"})...))
 	if err != nil {
 		return sample{}, "", err
 	}
