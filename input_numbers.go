@@ -61,8 +61,9 @@ func Float32() ReadOption { return readOption(func(o *readOptions) { o.table.Flo
 
 // KeepMissing reads a missing value in a chosen column as NaN, so that it makes
 // no bad row, if when says so. That function runs once, when the job is planned.
-func KeepMissing(when func(*Task) (bool, error)) ReadOption {
-	return readOption(func(o *readOptions) { o.keepMissing = when })
+// Otherwise the error for a missing value has the advice, such as "--fill replaces it".
+func KeepMissing(when func(*Task) (bool, error), advice string) ReadOption {
+	return readOption(func(o *readOptions) { o.keepMissing, o.table.MissingAdvice = when, advice })
 }
 
 // SameColumns chooses the columns that an earlier job used, such as those of a

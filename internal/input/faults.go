@@ -20,6 +20,8 @@ type Fault struct {
 	// Column counts from 1, and is 0 if the whole record is at fault.
 	Column int
 	Why    string
+	// Missing says that a number is missing, and not wrong.
+	Missing bool
 }
 
 // maxFaults is how many skipped rows are listed.
@@ -49,7 +51,9 @@ var (
 func (r *Reader) badRow(f Fault) error {
 	r.Rows++
 	r.Skipped++
-	r.Faults = AppendFaults(r.Faults, r.fault(f.Column, f.Why))
+	placed := r.fault(f.Column, f.Why)
+	placed.Missing = f.Missing
+	r.Faults = AppendFaults(r.Faults, placed)
 	if r.Plan.SkipBadRows || r.probing {
 		return nil
 	}
@@ -96,16 +100,19 @@ func (r *Reader) readTable(ctx context.Context, view func(*Reader, piece) error)
 	}
 }
 
-// advice names the flag that gets past a probe's first fault, if the job has one.
-func (r *Reader) advice() string {
+// advice names the flags that get past a probe's first fault, if the job has any.
+func (r *Reader) advice() (text string) {
+	if r.Faults[0].Missing && r.Plan.MissingAdvice != "" {
+		text = "; " + r.Plan.MissingAdvice
+	}
 	switch {
 	case !r.Plan.HasFlags:
 	case 2*r.Skipped <= r.Rows:
-		return "; --skip-bad-rows leaves such rows out"
+		text += "; --skip-bad-rows leaves such rows out"
 	case r.Plan.Numbers && r.Faults[0].Column > 0:
-		return "; most rows are bad, so correct the column or leave it out with --exclude"
+		text += "; most rows are bad, so correct the column or leave it out with --exclude"
 	}
-	return ""
+	return text
 }
 
 // memoryError says that a task needs a worker with more memory.

@@ -82,8 +82,9 @@ func (b *builder) check(rows *batch, out []float64) {
 		if _, bad := rows.faults[row]; bad {
 			continue
 		}
-		if column := rows.column(c); !b.Plan.KeepMissing || !table.IsMissing(column.Text(row)) {
-			rows.reject(row, c, whyNoNumber(column, row))
+		column := rows.column(c)
+		if missing := table.IsMissing(column.Text(row)); !missing || !b.Plan.KeepMissing {
+			rows.faults[row] = Fault{Column: c + 1, Why: whyNoNumber(column, row), Missing: missing}
 		}
 	}
 }

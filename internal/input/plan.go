@@ -56,8 +56,9 @@ type Plan struct {
 	Copies []Copy `json:"-"`
 	// These repeat the Options that bear on bad rows.
 	SkipBadRows, HasFlags, Numbers bool
-	// Float32 says that the option was given and applies; KeepMissing repeats the option.
+	// Float32 says that the option was given and applies; KeepMissing and MissingAdvice repeat the options.
 	Float32, KeepMissing bool
+	MissingAdvice        string
 	// Memory estimates the most that reading one split holds.
 	Memory int64
 	// Notes tell the user what was detected.

@@ -25,6 +25,8 @@ type Options struct {
 	Numbers bool
 	// Float32 and KeepMissing are the root package's options of those names.
 	Float32, KeepMissing bool
+	// MissingAdvice tells the user how to get past a missing value.
+	MissingAdvice string
 	// Unpack lets the plan list files as Packed.
 	Unpack bool
 	// Edges reads an edge list: with comments, any text as a node, and by default the columns of its ends.
@@ -99,7 +101,7 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 	if err := p.choose(all, &opt); err != nil {
 		return nil, badf("%s: %w", lead.name, err)
 	}
-	p.Float32, p.KeepMissing = opt.Float32, opt.KeepMissing
+	p.Float32, p.KeepMissing, p.MissingAdvice = opt.Float32, opt.KeepMissing, opt.MissingAdvice
 	seen, choice := map[string]int{}, p.Notes
 	p.Notes = nil
 	for i, s := range samples {

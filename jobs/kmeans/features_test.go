@@ -126,6 +126,15 @@ func TestImpute(t *testing.T) {
 	}
 }
 
+func TestOnlyAMissingValueSuggestsImpute(t *testing.T) {
+	for cell, want := range map[string]bool{"n/a": true, "": true, "NaN": true, "1x": false, "Inf": false} {
+		_, err := whorltest.Try(t, Job, given("x,y\n0,1\n4,10\n5,"+cell+"\n6,2\n", "", "-k 1"))
+		if err == nil || !strings.Contains(err.Error(), "line 4") || strings.Contains(err.Error(), "--impute mean") != want {
+			t.Errorf("%q: got the error %v", cell, err)
+		}
+	}
+}
+
 func TestTrainRows(t *testing.T) {
 	var rows [][]float64
 	for i := range 40 {

@@ -122,10 +122,10 @@ func plan(p *whorl.Plan, f flags) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	imputes := func(*whorl.Task) (bool, error) { return f.Impute != "", nil }
+	missing := whorl.KeepMissing(func(*whorl.Task) (bool, error) { return f.Impute != "", nil }, "--impute mean fills in missing values")
 	j := &planner{
 		Plan: p, flags: f,
-		table:      whorl.NewTable(p, f.TableFlags, whorl.Weights(f.Weights), whorl.Keep(f.Keep), whorl.Float32(), whorl.KeepMissing(imputes)),
+		table:      whorl.NewTable(p, f.TableFlags, whorl.Weights(f.Weights), whorl.Keep(f.Keep), whorl.Float32(), missing),
 		space:      whorl.NewVar(p, "space", Space{Cosine: f.Cosine}),
 		facts:      whorl.NewVar(p, "facts", facts{}),
 		candidates: whorl.NewVar(p, "candidates", candidates{}),

@@ -29,7 +29,7 @@ func planPredict(p *whorl.Plan, f predictFlags) error {
 	missing := whorl.KeepMissing(func(t *whorl.Task) (bool, error) {
 		m, err := readModel(t, f.Model)
 		return len(m.Impute) > 0, err
-	})
+	}, "a model fitted with --impute mean fills in missing values")
 	table := whorl.NewTable(p, f.TableFlags, whorl.Keep(f.Keep), whorl.Float32(), columns, missing)
 	fitted := whorl.NewVar(p, "model", model{})
 	whorl.Do(p, "model",
