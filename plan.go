@@ -44,6 +44,9 @@ func (p *Plan) If(cond func(*Task) bool, body func()) {
 // Reducers returns the job's --reducers, or 0, for a plan that chooses the number of its partitions itself.
 func (p *Plan) Reducers() int { return p.spec.Reducers }
 
+// Sampled reports whether --sample leaves out a part of the input, so that a job which needs all of it can refuse.
+func (p *Plan) Sampled() bool { return p.spec.Sample > 0 }
+
 func (p *Plan) finish() error {
 	if err := p.steps.Err(); err != nil {
 		return err

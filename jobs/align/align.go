@@ -9,6 +9,7 @@ package align
 import (
 	"fmt"
 	"iter"
+	"strconv"
 
 	"github.com/whorl-mr/whorl"
 )
@@ -45,9 +46,10 @@ func plan(p *whorl.Plan, f flags) error {
 	whorl.FoldRecords(p, "read", whorl.FASTA(p), read, library.add, a.prepare)
 	blocks := whorl.Range(func(t *whorl.Task) int { return len(a.cuts.Get(t)) - 1 })
 	if !f.Distance {
-		writePairs(p, a, blocks, "score", func(*whorl.Task) func(position, int64) int64 {
+		scores := eachPair(p, a, blocks, func(*whorl.Task) func(position, int64) int64 {
 			return func(_ position, score int64) int64 { return score }
 		})
+		whorl.Write(p, scores, whorl.ColumnNames("a", "b", "score"))
 		return nil
 	}
 	selfScores := whorl.NewVar(p, "self-scores", []int64{})
@@ -57,14 +59,29 @@ func plan(p *whorl.Plan, f flags) error {
 			selfScores.Set(m, scores)
 			return nil
 		})
-	writePairs(p, a, blocks, "distance", func(t *whorl.Task) func(position, int64) float64 {
+	distances := eachPair(p, a, blocks, func(t *whorl.Task) func(position, int64) float64 {
 		self := selfScores.Get(t)
 		return func(at position, score int64) float64 {
 			// A sequence that scores 0 with itself, such as an empty one, is like no other.
 			return max(1-float64(score)/float64(max(min(self[at.I], self[at.J]), 1)), 0)
 		}
 	})
+	if p.Format() == "" {
+		whorl.WriteWith(p, distances, appendDistance)
+	} else {
+		whorl.Write(p, distances, whorl.ColumnNames("a", "b", "distance"))
+	}
 	return nil
+}
+
+// appendDistance writes a line with a decimal point even in 0 and 1. With no header, that is how mds tells distances from scores.
+func appendDistance(buf []byte, row whorl.Pair[ids, float64]) []byte {
+	digits := -1
+	if row.Value == 0 || row.Value == 1 {
+		digits = 1
+	}
+	buf = append(append(append(append(buf, row.Key.Key...), '\t'), row.Key.Value...), '\t')
+	return append(strconv.AppendFloat(buf, row.Value, 'f', digits, 64), '\n')
 }
 
 // prepare chooses the scoring, and divides the pairs among tasks.
@@ -101,15 +118,14 @@ func (a aligner) prepare(m *whorl.Merge, input library) error {
 // ids names the sequences of a pair.
 type ids = whorl.Pair[string, string]
 
-// writePairs writes a row for each pair. Each task calls value for the function that turns a score into the last column.
-func writePairs[V any](p *whorl.Plan, a aligner, blocks whorl.Splits[int], column string, value func(*whorl.Task) func(position, int64) V) {
-	rows := whorl.FromSplits(p, "align", blocks, func(t *whorl.Task, block int, emit func(whorl.Pair[ids, V])) error {
+// eachPair returns a row for each pair. Each task calls value for the function that turns a score into the last column.
+func eachPair[V any](p *whorl.Plan, a aligner, blocks whorl.Splits[int], value func(*whorl.Task) func(position, int64) V) whorl.Dataset[whorl.Pair[ids, V]] {
+	return whorl.FromSplits(p, "align", blocks, func(t *whorl.Task, block int, emit func(whorl.Pair[ids, V])) error {
 		all, value := a.sequences.Get(t), value(t)
 		return a.scoreBlock(t, block, func(at position, score int64) {
 			emit(whorl.Pair[ids, V]{Key: ids{Key: all[at.I].ID, Value: all[at.J].ID}, Value: value(at, score)})
 		})
 	})
-	whorl.Write(p, rows, whorl.ColumnNames("a", "b", column))
 }
 
 // The limits lie at about 10^16 cells and 10^12 lines of output.

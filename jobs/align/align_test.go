@@ -65,7 +65,7 @@ func TestNucleotideMatrixKeepsTheGapsOfNucleotides(t *testing.T) {
 
 func TestDistances(t *testing.T) {
 	for input, want := range map[string]string{
-		">a\nAAAACCCC\n>b\nAACCTTTT\n>empty\n>part\nACC\n": "a\tb\t0.5\na\tempty\t1\na\tpart\t0\nb\tempty\t1\nb\tpart\t0\nempty\tpart\t1\n",
+		">a\nAAAACCCC\n>b\nAACCTTTT\n>empty\n>part\nACC\n": "a\tb\t0.5\na\tempty\t1.0\na\tpart\t0.0\nb\tempty\t1.0\nb\tpart\t0.0\nempty\tpart\t1.0\n",
 		// With itself a scores 16, without its X.
 		">a\nLLLLX\n>b\nWWWLL\n": "a\tb\t0.5\n",
 	} {

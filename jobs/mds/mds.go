@@ -56,6 +56,9 @@ func plan(p *whorl.Plan, f flags) error {
 	if err := f.check(); err != nil {
 		return err
 	}
+	if p.Sampled() {
+		return errors.New("--sample would leave out rows, but mds needs the distance of every pair; for a quick try, lower --max-iter")
+	}
 	names, placed, fit := whorl.NewVar(p, "names", []string{}), whorl.NewVar(p, "points", points{}), whorl.NewVar(p, "fit", result{})
 	firstRows := whorl.Peek(p, peekedRows, f.TableFlags)
 	p.If(func(t *whorl.Task) bool { return !holdsPairs(firstRows.Get(t)) }, func() {

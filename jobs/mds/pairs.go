@@ -64,12 +64,12 @@ func (l idList) numbers() map[string]int32 {
 type census struct {
 	IDs  idList
 	Rows int
-	// Whole counts the distances that are whole numbers, and Large those of them that have several digits.
-	Whole, Large int
+	// Whole counts the distances that are whole numbers.
+	Whole int
 }
 
 func (c census) add(next census) census {
-	return census{c.IDs.add(next.IDs), c.Rows + next.Rows, c.Whole + next.Whole, c.Large + next.Large}
+	return census{c.IDs.add(next.IDs), c.Rows + next.Rows, c.Whole + next.Whole}
 }
 
 func takeCensus(_ *whorl.Task, rows iter.Seq[[]string]) (c census, _ error) {
@@ -78,9 +78,6 @@ func takeCensus(_ *whorl.Task, rows iter.Seq[[]string]) (c census, _ error) {
 		c.Rows++
 		if n, err := strconv.ParseFloat(row[2], 64); err == nil && n == math.Trunc(n) {
 			c.Whole++
-			if n >= 10 {
-				c.Large++
-			}
 		}
 		for _, id := range row[:2] {
 			if !seen[id] {
@@ -101,15 +98,15 @@ func scoreCheck(p *whorl.Plan, flags whorl.TableFlags) func(*whorl.Task, census)
 	const advice = "Run align with --distance. If these really are distances, say so with --columns 1,2,3"
 	flags.Columns = "score"
 	named := whorl.Peek(p, 1, flags)
-	tabbed := whorl.Peek(p, 1, whorl.TableFlags{Separator: "tab", NoHeader: true})
+	tabbed := whorl.Peek(p, 1, whorl.TableFlags{Separator: "tab", NoHeader: true, NoQuotes: true})
 	return func(t *whorl.Task, c census) error {
 		if len(named.Get(t)) > 0 {
 			return errors.New(`the table has a column "score", and mds needs distances, which are low for similar points. ` + advice)
 		}
-		// Without a header only the layout shows it: tabs, each pair once, and whole numbers. Two matching nucleotides already score 10.
+		// Without a header only the layout shows it: tabs, each pair once, and whole numbers. Align gives every distance a decimal point.
 		first := tabbed.Get(t)
-		isBare := len(first) == 1 && len(first[0]) == 3 && numeric.MatchString(first[0][2])
-		if isBare && c.Rows == pairsAmong(len(c.IDs)) && c.Whole == c.Rows && c.Large > 0 {
+		isBare := len(first) == 1 && len(first[0]) == 3 && strings.Trim(first[0][2], "0123456789") == ""
+		if isBare && c.Rows == pairsAmong(len(c.IDs)) && c.Whole == c.Rows {
 			return errors.New("the third column holds only whole numbers, like the scores of align, and mds needs distances. " + advice)
 		}
 		return nil

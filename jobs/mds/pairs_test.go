@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/jobs/align"
 	"github.com/whorl-mr/whorl/jobs/kmeans"
 	"github.com/whorl-mr/whorl/whorltest"
@@ -19,9 +20,9 @@ func onTable(text string, args ...string) whorltest.Case {
 func TestPairsGiveTheMatrixsPointsWithTheirIDs(t *testing.T) {
 	points := strings.Fields(whorltest.Run(t, Job, onTable(line)).Output)
 	for pairs, ids := range map[string]string{
-		"a\tb\t1\na\tc\t3\nb\tc\t2\n":                              "a b c",
+		"a\tb\t1.0\na\tc\t3.0\nb\tc\t2.0\n":                        "a b c",
 		"a,b,distance\r\nx|1,NA,1\r\nx|1,z,3\r\nz,NA,2\r\n":        "x|1 NA z",
-		"0\t1\t1\n0\t2\t3\n1\t2\t2\n":                              "0 1 2",
+		"0 1 1\n0 2 3\n1 2 2\n":                                    "0 1 2",
 		"7;007;1,0\n7;9;3,0\n007;9;2,0\n":                          "7 007 9",
 		"a,a,0\na,b,1\na,c,3\nb,a,1\nb,b,0\nb,c,2\nc,a,3\nc,b,2\n": "a b c",
 	} {
@@ -71,6 +72,18 @@ func TestFaultsOfPairs(t *testing.T) {
 	}
 }
 
+func TestASampleIsRefused(t *testing.T) {
+	client, err := whorl.Connect(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	_, err = client.Submit(t.Context(), Job, whorl.Submission{Inputs: []string{"-"}, Stdin: strings.NewReader(line), Sample: 0.5})
+	if err == nil || !strings.Contains(err.Error(), "--sample") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
 // saved makes a case of what a job wrote in a format.
 func saved(output, format string, args ...string) whorltest.Case {
 	return whorltest.Case{Files: map[string]string{"in." + cmp.Or(format, "txt"): output}, Args: args, Quick: true}
@@ -99,8 +112,10 @@ func TestScoresAreNotTakenForDistances(t *testing.T) {
 			return whorltest.Run(t, align.Job, c).Output
 		}
 		const genes = ">a\nACGTACGGTCAT\n>b\nACGTACTTGGTCAT\n>c\nACGTACGGTCTT\n>d\nACGAACGGTCAT\n"
-		if _, err := whorltest.Try(t, Job, saved(aligned(genes), format)); err == nil || !strings.Contains(err.Error(), "--distance") {
-			t.Errorf("scores as %q: got the error %v", format, err)
+		for _, scores := range []string{aligned(genes), aligned(">a\nAC\n>b\nAG\n>c\nTT\n"), aligned(">a\nAC\n>b\nAG\n>c\nTT\n", "--match", "1")} {
+			if _, err := whorltest.Try(t, Job, saved(scores, format)); err == nil || !strings.Contains(err.Error(), "--distance") {
+				t.Errorf("%q: got the error %v", scores, err)
+			}
 		}
 		whorltest.Run(t, Job, saved(aligned(genes), format, "--columns", "1,2,3"))
 		whorltest.Run(t, Job, saved(aligned(genes, "--distance"), format))
