@@ -18,6 +18,7 @@ const (
 	empty      kind = iota
 	missing         // NA, NaN, Inf, #N/A and the like
 	words           // anything else that is no number
+	round           // 12.0: a tally counts it here too, beside its own kind
 	decorated       // $5 or 12%: meant as a number, but not read as one
 	boolean         // true or false
 	code            // an integer that would lose its form as one, such as 007
@@ -122,6 +123,14 @@ func declared(k table.Kind) (t tally) {
 }
 
 func isNumeric(k table.Kind) bool { return k >= table.Bool && k <= table.Decimal }
+
+// count takes in a cell of a kind.
+func (t *tally) count(k kind, cell string) {
+	t[k]++
+	if (k == withPoint || k == withComma) && hasSuffix(strings.TrimRight(cell, "0"), ".", ",") {
+		t[round]++
+	}
+}
 
 func (t *tally) add(other tally) {
 	for k, n := range other {

@@ -65,6 +65,11 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 				return err
 			}
 			b.text, i = view(block[i:next]), next
+			for _, remark := range r.Plan.Sources[p.file].Remarks {
+				if row := slices.Index(b.places[:b.Rows], int(remark.Offset-r.base)); row >= 0 {
+					b.faults[row] = remark
+				}
+			}
 			for _, s := range needed {
 				b.Columns[s].Len, b.Columns[s].Texts = b.Rows, c.texts[s][:b.Rows]
 			}

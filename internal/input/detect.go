@@ -366,7 +366,7 @@ func (s *sample) observe(cells []string) {
 			continue
 		}
 		k := classifyValue(cell)
-		s.columns[c][k]++
+		s.columns[c].count(k, cell)
 		if k >= maybePoint && s.columns[c][k] == 1 {
 			if s.doubtful == nil {
 				s.doubtful = map[int]string{}

@@ -50,6 +50,9 @@ func TestDefaultFeatures(t *testing.T) {
 	}{
 		"an id":                 {file: "customer_id,age\n1001,20\n2002,30\n", want: "[[20] [30]]", note: "customer_id (an id)"},
 		"other ids":             {file: "ID,userId,movieid,Order ID,id_shop,acid,paid\n1,2,3,4,005,6,7\n", want: "[[6 7]]"},
+		"ids with a point":      {file: "order_id,x\n1001.0,2.0\n1002.0,3.0\n", want: "[[2] [3]]", note: "order_id (an id)"},
+		"ids as JSON's floats":  {file: `{"order_id":1001.0,"x":2.0}`, want: "[[2]]"},
+		"ids as floats":         {file: parquetOf(t, []struct{ OrderID, PipeID float64 }{{1001, 2}, {1002, 2.5}}, 9), want: "[[2] [2.5]]"},
 		"an id asked for":       {file: "id,x\n1,2\n", opt: Options{Columns: "id,x"}, want: "[[1 2]]"},
 		"an inner diameter":     {file: "ID,OD\n1.5,2\n", want: "[[1.5 2]]"},
 		"an id beside a vector": {file: parquetOf(t, []embedding{{7, []float64{1, 10}}, {8, []float64{3, 30}}}, 9), want: "[[1 10] [3 30]]"},

@@ -76,6 +76,9 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 	for _, row := range data {
 		s.observe(row.cells)
 	}
+	if header {
+		s.findRemarks(data)
+	}
 	if opt.Edges {
 		return s.checkEdges(data, opt)
 	}

@@ -123,7 +123,7 @@ func (j *jsonSurvey) add(name string, path []string, value string) {
 		}
 	}
 	if j.opt.Members == nil {
-		key.seen[classifyJSON(value)]++
+		key.seen.count(classifyJSON(value), table.Unquote(value))
 	} else { // a field's type decides
 		key.seen[empty]++
 	}

@@ -2,11 +2,13 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"time"
 
@@ -167,35 +169,48 @@ func (s *sample) addParquetColumns(f *parquetFile, parent *node, prefix string, 
 			continue
 		}
 		if isVector && opt.opens(name) {
-			if stored.Length, stored.Type, err = f.vectorShape(n); err != nil {
-				return err
-			}
+			lengths := map[int]int{}
+			err = f.firstValues(n, func(c *table.Column) bool {
+				list := c.AsList(func(int, error) {})
+				if list.Offsets[1] > 0 {
+					lengths[list.Offsets[1]]++
+					stored.Type = list.Children[0].Type
+				}
+				return list.Offsets[1] > 0
+			})
+			stored.Length = commonest(lengths) // if it is never set, it stays one column
 		}
-		if err := s.addStored(name, stored, declared(stored.Type.Kind)); err != nil {
+		seen := declared(stored.Type.Kind)
+		if opt.Numbers && n.Kind >= table.Float32 && n.Kind <= table.Decimal && isID(name) { // pandas stores ids among nulls as floats
+			seen[round] = 1
+			err = f.firstValues(n, func(c *table.Column) bool {
+				if x, _ := c.Float(0); !c.IsNull(0) && math.Abs(x-math.Trunc(x)) > 0 {
+					seen[round] = 0
+				}
+				return true
+			})
+		}
+		if err := cmp.Or(err, s.addStored(name, stored, seen)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// vectorShape returns the length that a vector most often has in the first rows,
-// and the type of its elements. If it is never set, it stays one column.
-func (f *parquetFile) vectorShape(n *node) (int, table.Type, error) {
-	lengths, element := map[int]int{}, n.Type
-	for g := 0; g < len(f.RowGroups) && len(lengths) == 0; g++ {
+// firstValues passes on a column's first rows one by one, and more until see has reported one of use.
+func (f *parquetFile) firstValues(n *node, see func(*table.Column) bool) error {
+	found := false
+	for g := 0; g < len(f.RowGroups) && !found; g++ {
 		group := f.openGroup(g, []*node{n})
-		for row := int64(0); row < f.RowGroups[g].NumRows && (len(lengths) == 0 || row < 64); row++ {
+		for row := int64(0); row < f.RowGroups[g].NumRows && (!found || row < 64); row++ {
 			if err := group.read(1); err != nil {
-				return 0, element, err
+				return err
 			}
-			if list := n.assemble().AsList(func(int, error) {}); list.Offsets[1] > 0 {
-				lengths[list.Offsets[1]]++
-				element = list.Children[0].Type
-			}
+			found = see(n.assemble()) || found
 		}
 		group.close()
 	}
-	return commonest(lengths), element, nil
+	return nil
 }
 
 func (r *Reader) parquetBatches(ctx context.Context, p piece, q request, b *batch, deliver func() error) error {

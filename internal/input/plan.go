@@ -82,6 +82,8 @@ type Source struct {
 	Groups, FirstRows []int64
 	// Start is the offset of the first record in the decoded text, and End, unless 0, that of a row of totals.
 	Start, End int64
+	// Remarks are the rows at the table's ends that are no data, such as one of units. They are bad rows.
+	Remarks []Fault
 	// Length estimates the decoded size, and Rows the number of a table's rows.
 	Length, Rows int64
 	// Layout indexes Plan.Layouts.

@@ -208,3 +208,29 @@ func TestQuotesTellEmptyTextFromNull(t *testing.T) {
 		}
 	}
 }
+
+func TestUnitsAndFootnotesAreNoData(t *testing.T) {
+	const header, rows = "id,name,mass\n", "1,ann,2.5\n2,bo,3\n3,cy,4\n"
+	for text, want := range map[string]string{
+		header + ",,kg\n" + rows:                                 `line 2, column 3 (mass): "kg" stands in a column of numbers, and its row has none, so it seems to be a row of units`,
+		header + "\nno.,text,[1000 t]\n" + rows:                  "line 3, column 1 (id)",
+		header + "-,-,%\n" + rows + "Source: a survey,,\n":       "line 2, column 3 (mass)",
+		header + rows + "Source: a survey,,\n":                   "seems to be a footnote",
+		header + "0,al,unknown\n" + rows:                         "",
+		header + "NA,al,unknown\n" + rows:                        "",
+		header + ",,kg\n" + rows + "4,dee,none known\n5,eve,1\n": "",
+	} {
+		for _, opt := range []Options{{Header: true}, {Header: true, Edges: true, Columns: "2,1"}} {
+			_, err := readFields(t, cutAt(inputOf(t, text), 9), opt)
+			if want != "" {
+				wantBad(t, err, want)
+			} else if !opt.Edges {
+				must(t, err)
+			}
+		}
+	}
+	got, err := readFields(t, inputOf(t, header+"-,-,%\n"+rows+"Source: a survey,,\n"), Options{SkipBadRows: true})
+	if err != nil || len(got) != 3 {
+		t.Errorf("skipping gave %q, %v", got, err)
+	}
+}
