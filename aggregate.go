@@ -40,15 +40,15 @@ func Aggregate[T, K, V any](p *Plan, name string, in Dataset[T],
 		return nil
 	}
 	s, f := addShuffle(p, in, x)
-	totals := computed(p, name+"-reduce", Dataset[V]{tasks: s.tasks, flow: f}, func(t *Task, emit func(Pair[K, V]) error) error {
-		return s.open(t, func(records shuffle.Records) error { return k.fold(records, combine, emit) })
+	totals := computed(p, name+"-reduce", Dataset[V]{tasks: s.tasks, flow: f}, func(t *Task, emit func(*Pair[K, V]) error) error {
+		return s.open(t, func(records *shuffle.Reader) error { return k.fold(records, combine, emit) })
 	})
 	totals.fromShuffle = true
 	return totals
 }
 
 // fold combines the values of each key.
-func (k *keyed[K, V]) fold(records shuffle.Records, combine func(a, b V) V, emit func(Pair[K, V]) error) error {
+func (k *keyed[K, V]) fold(records *shuffle.Reader, combine func(a, b V) V, emit func(*Pair[K, V]) error) error {
 	var total, next Pair[K, V]
 	var group []byte
 	values := k.values.Decoder()
@@ -69,7 +69,7 @@ func (k *keyed[K, V]) fold(records shuffle.Records, combine func(a, b V) V, emit
 				}
 			}
 			if err == nil {
-				err = emit(total)
+				err = emit(&total)
 			}
 			if err != nil {
 				return err

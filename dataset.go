@@ -25,8 +25,6 @@ type Dataset[T any] struct {
 	read readFunc[T]
 	// borrow, if set, is a quicker read whose records are valid only during emit.
 	borrow readFunc[T]
-	// inPlace, if set, is read by pointers that are valid during emit, which spares a wide record a copy.
-	inPlace readFunc[*T]
 	// fromShuffle says that the records are decoded from a shuffle. A reader may then run ahead of its own
 	// callbacks, since no user's code reuses a record's memory, and no error needs the line of an input.
 	fromShuffle bool
@@ -36,7 +34,18 @@ type Dataset[T any] struct {
 	flow *plan.Flow
 }
 
-type readFunc[T any] = func(t *Task, emit func(T) error) error
+// readFunc passes each record by a pointer, which is valid during the call and only for reading.
+// By value, a wide record would be copied two or three times at every step.
+type readFunc[T any] = func(t *Task, emit func(*T) error) error
+
+// byValue adapts emit to a source that has no variable for its records.
+func byValue[T any](emit func(*T) error) func(T) error {
+	var held T
+	return func(record T) error {
+		held = record
+		return emit(&held)
+	}
+}
 
 // Pair is a record with a key.
 type Pair[K, V any] struct {
@@ -50,7 +59,7 @@ func source[T any](tasks tasksFunc, read readFunc[T]) Dataset[T] {
 }
 
 // lend reads a split for a caller that keeps no record.
-func (d Dataset[T]) lend(t *Task, emit func(T) error) error {
+func (d Dataset[T]) lend(t *Task, emit func(*T) error) error {
 	if d.borrow != nil {
 		return d.borrow(t, emit)
 	}
@@ -76,9 +85,9 @@ func (d Dataset[T]) iterate(t *Task, use func(iter.Seq[T]) error) error {
 		if passes > 1 {
 			return
 		}
-		readErr = d.read(t, func(record T) error {
+		readErr = d.read(t, func(record *T) error {
 			if stopped == nil {
-				if yield(record) {
+				if yield(*record) {
 					return nil
 				}
 				stopped = &stop{}
@@ -100,18 +109,36 @@ func (d Dataset[T]) iterate(t *Task, use func(iter.Seq[T]) error) error {
 
 // outlet is the emit function of a callback. It keeps the first error of what lies downstream.
 type outlet[T any] struct {
-	to     func(T) error
+	to     func(*T) error
+	held   T
 	failed atomic.Bool // a callback may emit from another goroutine than it reads in
 	err    error
 }
 
-func (o *outlet[T]) emit(record T) {
+// emitter returns that function. A method value would copy each record once more.
+func (o *outlet[T]) emitter() func(T) {
+	return func(record T) {
+		o.held = record
+		o.pass()
+	}
+}
+
+// pass sends the held record on.
+func (o *outlet[T]) pass() {
 	if o.err != nil {
 		return
 	}
-	o.err = o.to(record)
-	if o.err != nil {
+	if err := o.to(&o.held); err != nil {
+		o.err = err
 		o.failed.Store(true)
+	}
+}
+
+// pairEmitter is the emitter of a callback that emits keys and values.
+func pairEmitter[K, V any](o *outlet[Pair[K, V]]) func(K, V) {
+	return func(key K, value V) {
+		o.held.Key, o.held.Value = key, value
+		o.pass()
 	}
 }
 
@@ -137,51 +164,47 @@ func computed[T, U any](p *Plan, name string, in Dataset[T], read readFunc[U]) D
 	return Dataset[U]{
 		flow: f, coarsen: in.coarsen,
 		tasks: func(t *Task) (runtime.Tasks, error) { return d.tasks(t) },
-		read:  func(t *Task, emit func(U) error) error { return d.read(t, emit) },
+		read:  func(t *Task, emit func(*U) error) error { return d.read(t, emit) },
 	}
 }
 
 // Map returns the records that f emits for each record of in, in order.
 func Map[T, U any](p *Plan, name string, in Dataset[T], f func(t *Task, record T, emit func(U)) error) Dataset[U] {
-	return computed(p, name, in, func(t *Task, to func(U) error) error {
+	return computed(p, name, in, func(t *Task, to func(*U) error) error {
 		out := &outlet[U]{to: to}
-		return mapRecords(t, in, f, out.emit, &out.err)
+		return mapRecords(t, in, f, out.emitter(), &out.err)
 	})
 }
 
 // mapRecords calls f for each record of a split. It stops at an error of f, or at one that emit leaves in failed.
 func mapRecords[T, E any](t *Task, in Dataset[T], f func(*Task, T, E) error, emit E, failed *error) error {
-	first := func(err error) error {
-		if *failed != nil { // that probably caused err
-			return *failed
+	return in.read(t, func(record *T) error {
+		if err := f(t, *record, emit); *failed == nil {
+			return err
 		}
-		return err
-	}
-	if in.inPlace != nil {
-		return in.inPlace(t, func(record *T) error { return first(f(t, *record, emit)) })
-	}
-	return in.read(t, func(record T) error { return first(f(t, record, emit)) })
+		return *failed // that probably caused any error of f
+	})
 }
 
 // MapSplit is a Map that calls f once for each split, also an empty one. The
 // records can be ranged over once. F may range in one goroutine and emit in
 // another, as long as both are done when it returns.
 func MapSplit[T, U any](p *Plan, name string, in Dataset[T], f func(t *Task, records iter.Seq[T], emit func(U)) error) Dataset[U] {
-	return computed(p, name, in, func(t *Task, to func(U) error) error {
+	return computed(p, name, in, func(t *Task, to func(*U) error) error {
 		out := &outlet[U]{to: to}
 		return out.or(in.iterate(t, func(records iter.Seq[T]) error {
 			return f(t, func(yield func(T) bool) {
 				records(func(record T) bool { return !out.failed.Load() && yield(record) })
-			}, out.emit)
+			}, out.emitter())
 		}))
 	})
 }
 
 // FromSplits returns the records that f emits for each cached split, in order.
 func FromSplits[T, U any](p *Plan, name string, in Splits[T], f func(t *Task, split T, emit func(U)) error) Dataset[U] {
-	d := computed(p, name, Dataset[T]{tasks: in.keyedTasks}, func(t *Task, to func(U) error) error {
+	d := computed(p, name, Dataset[T]{tasks: in.keyedTasks}, func(t *Task, to func(*U) error) error {
 		out := &outlet[U]{to: to}
-		return out.or(f(t, as[T](t.rt.Split), out.emit))
+		return out.or(f(t, as[T](t.rt.Split), out.emitter()))
 	})
 	d.flow.Load = func(node *runtime.Node) {
 		node.Step.Loader = in.loader()
@@ -194,9 +217,9 @@ func FromSplits[T, U any](p *Plan, name string, in Splits[T], f func(t *Task, sp
 
 // Generate returns the records that one task emits, typically from variables.
 func Generate[T any](p *Plan, name string, f func(t *Task, emit func(T)) error) Dataset[T] {
-	d := computed(p, name, Dataset[T]{tasks: oneTask}, func(t *Task, to func(T) error) error {
+	d := computed(p, name, Dataset[T]{tasks: oneTask}, func(t *Task, to func(*T) error) error {
 		out := &outlet[T]{to: to}
-		return out.or(f(t, out.emit))
+		return out.or(f(t, out.emitter()))
 	})
 	d.flow.Load = func(node *runtime.Node) { node.Step.Single = true }
 	return d
@@ -253,7 +276,7 @@ func Union[T any](p *Plan, first Dataset[T], more ...Dataset[T]) Dataset[T] {
 			all, err := concatenate(t, parts)
 			return all.Tasks, err
 		},
-		read: func(t *Task, emit func(T) error) error {
+		read: func(t *Task, emit func(*T) error) error {
 			all, err := concatenate(t, parts)
 			if err != nil {
 				return err

@@ -94,7 +94,7 @@ func Lines(p *Plan, opts ...ReadOption) Dataset[string] {
 // Text returns the same lines in blocks of up to about 256 KiB, for a job that
 // scans them itself. Every line of a block ends in a single LF.
 func Text(p *Plan, opts ...ReadOption) Dataset[string] {
-	return records(newReader(p, opts, planText), (*input.Reader).Text)
+	return records(newReader(p, opts, planText), readValues((*input.Reader).Text))
 }
 
 // Sequence is one record of a FASTA file.
@@ -107,8 +107,8 @@ type Sequence struct {
 
 // FASTA returns the sequences of FASTA files.
 func FASTA(p *Plan, opts ...ReadOption) Dataset[Sequence] {
-	return records(newReader(p, opts, planText), func(r *input.Reader, ctx context.Context, emit func(Sequence) error) error {
-		return r.FASTA(ctx, func(id, description, letters string) error { return emit(Sequence{id, description, letters}) })
+	return records(newReader(p, opts, planText), func(r *input.Reader, ctx context.Context, emit func(*Sequence) error) error {
+		return r.FASTA(ctx, func(id, description, letters string) error { return emit(&Sequence{id, description, letters}) })
 	})
 }
 
@@ -120,8 +120,8 @@ type Document struct {
 
 // Files returns each file of the input as one record.
 func Files(p *Plan, opts ...ReadOption) Dataset[Document] {
-	return records(newReader(p, opts, planFiles), func(r *input.Reader, ctx context.Context, emit func(Document) error) error {
-		return r.Documents(ctx, func(name string, data []byte) error { return emit(Document{name, data}) })
+	return records(newReader(p, opts, planFiles), func(r *input.Reader, ctx context.Context, emit func(*Document) error) error {
+		return r.Documents(ctx, func(name string, data []byte) error { return emit(&Document{name, data}) })
 	})
 }
 
@@ -245,10 +245,20 @@ func (r *inputReader) open(t *Task) *input.Reader {
 	}
 }
 
+// splitReader passes on the records of a split.
+type splitReader[T any] = func(*input.Reader, context.Context, func(*T) error) error
+
+// readValues adapts a reader that passes its records by value.
+func readValues[T any](read func(*input.Reader, context.Context, func(T) error) error) splitReader[T] {
+	return func(r *input.Reader, ctx context.Context, emit func(*T) error) error {
+		return read(r, ctx, byValue(emit))
+	}
+}
+
 // records makes the dataset of a reader, whose errors and panics name the record in hand.
-func records[T any](r *inputReader, read func(*input.Reader, context.Context, func(T) error) error) Dataset[T] {
+func records[T any](r *inputReader, read splitReader[T]) Dataset[T] {
 	reader := func(borrow bool) readFunc[T] {
-		return func(t *Task, emit func(T) error) error {
+		return func(t *Task, emit func(*T) error) error {
 			split, returned := r.open(t), false
 			split.Borrow, split.ReuseRows = borrow, r.reuse
 			err := split.Locate(t.Context(), runtime.Protect(func() error {

@@ -19,8 +19,8 @@ type Edge struct {
 // declares to be undirected comes once in each direction. A name keeps its
 // neighbours in memory too: clone those that you keep long.
 func Edges(p *Plan, opts ...ReadOption) Dataset[Edge] {
-	return rowRecords(p, edgeReader(p, opts), func(split *input.Reader, ctx context.Context, emit func(Edge) error) error {
-		return input.Edges(ctx, split, emit)
+	return rowRecords(p, edgeReader(p, opts), func(split *input.Reader, ctx context.Context, emit func(*Edge) error) error {
+		return input.Edges(ctx, split, byValue(emit))
 	})
 }
 
@@ -37,8 +37,8 @@ type EdgeBatch struct {
 // EdgeBatches returns the same edges as Edges, and is several times as fast where nodes are
 // numbers. With the option ReuseRows each batch overwrites the last, even its names.
 func EdgeBatches(p *Plan, opts ...ReadOption) Dataset[EdgeBatch] {
-	return rowRecords(p, edgeReader(p, opts), func(split *input.Reader, ctx context.Context, emit func(EdgeBatch) error) error {
-		return input.EdgeBatches(ctx, split, func(b input.EdgeBatch[Edge]) error { return emit(EdgeBatch(b)) })
+	return rowRecords(p, edgeReader(p, opts), func(split *input.Reader, ctx context.Context, emit func(*EdgeBatch) error) error {
+		return input.EdgeBatches(ctx, split, func(b input.EdgeBatch[Edge]) error { return emit(new(EdgeBatch(b))) })
 	})
 }
 

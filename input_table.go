@@ -86,9 +86,9 @@ func tablePlanner(adjust func(*input.Options)) inputPlanner {
 }
 
 // rowRecords makes the dataset of a reader that may skip rows.
-func rowRecords[T any](p *Plan, r *inputReader, read func(*input.Reader, context.Context, func(T) error) error) Dataset[T] {
+func rowRecords[T any](p *Plan, r *inputReader, read splitReader[T]) Dataset[T] {
 	r.reportSkipped(p, func(t *Task, split *input.Reader) error {
-		return read(split, t.Context(), func(T) error { return nil })
+		return read(split, t.Context(), func(*T) error { return nil })
 	})
 	if r.table.Edges {
 		r.checkEntries(p)
@@ -128,7 +128,7 @@ func Fields(p *Plan, columns string, opts ...ReadOption) Dataset[[]string] {
 			o.Columns = columns
 		}
 	}))
-	return rowRecords(p, r, (*input.Reader).Fields)
+	return rowRecords(p, r, readValues((*input.Reader).Fields))
 }
 
 // CSV returns the rows of a table with a header, in any dialect or format.
@@ -164,14 +164,9 @@ func typed[T any](p *Plan, reader, tag string, opts []ReadOption) Dataset[T] {
 	if err != nil {
 		p.steps.Failf("%s: %w", reader, err)
 	}
-	rows := rowRecords(p, newReader(p, opts, tablePlanner(binding.Choose)), func(split *input.Reader, ctx context.Context, emit func(*T) error) error {
+	return rowRecords(p, newReader(p, opts, tablePlanner(binding.Choose)), func(split *input.Reader, ctx context.Context, emit func(*T) error) error {
 		return input.Records(ctx, split, binding, emit)
 	})
-	data := source(rows.tasks, func(t *Task, emit func(T) error) error {
-		return rows.read(t, func(row *T) error { return emit(*row) })
-	})
-	data.inPlace, data.coarsen = rows.read, rows.coarsen
-	return data
 }
 
 // Column is one of the columns that a table's reader uses.

@@ -21,9 +21,7 @@ func SmallRight() ShuffleOption { return func(o *shuffleOptions) { o.smallRight 
 func InnerJoin[L, R, K any](p *Plan, name string, left Dataset[L], right Dataset[R],
 	leftKey func(L) K, rightKey func(R) K, options ...ShuffleOption,
 ) Dataset[Joined[L, R]] {
-	return joinByKeys(p, name, left, right, leftKey, rightKey, options, joiner[L, R, Joined[L, R]]{
-		join: func(l L, r *R) Joined[L, R] { return Joined[L, R]{l, *r} },
-	})
+	return joinByKeys(p, name, left, right, leftKey, rightKey, options, joiner[R, R]{match: func(r *R) R { return *r }})
 }
 
 // LeftJoin is an InnerJoin that also returns each left record that has no match, with a nil Right.
@@ -31,21 +29,19 @@ func InnerJoin[L, R, K any](p *Plan, name string, left Dataset[L], right Dataset
 func LeftJoin[L, R, K any](p *Plan, name string, left Dataset[L], right Dataset[R],
 	leftKey func(L) K, rightKey func(R) K, options ...ShuffleOption,
 ) Dataset[Joined[L, *R]] {
-	return joinByKeys(p, name, left, right, leftKey, rightKey, options, joiner[L, R, Joined[L, *R]]{
-		join: func(l L, r *R) Joined[L, *R] { return Joined[L, *R]{l, r} }, keepsUnmatched: true,
-	})
+	return joinByKeys(p, name, left, right, leftKey, rightKey, options, joiner[R, *R]{match: func(r *R) *R { return r }, keepsUnmatched: true})
 }
 
-// joiner makes a join's result of a left record and each of its matches.
-type joiner[L, R, U any] struct {
-	join func(L, *R) U
-	// keepsUnmatched joins a record that has no match with nil.
+// joiner says what a join gives as the Right of its results, which is an M.
+type joiner[R, M any] struct {
+	match func(*R) M
+	// keepsUnmatched gives the zero value to a record that has no match.
 	keepsUnmatched bool
 }
 
-func joinByKeys[L, R, K, U any](p *Plan, name string, left Dataset[L], right Dataset[R],
-	leftKey func(L) K, rightKey func(R) K, options []ShuffleOption, j joiner[L, R, U],
-) Dataset[U] {
+func joinByKeys[L, R, K, M any](p *Plan, name string, left Dataset[L], right Dataset[R],
+	leftKey func(L) K, rightKey func(R) K, options []ShuffleOption, j joiner[R, M],
+) Dataset[Joined[L, M]] {
 	o := gatherShuffleOptions(options)
 	if o.smallRight {
 		if len(options) > 1 {
@@ -54,15 +50,15 @@ func joinByKeys[L, R, K, U any](p *Plan, name string, left Dataset[L], right Dat
 		return joinSmall(p, name, left, leftKey, gatherSmall(p, name, right, rightKey), j)
 	}
 	return Join(p, name, KeyBy(left, leftKey), KeyBy(right, rightKey),
-		func(_ *Task, _ K, lefts iter.Seq[L], rights iter.Seq[R], emit func(U)) error {
+		func(_ *Task, _ K, lefts iter.Seq[L], rights iter.Seq[R], emit func(Joined[L, M])) error {
 			for l := range lefts {
 				matched := false
 				for r := range rights {
 					matched = true
-					emit(j.join(l, &r))
+					emit(Joined[L, M]{l, j.match(&r)})
 				}
 				if !matched && j.keepsUnmatched {
-					emit(j.join(l, nil))
+					emit(Joined[L, M]{Left: l})
 				}
 			}
 			return nil
@@ -71,8 +67,12 @@ func joinByKeys[L, R, K, U any](p *Plan, name string, left Dataset[L], right Dat
 
 // KeyBy pairs each record with its key, for Join or Shuffle. Key must depend on the record alone.
 func KeyBy[T, K any](in Dataset[T], key func(T) K) Dataset[Pair[K, T]] {
-	return derive(in, func(t *Task, emit func(Pair[K, T]) error) error {
-		return in.read(t, func(record T) error { return emit(Pair[K, T]{key(record), record}) })
+	return derive(in, func(t *Task, emit func(*Pair[K, T]) error) error {
+		var pair Pair[K, T]
+		return in.read(t, func(record *T) error {
+			pair.Key, pair.Value = key(*record), *record
+			return emit(&pair)
+		})
 	})
 }
 
@@ -106,9 +106,8 @@ type copier[T any] struct {
 	buf []byte
 }
 
-func (c *copier[T]) copy(record T) (T, error) {
-	c.held = record
-	c.buf = c.codec.Append(c.buf[:0], &c.held)
+func (c *copier[T]) copy(record *T) (T, error) {
+	c.buf = c.codec.Append(c.buf[:0], record)
 	_, err := c.codec.Decode(c.buf, &c.held)
 	return c.held, err
 }

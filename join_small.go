@@ -11,17 +11,32 @@ import (
 )
 
 // joinSmall is InnerJoin or LeftJoin with SmallRight.
-func joinSmall[L, R, K, U any](p *Plan, name string, left Dataset[L], key func(L) K, right *smallSide[R, K], j joiner[L, R, U]) Dataset[U] {
-	return computed(p, name, left, func(t *Task, emit func(U) error) error {
+func joinSmall[L, R, K, M any](p *Plan, name string, left Dataset[L], key func(L) K, right *smallSide[R, K], j joiner[R, M]) Dataset[Joined[L, M]] {
+	return computed(p, name, left, func(t *Task, emit func(*Joined[L, M]) error) error {
 		index, err := right.indexFor(t)
 		if err != nil {
 			return err
 		}
-		probe := &prober[L, R, K, U]{joiner: j, index: index, key: key, keys: keyEncoder[K]{codec: right.keys}, emit: emit}
+		probe := &prober[L, R, K, M]{joiner: j, index: index, key: key, keys: keyEncoder[K]{codec: right.keys}, emit: emit}
 		if !left.fromShuffle {
-			return left.read(t, func(l L) error { return probe.emitMatches(&l, probe.find(&l)) })
+			return left.read(t, func(l *L) error {
+				at := probe.find(l)
+				if at == 0 && !j.keepsUnmatched {
+					return nil
+				}
+				probe.results[0].Left = *l
+				return probe.emitMatches(&probe.results[0], at)
+			})
 		}
-		if err := left.read(t, probe.add); err != nil {
+		err = left.read(t, func(l *L) error {
+			probe.results[probe.waiting].Left = *l
+			probe.waiting++
+			if probe.waiting < probeBatch {
+				return nil
+			}
+			return probe.flush()
+		})
+		if err != nil {
 			return err
 		}
 		return probe.flush()
@@ -29,21 +44,21 @@ func joinSmall[L, R, K, U any](p *Plan, name string, left Dataset[L], key func(L
 }
 
 // prober looks up one task's left records.
-type prober[L, R, K, U any] struct {
-	joiner[L, R, U]
+type prober[L, R, K, M any] struct {
+	joiner[R, M]
 	index *smallIndex[R]
 	key   func(L) K
 	keys  keyEncoder[K]
-	emit  func(U) error
+	emit  func(*Joined[L, M]) error
 
-	// The first so many of lefts are waiting. They are looked up together, so that their cache misses overlap.
-	lefts   [probeBatch]L
+	// The first so many results are waiting for their Right. They are looked up together, so that their cache misses overlap.
+	results [probeBatch]Joined[L, M]
 	waiting int
 	// touched keeps the compiler from dropping the loads that fetch their matches.
 	touched byte
 }
 
-func (p *prober[L, R, K, U]) find(l *L) rowNumber {
+func (p *prober[L, R, K, M]) find(l *L) rowNumber {
 	key := p.key(*l)
 	if number, ok := p.keys.codec.Number(&key); ok {
 		return p.index.byNumber(number)
@@ -51,33 +66,27 @@ func (p *prober[L, R, K, U]) find(l *L) rowNumber {
 	return p.index.texts[string(p.keys.encode(key))]
 }
 
-func (p *prober[L, R, K, U]) emitMatches(l *L, at rowNumber) error {
+// emitMatches completes a result with each match in turn.
+func (p *prober[L, R, K, M]) emitMatches(result *Joined[L, M], at rowNumber) error {
 	if at == 0 && p.keepsUnmatched {
-		return p.emit(p.join(*l, nil))
+		result.Right = *new(M)
+		return p.emit(result)
 	}
 	for ; at != 0; at = p.index.after(at) {
-		if err := p.emit(p.join(*l, &p.index.rows[at-1])); err != nil {
+		result.Right = p.match(&p.index.rows[at-1])
+		if err := p.emit(result); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *prober[L, R, K, U]) add(l L) error {
-	p.lefts[p.waiting] = l
-	p.waiting++
-	if p.waiting < len(p.lefts) {
-		return nil
-	}
-	return p.flush()
-}
-
-func (p *prober[L, R, K, U]) flush() error {
+func (p *prober[L, R, K, M]) flush() error {
 	var firsts [probeBatch]rowNumber
 	n, rows := p.waiting, p.index.rows
 	p.waiting = 0
 	for i := range n {
-		firsts[i] = p.find(&p.lefts[i])
+		firsts[i] = p.find(&p.results[i].Left)
 	}
 	for _, at := range firsts[:n] {
 		if size := unsafe.Sizeof(rows[0]); at != 0 && size > 0 {
@@ -86,7 +95,7 @@ func (p *prober[L, R, K, U]) flush() error {
 		}
 	}
 	for i, at := range firsts[:n] {
-		if err := p.emitMatches(&p.lefts[i], at); err != nil {
+		if err := p.emitMatches(&p.results[i], at); err != nil {
 			return err
 		}
 	}
@@ -149,17 +158,15 @@ func gatherSmall[R, K any](p *Plan, name string, in Dataset[R], key func(R) K) *
 		keys: keyCodecFor[K](p, name), rows: codecFor[R](p, "the right side of "+name),
 	}
 	read := func(t *Task) (all gathered, _ error) {
-		var held R
 		var open smallBlock
 		closeBlock := func() error {
-			size := 2*len(open.Data) + open.Rows*(smallRowCost+int(unsafe.Sizeof(held)))
+			size := 2*len(open.Data) + open.Rows*(smallRowCost+int(unsafe.Sizeof(*new(R))))
 			all = all.add(gathered{[]smallBlock{{slices.Clone(open.Data), open.Rows}}, int64(size)})
 			open = smallBlock{Data: open.Data[:0]}
 			return all.check(t, name)
 		}
-		err := in.lend(t, func(row R) error {
-			held = row
-			open.Data = side.rows.Append(open.Data, &held)
+		err := in.lend(t, func(row *R) error {
+			open.Data = side.rows.Append(open.Data, row)
 			open.Rows++
 			if len(open.Data)+open.Rows < smallBlockSize {
 				return nil

@@ -141,7 +141,7 @@ func newKeyed[K, V any](p *Plan, name string, options []ShuffleOption) *keyed[K,
 		}
 	case func(*Task, iter.Seq2[K, V], func(K, V)) error:
 		k.combine = func(t *Task, records shuffle.Records, emit func(K, V)) error {
-			pairs := source(nil, func(_ *Task, to func(Pair[K, V]) error) error { return k.pairs(records, to) })
+			pairs := source(nil, func(_ *Task, to func(*Pair[K, V]) error) error { return k.pairs(records, to) })
 			return pairs.iterate(t, func(pairs iter.Seq[Pair[K, V]]) error {
 				return f(t, func(yield func(K, V) bool) {
 					pairs(func(pair Pair[K, V]) bool { return yield(pair.Key, pair.Value) })
@@ -200,19 +200,17 @@ func checkPartition(name string, i, n int) error {
 }
 
 // encoder returns a function that passes the stored form of each pair to add.
-func (k *keyed[K, V]) encoder(partitions int, add func(key, value []byte) error) func(Pair[K, V]) error {
+func (k *keyed[K, V]) encoder(partitions int, add func(key, value []byte) error) func(*Pair[K, V]) error {
 	var key, value []byte
-	var held Pair[K, V]
-	return func(pair Pair[K, V]) error {
-		held = pair
-		key = k.keys.Append(k.start(key), &held.Key)
+	return func(pair *Pair[K, V]) error {
+		key = k.keys.Append(k.start(key), &pair.Key)
 		if err := k.number(key, partitions); err != nil {
 			return err
 		}
 		if k.secondary != nil {
 			key = k.secondary(key, pair.Value)
 		}
-		value = k.values.Append(value[:0], &held.Value)
+		value = k.values.Append(value[:0], &pair.Value)
 		return add(key, value)
 	}
 }
@@ -228,7 +226,7 @@ func (k *keyed[K, V]) decodeKey(data []byte, key *K) (int, error) {
 }
 
 // pairs decodes records for emit.
-func (k *keyed[K, V]) pairs(records shuffle.Records, emit func(Pair[K, V]) error) error {
+func (k *keyed[K, V]) pairs(records shuffle.Records, emit func(*Pair[K, V]) error) error {
 	var pair Pair[K, V]
 	values := k.values.Decoder()
 	for key, value, ok := records.Next(); ok; key, value, ok = records.Next() {
@@ -237,7 +235,7 @@ func (k *keyed[K, V]) pairs(records shuffle.Records, emit func(Pair[K, V]) error
 			_, err = values.Decode(value, &pair.Value)
 		}
 		if err == nil {
-			err = emit(pair)
+			err = emit(&pair)
 		}
 		if err != nil {
 			return err

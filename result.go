@@ -95,8 +95,8 @@ func writeRecords[T any](p *Plan, in Dataset[T], s sink, read readFunc[T], text 
 	}
 	addWriter(p, in, s, func(t *Task) ([]plan.Written, error) {
 		return s.writeText(t, func(w *encode.Text) error {
-			return read(t, func(record T) error {
-				buf, err := text(w.Buf, record)
+			return read(t, func(record *T) error {
+				buf, err := text(w.Buf, *record)
 				if err != nil {
 					return err
 				}

@@ -23,17 +23,16 @@ func MapReduce[T, K, V, U any](p *Plan, name string, in Dataset[T],
 	reducer func(t *Task, key K, values iter.Seq[V], emit func(U)) error,
 	options ...ShuffleOption,
 ) Dataset[U] {
-	pairs := derive(in, func(t *Task, to func(Pair[K, V]) error) error {
+	pairs := derive(in, func(t *Task, to func(*Pair[K, V]) error) error {
 		out := &outlet[Pair[K, V]]{to: to}
-		emit := func(key K, value V) { out.emit(Pair[K, V]{key, value}) }
-		return mapRecords(t, in, mapper, emit, &out.err)
+		return mapRecords(t, in, mapper, pairEmitter(out), &out.err)
 	})
 	k := newKeyed[K, V](p, name, options)
 	s, f := shufflePairs(p, pairs, k)
-	return computed(p, name+"-reduce", Dataset[V]{tasks: s.tasks, flow: f}, func(t *Task, to func(U) error) error {
+	return computed(p, name+"-reduce", Dataset[V]{tasks: s.tasks, flow: f}, func(t *Task, to func(*U) error) error {
 		out := &outlet[U]{to: to}
-		emit := out.emit
-		return s.open(t, func(records shuffle.Records) error {
+		emit := out.emitter()
+		return s.open(t, func(records *shuffle.Reader) error {
 			return k.groups(records, func(key K, values iter.Seq[V]) error { return out.or(reducer(t, key, values, emit)) })
 		})
 	})
@@ -44,8 +43,8 @@ func MapReduce[T, K, V, U any](p *Plan, name string, in Dataset[T],
 func Shuffle[K, V any](p *Plan, name string, in Dataset[Pair[K, V]], options ...ShuffleOption) Dataset[Pair[K, V]] {
 	k := newKeyed[K, V](p, name, options)
 	s, f := shufflePairs(p, in, k)
-	return Dataset[Pair[K, V]]{tasks: s.tasks, flow: f, fromShuffle: true, read: func(t *Task, emit func(Pair[K, V]) error) error {
-		return s.open(t, func(records shuffle.Records) error { return k.pairs(records, emit) })
+	return Dataset[Pair[K, V]]{tasks: s.tasks, flow: f, fromShuffle: true, read: func(t *Task, emit func(*Pair[K, V]) error) error {
+		return s.open(t, func(records *shuffle.Reader) error { return k.pairs(records, emit) })
 	}}
 }
 
@@ -65,7 +64,7 @@ func shufflePairs[K, V any](p *Plan, in Dataset[Pair[K, V]], k *keyed[K, V]) (*s
 		combine := func() error {
 			defer run.Reset()
 			run.Sort()
-			return out.or(k.combine(t, &run, func(key K, value V) { out.emit(Pair[K, V]{key, value}) }))
+			return out.or(k.combine(t, &run, pairEmitter(out)))
 		}
 		err := in.lend(t, k.encoder(partitions, func(key, value []byte) error {
 			if err := run.Add(key, value); err != nil || run.Size() < combinerMemory {
@@ -93,10 +92,8 @@ func Join[K, A, B, U any](p *Plan, name string, left Dataset[Pair[K, A]], right 
 	both, x := Union(p, tagged(left, a, 0), tagged(right, b, 1)), k.exchange()
 	x.fill = func(t *Task, partitions int, to *shuffle.Sorter) error {
 		var key []byte
-		var held K
-		return both.read(t, func(pair Pair[K, []byte]) error {
-			held = pair.Key
-			key = k.keys.Append(k.start(key), &held)
+		return both.read(t, func(pair *Pair[K, []byte]) error {
+			key = k.keys.Append(k.start(key), &pair.Key)
 			if err := k.number(key, partitions); err != nil {
 				return err
 			}
@@ -104,15 +101,15 @@ func Join[K, A, B, U any](p *Plan, name string, left Dataset[Pair[K, A]], right 
 		})
 	}
 	s, lineage := addShuffle(p, both, x)
-	return computed(p, name+"-reduce", Dataset[K]{tasks: s.tasks, flow: lineage}, func(t *Task, to func(U) error) error {
+	return computed(p, name+"-reduce", Dataset[K]{tasks: s.tasks, flow: lineage}, func(t *Task, to func(*U) error) error {
 		sides := [2]*shuffle.Spool{shuffle.NewSpool(t.env(0)), shuffle.NewSpool(t.env(0))}
 		defer sides[0].Close()
 		defer sides[1].Close()
 		var failed error
 		lefts, rights := spooled(sides[0], a, &failed), spooled(sides[1], b, &failed)
 		out := &outlet[U]{to: to}
-		emit := out.emit
-		return s.open(t, func(records shuffle.Records) error {
+		emit := out.emitter()
+		return s.open(t, func(records *shuffle.Reader) error {
 			var key K
 			var group []byte
 			return namingKey(&key, func() error {
@@ -140,13 +137,11 @@ func Join[K, A, B, U any](p *Plan, name string, left Dataset[Pair[K, A]], right 
 
 // tagged encodes each value after the number of its side.
 func tagged[K, V any](in Dataset[Pair[K, V]], c *codec.Codec[V], side byte) Dataset[Pair[K, []byte]] {
-	return derive(in, func(t *Task, emit func(Pair[K, []byte]) error) error {
-		buf := []byte{side}
-		var held V
-		return in.read(t, func(pair Pair[K, V]) error {
-			held = pair.Value
-			buf = c.Append(buf[:1], &held)
-			return emit(Pair[K, []byte]{pair.Key, buf})
+	return derive(in, func(t *Task, emit func(*Pair[K, []byte]) error) error {
+		out := &Pair[K, []byte]{Value: []byte{side}}
+		return in.read(t, func(pair *Pair[K, V]) error {
+			out.Key, out.Value = pair.Key, c.Append(out.Value[:1], &pair.Value)
+			return emit(out)
 		})
 	})
 }
@@ -154,6 +149,20 @@ func tagged[K, V any](in Dataset[Pair[K, V]], c *codec.Codec[V], side byte) Data
 // derive returns a view of in for a step's own use, which is never stored.
 func derive[T, U any](in Dataset[T], read readFunc[U]) Dataset[U] {
 	return Dataset[U]{tasks: in.tasks, coarsen: in.coarsen, flow: in.flow, read: read}
+}
+
+// shuffledValues returns the dataset of a shuffle's values.
+func shuffledValues[T any](s *stored, f *plan.Flow, c *codec.Codec[T]) Dataset[T] {
+	return Dataset[T]{tasks: s.tasks, flow: f, fromShuffle: true, read: func(t *Task, emit func(*T) error) error {
+		var record T
+		decoder := c.Decoder()
+		return s.each(t, func(_, value []byte) error {
+			if _, err := decoder.Decode(value, &record); err != nil {
+				return err
+			}
+			return emit(&record)
+		})
+	}}
 }
 
 func spooled[V any](s *shuffle.Spool, c *codec.Codec[V], failed *error) iter.Seq[V] {
@@ -177,18 +186,14 @@ func Exchange[T any](p *Plan, name string, in Dataset[Pair[int, T]], partitions 
 		name: name, layout: shuffle.Layout{Numbered: true}, partitions: partitions,
 		fill: func(t *Task, partitions int, to *shuffle.Sorter) error {
 			var key, value []byte
-			var held T
-			return in.lend(t, func(pair Pair[int, T]) error {
+			return in.lend(t, func(pair *Pair[int, T]) error {
 				if err := checkPartition(name, pair.Key, partitions); err != nil {
 					return err
 				}
-				held = pair.Value
-				key, value = shuffle.AppendNumber(key[:0], pair.Key), c.Append(value[:0], &held)
+				key, value = shuffle.AppendNumber(key[:0], pair.Key), c.Append(value[:0], &pair.Value)
 				return to.Add(key, value)
 			})
 		},
 	})
-	d := storedRecords[T](p, name, s)
-	d.flow = f
-	return d
+	return shuffledValues(s, f, c)
 }

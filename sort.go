@@ -18,31 +18,32 @@ func Sort[T any](p *Plan, name string, in Dataset[T], options ...ShuffleOption) 
 	// The record is its key, so nothing else is stored.
 	s, f := addSort(p, in, k, func(t *Task, _ int, to *shuffle.Sorter) error {
 		if k.keys.Text {
-			return in.lend(t, func(record T) error {
-				text := *(*string)(unsafe.Pointer(&record))
+			return in.lend(t, func(record *T) error {
+				text := *(*string)(unsafe.Pointer(record))
 				return to.Add(unsafe.Slice(unsafe.StringData(text), len(text)), nil)
 			})
 		}
 		var key []byte
-		return in.lend(t, func(record T) error {
-			key = k.keys.Append(key[:0], &record)
+		return in.lend(t, func(record *T) error {
+			key = k.keys.Append(key[:0], record)
 			return to.Add(key, nil)
 		})
 	})
-	d := Dataset[T]{tasks: s.tasks, flow: f, read: func(t *Task, emit func(T) error) error {
+	d := Dataset[T]{tasks: s.tasks, flow: f, read: func(t *Task, emit func(*T) error) error {
 		var record T
 		return s.each(t, func(key, _ []byte) error {
 			if _, err := k.keys.Decode(key, &record); err != nil {
 				return err
 			}
-			return emit(record)
+			return emit(&record)
 		})
 	}}
 	if k.keys != nil && k.keys.Text {
-		d.borrow = func(t *Task, emit func(T) error) error {
+		d.borrow = func(t *Task, emit func(*T) error) error {
+			var text string
 			return s.each(t, func(key, _ []byte) error {
-				text := unsafe.String(unsafe.SliceData(key), len(key))
-				return emit(*(*T)(unsafe.Pointer(&text)))
+				text = unsafe.String(unsafe.SliceData(key), len(key))
+				return emit((*T)(unsafe.Pointer(&text)))
 			})
 		}
 	}
@@ -53,12 +54,9 @@ func Sort[T any](p *Plan, name string, in Dataset[T], options ...ShuffleOption) 
 func SortBy[T, K any](p *Plan, name string, in Dataset[T], key func(T) K, options ...ShuffleOption) Dataset[T] {
 	k := newKeyed[K, T](p, name, options)
 	s, f := addSort(p, in, k, func(t *Task, partitions int, to *shuffle.Sorter) error {
-		add := k.encoder(partitions, to.Add)
-		return in.read(t, func(record T) error { return add(Pair[K, T]{key(record), record}) })
+		return KeyBy(in, key).read(t, k.encoder(partitions, to.Add))
 	})
-	d := storedRecords[T](p, name, s)
-	d.flow = f
-	return d
+	return shuffledValues(s, f, k.values)
 }
 
 func addSort[T, K, V any](p *Plan, in Dataset[T], k *keyed[K, V], fill func(*Task, int, *shuffle.Sorter) error) (*stored, *plan.Flow) {

@@ -61,7 +61,7 @@ func (s *stored) tasks(t *Task) (runtime.Tasks, error) {
 }
 
 // open gives use the records of the task's split.
-func (s *stored) open(t *Task, use func(shuffle.Records) error) error {
+func (s *stored) open(t *Task, use func(*shuffle.Reader) error) error {
 	m := s.manifest.Get(t)
 	r, err := m.Open(t.env(0), t.Index())
 	if err != nil {
@@ -79,7 +79,7 @@ func (s *stored) open(t *Task, use func(shuffle.Records) error) error {
 
 // each passes the records of the task's split to f.
 func (s *stored) each(t *Task, f func(key, value []byte) error) error {
-	return s.open(t, func(r shuffle.Records) error {
+	return s.open(t, func(r *shuffle.Reader) error {
 		for key, value, ok := r.Next(); ok; key, value, ok = r.Next() {
 			if err := f(key, value); err != nil {
 				return err
@@ -89,18 +89,19 @@ func (s *stored) each(t *Task, f func(key, value []byte) error) error {
 	})
 }
 
-// storedRecords returns the dataset whose records are the stored values. It has no flow yet.
+// storedRecords returns the dataset that storeStep has stored. It has no flow yet.
 func storedRecords[T any](p *Plan, name string, s *stored) Dataset[T] {
-	c := codecFor[T](p, "the records of "+name)
-	return source(s.tasks, func(t *Task, emit func(T) error) error {
-		var record T
-		decoder := c.Decoder()
-		return s.open(t, func(records shuffle.Records) error {
-			for _, value, ok := records.Next(); ok; _, value, ok = records.Next() {
-				if _, err := decoder.Decode(value, &record); err != nil {
-					return err
+	c := codecFor[T](p, "the blocks of "+name)
+	return source(s.tasks, func(t *Task, emit func(*T) error) error {
+		blocks := c.BlockReader()
+		return s.open(t, func(r *shuffle.Reader) error {
+			for _, block, ok := r.Next(); ok; _, block, ok = r.Next() {
+				records, err := blocks.Read(block)
+				r.Records += int64(len(records) - 1) // it has counted the block as one
+				for i := 0; i < len(records) && err == nil; i++ {
+					err = emit(&records[i])
 				}
-				if err := emit(record); err != nil {
+				if err != nil {
 					return err
 				}
 			}
@@ -120,20 +121,31 @@ type written struct {
 func storeStep[T any](p *Plan, name string, in Dataset[T], s *stored, active func(T) bool, then func(*Merge, int64)) *runtime.Node {
 	c := codecFor[T](p, "the records of "+name)
 	write := func(t *Task) (written, error) {
-		var count int64
-		run, err := shuffle.WriteRun(t.env(0), func(w *shuffle.Writer) error {
-			var buf []byte
-			var held T
-			return in.read(t, func(record T) error {
-				if active != nil && active(record) {
-					count++
+		var records, actives int64
+		env := t.env(0)
+		measure := env.Stored
+		env.Stored = func(_, bytes int64) { measure(records, bytes) }
+		run, err := shuffle.WriteRun(env, func(w *shuffle.Writer) error {
+			block := c.BlockWriter()
+			flush := func() error {
+				records += int64(block.Len())
+				return w.Add(nil, block.Take())
+			}
+			err := in.read(t, func(record *T) error {
+				if active != nil && active(*record) {
+					actives++
 				}
-				held = record
-				buf = c.Append(buf[:0], &held)
-				return w.Add(nil, buf)
+				if block.Add(record) {
+					return flush()
+				}
+				return nil
 			})
+			if err != nil || block.Len() == 0 {
+				return err
+			}
+			return flush()
 		})
-		return written{[]shuffle.Run{run}, count}, err
+		return written{[]shuffle.Run{run}, actives}, err
 	}
 	node := newStep(p, name, in.tasks, write,
 		func(a, b written) written { return written{append(a.Runs, b.Runs...), a.Active + b.Active} },

@@ -25,7 +25,7 @@ func TopPerKey[T, K any](p *Plan, name string, in Dataset[T], n int, key func(T)
 	}
 	order := ranking[T]{n, compare}
 	keys, records := keyCodecFor[K](p, name), codecFor[T](p, "the records of "+name)
-	candidates := derive(in, func(t *Task, emit func(T) error) error {
+	candidates := derive(in, func(t *Task, emit func(*T) error) error {
 		f := &topFilter[T, K]{
 			ranking: order, key: key, emit: emit, byKey: map[string]*best[T]{},
 			keys: keyEncoder[K]{codec: keys}, own: copier[T]{codec: records},
@@ -67,8 +67,8 @@ func firstPerKey[T, K any](p *Plan, name string, in Dataset[T], key func(T) K, c
 			}
 			return a
 		}, options...)
-	firsts := derive(pairs, func(t *Task, emit func(T) error) error {
-		return pairs.read(t, func(pair Pair[K, T]) error { return emit(pair.Value) })
+	firsts := derive(pairs, func(t *Task, emit func(*T) error) error {
+		return pairs.read(t, func(pair *Pair[K, T]) error { return emit(&pair.Value) })
 	})
 	firsts.fromShuffle = true
 	return firsts
@@ -112,7 +112,7 @@ const topFilterMemory = 8 << 20
 type topFilter[T, K any] struct {
 	ranking[T]
 	key  func(T) K
-	emit func(T) error
+	emit func(*T) error
 	keys keyEncoder[K]
 	own  copier[T]
 
@@ -123,25 +123,26 @@ type topFilter[T, K any] struct {
 	idle bool
 }
 
-func (f *topFilter[T, K]) add(record T) (err error) {
+func (f *topFilter[T, K]) add(record *T) error {
 	if f.idle {
 		return f.emit(record)
 	}
 	f.seen++
-	key := f.keys.encode(f.key(record))
+	key := f.keys.encode(f.key(*record))
 	b := f.byKey[string(key)]
 	if b == nil {
 		b = &best[T]{}
 		f.byKey[string(key)] = b
 	}
-	if !b.admits(f.ranking, record) {
+	if !b.admits(f.ranking, *record) {
 		return nil
 	}
-	if record, err = f.own.copy(record); err != nil {
+	own, err := f.own.copy(record)
+	if err != nil {
 		return err
 	}
 	f.held -= len(b.records)
-	b.add(f.ranking, record)
+	b.add(f.ranking, own)
 	f.held += len(b.records)
 	if f.held*(len(f.own.buf)+smallRowCost) < topFilterMemory {
 		return nil
@@ -152,8 +153,8 @@ func (f *topFilter[T, K]) add(record T) (err error) {
 
 func (f *topFilter[T, K]) flush() error {
 	for _, b := range f.byKey { // in any order, since the shuffle sorts by key
-		for _, record := range b.cut(f.ranking) {
-			if err := f.emit(record); err != nil {
+		for i := range b.cut(f.ranking) {
+			if err := f.emit(&b.records[i]); err != nil {
 				return err
 			}
 		}
@@ -170,22 +171,20 @@ func Distinct[T any](p *Plan, name string, in Dataset[T], options ...ShuffleOpti
 		return distinctKeys(p, name, in, options)
 	}
 	c := codecFor[T](p, "the records of "+name)
-	stored := distinctKeys(p, name, derive(in, func(t *Task, emit func([]byte) error) error {
-		var held T
+	stored := distinctKeys(p, name, derive(in, func(t *Task, emit func(*[]byte) error) error {
 		var buf []byte
-		return in.lend(t, func(record T) error {
-			held = record
-			buf = c.Append(buf[:0], &held)
-			return emit(buf)
+		return in.lend(t, func(record *T) error {
+			buf = c.Append(buf[:0], record)
+			return emit(&buf)
 		})
 	}), options)
-	return derive(stored, func(t *Task, emit func(T) error) error {
+	return derive(stored, func(t *Task, emit func(*T) error) error {
 		var record T
-		return stored.read(t, func(data []byte) error {
-			if _, err := c.Decode(data, &record); err != nil {
+		return stored.read(t, func(data *[]byte) error {
+			if _, err := c.Decode(*data, &record); err != nil {
 				return err
 			}
-			return emit(record)
+			return emit(&record)
 		})
 	})
 }
@@ -197,7 +196,7 @@ func distinctKeys[K any](p *Plan, name string, in Dataset[K], options []ShuffleO
 			return nil
 		},
 		func(struct{}, struct{}) struct{} { return struct{}{} }, options...)
-	return derive(pairs, func(t *Task, emit func(K) error) error {
-		return pairs.read(t, func(pair Pair[K, struct{}]) error { return emit(pair.Key) })
+	return derive(pairs, func(t *Task, emit func(*K) error) error {
+		return pairs.read(t, func(pair *Pair[K, struct{}]) error { return emit(&pair.Key) })
 	})
 }

@@ -125,8 +125,8 @@ func (w *tableWriter[T]) bindColumns() (columns []encode.Column, err error) {
 	return columns, err
 }
 
-func (w *tableWriter[T]) write(record T) (err error) {
-	w.record = record
+func (w *tableWriter[T]) write(record *T) (err error) {
+	w.record = *record
 	if w.width > 0 {
 		if cells := reflect.ValueOf(&w.record).Elem().Len(); cells != w.width {
 			return Permanent(fmt.Errorf("a row has %d cells, and the table has %d columns", cells, w.width))

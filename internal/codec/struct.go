@@ -210,13 +210,11 @@ func (s *slabs) text(data []byte) string {
 	if s == nil || len(data) == 0 || len(data) > slabSize/8 {
 		return string(data)
 	}
-	if len(data) >= 8 {
+	if len(data) >= 8 || cap(data) < 8 {
 		return s.copy(data)
 	}
-	word := uint64(1)
-	for _, b := range data {
-		word = word<<8 | uint64(b)
-	}
+	end := uint64(1) << (8 * len(data) & 63)
+	word := binary.LittleEndian.Uint64(data[:8])&(end-1) | end
 	known := &s.recent[word*0x9E3779B97F4A7C15>>58]
 	if known.word != word {
 		*known = shortText{word, s.copy(data)}

@@ -59,6 +59,6 @@ func BenchmarkLines(b *testing.B) {
 	p, err := PlanText(b.Context(), in)
 	must(b, err)
 	for b.Loop() {
-		must(b, eachSplit(in, p, func(r *Reader) error { return r.Lines(b.Context(), func(string) error { return nil }) }))
+		must(b, eachSplit(in, p, func(r *Reader) error { return r.Lines(b.Context(), func(*string) error { return nil }) }))
 	}
 }

@@ -139,7 +139,7 @@ func TestCancellationIsNotBadInput(t *testing.T) {
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	err = (&Reader{Input: in, Plan: p}).Lines(ctx, func(string) error { return nil })
+	err = (&Reader{Input: in, Plan: p}).Lines(ctx, func(*string) error { return nil })
 	if !errors.Is(err, context.Canceled) || errors.As(err, new(badInput)) {
 		t.Errorf("got %v", err)
 	}

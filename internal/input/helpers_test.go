@@ -87,7 +87,7 @@ func readLines(t testing.TB, in Input) (lines []string, err error) {
 		return nil, err
 	}
 	err = eachSplit(in, p, func(r *Reader) error {
-		return r.Lines(t.Context(), func(line string) error { lines = append(lines, line); return nil })
+		return r.Lines(t.Context(), func(line *string) error { lines = append(lines, *line); return nil })
 	})
 	return lines, err
 }

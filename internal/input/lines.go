@@ -17,8 +17,9 @@ func (r *Reader) lineBlocks(ctx context.Context, use func([]byte) error) error {
 	})
 }
 
-// Lines passes on each line, without its end.
-func (r *Reader) Lines(ctx context.Context, emit func(string) error) error {
+// Lines passes on each line, without its end. The pointer is valid during the call.
+func (r *Reader) Lines(ctx context.Context, emit func(*string) error) error {
+	var held string
 	return r.lineBlocks(ctx, func(block []byte) error {
 		for text, i := view(block), 0; i < len(text); {
 			line := text[i:]
@@ -31,7 +32,8 @@ func (r *Reader) Lines(ctx context.Context, emit func(string) error) error {
 			if r.sampler != nil && !r.sampler.draw() {
 				continue
 			}
-			if err := emit(line); err != nil {
+			held = line
+			if err := emit(&held); err != nil {
 				return err
 			}
 		}

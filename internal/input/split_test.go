@@ -166,8 +166,8 @@ func TestLargeArchiveIsReadAhead(t *testing.T) {
 	p, err := PlanText(t.Context(), in)
 	must(t, err)
 	r, stop := &Reader{Input: in, Plan: p}, errors.New("stop")
-	err = r.Locate(t.Context(), r.Lines(t.Context(), func(line string) error {
-		if line == want[20_000] {
+	err = r.Locate(t.Context(), r.Lines(t.Context(), func(line *string) error {
+		if *line == want[20_000] {
 			return stop
 		}
 		return nil
