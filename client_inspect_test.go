@@ -153,3 +153,23 @@ func TestStatusFollowsALoopsConvergence(t *testing.T) {
 		t.Errorf("after 4 of 8 iterations the status is %+v: %v", halfway, err)
 	}
 }
+
+func TestOnlyAJobThatStopsAtItsBudgetIsOverBudget(t *testing.T) {
+	ctx, client := t.Context(), connectTemp(t)
+	spender := whorl.NewJob("spender", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		p.Loop(5000, func() {
+			whorl.Do(p, "spend", func(*whorl.Task) (int, error) { return 0, nil }, func(*whorl.Merge, int) error { return nil })
+		})
+		return nil
+	}).Version("1")
+	_, err := client.Run(ctx, spender, whorl.Submission{ID: "dear", Budget: 1e-9}, whorl.WorkerOptions{})
+	status, _ := client.Status(ctx, "dear")
+	for _, err := range []error{err, status.Err, client.Wait(ctx, "dear"), client.Result(ctx, "dear", new(int))} {
+		if !errors.Is(err, whorl.ErrOverBudget) || !errors.Is(err, whorl.ErrFailed) {
+			t.Errorf("at its budget: %v", err)
+		}
+	}
+	if _, err := client.Run(ctx, longWords, fromText("bad", "poison\n"), whorl.WorkerOptions{}); err == nil || errors.Is(err, whorl.ErrOverBudget) {
+		t.Errorf("after bad input: %v", err)
+	}
+}

@@ -220,7 +220,7 @@ func (o *outlook) overrun() *ledger.Failure {
 			rest = min(rest, o.stage.tasks*o.stage.seconds[i]*h.price)
 		}
 	}
-	if o.job.Budget == 0 || o.final || spent+rest <= o.job.Budget {
+	if o.job.Budget == 0 || o.final && !o.repeats || spent+rest <= o.job.Budget {
 		return nil
 	}
 	why := "it has cost " + amount(spent, 4)

@@ -57,8 +57,8 @@ type outlook struct {
 	work []stepWork
 	// stage is the rest of the current stage, shrunk by the doubt in its measurement.
 	stage stepWork
-	// measured says that some task has finished, and final that only single tasks remain.
-	measured, final bool
+	// measured says that some task has finished, final that only single tasks remain, and repeats that a loop does.
+	measured, final, repeats bool
 }
 
 // newOutlook estimates from the measured tasks. A step that has none is taken to be as long as the longest that
@@ -93,7 +93,7 @@ func newOutlook(s *snapshot, step *Step, t *progress, expected policy.Job) *outl
 		o.work = []stepWork{now}
 	}
 	for _, c := range step.Ahead {
-		o.final = o.final && c.Single
+		o.final, o.repeats = o.final && c.Single, o.repeats || c.Most > 1
 		if c.Single || c.Likely == 0 {
 			continue
 		}
