@@ -18,10 +18,10 @@ import (
 type ReadOption interface{ applyRead(*readOptions) error }
 
 type readOptions struct {
-	name     string
-	table    input.Options
-	reuse    bool
-	isHeader func(name, head string) bool
+	name        string
+	table       input.Options
+	reuse       bool
+	headerLines func(name, head string) int
 	// keepMissing runs when the job is planned.
 	keepMissing func(*Task) (bool, error)
 	// deferred says that the reader plans its input in its own place among the steps.
@@ -58,9 +58,9 @@ func KeepWhole(why func(name, head string) string) ReadOption {
 	return readOption(func(o *readOptions) { o.keepWhole = why })
 }
 
-// SampleHeaders makes Text keep a file's first line under --sample if isHeader says so, given the file's name and its first lines.
-func SampleHeaders(isHeader func(name, head string) bool) ReadOption {
-	return readOption(func(o *readOptions) { o.isHeader = isHeader })
+// SampleHeaders makes Text keep a file's header under --sample. Given the file's name and its start, lines says how many lines that has.
+func SampleHeaders(lines func(name, head string) int) ReadOption {
+	return readOption(func(o *readOptions) { o.headerLines = lines })
 }
 
 // TextFlags are the flags that say how lines are read. Embed them in a job's
@@ -214,7 +214,7 @@ func (r *inputReader) tasks(t *Task) (runtime.Tasks, error) {
 	files := plan.Files(r.input(t).Files)
 	key := plan.Key
 	if sample := r.sample(t); sample.Fraction > 0 {
-		key += fmt.Sprint(" ", sample.Fraction, sample.Seed, sample.IsHeader != nil)
+		key += fmt.Sprint(" ", sample.Fraction, sample.Seed, sample.HeaderLines != nil)
 	}
 	return runtime.Tasks{
 		N:        plan.Splits(),
@@ -226,7 +226,7 @@ func (r *inputReader) tasks(t *Task) (runtime.Tasks, error) {
 }
 
 func (r *inputReader) sample(t *Task) input.Sample {
-	return input.Sample{Fraction: t.rt.Spec.Sample, Seed: t.rt.Spec.SampleSeed + xxh3.HashString(r.name), IsHeader: r.isHeader}
+	return input.Sample{Fraction: t.rt.Spec.Sample, Seed: t.rt.Spec.SampleSeed + xxh3.HashString(r.name), HeaderLines: r.headerLines}
 }
 
 // measure adds what a reader has read to the task's figures.

@@ -18,8 +18,8 @@ const (
 type Sample struct {
 	Fraction float64
 	Seed     uint64
-	// IsHeader, if set, says from a file's name and first block whether to keep its first line in any case.
-	IsHeader func(name, head string) bool
+	// HeaderLines, if set, says from a file's name and first block how many of its first lines to keep in any case.
+	HeaderLines func(name, head string) int
 }
 
 // sampler draws the records of one split.
@@ -38,7 +38,7 @@ func (r *Reader) beginSample(pieces []piece) bool {
 		return true
 	}
 	share := min(max(s.Fraction, leastSampledSplits/float64(r.Plan.Splits())), 1)
-	if r.total > largeSplit || s.IsHeader != nil && slices.ContainsFunc(pieces, func(p piece) bool { return p.start == 0 }) {
+	if r.total > largeSplit || s.HeaderLines != nil && slices.ContainsFunc(pieces, func(p piece) bool { return p.start == 0 }) {
 		share = 1
 	}
 	if !r.Check {
@@ -71,12 +71,15 @@ func (s *sampler) rows(use func(from, to int) error) func(from, to int) error {
 
 // sampleLines returns the drawn lines of a block.
 func (r *Reader) sampleLines(block []byte, startsFile bool) (drawn []byte) {
-	isHeader := startsFile && r.Sample.IsHeader != nil && r.Sample.IsHeader(r.Files[r.file].Name, view(block))
+	header := 0
+	if startsFile && r.Sample.HeaderLines != nil {
+		header = r.Sample.HeaderLines(r.Files[r.file].Name, view(block))
+	}
 	for line := range bytes.Lines(block) {
-		if isHeader || r.sampler.draw() {
+		if header > 0 || r.sampler.draw() {
 			drawn = append(drawn, line...)
 		}
-		isHeader = false
+		header--
 	}
 	return drawn
 }

@@ -2,6 +2,8 @@ package stream
 
 import (
 	"fmt"
+	"io"
+	"iter"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -17,16 +19,19 @@ const (
 	reducer  = "reducer"
 )
 
-// command prepares a working folder and an environment for one of the task's commands.
-func (j job) command(t *whorl.Task, role, text string) (command, error) {
+// run runs one of the task's commands, in a working folder and an environment of its own.
+func (j job) run(t *whorl.Task, role, text string, input iter.Seq[string], drain func(io.Reader) error) error {
 	dir, err := t.TempDir()
 	if err != nil {
-		return command{}, err
+		return err
 	}
 	dir = filepath.Join(dir, role)
 	env, err := child.Prepare(t, dir, j.File)
+	if err != nil {
+		return err
+	}
 	env = slices.Concat(env, j.env, hadoopVariables(t, role), j.Env)
-	return command{role: role, text: text, dir: dir, env: env, reporter: t}, err
+	return command{role: role, text: text, dir: dir, env: env, reporter: t}.run(t.Context(), input, drain)
 }
 
 // hadoopVariables returns what Hadoop tells a task about itself, under its present names and its old ones.

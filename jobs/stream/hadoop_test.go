@@ -179,6 +179,18 @@ func TestATableReachesOneMapperWhole(t *testing.T) {
 		{"in", "country\t2019\t2020", "Peru\t3\t9", nil, true},
 		{"in", "x y", "1.5 -2", nil, true},
 		{"in", "value", "7", nil, true},
+		{"in", "Sales\nname,age", "ann,3", nil, true},
+		{"in", "# Sales, 2024\n# By name\n\nname\tcity", "ann\tOslo", nil, true},
+		{"in", "Sales in 2024\nx y", "1.5 -2", nil, true},
+		{"in", "Sales\nname,city", "ann,Oslo", []string{"--repeat-header"}, true},
+		{"in", "Sales,,\nname,city,land", "ann,Oslo,Norway", []string{"--repeat-header"}, true},
+		{"in", "Sales, north\nname,age", "ann,3", []string{"--repeat-header"}, true},
+		{"in", "Sales, north\n\nname,city", "ann,Oslo", []string{"--repeat-header"}, true},
+		{"in", "Sales\nvalue", "7", []string{"--repeat-header"}, true},
+		{"in", "name,note\nann,\"two\nlines\"", "bob,one", []string{"--repeat-header"}, true},
+		{"in", "name,city", "ann,\"Oslo, Norway\"", []string{"--repeat-header"}, false},
+		{"in", "name\tsize", "nail\t5\"", []string{"--repeat-header"}, false},
+		{"in", "review", "good and cheap", []string{"--repeat-header"}, false},
 		{"in.csv", "name,age", "ann,3", []string{"--no-repeat-header"}, false},
 		{"in", "ann\t3", "bob\t4", nil, false},
 		{"in", `{"a":"b","c":"d"}`, `{"a":"b","c":"d"}`, nil, false},
@@ -189,7 +201,7 @@ func TestATableReachesOneMapperWhole(t *testing.T) {
 			Args: append(c.args, "--mapper", "awk 'END { print NR - 1 }'"),
 		})
 		noted := strings.Contains(strings.Join(r.Notes, ""), "--repeat-header")
-		if (r.Output == "40\n") != c.whole || noted != c.whole {
+		if (strings.Count(r.Output, "\n") == 1) != c.whole || noted != c.whole {
 			t.Errorf("%s, which starts with %q: the mappers counted %q rows, with the notes %q", c.name, c.first, r.Output, r.Notes)
 		}
 	}
@@ -199,4 +211,12 @@ func TestARepeatedHeaderBelowEmptyLines(t *testing.T) {
 	c := lines("\n\nname\n"+strings.Repeat("row\n", 20), "--repeat-header", "--mapper", "grep . | sed -n 1p")
 	c.Quick, c.SplitSize = true, 32
 	expect(t, c, "name\nname\nname\n")
+}
+
+func TestACutWithinAQuotedCellIsAnError(t *testing.T) {
+	c := lines("name,note\n"+strings.Repeat("ann,\"a \"\"b\"\"\"\n", 10_000)+"bob,\""+strings.Repeat("long\n", 30_000)+"\"\n", "--repeat-header", "--mapper", "true")
+	c.Quick, c.SplitSize = true, 200_000
+	if _, err := whorltest.Try(t, Job, c); err == nil || !strings.Contains(err.Error(), "in.txt: a quoted cell") {
+		t.Errorf("got %v", err)
+	}
 }

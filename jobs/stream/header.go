@@ -1,65 +1,13 @@
 package stream
 
 import (
+	"errors"
 	"iter"
 	"maps"
-	"path"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/whorl-mr/whorl"
 )
-
-// whyNotCut keeps a table whole. Whorl cannot tell whether a mapper takes its first line for a header,
-// as csv.DictReader does, or for data, as cat does. A mapper that gets the whole file is right either
-// way, so taking other text for a table costs only time.
-func whyNotCut(name, head string) string {
-	extension := strings.ToLower(path.Ext(name))
-	if extension != ".csv" && extension != ".tsv" && !startsWithHeader(head) {
-		return ""
-	}
-	return "one mapper reads this whole file, since its first line may be a header. " +
-		"To run many, add --repeat-header if the mapper expects a header, or else --no-repeat-header"
-}
-
-// startsWithHeader reports whether the first line could name the cells of the second.
-func startsWithHeader(text string) bool {
-	first, rest, _ := strings.Cut(strings.TrimLeft(text, "\uFEFF\r\n"), "\n")
-	second, _, _ := strings.Cut(rest, "\n")
-	if strings.HasPrefix(first, "{") { // JSON Lines
-		return false
-	}
-	for _, separator := range []string{",", "\t", ";", "|"} {
-		names := strings.Split(first, separator)
-		if len(names) > 1 && strings.Contains(second, separator) && areNames(names) {
-			return true
-		}
-	}
-	// Prose has spaces too, so these columns need a number below their names.
-	names, cells := strings.Fields(first), strings.Fields(second)
-	return len(names) == len(cells) && areNames(names) && slices.ContainsFunc(cells, startsAsNumber)
-}
-
-// areNames reports whether cells are words, apart from any that count upwards, as years and pandas' 0,1,2 do.
-func areNames(cells []string) bool {
-	var numbers []int
-	for _, cell := range cells {
-		if !startsAsNumber(cell) {
-			continue
-		}
-		n, err := strconv.Atoi(strings.Trim(cell, "\" \r"))
-		if err != nil || len(numbers) > 0 && n != numbers[len(numbers)-1]+1 {
-			return false
-		}
-		numbers = append(numbers, n)
-	}
-	return len(numbers) != 1
-}
-
-func startsAsNumber(cell string) bool {
-	return strings.IndexAny(strings.TrimLeft(cell, "\" +-."), "0123456789") == 0
-}
 
 // readHeaders adds a step that finds the first line of each file that has several splits.
 func readHeaders(p *whorl.Plan, input whorl.Dataset[string]) whorl.Var[map[string]string] {
@@ -100,18 +48,49 @@ func throughHeader(block string) string {
 	return block[:end]
 }
 
-// withHeader puts a file's first line before a split that starts within that file.
-func withHeader(t *whorl.Task, headers map[string]string, blocks iter.Seq[string]) iter.Seq[string] {
+// withHeader puts a file's first line before a split that starts within that file. It follows the quotes of the split's last file.
+func withHeader(t *whorl.Task, headers map[string]string, blocks iter.Seq[string], quotes *quoting) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		first := true
+		file := ""
 		for block := range blocks {
-			if start, _ := t.InputRange(); first && start > 0 {
-				block = headers[t.InputFile()] + block
+			header := ""
+			if t.InputFile() != file {
+				file, *quotes = t.InputFile(), quoting{}
+				if start, _ := t.InputRange(); start > 0 {
+					header = headers[file]
+				}
 			}
-			if !yield(block) {
+			if quotes.scan(block); !yield(header + block) {
 				return
 			}
-			first = false
 		}
 	}
+}
+
+// quoting says whether the lines so far end within a quoted cell.
+type quoting struct{ open bool }
+
+// scan reads whole lines. As in Python's csv, a quote opens a cell only at its start.
+func (q *quoting) scan(lines string) {
+	closed := -1 // the place after the last closing quote, where another makes the two an escaped quote
+	for at := 0; ; at++ {
+		next := strings.IndexByte(lines[at:], '"')
+		if next < 0 {
+			return
+		}
+		if at += next; q.open {
+			q.open, closed = false, at+1
+		} else {
+			q.open = at == 0 || at == closed || strings.IndexByte(separators+"\n", lines[at-1]) >= 0
+		}
+	}
+}
+
+// check fails a split that ends within a quoted cell, since its last row and the next split's first are then both wrong.
+func (q *quoting) check(file string) error {
+	if !q.open {
+		return nil
+	}
+	return whorl.InFile(file, whorl.Permanent(errors.New("a quoted cell is still open at the end of a split, so the file cannot be cut between lines; "+
+		"leave out --repeat-header, and one mapper reads all of it")))
 }

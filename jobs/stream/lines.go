@@ -3,7 +3,6 @@ package stream
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -88,8 +87,8 @@ func toBlocks(emit func([]byte)) func(io.Reader) error {
 }
 
 // toRecords cuts a command's output into records.
-func (j job) toRecords(t *whorl.Task, keys keyFields, emit func(key, rest string)) func(io.Reader) error {
-	byFields, partitions := j.order.byFields(), cmp.Or(t.Reducers(), j.defaultReducers())
+func (j job) toRecords(keys keyFields, emit func(key, rest string)) func(io.Reader) error {
+	byFields, partitions := j.order.byFields(), j.partitions()
 	return eachLine(func(line string) {
 		key, rest := keys.cut(line, j.reduceInput)
 		if byFields {

@@ -15,7 +15,7 @@ type settings struct {
 	// reduceInput stands between a key and its value in a reducer's input.
 	reduceInput string
 	order       order
-	// reducers is -1 unless a property gives it.
+	// reducers is -1 unless an option gives it.
 	reducers int
 	// env holds the properties as Hadoop shows them to commands.
 	env []string

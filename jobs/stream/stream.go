@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os/exec"
 	"strings"
 
 	"github.com/whorl-mr/whorl"
@@ -25,7 +26,7 @@ whorl stream queries.txt --mapper 'grep -F -f - reference.txt || true' --file re
 type flags struct {
 	Mapper   string       `required:"" placeholder:"CMD" help:"Shell command that reads the input's lines."`
 	Combiner string       `placeholder:"CMD" help:"Shell command that may shorten sorted runs of the mapper's lines."`
-	Reducer  string       `placeholder:"CMD" help:"Shell command that reads the mappers' lines, sorted by the text before the first tab. One runs, unless --reducers says more. NONE runs none."`
+	Reducer  string       `placeholder:"CMD" help:"Shell command that reads the mappers' lines, sorted by the text before the first tab. One runs, unless --reducers says more. Without it the lines are sorted only if --reducers is given. NONE never sorts."`
 	File     []whorl.Tree `sep:"none" placeholder:"PATH" help:"File or folder to put in the commands' working folder. Repeat it for more."`
 	Env      []string     `sep:"none" placeholder:"NAME=VALUE" help:"Environment variable for the commands. Repeat it for more."`
 	Define   []string     `short:"D" sep:"none" placeholder:"NAME=VALUE" help:"Hadoop property, such as stream.num.map.output.key.fields=2. Repeat it for more."`
@@ -42,6 +43,11 @@ func (f flags) check() error {
 	}
 	if f.Combiner != "" && f.Reducer == "" {
 		return errors.New("--combiner needs a --reducer")
+	}
+	for _, text := range []string{f.Mapper, f.Combiner, f.Reducer} {
+		if strings.HasPrefix(text, "org.apache.hadoop.") {
+			return fmt.Errorf("%s is a class, and Whorl runs no Java; give a shell command, such as cat to pass lines on unchanged", text)
+		}
 	}
 	for _, v := range f.Env {
 		if strings.IndexByte(v, '=') < 1 {
@@ -65,32 +71,37 @@ func plan(p *whorl.Plan, f flags) error {
 	if err := cmp.Or(f.check(), err); err != nil {
 		return err
 	}
-	read := []whorl.ReadOption{f.TextFlags}
-	if !f.RepeatHeader && !f.NoRepeatHeader {
-		read = append(read, whorl.KeepWhole(whyNotCut))
+	if p.Reducers() > 0 {
+		if s.reducers == 0 {
+			return errors.New("--reducers contradicts --reducer NONE or mapreduce.job.reduces=0; leave one of them out")
+		}
+		s.reducers = p.Reducers()
 	}
+	read := []whorl.ReadOption{f.TextFlags}
 	if !f.NoRepeatHeader {
-		read = append(read, whorl.SampleHeaders(func(name, head string) bool { return f.RepeatHeader || whyNotCut(name, head) != "" }))
+		read = append(read, whorl.KeepWhole(f.whyNotCut), whorl.SampleHeaders(f.headerLines))
 	}
 	j, input := job{f, s}, whorl.Text(p, read...)
 	var headers whorl.Var[map[string]string]
 	if f.RepeatHeader {
 		headers = readHeaders(p, input)
 	}
-	runMapper := func(t *whorl.Task, blocks iter.Seq[string], drain func(io.Reader) error) error {
-		if f.RepeatHeader {
-			blocks = withHeader(t, headers.Get(t), blocks)
+	mapSplit := func(t *whorl.Task, blocks iter.Seq[string], drain func(io.Reader) error) error {
+		if !f.RepeatHeader {
+			return j.runMapper(t, blocks, drain)
 		}
-		return j.run(t, mapper, f.Mapper, blocks, drain)
+		var quotes quoting
+		err := j.runMapper(t, withHeader(t, headers.Get(t), blocks, &quotes), drain)
+		return cmp.Or(err, quotes.check(t.InputFile()))
 	}
 	var output whorl.Dataset[[]byte]
 	if s.reducers == 0 || s.reducers < 0 && f.Reducer == "" && !s.order.byFields() {
 		output = whorl.MapSplit(p, "map", input, func(t *whorl.Task, blocks iter.Seq[string], emit func([]byte)) error {
-			return runMapper(t, blocks, toResult(s.mapOutput, emit))
+			return mapSplit(t, blocks, toResult(s.mapOutput, emit))
 		})
 	} else {
 		mapped := whorl.MapSplit(p, "map", input, func(t *whorl.Task, blocks iter.Seq[string], emit func(record)) error {
-			return runMapper(t, blocks, j.toRecords(t, s.mapOutput, func(key, rest string) { emit(record{Key: key, Value: rest}) }))
+			return mapSplit(t, blocks, j.toRecords(s.mapOutput, func(key, rest string) { emit(record{Key: key, Value: rest}) }))
 		})
 		output = whorl.MapSplit(p, "reduce", whorl.Shuffle(p, "shuffle", mapped, j.shuffleOptions()...), j.reduce)
 	}
@@ -98,26 +109,29 @@ func plan(p *whorl.Plan, f flags) error {
 	return nil
 }
 
-// defaultReducers is 1 unless a property says more. Scripts written for Hadoop count on that, for totals and top tens.
-func (j job) defaultReducers() int { return max(j.reducers, 1) }
+// partitions is 1 unless an option says more. Scripts written for Hadoop count on that, for totals and top tens.
+func (j job) partitions() int { return max(j.reducers, 1) }
 
 func (j job) shuffleOptions() []whorl.ShuffleOption {
 	partition := whorl.HashPartition()
 	if j.order.byFields() {
 		partition = whorl.PartitionBy(partitionOf)
 	}
-	options := []whorl.ShuffleOption{partition, whorl.DefaultReducers(j.defaultReducers())}
+	options := []whorl.ShuffleOption{partition, whorl.Reducers(j.partitions())}
 	if j.Combiner == "" {
 		return options
 	}
-	// A combiner writes lines like those that it reads, in which the key's last separator has been replaced.
-	keys := j.mapOutput
-	if keys.separator != j.reduceInput {
-		keys = keyFields{j.reduceInput, 1}
-	}
 	return append(options, whorl.RunCombiner(func(t *whorl.Task, sorted iter.Seq2[string, string], emit func(string, string)) error {
-		return j.run(t, combiner, j.Combiner, j.toLines(sorted), j.toRecords(t, keys, emit))
+		return j.runSorted(t, combiner, j.Combiner, j.toLines(sorted), j.toRecords(j.sortedKeys(), emit))
 	}))
+}
+
+// sortedKeys finds the keys of the lines that a combiner or a reducer reads, in which the key's last separator has been replaced.
+func (j job) sortedKeys() keyFields {
+	if j.mapOutput.separator != j.reduceInput {
+		return keyFields{j.reduceInput, 1}
+	}
+	return j.mapOutput
 }
 
 func (j job) reduce(t *whorl.Task, records iter.Seq[record], emit func([]byte)) error {
@@ -125,7 +139,7 @@ func (j job) reduce(t *whorl.Task, records iter.Seq[record], emit func([]byte)) 
 		records(func(r record) bool { return yield(r.Key, r.Value) })
 	})
 	if j.Reducer != "" {
-		return j.run(t, reducer, j.Reducer, blocks, toResult(j.reduceOutput, emit))
+		return j.runSorted(t, reducer, j.Reducer, blocks, toResult(j.reduceOutput, emit))
 	}
 	for block := range blocks {
 		emit([]byte(block))
@@ -133,30 +147,52 @@ func (j job) reduce(t *whorl.Task, records iter.Seq[record], emit func([]byte)) 
 	return nil
 }
 
-// run gives blocks of lines to a command, which starts only if there are any. A mapper starts again for each file.
-func (j job) run(t *whorl.Task, role, text string, blocks iter.Seq[string], drain func(io.Reader) error) error {
-	file := func() string { return "" }
-	if role == mapper {
-		file = t.InputFile
-	}
+// runMapper gives blocks of lines to the mapper, which starts again for each file that has any.
+func (j job) runMapper(t *whorl.Task, blocks iter.Seq[string], drain func(io.Reader) error) error {
 	next, stop := iter.Pull(blocks)
 	defer stop()
 	for block, more := next(); more; {
-		c, err := j.command(t, role, text)
-		if err != nil {
-			return err
-		}
-		current := file()
+		file := t.InputFile()
 		input := func(yield func(string) bool) {
-			for more && file() == current && yield(block) {
+			for more && t.InputFile() == file && yield(block) {
 				block, more = next()
 			}
 		}
-		if err := c.run(t.Context(), input, drain); err != nil || role != mapper {
-			return whorl.InFile(current, err) // the reader may be a file further on
+		if err := j.run(t, mapper, j.Mapper, input, drain); err != nil {
+			return whorl.InFile(file, err) // the reader may be a file further on
 		}
 		for range input { //nolint:revive // skips what the mapper left unread
 		}
 	}
 	return nil
+}
+
+// runSorted gives blocks of sorted lines to a command, which starts only if there are any.
+// A command reads ahead, so its failure names the range of keys that it had been given.
+func (j job) runSorted(t *whorl.Task, role, text string, blocks iter.Seq[string], drain func(io.Reader) error) error {
+	next, stop := iter.Pull(blocks)
+	defer stop()
+	first, more := next()
+	if !more {
+		return nil
+	}
+	last := first
+	err := j.run(t, role, text, func(yield func(string) bool) {
+		for block := first; more; block, more = next() {
+			if last = block; !yield(block) {
+				return
+			}
+		}
+	}, drain)
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+		return err
+	}
+	first, _, _ = strings.Cut(first, "\n")
+	last = strings.TrimSuffix(last, "\n")
+	from, _ := j.sortedKeys().cut(first, "")
+	to, _ := j.sortedKeys().cut(last[strings.LastIndexByte(last, '\n')+1:], "")
+	if from == to {
+		return fmt.Errorf("key %.200q: %w", from, err)
+	}
+	return fmt.Errorf("keys %.200q to %.200q: %w", from, to, err)
 }

@@ -91,8 +91,13 @@ func TestNoCredentials(t *testing.T) {
 func TestFailures(t *testing.T) {
 	for _, c := range []struct{ args, want []string }{
 		{[]string{"--mapper", "cat; echo out of luck >&2; exit 3"}, []string{"exit status 3", "in.txt", "with:\n  out of luck"}},
-		{[]string{"--mapper", "cat", "--combiner", "exit 4", "--reducer", "cat"}, []string{"combiner", "exit status 4"}},
-		{[]string{"--mapper", "cat", "--reducer", "kill -s KILL $$"}, []string{"reducer", "killed"}},
+		{[]string{"--mapper", "cat", "--combiner", "exit 4", "--reducer", "cat"}, []string{`key "a": combiner`, "exit status 4"}},
+		{[]string{"--mapper", "cat", "--reducer", "kill -s KILL $$"}, []string{`key "a": reducer`, "killed"}},
+		{[]string{"--mapper", `printf 'c\t1\na\t2\nb\t3\n'`, "--reducer", "exit 5"}, []string{`keys "a" to "c": reducer`}},
+		{[]string{"--mapper", `printf 'x\t9\tv\nx\t10\tw\n'`, "--reducer", "exit 5", "-D", "stream.num.map.output.key.fields=2",
+			"-D", "mapreduce.partition.keycomparator.options=-k2,2nr"}, []string{`keys "x\t10" to "x\t9": reducer`}},
+		{[]string{"--mapper", "seq 100000 299999", "--reducer", "exit 5"}, []string{`keys "100000" to "1`}},
+		{[]string{"--mapper", "org.apache.hadoop.mapred.lib.IdentityMapper"}, []string{"runs no Java", "cat"}},
 		{[]string{"--mapper", "cat", "--combiner", "cat"}, []string{"needs a --reducer"}},
 	} {
 		_, err := whorltest.Try(t, Job, lines("a\n", c.args...))
