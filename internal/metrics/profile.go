@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"net/http"
-	"net/netip"
 	"runtime/pprof"
 	"strconv"
 	"time"
@@ -13,8 +12,8 @@ const usualProfile, longestProfile = 30 * time.Second, 10 * time.Minute
 // serveProfile answers go tool pprof, but only from this machine: the port is often open to a whole network.
 // Importing net/http/pprof would instead publish profiles in every service that imports Whorl.
 func serveProfile(w http.ResponseWriter, r *http.Request) {
-	if client, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !client.Addr().IsLoopback() {
-		http.Error(w, "profiles are served only to this machine, at 127.0.0.1", http.StatusForbidden)
+	if !IsLocal(r) {
+		http.Error(w, "profiles are served only to this machine, at 127.0.0.1 and through no proxy", http.StatusForbidden)
 		return
 	}
 	name := r.PathValue("name")

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/whorl-mr/whorl/internal/metrics"
 )
 
 // tokenHeader carries the page's token, escaped. A cookie would also go to every other port of the
@@ -87,19 +89,12 @@ func (g *guard) protect(next http.Handler) http.Handler {
 }
 
 func (g *guard) admits(r *http.Request) bool {
-	if r.URL.Path == "/metrics" && g.openMetrics && !proxied(r) {
-		return true
+	authorization, escaped := r.Header.Get("Authorization"), r.Header.Get(tokenHeader)
+	if authorization == "" && escaped == "" { // a wrong token is refused even where none is needed
+		return r.URL.Path == "/metrics" && g.openMetrics && metrics.IsLocal(r)
 	}
-	bearer, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	fromPage, _ := url.PathUnescape(r.Header.Get(tokenHeader)) // empty if it is malformed
-	return g.matches(bearer) || g.matches(fromPage)
-}
-
-// proxied reports whether a request shows that a proxy has passed it on, perhaps from another machine.
-func proxied(r *http.Request) bool {
-	host := hostOf(r.Host)
-	local := host == "localhost" || net.ParseIP(host).IsLoopback()
-	return !local || r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
+	fromPage, _ := url.PathUnescape(escaped) // empty if it is malformed
+	return g.matches(strings.TrimPrefix(authorization, "Bearer ")) || g.matches(fromPage)
 }
 
 func (g *guard) wrap(next http.Handler) http.Handler {

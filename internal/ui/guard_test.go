@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"strings"
 	"testing"
@@ -15,7 +16,11 @@ func guarded(t *testing.T, ip string, cfg Config) (send func(method, url string,
 	g, link := newGuard(cfg, &net.TCPAddr{IP: net.ParseIP(ip), Port: 8480})
 	handler := g.wrap(routes(newSource(Config{Store: newFake(t).db.Store}), g))
 	return func(method, url string, header ...string) *httptest.ResponseRecorder {
+		url, old := strings.CutSuffix(url, " HTTP/1.0")
 		w, r := httptest.NewRecorder(), httptest.NewRequest(method, url, nil)
+		if r.RemoteAddr = "127.0.0.1:50000"; old {
+			r.ProtoMinor = 0
+		}
 		if len(header) > 0 {
 			r.Header.Set(header[0], header[1])
 		}
@@ -61,7 +66,8 @@ func TestTheStoresDataNeedsTheToken(t *testing.T) {
 					{"Authorization", "Bearer " + token}: true, {tokenHeader, url.PathEscape(token)}: true,
 				} {
 					w := send(http.MethodGet, "http://localhost:8480"+path, header[:]...)
-					if refused := w.Code == http.StatusUnauthorized; refused == (admitted || open[path]) {
+					isOpen := open[path] && (path != "/metrics" || header[0] == "Accept") // a wrong token is worse than none
+					if refused := w.Code == http.StatusUnauthorized; refused == (admitted || isOpen) {
 						t.Errorf("on %s, %s with %v: %d", ip, path, header, w.Code)
 					}
 				}
@@ -74,10 +80,51 @@ func TestTheStoresDataNeedsTheToken(t *testing.T) {
 }
 
 func TestAProxyDoesNotOpenTheMetrics(t *testing.T) {
+	// behind starts a dashboard, and a proxy that rewrites Host and adds only the given header.
+	behind := func(token string, header ...string) string {
+		server, err := Listen(Config{Store: newFake(t).db.Store, Listen: "127.0.0.1:0", Token: token})
+		if err != nil {
+			t.Fatal(err)
+		}
+		go func() { _ = server.Serve(t.Context()) }()
+		proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(&url.URL{Scheme: "http", Host: server.listener.Addr().String()})
+			if len(header) > 0 {
+				r.Out.Header.Set(header[0], header[1])
+			}
+		}})
+		t.Cleanup(proxy.Close)
+		return proxy.URL
+	}
+	const chosen = "a-token-that-was-chosen"
+	for name, c := range map[string]struct {
+		proxy string
+		want  int
+	}{
+		"a wrong token":            {behind("", "Authorization", "Bearer made-up"), 401},
+		"a wrong token of a page":  {behind("", tokenHeader, "made-up"), 401},
+		"Forwarded":                {behind("", "Forwarded", "for=192.0.2.1"), 401},
+		"X-Forwarded-For":          {behind("", "X-Forwarded-For", "192.0.2.1"), 401},
+		"X-Forwarded-Proto":        {behind("", "X-Forwarded-Proto", "https"), 401},
+		"X-Real-IP":                {behind("", "X-Real-IP", "192.0.2.1"), 401},
+		"Via":                      {behind("", "Via", "1.1 proxy"), 401},
+		"no sign, a chosen token":  {behind(chosen), 401},
+		"that token":               {behind(chosen, "Authorization", "Bearer "+chosen), 200},
+		"just like a local client": {behind(""), 200},
+	} {
+		response, err := http.Get(c.proxy + "/metrics")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _ = response.Body.Close(); response.StatusCode != c.want {
+			t.Errorf("%s: %s, want %d", name, response.Status, c.want)
+		}
+	}
+
 	send, _ := guarded(t, "127.0.0.1", Config{Hosts: []string{"proxy.test"}})
-	for host, header := range map[string]string{"proxy.test": "Accept", "localhost": "X-Forwarded-For", "127.0.0.1": "Forwarded"} {
-		if w := send(http.MethodGet, "http://"+host+"/metrics", header, "x"); w.Code != http.StatusUnauthorized {
-			t.Errorf("%s with %s: %d", host, header, w.Code)
+	for _, target := range []string{"http://proxy.test/metrics", "http://localhost/metrics HTTP/1.0"} {
+		if w := send(http.MethodGet, target); w.Code != http.StatusUnauthorized {
+			t.Errorf("%s: %d", target, w.Code)
 		}
 	}
 }

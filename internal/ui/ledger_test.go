@@ -30,7 +30,7 @@ type fake struct {
 func newFake(t *testing.T) *fake {
 	account := memory.New(memory.Options{})
 	store := storage.Reliable(account.Store())
-	return &fake{t: t, account: account, db: ledger.New(store), handler: routes(newSource(Config{Store: store}), &guard{})}
+	return &fake{t: t, account: account, db: ledger.New(store), handler: routes(newSource(Config{Store: store}), &guard{token: "token"})}
 }
 
 func (f *fake) must(err error) {
@@ -96,7 +96,9 @@ func (f *fake) iterate(job *ledger.Job, iterations, workers int) {
 
 func (f *fake) request(path string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	f.handler.ServeHTTP(w, httptest.NewRequestWithContext(storage.WithMeter(f.t.Context(), &f.meter), http.MethodGet, path, nil))
+	r := httptest.NewRequestWithContext(storage.WithMeter(f.t.Context(), &f.meter), http.MethodGet, path, nil)
+	r.Header.Set(tokenHeader, "token")
+	f.handler.ServeHTTP(w, r)
 	return w
 }
 
