@@ -24,6 +24,10 @@ type fileDestination interface {
 	exists(ctx context.Context) (bool, error)
 	// put makes one try at publishing the parts as that file, and gives errAgain if it should be repeated.
 	put(ctx context.Context, p *publication, parts []File) error
+	// remove deletes the file if it is there.
+	remove(ctx context.Context, p *publication) error
+	// extended returns the file whose name is this one's and a suffix.
+	extended(suffix string) fileDestination
 }
 
 func openFile(ctx context.Context, store *storage.Store, dest string) (fileDestination, error) {
@@ -77,22 +81,40 @@ func (p *publication) publishFile(ctx context.Context, store *storage.Store, des
 	if len(parts) == 0 {
 		return errors.New("the job wrote no main output")
 	}
-	put := func(name string, parts ...File) error {
+	put := func(name string, parts ...File) (fileDestination, error) {
 		d, err := openFile(ctx, store, name)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return repeat(func() error { return d.put(ctx, p, parts) })
+		return d, repeat(func() error { return d.put(ctx, p, parts) })
 	}
 	for _, f := range p.files {
 		if f.IsPart() {
 			continue
 		}
-		if err := put(Beside(dest, f.Output()), f); err != nil {
+		if _, err := put(Beside(dest, f.Output()), f); err != nil {
 			return err
 		}
 	}
-	return put(dest, parts...)
+	d, err := put(dest, parts...)
+	if err != nil {
+		return err
+	}
+	return p.markSample(ctx, d, parts[0].Sample)
+}
+
+// markSample writes a file beside dest that says that dest was made from a sample, since its own format may have no place for that.
+// If it was not, markSample removes the mark of an earlier result.
+func (p *publication) markSample(ctx context.Context, dest fileDestination, fraction float64) error {
+	mark := dest.extended(".sample.json")
+	if fraction == 0 {
+		return mark.remove(ctx, p)
+	}
+	replacing := *p
+	replacing.overwrite = true
+	return repeat(func() error {
+		return mark.put(ctx, &replacing, []File{{Data: fmt.Appendf(nil, "{\"sample\": %v}\n", fraction)}})
+	})
 }
 
 // localFile is a file in the file system.
@@ -151,6 +173,23 @@ func (d localFile) put(ctx context.Context, p *publication, parts []File) error 
 	}
 	removeCopies(true)
 	flush(os.Open(dir))
+	return nil
+}
+
+func (d localFile) extended(suffix string) fileDestination {
+	return localFile{d.store, d.path + suffix}
+}
+
+func (d localFile) remove(ctx context.Context, p *publication) error {
+	if _, err := os.Stat(d.path); err != nil {
+		return nil //nolint:nilerr // it is not there
+	}
+	if err := p.stillOurs(ctx); err != nil {
+		return err
+	}
+	if err := os.Remove(d.path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	return nil
 }
 
@@ -221,4 +260,22 @@ func (d blobFile) put(ctx context.Context, p *publication, parts []File) error {
 		return errAgain
 	}
 	return err
+}
+
+func (d blobFile) extended(suffix string) fileDestination {
+	return blobFile{d.store, d.blobs, d.name + suffix}
+}
+
+func (d blobFile) remove(ctx context.Context, p *publication) error {
+	old, err := d.blobs.Stat(ctx, d.name)
+	if err != nil { // also a denial: the permission to write may cover only the result's own name
+		return ctx.Err()
+	}
+	if err := p.stillOurs(ctx); err != nil {
+		return err
+	}
+	if err := d.blobs.Delete(ctx, d.name, old.ETag); !errors.Is(err, storage.ErrConflict) {
+		return err
+	}
+	return nil
 }
