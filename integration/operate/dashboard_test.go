@@ -120,6 +120,9 @@ func (d *dashboard) fill(t *testing.T) {
 		at := time.Now().Add(time.Duration(20-i) * time.Hour)
 		job := ledger.Summary{State: ledger.Succeeded, Submitted: at, Changed: at}
 		job.ID, job.Name = fmt.Sprintf("nightly-wordcount-of-all-the-logs-from-europe-west-%04d", i), "wordcount"
+		if i == 995 {
+			job.Sample = 0.05
+		}
 		group.Go(func() error {
 			return rows.Put(t.Context(), tables, storage.Partition{Table: "index", Key: "jobs"}, job.ID, job, storage.Condition{})
 		})
@@ -165,6 +168,7 @@ func (d *dashboard) tokenField(t *testing.T) {
 	d.sees(10, "#jobs a.name", "nightly-wordcount-of-all-the-logs-from-europe-west-099")
 	d.do(chromedp.Reload())
 	d.sees(10, "#jobs a.name", "")
+	d.sees(1, "#jobs tbody tr", "on a 5% sample")
 	if said := d.server.FirstLine() + d.server.Stderr(); strings.Contains(said, "these") {
 		t.Errorf("the server prints a token that the user chose: %s", said)
 	}

@@ -218,6 +218,7 @@ func (d *dashboard) failedMapper(t *testing.T) {
 	d.sees(4, "#attempts tbody tr", "cannot map bad")
 	d.sees(4, "#attempts tbody tr", "b.txt")
 	d.sees(0, "#error", "c.txt, line")
+	d.sees(1, "#steps .legend", "failed")
 }
 
 func (d *dashboard) finalInertia(t *testing.T) {

@@ -37,7 +37,7 @@ func arrange(root *kong.Node, onlyJob string, args []string) commandLine {
 		case arg == "--", line.command != nil && line.command.Passthrough:
 			line.args, i = append(line.args, args[i:]...), len(args)
 		case isFlag(arg):
-			if len(arg) > 2 && slices.ContainsFunc(flagsOf(line.command, root), func(f *kong.Flag) bool { return f.Name == arg[1:] }) {
+			if isLong(flagsOf(line.command, root), arg) {
 				arg = "-" + arg
 			}
 			flag, value, joined := findFlag(line.command, root, arg)
@@ -70,6 +70,17 @@ func arrange(root *kong.Node, onlyJob string, args []string) commandLine {
 // isFlag tells a flag from "-", a negative number and any other word.
 func isFlag(arg string) bool {
 	return len(arg) > 1 && arg[0] == '-' && !strings.Contains("0123456789.", arg[1:2])
+}
+
+// isLong reports whether a word with one dash is meant as a long flag, and not as a short one with its value.
+func isLong(flags []*kong.Flag, arg string) bool {
+	name, _, _ := strings.Cut(arg[1:], "=")
+	if len(name) < 2 || name[0] == '-' {
+		return false
+	}
+	return hadoopOptions[name] != "" ||
+		slices.ContainsFunc(flags, func(f *kong.Flag) bool { return f.Name == name }) ||
+		!slices.ContainsFunc(flags, func(f *kong.Flag) bool { return f.Short == rune(name[0]) })
 }
 
 // findFlag returns the flag that arg names, if that takes a value, and the value if arg holds it too.
@@ -118,7 +129,10 @@ func jobOf(command *kong.Node) *jobCommand {
 // explainUsage rewords the parser's errors where they do not say what is wrong.
 func explainUsage(command *kong.Node, err error) error {
 	word, unexpected := strings.CutPrefix(err.Error(), "unexpected argument ")
+	flag, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "unknown flag --"), ",")
 	switch {
+	case command != nil && command.Name == "stream" && hadoopOptions[flag] != "":
+		return fmt.Errorf("-%s is Hadoop's option; %s", flag, hadoopOptions[flag])
 	case command == nil && unexpected:
 		return fmt.Errorf("unknown command %s", word)
 	case command == nil && strings.HasPrefix(err.Error(), "expected one of"):
@@ -130,4 +144,29 @@ func explainUsage(command *kong.Node, err error) error {
 		return errors.New(strings.TrimPrefix(err.Error(), command.Name+": "))
 	}
 	return err
+}
+
+// hadoopOptions says what to do in place of those options of Hadoop Streaming that stream lacks.
+var hadoopOptions = map[string]string{
+	"input":          "give the inputs as plain arguments",
+	"numReduceTasks": "write --reducers N, or --reducer NONE for 0",
+	"cmdenv":         "write --env NAME=VALUE",
+	"jobconf":        "write -D NAME=VALUE",
+	"conf":           "write -D NAME=VALUE for each property",
+	"files":          "write --file PATH for each file or folder",
+	"cacheFile":      "write --file PATH",
+	"archives":       "unpack the archive, and write --file FOLDER",
+	"cacheArchive":   "unpack the archive, and write --file FOLDER",
+	"libjars":        "Whorl runs no Java, but --file PATH gives the commands a file",
+	"inputformat":    "leave it out, since stream reads only lines of text",
+	"inputreader":    "leave it out, since stream reads only lines of text",
+	"outputformat":   "leave it out, since stream writes only lines of text",
+	"io":             "leave it out, since commands read and write only lines of text",
+	"lazyOutput":     "leave it out",
+	"mapdebug":       "the commands logs and rerun show why a task failed",
+	"reducedebug":    "the commands logs and rerun show why a task failed",
+	"background":     "write --detach",
+	"verbose":        "write --log-level debug",
+	"fs":             "give inputs and -o as paths or addresses",
+	"jt":             "write --storage WHERE to reach a fleet's workers",
 }

@@ -72,20 +72,11 @@ func (l *localWorker) prepare(a *app, db *ledger.Ledger, job *ledger.Job) (cfg *
 	return cfg, remove, err
 }
 
-// delivery says where a job's result goes.
-type delivery struct {
-	spec *ledger.Spec
-	// dest, if set, stands in for the spec's destination.
-	dest      string
-	overwrite bool
-	// last says that the stored result may go once it is delivered.
-	last bool
-	// refusal says why the spec's destination must not be written.
-	refusal error
-}
-
 // attend follows a job to its end and delivers its result.
 func (a *app) attend(db *ledger.Ledger, job *ledger.Job, local *localWorker, to delivery) error {
+	if err := a.checkPlace(db, job, to); err != nil {
+		return a.conclude(db, job, err)
+	}
 	cfg, remove, err := local.prepare(a, db, job)
 	if err == nil {
 		if !to.last && cfg != nil {
@@ -95,23 +86,21 @@ func (a *app) attend(db *ledger.Ledger, job *ledger.Job, local *localWorker, to 
 		remove()
 	}
 	a.console.status("")
-	switch {
-	case err != nil:
-	case job.State != ledger.Succeeded:
+	if err == nil && job.State != ledger.Succeeded {
 		return a.conclude(db, job, a.failure(job))
-	default:
-		if err = a.deliver(db, job, to); err == nil || errors.Is(err, errClosedPipe) {
-			a.summarise(job)
-			return a.conclude(db, job, nil)
-		}
 	}
-	if errors.Is(err, submit.ErrResultGone) && !errors.Is(err, submit.ErrDelivered) {
-		return a.conclude(db, job, advise(err, "Job %s has succeeded, but only running it again, under another id, brings its result back.", job.ID))
+	if err == nil {
+		err = a.deliver(db, job, to)
 	}
-	if errors.Is(err, submit.ErrDelivered) || errors.Is(err, ledger.ErrNoJob) {
-		return a.conclude(db, job, err)
+	switch {
+	case err == nil, errors.Is(err, errClosedPipe):
+		a.summarise(job)
+		err = nil
+	case errors.Is(err, submit.ErrResultGone):
+		err = runAgain(err, job)
+	case !errors.Is(err, ledger.ErrNoJob):
+		job, err = a.left(db, job, cfg != nil, err)
 	}
-	job, err = a.left(db, job, cfg != nil, err)
 	return a.conclude(db, job, err)
 }
 
@@ -171,49 +160,6 @@ func (a *app) conclude(db *ledger.Ledger, job *ledger.Job, failure error) error 
 		r.Error = storage.Redact(failure.Error())
 	}
 	return cmp.Or(failure, a.printJSON(r))
-}
-
-func (a *app) deliver(db *ledger.Ledger, job *ledger.Job, to delivery) error {
-	dest, overwrite := to.spec.Download, to.spec.Overwrite || to.overwrite
-	if to.dest != "" {
-		dest, overwrite = to.dest, to.overwrite
-	}
-	files, err := submit.FilesOf(a.ctx, db, job)
-	place := cmp.Or(dest, to.spec.Output)
-	switch {
-	case errors.Is(err, submit.ErrDelivered) && to.dest == "" && (place != "" || a.JSON):
-		err = nil
-	case err != nil || to.refusal != nil:
-		return cmp.Or(err, to.refusal)
-	case dest != "":
-		a.console.status("writing " + dest)
-		err = files.Publish(a.ctx, db, job.ID, dest, overwrite)
-		a.console.status("")
-	case place == "" && a.JSON:
-		if to.last && files.Large() {
-			a.console.sayf("the result stays in the storage until gc: '%s' prints it", a.line("wait", job.ID))
-		}
-		to.last = false
-	case place == "":
-		err = files.Copy(a.ctx, db, a.stdout, "")
-		// A file beside the parts is an extra, but a named output may be the very result.
-		if named := files.Named(); len(named) > 0 {
-			a.console.sayf("the job also wrote %s, which '%s' delivers", strings.Join(named, " and "), a.line("wait", job.ID, "-o", "DEST"))
-			to.last = false
-		}
-	}
-	if err != nil && !errors.Is(err, errClosedPipe) {
-		return err
-	}
-	if place != "" {
-		a.console.sayf("the result was written to %s", place)
-	}
-	if to.last {
-		if err := files.Drop(a.ctx, db, job); err != nil {
-			a.console.sayf("the stored result stays until gc removes it: %v", err)
-		}
-	}
-	return nil
 }
 
 func (a *app) summarise(job *ledger.Job) {

@@ -62,6 +62,9 @@ func TestOnAzurite(t *testing.T) {
 	testenv.Require(t, err)
 	defer server.Stop()
 	p := local.with("WHORL_STORAGE=" + server.ConnectionString)
+	store, err := connect.Open(t.Context(), server.ConnectionString)
+	testenv.Require(t, err)
+	defer store.Close()
 	text := sequence(100000)
 	p.write("in/a.txt", text)
 	p.write("in/b.txt", text)
@@ -90,6 +93,15 @@ func TestOnAzurite(t *testing.T) {
 	}
 	p.ok(words("copy n.txt -o az://data/copy")...)
 	p.start(words("copy az://data/copy -o az://data/copy/again")...).exits(1).says("overlaps the input")
+	for dest, blob := range map[string]string{"az://data/gone": "data/gone/_SUCCESS", "az://data/gone.csv": "data/gone.csv"} {
+		id := p.ok("copy", "n.txt", "-o", dest, "--sample", "0.5", "--json").json().Job
+		p.ok("wait", id).says("was written to")
+		testenv.Require(t, store.Blobs.Delete(t.Context(), blob, ""))
+		p.start("wait", id).exits(1).says("no longer in " + dest)
+	}
+	p.ok("ls", "az://data").shows("gone.csv.sample.json")
+	p.ok(words("copy n.txt -o az://data/gone.csv")...)
+	p.start("ls", "az://data/gone.csv.sample.json").exits(1)
 	p.ok(words("sum az://data/copy --add n.txt --start -292")...).prints(sumOutput)
 
 	credential, err := azblob.NewSharedKeyCredential(server.Account, server.Key)
@@ -104,11 +116,6 @@ func TestOnAzurite(t *testing.T) {
 	for _, args := range [][]any{{"sum", address, "--add", address, "--id", "signed", "--json"}, {"status", "signed"}} {
 		keepsSecret(p.ok(args...).shows("5342"), token.Signature(), server.Key)
 	}
-	store, err := connect.Open(t.Context(), server.ConnectionString)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer store.Close()
 	if spec, err := ledger.New(store).Spec(t.Context(), "signed"); err != nil || strings.Contains(fmt.Sprintf("%+v %s", spec, spec.Flags), "sig=") {
 		t.Errorf("the stored spec is %+v: %v", spec, err)
 	}

@@ -163,14 +163,14 @@ func (c *gcCommand) Run(a *app) error {
 		return err
 	}
 	removed, err := submit.GC(a.ctx, db, submit.GCOptions{Retention: time.Duration(c.Retention), Abandoned: c.Abandoned, DryRun: c.DryRun})
+	if err != nil {
+		return advise(err, "Before that, gc had removed %s. It is safe to run it again.", count(len(removed.Jobs), "job"))
+	}
 	if a.JSON {
-		if err != nil {
-			return fmt.Errorf("after %s: %w", count(len(removed.Jobs), "job"), err)
-		}
 		return a.printJSON(map[string]any{"dry_run": c.DryRun, "removed": append([]ledger.Removal{}, removed.Jobs...),
 			"binaries": append([]ledger.StoredBinary{}, removed.Binaries...), "uploads": len(removed.Uploads), "bytes": removed.Bytes})
 	}
-	t := a.newTable("JOB", "STATE", "STORED")
+	t := newTable("JOB", "STATE", "STORED")
 	for _, r := range removed.Jobs {
 		t.row(r.ID, string(r.State), bytesText(r.Bytes))
 	}
@@ -180,7 +180,7 @@ func (c *gcCommand) Run(a *app) error {
 	for _, b := range removed.Uploads {
 		t.row(fmt.Sprintf("%.12s", path.Base(b.Name)), "unused upload", bytesText(b.Size))
 	}
-	err = errors.Join(err, t.print())
+	err = a.printTables(t)
 	verb := "removed"
 	if c.DryRun {
 		verb = "would remove"

@@ -289,11 +289,14 @@ func TestProfilesAreLabelledByStep(t *testing.T) {
 	p.write("big.txt", strings.Repeat(sequence(100_000), 30))
 	p.ok(words("wordcount big.txt --split-size 1GiB --id w --profile job.prof -o out")...)
 	p.ok(words("rerun w --step count --profile task.prof")...)
-	for _, name := range []string{"job.prof", "task.prof"} {
+	p.ok(words("wordcount big.txt --detach")...)
+	p.ok(words("worker --idle-exit 100ms --profile worker.prof")...)
+	for _, name := range []string{"job.prof", "task.prof", "worker.prof"} {
 		if data, _ := os.ReadFile(p.path(name)); !hasString(data, "step") {
 			t.Errorf("%s has no label", name)
 		}
 	}
+	p.start(words("worker --profile missing/worker.prof")...).exits(1).says("--profile")
 	worker := p.start("worker", "--metrics", "127.0.0.1:0").until("started")
 	address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(worker.said())[1]
 	for _, path := range []string{"profile?seconds=0.05", "heap"} {
@@ -336,6 +339,10 @@ func TestASampleIsAboutThatPartAndSaysSo(t *testing.T) {
 	p.write("t.csv", string(table))
 	if text := lines("stream t.csv --mapper cat"); !strings.HasPrefix(text, "id,x\n") {
 		t.Errorf("the header is missing from %.30q", text)
+	}
+	p.write("titled.txt", "Sales\n\n"+string(table))
+	if text := lines("stream titled.txt --mapper cat"); !strings.HasPrefix(text, "Sales\n\nid,x\n") {
+		t.Errorf("the title or the header is missing from %.30q", text)
 	}
 	clusterOf := map[int]string{}
 	for line := range strings.Lines(lines("kmeans t.csv -k 2 --labels --keep id")) {
@@ -388,6 +395,73 @@ func TestWaitSaysThatAResultIsGone(t *testing.T) {
 	for _, args := range []string{"wait s", "wait s -o out"} {
 		if r := p.start(words(args)...).exits(1).says("result is no longer stored"); strings.Contains(r.said(), "is kept") {
 			r.fatalf("it says that the result is kept")
+		}
+	}
+}
+
+func TestWaitSaysThatADestinationIsGone(t *testing.T) {
+	p := newDebugPlace(t)
+	p.write("big.txt", sequence(50_000))
+	for id, dest := range map[string]string{"folder": "out", "file": "out.csv"} {
+		p.ok("wordcount", "n.txt", "--id", id, "-o", dest)
+		p.ok("wait", id).says("was written to")
+		p.remove(dest)
+		p.start("wait", id).exits(1).says("is no longer in", "whorl wait "+id+" -o DEST")
+		p.ok("wait", id, "-o", dest)
+	}
+	id := p.ok(words("sort big.txt -o moved --json")...).json().Job
+	p.ok("wait", id).says("was written to")
+	p.remove("moved")
+	p.start("wait", id).exits(1).says("is no longer in", "only running it again")
+}
+
+func TestFailedAttemptsAreNotCoordination(t *testing.T) {
+	p := newDebugPlace(t)
+	once := fmt.Sprintf("if mkdir %q; then sleep 0.5; exit 3; fi", p.path("tried"))
+	p.ok("stream", "n.txt", "--id", "once", "--mapper", once)
+	p.start("stream", "n.txt", "--id", "always", "--mapper", "sleep 0.125; exit 3").exits(1)
+	for _, id := range []string{"once", "always"} {
+		if step := p.step(id, "map+write"); step.Phases.Failed < 0.49 || step.Phases.Coordination > step.Seconds-0.49 {
+			t.Errorf("%s: %g s are divided as %+v", id, step.Seconds, step.Phases)
+		}
+		p.ok("status", id).shows("COMPUTE FAILED COORDINATION")
+	}
+}
+
+func TestASampleInOneFileHasAMarkBesideIt(t *testing.T) {
+	p := newDebugPlace(t)
+	p.ok(words("wordcount n.txt --sample 0.25 -o x.csv")...)
+	p.holds("x.csv.sample.json", `{"sample": 0.25}`+"\n")
+	p.remove("x.csv")
+	p.ok(words("wordcount n.txt --sample 0.5 -o x.csv")...)
+	p.holds("x.csv.sample.json", `{"sample": 0.5}`+"\n")
+	p.ok(words("wordcount n.txt -o x.csv --overwrite")...)
+	if _, err := os.Stat(p.path("x.csv.sample.json")); err == nil {
+		t.Error("a whole result is marked as a sample")
+	}
+}
+
+func TestHadoopsOptionsAreTranslated(t *testing.T) {
+	p := newDebugPlace(t)
+	for option, want := range map[string]string{
+		"-numReduceTasks 2": "--reducers N", "-cmdenv A=b": "--env NAME=VALUE", "-input n.txt": "plain arguments", "--input=n.txt": "plain arguments",
+		"-files a,b": "--file PATH", "-outputformat Text": "-outputformat is Hadoop's", "-jobconf a=b": "-D NAME=VALUE", "-mappr cat": `did you mean "--mapper"`,
+	} {
+		p.start(words("stream n.txt -mapper cat " + option)...).exits(2).says(want)
+	}
+	p.ok(words("stream n.txt -mapper=cat -reducer cat -file n.txt -output out")...)
+	p.start(words("wordcount n.txt -mapper cat")...).exits(2).says("unknown flag --mapper")
+}
+
+func TestReducersAreNeverIgnoredInSilence(t *testing.T) {
+	p := newDebugPlace(t)
+	p.ok("stream", "-", "--mapper", "cat", "--reducers", "1", strings.NewReader("b\na\n")).prints("a\nb\n")
+	p.start(words("stream n.txt --mapper cat --reducer NONE --reducers 2")...).exits(2).says("--reducers", "NONE")
+	p.ok(words("gated n.txt --reducers 2")...).says("--reducers has no effect")
+	p.write("edges.txt", "a b\nb a\n")
+	for _, line := range []string{"wordcount n.txt", "pagerank edges.txt"} {
+		if r := p.ok(words(line + " --reducers 2")...); strings.Contains(r.said(), "no effect") {
+			r.fatalf("the option has an effect")
 		}
 	}
 }

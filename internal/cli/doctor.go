@@ -37,8 +37,8 @@ func (c *doctorCommand) Run(a *app) error {
 	if a.ctx.Err() != nil {
 		return errInterrupted
 	}
-	t, failed := a.newTable("CHECK", "STATE", "DETAIL"), 0
-	var fixes []string
+	t, failed := newTable("CHECK", "STATE", "DETAIL"), 0
+	fixes := []string{"To mend:"}
 	for _, check := range checks {
 		if check.State != doctor.Skipped {
 			t.row(check.Name, string(check.State), check.Detail)
@@ -46,19 +46,14 @@ func (c *doctorCommand) Run(a *app) error {
 		if check.State == doctor.Failed {
 			failed++
 		}
-		if check.Fix != "" && !slices.Contains(fixes, check.Fix) {
-			fixes = append(fixes, check.Fix)
+		if fix := "- " + check.Fix; check.Fix != "" && !slices.Contains(fixes, fix) {
+			fixes = append(fixes, fix)
 		}
 	}
-	var err error
-	if a.JSON {
-		err = a.printJSON(map[string]any{"ok": failed == 0, "checks": checks})
-	} else if err = t.print(); len(fixes) > 0 {
-		fmt.Fprintln(a.stdout, "\nTo mend:")
-		for _, fix := range fixes {
-			fmt.Fprintln(a.stdout, "-", fix)
-		}
+	if len(fixes) == 1 {
+		fixes = nil
 	}
+	err := a.show(map[string]any{"ok": failed == 0, "checks": checks}, t, paragraph(fixes...))
 	if failed > 0 {
 		return fmt.Errorf("%s failed", count(failed, "check"))
 	}

@@ -58,10 +58,7 @@ func (a *app) dryRun(db *ledger.Ledger, draft *submit.Draft, local *localWorker)
 	if job.Budget > 0 && p.Estimate.Cost.Total > job.Budget {
 		p.Notes = append(p.Notes, "by this estimate it would need cheaper workers than the average, or stop at its budget")
 	}
-	if a.JSON {
-		return a.printJSON(p)
-	}
-	return a.printPreview(job, p)
+	return a.show(p, paragraph("would run "+describe(job)+" in pool "+p.Pool), planTable(p.Plan), estimateTable(job, p))
 }
 
 func (a *app) estimate(db *ledger.Ledger, job *ledger.Header, local *localWorker) (estimate, error) {
@@ -96,11 +93,7 @@ func (a *app) estimate(db *ledger.Ledger, job *ledger.Header, local *localWorker
 	return e, nil
 }
 
-func (a *app) printPreview(job *ledger.Header, p preview) error {
-	fmt.Fprintf(a.stdout, "would run %s in pool %s\n\n", describe(job), p.Pool)
-	if err := a.planTable(p.Plan).print(); err != nil {
-		return err
-	}
+func estimateTable(job *ledger.Header, p preview) *table {
 	e := p.Estimate
 	basis, where := "rough: one plain pass over the input, as no earlier "+job.Name+" job tells more", "on one slot; no worker can run it yet"
 	if e.BasedOn != "" {
@@ -109,18 +102,17 @@ func (a *app) printPreview(job *ledger.Header, p preview) error {
 	if e.Slots > 0 {
 		where = fmt.Sprintf("if it keeps %s on %s busy", count(e.Slots, "slot"), count(e.Workers, "worker"))
 	}
-	t := a.newTable()
+	t := newTable()
 	t.lines("Estimate", basis)
 	t.lines("Time", secondsText(e.Seconds)+" "+where)
 	t.lines("Cost", billText(e.Cost, job.Budget)...)
 	t.lines("Notes", p.Notes...)
-	fmt.Fprintln(a.stdout)
-	return t.print()
+	return t
 }
 
 // planTable draws a plan. The steps of a loop are indented below a line of their own.
-func (a *app) planTable(plan []ledger.PlanStep) *table {
-	t, loop := a.newTable("STEP", "KIND", "RUNS", "READS", "STORES"), 0
+func planTable(plan []ledger.PlanStep) *table {
+	t, loop := newTable("STEP", "KIND", "RUNS", "READS", "STORES"), 0
 	for _, s := range plan {
 		name, runs, reads := s.Step, numberText(s.MostRuns), strings.Join(s.Reads, ", ")
 		if s.Loop > 0 {

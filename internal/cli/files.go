@@ -37,15 +37,12 @@ func (c *listCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	t, listed := a.newTable("BYTES", "NAME"), make([]listedFile, len(files))
+	t, listed := newTable("BYTES", "NAME"), make([]listedFile, len(files))
 	for i, f := range files {
 		listed[i] = listedFile{f.Name, f.Size}
 		t.row(strconv.FormatInt(f.Size, 10), f.Name)
 	}
-	if a.JSON {
-		return a.printJSON(map[string]any{"files": listed})
-	}
-	return t.print()
+	return a.show(map[string]any{"files": listed}, t)
 }
 
 type copyCommand struct {

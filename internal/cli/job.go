@@ -94,6 +94,9 @@ func (c *jobCommand) submit(a *app) error {
 	if err := draft.Find(a.ctx, db.Store); err != nil {
 		return a.notSubmitted(draft, err)
 	}
+	if c.Reducers > 0 && !slices.ContainsFunc(draft.Spec.Plan, hasPartitions) {
+		a.console.sayf("--reducers has no effect, since no step of this %s job has reducers", c.job.Name)
+	}
 	if c.DryRun {
 		return a.dryRun(db, draft, &c.Local)
 	}
@@ -116,6 +119,10 @@ func (c *jobCommand) submit(a *app) error {
 		return a.detach(db, job)
 	}
 	return a.attend(db, job, &c.Local, delivery{spec: draft.Spec, last: draft.Spec.Transient && !attached})
+}
+
+func hasPartitions(step ledger.PlanStep) bool {
+	return step.Stores == "shuffle" || step.Stores == "partitions"
 }
 
 // given reports whether the command line has a flag.

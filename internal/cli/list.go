@@ -41,13 +41,10 @@ func (c *jobsCommand) Run(a *app) error {
 	if c.Trace {
 		return a.printTrace(listed)
 	}
-	if a.JSON {
-		return a.printJSON(map[string]any{"jobs": jobs})
-	}
-	if len(jobs) == 0 {
+	if len(jobs) == 0 && !a.JSON {
 		a.console.sayf("no jobs to list in %s", db.Store.Name)
 	}
-	t := a.newTable("JOB", "NAME", "STATE", "SUBMITTED", "TIME", "ITERATIONS", "INPUT")
+	t := newTable("JOB", "NAME", "STATE", "SUBMITTED", "TIME", "ITERATIONS", "INPUT")
 	for _, j := range jobs {
 		state := string(j.State)
 		if j.Waiting != "" {
@@ -59,7 +56,7 @@ func (c *jobsCommand) Run(a *app) error {
 		}
 		t.row(j.Job, j.Name, state, timeText(j.Submitted), secondsText(j.Seconds), strconv.Itoa(j.Iterations), input)
 	}
-	return t.print()
+	return a.show(map[string]any{"jobs": jobs}, t)
 }
 
 func timeText(t time.Time) string { return t.Local().Format(time.DateTime) }
@@ -67,48 +64,6 @@ func timeText(t time.Time) string { return t.Local().Format(time.DateTime) }
 type workersCommand struct{}
 
 func (*workersCommand) Help() string { return examples("whorl workers", "whorl workers --json") }
-
-// workerInfo is what workers says of one.
-type workerInfo struct {
-	ID string `json:"id"`
-	// State is idle, busy, draining, or lost once its heartbeat has stopped.
-	State        string            `json:"state"`
-	Host         string            `json:"host"`
-	Platform     string            `json:"platform"`
-	Started      time.Time         `json:"started"`
-	Slots        int               `json:"slots"`
-	Busy         int               `json:"busy"`
-	Tasks        int               `json:"tasks"`
-	Memory       int64             `json:"memory"`
-	Cached       int64             `json:"cached"`
-	Cost         float64           `json:"cost"`
-	AllowShipped bool              `json:"allow_shipped"`
-	Only         string            `json:"only,omitempty"`
-	Jobs         []string          `json:"jobs"`
-	Codes        map[string]string `json:"codes"`
-}
-
-func newWorkerInfo(w *fleet.Worker) workerInfo {
-	info := workerInfo{
-		ID: w.ID, State: "idle", Host: w.Host, Platform: w.Platform, Started: w.Started,
-		Slots: w.Slots, Busy: w.Busy, Tasks: w.Completed, Memory: w.Memory, Cached: w.Cached,
-		Cost: w.Cost, AllowShipped: w.AllowShipped, Only: w.Only, Jobs: []string{}, Codes: w.Codes,
-	}
-	for _, activity := range w.Jobs {
-		if !activity.Unneeded || len(activity.Running) > 0 {
-			info.Jobs = append(info.Jobs, activity.Job)
-		}
-	}
-	switch {
-	case w.Dead:
-		info.State = "lost"
-	case w.Draining:
-		info.State = "draining"
-	case len(info.Jobs) > 0:
-		info.State = "busy"
-	}
-	return info
-}
 
 func (*workersCommand) Run(a *app) error {
 	db, err := a.open()
@@ -119,19 +74,25 @@ func (*workersCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	workers := []workerInfo{}
-	t := a.newTable("WORKER", "STATE", "SLOTS", "TASKS", "CACHED", "MEMORY", "UP", "JOBS")
-	for _, row := range view.Workers {
-		w := newWorkerInfo(row)
-		workers = append(workers, w)
+	workers := figures.Members(view)
+	t := newTable("WORKER", "STATE", "SLOTS", "TASKS", "CACHED", "MEMORY", "UP", "JOBS")
+	for _, w := range workers {
 		t.row(w.ID, w.State, fmt.Sprintf("%d/%d", w.Busy, w.Slots), strconv.Itoa(w.Tasks), bytesText(w.Cached), bytesText(w.Memory),
-			secondsText(max(view.Now.Add(-row.Age).Sub(w.Started).Seconds(), 0)), cmp.Or(strings.Join(w.Jobs, " "), "-"))
+			uptimeText(int(w.Seconds)), cmp.Or(strings.Join(w.Jobs, " "), "-"))
 	}
-	if a.JSON {
-		return a.printJSON(map[string]any{"workers": workers})
-	}
-	if len(workers) == 0 {
+	if len(workers) == 0 && !a.JSON {
 		a.console.sayf("no workers on %s; start one with '%s'", db.Store.Name, a.line("worker"))
 	}
-	return t.print()
+	return a.show(map[string]any{"workers": workers}, t)
+}
+
+// uptimeText keeps the two largest units, down to whole seconds.
+func uptimeText(seconds int) string {
+	switch minutes, hours := seconds/60, seconds/3600; {
+	case hours >= 24:
+		return fmt.Sprintf("%dd%dh", hours/24, hours%24)
+	case hours > 0:
+		return fmt.Sprintf("%dh%dm", hours, minutes%60)
+	}
+	return (time.Duration(seconds) * time.Second).String()
 }

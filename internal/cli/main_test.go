@@ -195,6 +195,13 @@ func (p *place) write(name, text string) string {
 	return p.path(name)
 }
 
+func (p *place) remove(name string) {
+	p.t.Helper()
+	if err := os.RemoveAll(p.path(name)); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
 // parts returns the main output in a folder that has its _SUCCESS.
 func (p *place) parts(folder string) (text string) {
 	p.t.Helper()

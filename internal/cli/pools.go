@@ -70,25 +70,18 @@ func (a *app) showPools(change func(*policy.Config) error) error {
 		return err
 	}
 	pools := sched.NewDivision(view, config).Pools
-	if a.JSON {
-		return a.printJSON(map[string]any{"pools": pools, "users": config.Users, "locality": config.Locality})
-	}
-	t := a.newTable("POOL", "POLICY", "WEIGHT", "MIN SHARE", "CAPACITY", "MAX JOBS", "USER SHARE", "PREEMPTS", "JOBS", "WAITING", "SLOTS", "FAIR SHARE")
+	t := newTable("POOL", "POLICY", "WEIGHT", "MIN SHARE", "CAPACITY", "MAX JOBS", "USER SHARE", "PREEMPTS", "JOBS", "WAITING", "SLOTS", "FAIR SHARE")
 	for _, p := range pools {
 		patience, _ := p.Patience()
 		t.row(p.Name, string(p.Policy), numberText(p.Weight), ifSet(p.MinShare, "%d"), ifSet(p.Capacity, "%g%%"), ifSet(p.MaxJobs, "%d"),
 			ifSet(p.UserShare, "%g%%"), ifSet(patience, "after %s"),
 			strconv.Itoa(p.Jobs), strconv.Itoa(p.Waiting), numberText(p.Running), fmt.Sprintf("%.1f", p.Fair))
 	}
-	if err := t.print(); err != nil || len(config.Users) == 0 {
-		return err
-	}
-	t = a.newTable("USER", "MAX JOBS")
+	users := newTable("USER", "MAX JOBS")
 	for _, user := range slices.Sorted(maps.Keys(config.Users)) {
-		t.row(user, ifSet(config.Users[user], "%d"))
+		users.row(user, ifSet(config.Users[user], "%d"))
 	}
-	fmt.Fprintln(a.stdout)
-	return t.print()
+	return a.show(map[string]any{"pools": pools, "users": config.Users, "locality": config.Locality}, t, users)
 }
 
 func numberText(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }

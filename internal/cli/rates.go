@@ -42,10 +42,7 @@ func (c *ratesCommand) Run(a *app) error {
 		return err
 	}
 	r := config.Rates
-	if a.JSON {
-		return a.printJSON(map[string]any{"rates": r})
-	}
-	t := a.newTable("RATE", "PRICE", "PER")
+	t := newTable("RATE", "PRICE", "PER")
 	t.row("slot-hour", numberText(r.SlotHour), "slot and hour")
 	t.row("blob-writes", numberText(r.BlobWrites), "10,000 requests")
 	t.row("blob-reads", numberText(r.BlobReads), "10,000 requests")
@@ -53,7 +50,7 @@ func (c *ratesCommand) Run(a *app) error {
 	t.row("queue", numberText(r.Queue), "10,000 requests")
 	t.row("gib-read", numberText(r.Read), "GiB")
 	t.row("gib-written", numberText(r.Written), "GiB")
-	return t.print()
+	return a.show(map[string]any{"rates": r}, t)
 }
 
 // billText lays out a bill, beside the budget if there is one.

@@ -1,21 +1,16 @@
 package cli_test
 
 import (
-	"encoding/json"
 	"math"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/whorl-mr/whorl/internal/storage/embedded"
+	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
-
-func decoded[T any](r *process) (value T) {
-	r.t.Helper()
-	if err := json.Unmarshal(r.stdout.Bytes(), &value); err != nil {
-		r.fatalf("standard output is not the JSON expected: %v", err)
-	}
-	return value
-}
 
 func TestPoolsRefuseNonsense(t *testing.T) {
 	p := newPlace(t)
@@ -38,6 +33,23 @@ func TestPoolsRefuseNonsense(t *testing.T) {
 	p.ok("pools", "--json").prints(before)
 	if listed := p.ok(words("pools remove a")...).stdout.String(); strings.Contains(listed, "mbsp") {
 		t.Errorf("after its removal:\n%s", listed)
+	}
+}
+
+func TestWorkersShowsWholeUnitsOfUptime(t *testing.T) {
+	p := newPlace(t)
+	store, err := embedded.Open(t.Context(), p.getenv("WHORL_STORAGE"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	for id, up := range map[string]time.Duration{"new": 0, "old": 5*time.Hour + 12*time.Minute, "older": 76 * time.Hour} {
+		if err := fleet.Beat(t.Context(), ledger.New(store), &fleet.Worker{ID: id, Slots: 1, Started: time.Now().Add(-up)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if r := p.ok("workers").shows("5h12m -", "3d4h -"); !regexp.MustCompile(`(?m)^new .* \d+s +-$`).Match(r.stdout.Bytes()) {
+		r.fatalf("the new worker's time is not in whole seconds")
 	}
 }
 
@@ -64,7 +76,7 @@ func TestCostsAndBudgets(t *testing.T) {
 
 	p.start("sum", input, "--id", "dear", "--budget", "0.5").exits(1).says("stopped at its budget of 0.5", "--budget COST")
 	p.start(words("resume dear --budget -1")...).exits(2)
-	report := decoded[struct {
+	report := decode[struct {
 		State    string
 		Cost     ledger.Bill
 		Requests struct{ Table float64 }

@@ -56,28 +56,21 @@ func (c *simulateCommand) Run(a *app) error {
 		return err
 	}
 	ids := make([]string, len(order))
-	t := a.newTable("JOB", "MAP", "SHUFFLE", "COMPLETION")
+	t := newTable("JOB", "MAP", "SHUFFLE", "COMPLETION")
 	for place, i := range order {
 		ids[place] = trace.IDs[i]
 		t.row(ids[place], workText(trace.Jobs[i].Map), workText(trace.Jobs[i].Shuffle), workText(ends[place]))
 	}
-	if a.JSON {
-		return a.printJSON(map[string]any{
-			"policy": c.Policy, "order": ids, "completions": ends, "mean_completion": policy.Mean(ends), "lower_bound": bound,
-		})
-	}
-	if err := t.print(); err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(a.stdout, "\nmean completion %s; no schedule can do better than %s\n", workText(policy.Mean(ends)), workText(bound))
-	return err
+	mean := policy.Mean(ends)
+	return a.show(map[string]any{"policy": c.Policy, "order": ids, "completions": ends, "mean_completion": mean, "lower_bound": bound},
+		t, paragraph(fmt.Sprintf("mean completion %s; no schedule can do better than %s", workText(mean), workText(bound))))
 }
 
 func workText(x float64) string { return fmt.Sprintf("%.8g", x) }
 
 func (a *app) comparePolicies(jobs []policy.Job, groups int, bound float64) error {
 	means := map[policy.Name]float64{}
-	t := a.newTable("POLICY", "MEAN COMPLETION", "ABOVE THE BOUND")
+	t := newTable("POLICY", "MEAN COMPLETION", "ABOVE THE BOUND")
 	for _, name := range policy.Names() {
 		_, ends, err := name.Simulate(jobs, groups)
 		if err != nil {
@@ -87,11 +80,8 @@ func (a *app) comparePolicies(jobs []policy.Job, groups int, bound float64) erro
 		means[name] = policy.Mean(ends)
 		t.row(string(name), workText(means[name]), fmt.Sprintf("%.1f%%", 100*max(means[name]-bound, 0)/max(bound, 1e-300)))
 	}
-	if a.JSON {
-		return a.printJSON(map[string]any{"policies": means, "lower_bound": bound})
-	}
 	t.row("lower bound", workText(bound))
-	return t.print()
+	return a.show(map[string]any{"policies": means, "lower_bound": bound}, t)
 }
 
 // printTrace writes the slot-seconds of the succeeded among jobs, which are newest first, in the order of their submission.

@@ -34,37 +34,39 @@ func (c *statusCommand) Run(a *app) error {
 	} else if err != nil {
 		return err
 	}
-	if a.JSON {
-		return a.printJSON(r)
-	}
-	times := a.newTable("STEP", "RUNS", "TASKS", "WALL", "LOAD", "COMPUTE", "COORDINATION", "TASK MIN", "MEDIAN", "MAX")
-	volumes := a.newTable("STEP", "RECORDS IN", "BYTES IN", "RECORDS OUT", "BYTES OUT", "SPILLS", "SLOWEST")
-	for _, s := range r.Steps {
-		tasks := strconv.Itoa(s.Tasks)
+	return a.show(r, a.statusTable(job, r), timesTable(r.Steps), volumesTable(r.Steps))
+}
+
+func timesTable(steps []figures.Step) *table {
+	t := newTable("STEP", "RUNS", "TASKS", "WALL", "LOAD", "COMPUTE", "FAILED", "COORDINATION", "TASK MIN", "MEDIAN", "MAX")
+	for _, s := range steps {
+		tasks, spread := strconv.Itoa(s.Tasks), []string{"-", "-", "-"}
 		if s.Open {
 			tasks = fmt.Sprintf("%d/%d", s.Done, s.Tasks)
 		}
-		cells := []string{
-			s.Step, strconv.Itoa(s.Runs), tasks,
-			secondsText(s.Seconds), secondsText(s.Phases.Load), secondsText(s.Phases.Compute), secondsText(s.Phases.Coordination), "-", "-", "-",
+		if times := s.TaskSeconds; times != nil {
+			spread = []string{secondsText(times.Min), secondsText(times.Median), secondsText(times.Max)}
 		}
-		if spread := s.TaskSeconds; spread != nil {
-			copy(cells[len(cells)-3:], []string{secondsText(spread.Min), secondsText(spread.Median), secondsText(spread.Max)})
-		}
-		times.row(cells...)
+		t.row(append([]string{
+			s.Step, strconv.Itoa(s.Runs), tasks, secondsText(s.Seconds),
+			secondsText(s.Phases.Load), secondsText(s.Phases.Compute), secondsText(s.Phases.Failed), secondsText(s.Phases.Coordination),
+		}, spread...)...)
+	}
+	if !slices.ContainsFunc(steps, func(s figures.Step) bool { return s.Phases.Failed > 0 }) {
+		t.drop("FAILED")
+	}
+	return t
+}
+
+func volumesTable(steps []figures.Step) *table {
+	t := newTable("STEP", "RECORDS IN", "BYTES IN", "RECORDS OUT", "BYTES OUT", "SPILLS", "SLOWEST")
+	for _, s := range steps {
 		if s.Volume != (figures.Volume{}) || s.Slowest != nil && s.Tasks > s.Runs {
-			volumes.row(s.Step, humanize.Comma(s.RecordsIn), bytesText(s.BytesIn), humanize.Comma(s.RecordsOut), bytesText(s.BytesOut),
+			t.row(s.Step, humanize.Comma(s.RecordsIn), bytesText(s.BytesIn), humanize.Comma(s.RecordsOut), bytesText(s.BytesOut),
 				spillsText(s.Volume), figures.TaskName(s.Slowest.Task, s.Slowest.Input)+", "+secondsText(s.Slowest.Seconds))
 		}
 	}
-	err = a.statusTable(job, r).print()
-	for _, t := range []*table{times, volumes} {
-		if err == nil && len(t.rows) > 0 {
-			fmt.Fprintln(a.stdout)
-			err = t.print()
-		}
-	}
-	return err
+	return t
 }
 
 func spillsText(v figures.Volume) string {
@@ -75,7 +77,7 @@ func spillsText(v figures.Volume) string {
 }
 
 func (a *app) statusTable(job *ledger.Job, r *figures.Report) *table {
-	t := a.newTable()
+	t := newTable()
 	add := t.lines
 	add("Job", r.Job+": "+describe(&job.Header))
 	add("State", string(r.State))

@@ -3,19 +3,19 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"io"
+	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
 
-// table is aligned text for standard output. Without rows it prints nothing.
+// table is aligned text for standard output.
 type table struct {
-	out    io.Writer
 	header []string
 	rows   [][]string
 }
 
-func (a *app) newTable(header ...string) *table { return &table{out: a.stdout, header: header} }
+func newTable(header ...string) *table { return &table{header: header} }
 
 func (t *table) row(cells ...string) { t.rows = append(t.rows, cells) }
 
@@ -27,18 +27,47 @@ func (t *table) lines(label string, texts ...string) {
 	}
 }
 
-func (t *table) print() error {
-	if len(t.rows) == 0 {
-		return nil
+// drop removes a column.
+func (t *table) drop(heading string) {
+	at := slices.Index(t.header, heading)
+	t.header = slices.Delete(t.header, at, at+1)
+	for i, cells := range t.rows {
+		t.rows[i] = slices.Delete(cells, at, at+1)
 	}
-	buffer := bufio.NewWriter(t.out)
+}
+
+// paragraph returns lines of plain text as a table.
+func paragraph(lines ...string) *table {
+	t := newTable()
+	for _, line := range lines {
+		t.row(line)
+	}
+	return t
+}
+
+// show prints a command's answer: the object with --json, and otherwise the tables.
+func (a *app) show(object any, tables ...*table) error {
+	if a.JSON {
+		return a.printJSON(object)
+	}
+	return a.printTables(tables...)
+}
+
+// printTables prints those that have rows, with a blank line between them.
+func (a *app) printTables(tables ...*table) error {
+	buffer := bufio.NewWriter(a.stdout) // it keeps the first error
 	columns := tabwriter.NewWriter(buffer, 0, 0, 2, ' ', 0)
-	for _, cells := range append([][]string{t.header}, t.rows...) {
-		for i := range cells {
-			cells[i] = oneLine(cells[i])
+	for i, t := range slices.DeleteFunc(tables, func(t *table) bool { return len(t.rows) == 0 }) {
+		if i > 0 {
+			fmt.Fprintln(columns)
 		}
-		if len(cells) > 0 {
-			_, _ = io.WriteString(columns, strings.Join(cells, "\t")+"\n") // the buffer keeps the error
+		for _, cells := range append([][]string{t.header}, t.rows...) {
+			for i := range cells {
+				cells[i] = oneLine(cells[i])
+			}
+			if len(cells) > 0 {
+				fmt.Fprintln(columns, strings.Join(cells, "\t"))
+			}
 		}
 	}
 	return cmp.Or(columns.Flush(), buffer.Flush())

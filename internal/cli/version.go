@@ -24,7 +24,7 @@ func version() string {
 
 func (*versionCommand) Run(a *app) (err error) {
 	platform, codes := goruntime.GOOS+"/"+goruntime.GOARCH, map[string]string{}
-	t := a.newTable("JOB", "CODE")
+	t := newTable("JOB", "CODE")
 	for _, job := range a.jobs {
 		if codes[job.Name], err = job.Code(); err != nil {
 			return err
@@ -37,5 +37,5 @@ func (*versionCommand) Run(a *app) (err error) {
 	if _, err := fmt.Fprintf(a.stdout, "whorl %s, %s, %s\n", version(), goruntime.Version(), platform); err != nil {
 		return err
 	}
-	return t.print()
+	return a.printTables(t)
 }

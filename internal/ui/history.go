@@ -25,8 +25,8 @@ type history struct {
 	nonce  string
 	plan   []ledger.PlanStep
 	digest figures.Digest
-	// next is the first stage not digested, and asked the stage before which the table has been read.
-	next, asked int
+	// asked is the stage before which the table has been read.
+	asked int
 	// widest is the most workers in one stage.
 	widest     int
 	iterations []point
@@ -85,7 +85,7 @@ func (s *source) readJob(ctx context.Context, id string, h *history) (*jobState,
 	if err != nil {
 		return nil, err
 	}
-	if err := h.catchUp(ctx, s.db, job); err != nil {
+	if err := h.catchUp(ctx, s.db, job, rows); err != nil {
 		return nil, err
 	}
 
@@ -135,28 +135,27 @@ func records(ctx context.Context, db *ledger.Ledger, job *ledger.Job, from, upTo
 }
 
 // catchUp digests the stages that have closed since the last call.
-func (h *history) catchUp(ctx context.Context, db *ledger.Ledger, job *ledger.Job) error {
+func (h *history) catchUp(ctx context.Context, db *ledger.Ledger, job *ledger.Job, attempts []ledger.Attempt) error {
 	for began := time.Now(); h.asked < job.Stage && time.Since(began) < catchUpFor; {
 		stride := recordsPerRow
 		if h.widest > 0 {
 			stride = max(min(readWork/h.widest, 2*h.asked), 1)
 		}
 		upTo := min(h.asked+stride, job.Stage)
-		read, err := records(ctx, db, job, h.next, upTo)
+		read, err := records(ctx, db, job, h.digest.Next(), upTo)
 		if err != nil {
 			return err
 		}
 		for i := range read {
-			h.add(&read[i])
+			h.add(&read[i], h.digest.Add(&read[i], attempts))
 		}
 		h.asked = upTo
 	}
 	return nil
 }
 
-func (h *history) add(r *ledger.Record) {
-	h.next, h.widest = r.Stage+1, max(h.widest, len(r.Work))
-	h.digest.Add(r)
+func (h *history) add(r *ledger.Record, spent figures.Phases) {
+	h.widest = max(h.widest, len(r.Work))
 	if r.Iteration == 0 {
 		return
 	}
@@ -169,7 +168,7 @@ func (h *history) add(r *ledger.Record) {
 	for _, w := range r.Work {
 		used.Add(w.Totals)
 	}
-	p.add(figures.PhasesOf(r), 1, cacheOf(used))
+	p.add(spent, 1, cacheOf(used))
 	if p.Metrics == nil {
 		p.Metrics = r.Metrics
 	} else {

@@ -92,6 +92,8 @@ func (s Snapshot) Attempts(rows []ledger.Attempt) []Attempt {
 	return attempts
 }
 
+func hasFailed(o ledger.Outcome) bool { return o != ledger.Began && o != ledger.Logged }
+
 // ends reports whether a row tells the end of the attempt that began.
 func ends(end, began ledger.Attempt) bool {
 	return end.Outcome != ledger.Began && end.Worker == began.Worker && (end.Kind == ledger.Recovered || end.Task == ledger.MergeTask)
@@ -115,7 +117,7 @@ func attemptOf(row ledger.Attempt) Attempt {
 	}
 	return Attempt{
 		Stage: row.Stage, Step: row.Step, Task: row.Task, Input: storage.Redact(row.Input), Worker: row.Worker, Kind: row.Kind,
-		Outcome: row.Outcome, Failed: row.Outcome != ledger.Began && row.Outcome != ledger.Logged, From: row.From.Worker,
+		Outcome: row.Outcome, Failed: hasFailed(row.Outcome), From: row.From.Worker,
 		Start: row.Start, Seconds: row.Elapsed.Seconds(), Summary: string(summary), Error: row.Error, Log: row.Log, Stack: row.Stack,
 	}
 }

@@ -51,7 +51,22 @@ func TestALoopsProgressFollowsItsConvergence(t *testing.T) {
 func TestOneLongTaskIsNotCoordination(t *testing.T) {
 	const ms = time.Millisecond
 	work := ledger.Work{Slots: 4, Totals: ledger.Totals{Tasks: 3, Compute: 12_900 * ms}, Spans: []ledger.Span{{To: 100 * ms}, {To: 12_700 * ms}, {To: 100 * ms}}}
-	if got := PhasesOf(&ledger.Record{Wall: 12_800 * ms, Work: []ledger.Work{work}}); got != (Phases{Compute: 12.7, Coordination: 0.1}) {
+	if got := phasesOf(&ledger.Record{Wall: 12_800 * ms, Work: []ledger.Work{work}}, nil); got != (Phases{Compute: 12.7, Coordination: 0.1}) {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestAFailureCostsTimeOnlyWhileNothingElseRuns(t *testing.T) {
+	const s = time.Second
+	start := time.Unix(1000, 0)
+	failure := func(stage int, from, to time.Duration) ledger.Attempt {
+		return ledger.Attempt{Stage: stage, Worker: "w", Outcome: ledger.Erred, Start: start.Add(from), Elapsed: to - from}
+	}
+	// Stage 0 ran for 3 s, and was resumed as stage 1.
+	attempts := []ledger.Attempt{failure(0, -60*s, -58*s), failure(1, s, 6*s), failure(2, 20*s, 30*s)}
+	work := ledger.Work{Worker: "w", Slots: 2, Totals: ledger.Totals{Compute: 7 * s}, Spans: []ledger.Span{{To: 4 * s}, {From: 6 * s, To: 9 * s}}}
+	got := new(Digest).Add(&ledger.Record{Stage: 1, Start: start, Earlier: 3 * s, Wall: 10 * s, Work: []ledger.Work{work}}, attempts)
+	if got != (Phases{Compute: 7, Failed: 4, Coordination: 2}) {
 		t.Errorf("%+v", got)
 	}
 }

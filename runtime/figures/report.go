@@ -64,15 +64,12 @@ type Worker struct {
 // Read reads a job's report. It returns as much as it could read, also beside an error.
 func Read(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (*Report, error) {
 	s, lookErr := Look(ctx, db, job)
-	records, err := db.History(ctx, job, 0)
-	err = cmp.Or(lookErr, err)
+	records, historyErr := db.History(ctx, job, 0)
+	attempts, err := db.Attempts(ctx, job)
+	err = cmp.Or(lookErr, historyErr, err)
 	var d Digest
 	for i := range records {
-		d.Add(&records[i])
-	}
-	var attempts []ledger.Attempt
-	if err == nil && (d.recovered || len(d.losses) > 0 || hasOpenStage(job)) {
-		attempts, err = db.Attempts(ctx, job)
+		d.Add(&records[i], attempts)
 	}
 	r := d.Report(s, attempts)
 	if err == nil && job.State == ledger.Succeeded {
@@ -91,24 +88,40 @@ type Digest struct {
 	iterations []float64
 	workers    map[string]ledger.Totals
 	losses     []Loss
-	// recovered says that some task was, and end is when the last stage closed.
-	recovered bool
-	end       time.Time
+	// next is the stage after the last that has closed, and end is when that one did.
+	next int
+	end  time.Time
 }
 
-// Add adds the next closed stage.
-func (d *Digest) Add(r *ledger.Record) {
-	d.add(r, r.Tasks)
-	d.end = r.Start.Add(r.Wall)
+// Next returns the first stage that has not been added.
+func (d *Digest) Next() int { return d.next }
+
+// Add adds the next closed stage, given the job's attempt rows, and returns where its time went.
+func (d *Digest) Add(r *ledger.Record, attempts []ledger.Attempt) Phases {
+	spent := d.phases(r, attempts)
+	d.add(r, r.Tasks, spent)
+	d.next, d.end = r.Stage+1, r.Start.Add(r.Wall)
 	for len(d.iterations) < r.Iteration {
 		d.iterations = append(d.iterations, 0)
 	}
 	if r.Iteration > 0 {
 		d.iterations[r.Iteration-1] += r.Elapsed().Seconds()
 	}
+	return spent
 }
 
-func (d *Digest) add(r *ledger.Record, done int) *Step {
+// phases divides the time of the next stage. If that was resumed, its first attempts bear earlier numbers.
+func (d *Digest) phases(r *ledger.Record, attempts []ledger.Attempt) Phases {
+	var failures []ledger.Attempt
+	for i := range attempts {
+		if a := &attempts[i]; a.Stage >= d.next && a.Stage <= r.Stage && hasFailed(a.Outcome) {
+			failures = append(failures, *a)
+		}
+	}
+	return phasesOf(r, failures)
+}
+
+func (d *Digest) add(r *ledger.Record, done int, spent Phases) *Step {
 	if d.workers == nil {
 		d.workers = map[string]ledger.Totals{}
 	}
@@ -116,7 +129,6 @@ func (d *Digest) add(r *ledger.Record, done int) *Step {
 		total := d.workers[w.Worker]
 		total.Add(w.Totals)
 		d.workers[w.Worker] = total
-		d.recovered = d.recovered || slices.ContainsFunc(w.Spans, func(s ledger.Span) bool { return s.Kind == ledger.Recovered })
 	}
 	for _, loss := range r.Losses {
 		d.noteLoss(loss, r.Stage, r.Step)
@@ -125,7 +137,7 @@ func (d *Digest) add(r *ledger.Record, done int) *Step {
 	if i < 0 {
 		i, d.steps = len(d.steps), append(d.steps, Step{Step: r.Step})
 	}
-	d.steps[i].add(r, done)
+	d.steps[i].add(r, done, spent)
 	return &d.steps[i]
 }
 
@@ -156,7 +168,7 @@ func (d *Digest) Report(s Snapshot, attempts []ledger.Attempt) *Report {
 	job, used := s.Job, s.Used()
 	all := Digest{steps: append([]Step{}, d.steps...), workers: maps.Clone(d.workers), losses: slices.Clone(d.losses)}
 	if open := d.Open(s); open != nil {
-		all.add(open, s.done().Len()).Open = true
+		all.add(open, s.done().Len(), d.phases(open, attempts)).Open = true
 	}
 	r := &Report{
 		Brief: s.Brief(), Progress: s.Progress(), Straggler: s.Straggler(), HeldBack: s.HeldBack(),
@@ -167,7 +179,7 @@ func (d *Digest) Report(s Snapshot, attempts []ledger.Attempt) *Report {
 		Counters: maps.Clone(job.Counters), Metrics: maps.Clone(job.Metrics), Notes: s.Notes(), Overview: job.Overview, Delivered: job.Delivered,
 	}
 	copy(r.IterationSeconds, d.iterations)
-	delete(all.workers, "")
+	delete(all.workers, cutShort)
 	for _, id := range slices.Sorted(maps.Keys(all.workers)) {
 		r.Workers = append(r.Workers, Worker{id, all.workers[id].Tasks, all.workers[id]})
 	}

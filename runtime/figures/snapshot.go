@@ -206,12 +206,12 @@ func Stop(ctx context.Context, db *ledger.Ledger, job *ledger.Job, state ledger.
 	stopped := *job
 	if billed := job.BilledThrough == job.Stage; hasOpenStage(job) && !billed {
 		if s, err := Look(ctx, db, job); err == nil { // the job must stop also without its figures
-			cutShort := s.uncommitted()
-			stopped.CutShort = ledger.Work{Totals: sum(cutShort)}
-			if all := spansOf(cutShort); len(all) > 0 {
-				stopped.CutShort.Spans = []ledger.Span{{From: all[0].From, To: s.Now.Sub(job.Changed)}}
+			open := s.uncommitted()
+			stopped.CutShort = ledger.Work{Worker: cutShort, Totals: sum(open)}
+			if all := spansOf(open); len(all) > 0 {
+				stopped.CutShort.Spans = []ledger.Span{{From: slices.MinFunc(all, byStart).From, To: s.Now.Sub(job.Changed)}}
 			}
-			for _, w := range cutShort {
+			for _, w := range open {
 				stopped.CutShort.Slots += w.Slots
 			}
 			stopped.Totals.Add(stopped.CutShort.Totals)

@@ -1,10 +1,6 @@
 package figures
 
 import (
-	"cmp"
-	"slices"
-	"time"
-
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -59,13 +55,13 @@ type TaskTime struct {
 }
 
 // add adds one run. It replaces what the step's pointers lead to, so that a copy of a Step is independent.
-func (s *Step) add(r *ledger.Record, done int) {
+func (s *Step) add(r *ledger.Record, done int, spent Phases) {
 	used := sum(r.Work)
 	s.Runs++
 	s.Tasks += r.Tasks
 	s.Done += done
 	s.Seconds += r.Elapsed().Seconds()
-	s.Phases.Add(PhasesOf(r), 1)
+	s.Phases.Add(spent, 1)
 	s.LoadSeconds += used.Load.Seconds()
 	s.ComputeSeconds += used.Compute.Seconds()
 	s.MergeSeconds += r.Merge.Seconds()
@@ -77,46 +73,4 @@ func (s *Step) add(r *ledger.Record, done int) {
 	}
 	s.stats = s.stats.Plus(r.Stats)
 	s.Volume, s.TaskSeconds = Volume(s.stats.Volume), &Spread{s.stats.Quickest.Seconds(), s.stats.Median().Seconds(), s.Slowest.Seconds}
-}
-
-// Phases divides wall time, in seconds.
-type Phases struct {
-	Load         float64 `json:"load"`
-	Compute      float64 `json:"compute"`
-	Coordination float64 `json:"coordination"`
-}
-
-// Add adds o, multiplied by a weight.
-func (p *Phases) Add(o Phases, weight float64) {
-	p.Load += o.Load * weight
-	p.Compute += o.Compute * weight
-	p.Coordination += o.Coordination * weight
-}
-
-// PhasesOf divides a stage's wall time. While any task runs, the stage is loading or computing, and its
-// merge is computing. The rest is coordination: queues, commits, polls and waiting for workers.
-func PhasesOf(r *ledger.Record) Phases {
-	var busy, until time.Duration
-	for _, stretch := range spansOf(r.Work) {
-		busy += max(stretch.To-max(stretch.From, until), 0)
-		until = max(until, stretch.To)
-	}
-	// Very large records have lost their spans, and those from before and after a resume overlap.
-	for _, w := range r.Work {
-		busy = max(busy, w.SlotTime()/time.Duration(max(w.Slots, 1)))
-	}
-	wall, used := r.Elapsed(), sum(r.Work)
-	merge := min(r.Merge, wall)
-	busy = min(busy, wall-merge) // the times are read from different machines' clocks
-	load := busy.Seconds() * float64(used.Load) / float64(max(used.SlotTime(), 1))
-	return Phases{Load: load, Compute: (busy + merge).Seconds() - load, Coordination: (wall - busy - merge).Seconds()}
-}
-
-// spansOf returns the spans of all workers, by their starts.
-func spansOf(work []ledger.Work) (all []ledger.Span) {
-	for _, w := range work {
-		all = append(all, w.Spans...)
-	}
-	slices.SortFunc(all, func(a, b ledger.Span) int { return cmp.Compare(a.From, b.From) })
-	return all
 }

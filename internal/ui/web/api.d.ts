@@ -6,7 +6,7 @@ export type Kind = "retry" | "recovered" | "duplicate" | "stolen" | "loading" | 
 export interface Page<T> { rows: T[]; offset: number; size: number; total: number }
 export interface Census { active: number; draining: number; lost: number; slots: number; busy: number; cache_limit: number; cached: number; cost: number }
 export interface Cache { hits: number; disk_hits: number; misses: number }
-export interface Phases { load: number; compute: number; coordination: number }
+export interface Phases { load: number; compute: number; failed: number; coordination: number }
 export interface Progress { step: string; done: number; tasks: number; iteration?: number; share: number; of: "step" | "loop"; seconds_left?: number; at_most?: boolean }
 export interface Bill { slot_seconds: number; requests: number; bytes_read: number; bytes_written: number; storage: number; total: number }
 
@@ -43,11 +43,11 @@ export interface JobPage extends Brief {
   attempts: Page<Attempt>; failures: number; culprit?: TaskRef; partial: boolean; plan?: PlanStep[]; points: Point[]; timeline: Timeline;
 }
 
-export interface WorkerRow {
+export interface Member {
   id: string; host: string; platform: string; state: string; seconds: number; slots: number; busy: number;
-  cache_limit: number; cached: number; cost: number; completed: number; jobs: string[];
+  cache_limit: number; cached: number; cost: number; tasks: number; jobs: string[];
 }
 export interface PoolState {
   name: string; policy: string; weight: number; min_share: number; capacity: number; jobs: number; waiting: number; running: number; fair_share: number;
 }
-export interface FleetPage { fleet: Census; wanted: number; pools: PoolState[]; workers: Page<WorkerRow> }
+export interface FleetPage { fleet: Census; wanted: number; pools: PoolState[]; workers: Page<Member> }

@@ -5,15 +5,15 @@ import { count, duration, figure, hitRate } from "./format.js";
 import { button, card, empty, legend } from "./parts.js";
 import { route, withQuery } from "./route.js";
 
-/** @import { Point } from "./api.js" */
+/** @import { Phases, Point } from "./api.js" */
 
 const height = 150;
 
-/** @type {["load", "compute", "coordination"]} */
-export const phases = ["load", "compute", "coordination"];
+/** Returns the phases to show for some times. @param {Phases[]} times @returns {(keyof Phases)[]} */
+export const phasesOf = (times) => (times.some((t) => t.failed > 0) ? ["load", "compute", "failed", "coordination"] : ["load", "compute", "coordination"]);
 
-/** @param {import("./api.js").Phases} p */
-const wall = (p) => p.load + p.compute + p.coordination;
+/** @param {Phases} p */
+const wall = (p) => p.load + p.compute + p.failed + p.coordination;
 
 /** @param {number} share */
 export const percent = (share) => `${(100 * share).toFixed(3)}%`;
@@ -59,6 +59,7 @@ export function iterationTime(points) {
   const reach = (longest > 4 * usual ? 1.5 * usual : longest) || 1e-3;
   /** Of cut bars close together, the tallest is labelled. @param {Point} p @param {number} i */
   const standsOut = (p, i) => points.every((q, k) => Math.abs(k - i) > points.length / 7 || wall(q) <= wall(p));
+  const phases = phasesOf(points);
   const step = roundStep(reach, 4);
   const top = Math.ceil(reach / step) * step;
   const gap = points.length > 80 ? 0 : 0.12;

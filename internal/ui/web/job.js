@@ -1,6 +1,6 @@
 // One job, and one of its tasks.
 
-import { convergence, iterationTime, phases } from "./charts.js";
+import { convergence, iterationTime, phasesOf } from "./charts.js";
 import { html } from "./dom.js";
 import { bytes, count, counted, duration, figure, hitRate, price, taskName, when } from "./format.js";
 import { progress } from "./jobs.js";
@@ -67,6 +67,7 @@ function attempts(job) {
 
 /** @param {JobPage} job */
 function steps(job) {
+  const phases = phasesOf(job.steps.map((s) => s.phases));
   const longest = Math.max(...job.steps.map((s) => s.seconds));
   /** @param {Step} s */
   const time = (s) => html("div", { "data-tip": phases.map((p) => `${p} ${duration(s.phases[p])}`).join("\n") },

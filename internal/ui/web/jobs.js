@@ -1,7 +1,7 @@
 // The list of jobs.
 
 import { html } from "./dom.js";
-import { bytes, count, counted, duration, hitRate, price, when } from "./format.js";
+import { bytes, count, counted, duration, figure, hitRate, price, when } from "./format.js";
 import { badge, button, card, cut, detail, empty, meter, pager, search, table, tile } from "./parts.js";
 import { jobLink, route, withQuery } from "./route.js";
 
@@ -53,7 +53,7 @@ export function jobsView(page) {
     card("jobs", "Jobs", [filters, search("Search jobs")],
       page.jobs.total === 0 ? (all ? empty("No job matches.") : emptyStore(page)) : table(page.jobs.rows, [
         ["Job", "wide", (j) => [html("a", { class: "name", href: jobLink(j.job) }, j.job), cut(`${j.name} ${j.input}`), j.error && cut(j.error)]],
-        ["State", "", (j) => badge(j.state)],
+        ["State", "", (j) => [badge(j.state), detail(!!j.sample && `on a ${figure(100 * j.sample)}% sample`)]],
         ["Progress", "progress", work],
         ["Submitted", "", (j) => [when(j.submitted), html("span", { class: "detail" }, [j.user, j.pool].filter(Boolean).join(" · "))]],
         ["Time", "number", (j) => duration(j.seconds)],
