@@ -217,15 +217,18 @@ func (t *Task) TakeHints(step string) map[string]any {
 		return taken
 	}
 	s := t.stage
+	if !slices.ContainsFunc(s.Program.Outline(), func(p ledger.PlanStep) bool { return p.Step == step }) {
+		Abort(Permanent(fmt.Errorf("LeftBy names the step %q, which the plan does not have", step)))
+	}
 	key := s.hintKey(t)
 	key.Step = step
 	old, _ := s.Cache.TakeHint(key).(*hints)
-	if old == nil || old.origin != t.origin || old.run != [2]int{s.Job.Epoch, s.Job.Rewinds} {
-		return nil
-	}
 	if t.takenHints == nil {
 		t.takenHints = map[string]map[string]any{}
 	}
-	t.takenHints[step] = old.values
-	return old.values
+	t.takenHints[step] = nil
+	if old != nil && old.origin == t.origin && old.run == [2]int{s.Job.Epoch, s.Job.Rewinds} {
+		t.takenHints[step] = old.values
+	}
+	return t.takenHints[step]
 }
