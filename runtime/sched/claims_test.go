@@ -25,7 +25,7 @@ func TestClaimsSettle(t *testing.T) {
 		var members []member
 		for stage := range 200 {
 			if stage < 20 && r.IntN(2) == 0 || len(members) == 0 {
-				members = append(members, member{id: fmt.Sprintf("w%03d", stage), slots: 1 + r.IntN(2), pace: 1})
+				members = append(members, member{id: fmt.Sprintf("w%03d", stage), slots: 1 + r.IntN(2), timing: timing{pace: 1}})
 			} else if stage < 20 && len(members) > 1 && r.IntN(3) == 0 {
 				members = members[1:]
 			}
@@ -81,7 +81,7 @@ func TestAVeryLargeFleetLeavesWorkersOutOfShortStages(t *testing.T) {
 		row := &ledger.Job{Shape: ledger.Shape{Tasks: c.tasks, Data: "splits", Bytes: c.bytes}}
 		var members []member
 		for i := range 1000 {
-			members = append(members, member{id: fmt.Sprint("w", i), slots: 1, memory: 1 << 30, pace: c.seconds})
+			members = append(members, member{id: fmt.Sprint("w", i), slots: 1, memory: 1 << 30, seconds: timing{pace: c.seconds}})
 		}
 		row.Cutoff = cutoff(members, row, row)
 		if got := len(slices.DeleteFunc(members, func(m member) bool { return row.LeavesOut(m.id) })); got != c.want {

@@ -108,14 +108,18 @@ func (p *Placement) Apply(held map[string]cache.Holding) {
 	}
 }
 
-// member is a worker that may be given tasks. Pace is its time for one, load its time to load a split, and delay
-// how much later than the others its commits arrive. All are in seconds until compare has run, and 0 if unknown.
+// member is a worker that may be given tasks.
 type member struct {
-	id                string
-	slots             int
-	memory            int64
-	pace, load, delay float64
+	id     string
+	slots  int
+	memory int64
+	// seconds is what its heartbeat reports. compare turns that into the timing that claims go by, in multiples of the median task.
+	seconds timing
+	timing
 }
+
+// timing is a worker's time to run a task, its time to load a split, and how late its commits arrive. Each is 0 if unknown.
+type timing struct{ pace, load, delay float64 }
 
 // members returns those for a stage, sorted by id. Workers that have just committed count even if the view is too
 // old to show them. The others count only if their heartbeat is on time, lest an old view hand splits to the dead.
@@ -141,7 +145,7 @@ func (c Closer) members(next *ledger.Job, work []ledger.Work) []member {
 			speed = c.Speed
 		}
 		if !speed.Old {
-			m.pace, m.load, m.delay = speed.Steps[next.Step].Seconds, speed.Load, speed.Delay
+			m.seconds = timing{speed.Steps[next.Step].Seconds, speed.Load, speed.Delay}
 		}
 		members = append(members, m)
 	}
@@ -154,23 +158,24 @@ func compare(members []member, tasks int) {
 	var paces, loads, delays []float64
 	slots := 0
 	for _, m := range members {
-		paces, loads, delays = append(paces, m.pace), append(loads, m.load), append(delays, m.delay)
+		paces, loads, delays = append(paces, m.seconds.pace), append(loads, m.seconds.load), append(delays, m.seconds.delay)
 		slots += m.slots
 	}
 	pace, load, delay := median(paces), median(loads), median(delays)
 	waves := math.Ceil(float64(tasks) / float64(slots))
 	usual := pace*waves + delay
 	for i, m := range members {
-		members[i].pace, members[i].load, members[i].delay = 1, 0, 0
+		own, relative := m.seconds, timing{pace: 1}
 		if pace > 0 {
-			members[i].load = cmp.Or(m.load, load) / pace
+			relative.load = cmp.Or(own.load, load) / pace
 		}
-		if m.pace > 0 && max(m.pace, pace)*waves >= measurable && (m.pace > evenBand*pace || m.pace < pace/evenBand) {
-			members[i].pace = m.pace / pace
+		if own.pace > 0 && max(own.pace, pace)*waves >= measurable && (own.pace > evenBand*pace || own.pace < pace/evenBand) {
+			relative.pace = own.pace / pace
 		}
-		if pace > 0 && m.delay-delay > max(usual/2, measurable) {
-			members[i].delay = (m.delay - delay) / pace
+		if pace > 0 && own.delay-delay > max(usual/2, measurable) {
+			relative.delay = (own.delay - delay) / pace
 		}
+		members[i].timing = relative
 	}
 }
 

@@ -35,7 +35,7 @@ func cutoff(members []member, last, next *ledger.Job) uint64 {
 	var paces []float64
 	present := 0
 	for _, m := range members {
-		paces = append(paces, m.pace)
+		paces = append(paces, m.seconds.pace)
 		if !last.LeavesOut(m.id) {
 			present++
 		}
