@@ -135,7 +135,7 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 	if part := s.reuse(t); part != nil {
 		return part, used, nil
 	}
-	s.labelProfile()
+	s.begin(t)
 	err = Protect(func() error {
 		if s.needsSplit(t.Index) {
 			if used, err = s.load(t); err != nil {
@@ -162,6 +162,12 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 	return part, used, err
 }
 
+// begin prepares to run or load a task. A quarter of its memory may go to input that is read ahead.
+func (s *Stage) begin(t *Task) {
+	s.labelProfile()
+	t.Ctx = storage.WithReadAhead(t.Ctx, t.Memory/4)
+}
+
 // labelProfile names the step in the profiles of this goroutine, which runs nothing else, and of those that it starts.
 func (s *Stage) labelProfile() {
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("job", s.Job.ID, "step", s.Job.Step)))
@@ -169,6 +175,6 @@ func (s *Stage) labelProfile() {
 
 // Warm loads a task's split without running the task.
 func (s *Stage) Warm(t *Task) error {
-	s.labelProfile()
+	s.begin(t)
 	return Protect(func() error { _, err := s.load(t); return err })
 }

@@ -14,6 +14,19 @@ const (
 	leastPiece, mostPiece = 1 << 20, 4 << 20
 )
 
+type readAheadKey struct{}
+
+// WithReadAhead returns a context in which a reader of input may hold up to so many bytes that it has read ahead.
+func WithReadAhead(ctx context.Context, bytes int64) context.Context {
+	return context.WithValue(ctx, readAheadKey{}, min(bytes, parallelPieces*mostPiece))
+}
+
+// ReadAhead returns what WithReadAhead has allowed, or 0.
+func ReadAhead(ctx context.Context) int64 {
+	bytes, _ := ctx.Value(readAheadKey{}).(int64)
+	return bytes
+}
+
 // GetRange is Blobs.Get for a range whose length is known. It holds about window bytes that it has read ahead.
 // Give it the ETag unless the blob never changes, or its pieces may be of different versions.
 func GetRange(ctx context.Context, blobs Blobs, name, etag string, offset, length, window int64) (io.ReadCloser, error) {
