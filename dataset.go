@@ -8,6 +8,7 @@ import (
 	"sort"
 	"sync/atomic"
 
+	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/runtime"
 )
@@ -25,6 +26,8 @@ type Dataset[T any] struct {
 	read readFunc[T]
 	// borrow, if set, is a quicker read whose records are valid only during emit.
 	borrow readFunc[T]
+	// runs, if set, reads the same records many at a time.
+	runs readFunc[input.Run[T]]
 	// fromShuffle says that the records are decoded from a shuffle. A reader may then run ahead of its own
 	// callbacks, since no user's code reuses a record's memory, and no error needs the line of an input.
 	fromShuffle bool
@@ -178,11 +181,33 @@ func Map[T, U any](p *Plan, name string, in Dataset[T], f func(t *Task, record T
 
 // mapRecords calls f for each record of a split. It stops at an error of f, or at one that emit leaves in failed.
 func mapRecords[T, E any](t *Task, in Dataset[T], f func(*Task, T, E) error, emit E, failed *error) error {
-	return in.read(t, func(record *T) error {
-		if err := f(t, *record, emit); *failed == nil {
-			return err
+	if in.runs == nil {
+		return in.read(t, func(record *T) error {
+			if err := f(t, *record, emit); *failed == nil {
+				return err
+			}
+			return *failed // that probably caused any error of f
+		})
+	}
+	// A wide record is copied to the stack and then to the arguments, and the second copy would stall
+	// until the first has reached memory. So each goes to the stack one call early.
+	return in.runs(t, func(run *input.Run[T]) (err error) {
+		rows, last := run.Rows, len(run.Rows)-1
+		even, odd := rows[0], rows[0]
+		for i := 0; i <= last && err == nil && *failed == nil; i++ {
+			run.At = i
+			if next := &rows[min(i+1, last)]; i%2 == 0 {
+				odd = *next
+				err = f(t, even, emit)
+			} else {
+				even = *next
+				err = f(t, odd, emit)
+			}
 		}
-		return *failed // that probably caused any error of f
+		if *failed != nil {
+			return *failed
+		}
+		return err
 	})
 }
 

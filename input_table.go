@@ -164,9 +164,21 @@ func typed[T any](p *Plan, reader, tag string, opts []ReadOption) Dataset[T] {
 	if err != nil {
 		p.steps.Failf("%s: %w", reader, err)
 	}
-	return rowRecords(p, newReader(p, opts, tablePlanner(binding.Choose)), func(split *input.Reader, ctx context.Context, emit func(*T) error) error {
+	runs := rowRecords(p, newReader(p, opts, tablePlanner(binding.Choose)), func(split *input.Reader, ctx context.Context, emit func(*input.Run[T]) error) error {
 		return input.Records(ctx, split, binding, emit)
 	})
+	rows := derive(runs, func(t *Task, emit func(*T) error) error {
+		return runs.read(t, func(run *input.Run[T]) error {
+			for run.At = range run.Rows {
+				if err := emit(&run.Rows[run.At]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+	rows.runs = runs.read
+	return rows
 }
 
 // Column is one of the columns that a table's reader uses.

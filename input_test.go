@@ -81,6 +81,27 @@ func TestFailuresNameTheRecord(t *testing.T) {
 	}
 }
 
+func TestFailuresNameTheRowOfATable(t *testing.T) {
+	type row struct{ N int }
+	for _, bad := range []int{0, 1, 2, 700} {
+		job := whorl.NewJob("fail", func(p *whorl.Plan, _ whorl.NoFlags) error {
+			whorl.Write(p, whorl.Map(p, "check", whorl.CSV[row](p), func(_ *whorl.Task, r row, _ func(string)) error {
+				if r.N == bad && bad%2 == 0 {
+					panic("oh")
+				} else if r.N == bad {
+					return whorl.Permanent(errors.New("oh"))
+				}
+				return nil
+			}))
+			return nil
+		})
+		_, err := whorltest.Try(t, job, whorltest.Case{Files: map[string]string{"in": "n\n" + upTo(701).Files["in"]}, SplitSize: 1 << 20, Quick: true})
+		if want := fmt.Sprintf("in, line %d: ", bad+2); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestTableJob(t *testing.T) {
 	type flags struct {
 		whorl.TableFlags

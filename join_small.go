@@ -3,6 +3,7 @@ package whorl
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 	"unsafe"
@@ -60,10 +61,17 @@ type prober[L, R, K, M any] struct {
 
 func (p *prober[L, R, K, M]) find(l *L) rowNumber {
 	key := p.key(*l)
-	if number, ok := p.keys.codec.Number(&key); ok {
-		return p.index.byNumber(number)
+	switch number, ok := p.keys.codec.Number(&key); {
+	case !ok:
+		return p.index.texts[string(p.keys.encode(key))]
+	case p.index.bitmap == nil:
+		return p.index.numbers[number]
+	default:
+		if first := p.index.first(number); first != nil {
+			return *first
+		}
+		return 0
 	}
-	return p.index.texts[string(p.keys.encode(key))]
 }
 
 // emitMatches completes a result with each match in turn.
@@ -196,18 +204,33 @@ type smallIndex[R any] struct {
 	// next is nil if no two rows have the same key.
 	next []rowNumber
 
-	// Keys that are numbers are in dense, from least on, if they lie as close together as ids mostly do.
-	dense   []rowNumber
+	// Keys that are numbers are in a bitmap, from least on, if they lie as close together as ids mostly do.
+	// It is small enough to stay in a core's cache. Firsts has the first row for each bit that is set.
+	bitmap  []bitmapWord
+	firsts  []rowNumber
 	least   uint64
 	numbers map[uint64]rowNumber
 	texts   map[string]rowNumber
 }
 
-func (x *smallIndex[R]) byNumber(key uint64) rowNumber {
-	if key-x.least < uint64(len(x.dense)) {
-		return x.dense[key-x.least]
+// bitmapWord stands for 64 keys, and counts the bits that are set before it.
+type bitmapWord struct {
+	bits   uint64
+	before int
+}
+
+// first returns where the first row with a key is noted, or nil if the bitmap lacks that key.
+func (x *smallIndex[R]) first(key uint64) *rowNumber {
+	key -= x.least
+	if key/64 >= uint64(len(x.bitmap)) {
+		return nil
 	}
-	return x.numbers[key]
+	word := x.bitmap[key/64]
+	upToKey := word.bits << (63 - key%64)
+	if upToKey>>63 == 0 {
+		return nil
+	}
+	return &x.firsts[word.before+bits.OnesCount64(upToKey)-1]
 }
 
 func (x *smallIndex[R]) after(at rowNumber) rowNumber {
@@ -266,27 +289,29 @@ func (s *smallSide[R, K]) decode(blocks []smallBlock) (_ []R, err error) {
 }
 
 func (s *smallSide[R, K]) indexNumbers(x *smallIndex[R]) {
-	numberOf := func(i int) uint64 {
-		key := s.key(x.rows[i])
-		number, _ := s.keys.Number(&key)
-		return number
-	}
-	least, most := uint64(math.MaxUint64), uint64(0)
+	numbers, least, most := make([]uint64, len(x.rows)), uint64(math.MaxUint64), uint64(0)
 	for i := range x.rows {
-		number := numberOf(i)
-		least, most = min(least, number), max(most, number)
+		key := s.key(x.rows[i])
+		numbers[i], _ = s.keys.Number(&key)
+		least, most = min(least, numbers[i]), max(most, numbers[i])
 	}
-	if most-least < uint64(len(x.rows))*smallRowCost/4 {
-		x.dense, x.least = make([]rowNumber, most-least+1), least
-	} else {
-		x.numbers = make(map[uint64]rowNumber, len(x.rows))
-	}
-	for i := len(x.rows) - 1; i >= 0; i-- {
-		if number := numberOf(i); x.dense != nil {
-			x.dense[number-least] = x.link(i, x.dense[number-least])
-		} else {
+	if (most-least)/64 >= uint64(2*len(numbers)) { // a map takes less memory
+		x.numbers = make(map[uint64]rowNumber, len(numbers))
+		for i, number := range slices.Backward(numbers) {
 			x.numbers[number] = x.link(i, x.numbers[number])
 		}
+		return
+	}
+	x.bitmap, x.firsts, x.least = make([]bitmapWord, (most-least)/64+1), make([]rowNumber, len(numbers)), least
+	for _, number := range numbers {
+		x.bitmap[(number-least)/64].bits |= 1 << ((number - least) % 64)
+	}
+	for i, word := range x.bitmap[:len(x.bitmap)-1] {
+		x.bitmap[i+1].before = x.bitmap[i].before + bits.OnesCount64(word.bits)
+	}
+	for i, number := range slices.Backward(numbers) {
+		first := x.first(number)
+		*first = x.link(i, *first)
 	}
 }
 

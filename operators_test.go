@@ -97,6 +97,21 @@ func TestSmallJoinFindsKeysThatLieFarApart(t *testing.T) {
 	})
 }
 
+func TestSmallJoinFindsKeysWithGapsBetweenThem(t *testing.T) {
+	var left, right []int
+	var want []whorl.Joined[int, int]
+	for n := -200; n < 400; n++ {
+		left = append(left, n)
+		if n >= -130 && n < 260 && n%7 != 0 && n/64 != 1 {
+			right, want = append(right, n), append(want, whorl.Joined[int, int]{n, n})
+		}
+	}
+	same := func(n int) int { return n }
+	checkRecords(t, true, want, func(p *whorl.Plan) whorl.Dataset[whorl.Joined[int, int]] {
+		return whorl.InnerJoin(p, "join", inSplits(p, left), inSplits(p, right), same, same, whorl.SmallRight())
+	})
+}
+
 func TestSmallJoinOfAShuffleKeepsItsOrder(t *testing.T) {
 	var left []item
 	var want []whorl.Joined[item, int]

@@ -55,7 +55,7 @@ func Extension(extension string) WriteOption {
 // FolderPer partitions a table by the values of some columns, as Hive does: day=2026-03-01/part-00000.parquet.
 // The columns are left out of the files, and readers take them from the folders' names.
 //
-// Each task writes a part for each value that it meets. For fewer and larger files, SortBy those columns first.
+// Each task writes a part for each value that it meets, and now and then two. For fewer and larger files, SortBy those columns first.
 func FolderPer(columns ...string) WriteOption {
 	return func(o *writeOptions) { o.partitionBy = columns }
 }

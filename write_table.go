@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/output/encode"
@@ -20,6 +22,8 @@ const (
 	rowGroupMemory = 16 << 20
 	// openPartitions is how many partitions a task writes as their records come. It sorts the records of any others first.
 	openPartitions = 4
+	// idleRows is after how many records of other partitions a part makes way for a new one, as in a table that is sorted by day.
+	idleRows = 64 << 10
 	// maxPartitions bounds the folders of one task. More come only from a column of ids or times, chosen by mistake.
 	maxPartitions = 10_000
 )
@@ -66,7 +70,9 @@ type tableWriter[T any] struct {
 	columns []encode.Column
 	folders encode.Folders
 
+	// open holds the open parts, and rows counts the records so far.
 	open    []*tablePart
+	rows    int
 	written []plan.Written
 	// later holds, by partition, the records that found no part open. It is nil until there is one.
 	later      *shuffle.Sorter
@@ -78,6 +84,8 @@ type tablePart struct {
 	partition string
 	file      *plan.FileWriter
 	rows      encode.Writer
+	// used is the number of the latest record that it took.
+	used int
 }
 
 func newTableWriter[T any](t *Task, s sink) (_ *tableWriter[T], err error) {
@@ -136,10 +144,19 @@ func (w *tableWriter[T]) write(record *T) (err error) {
 	if err != nil {
 		return err
 	}
+	w.rows++
 	for _, part := range w.open {
 		if part.partition == partition {
+			part.used = w.rows
 			return part.rows.Write()
 		}
+	}
+	// Once records wait, no part opens for their partition, since its later records would overtake them.
+	if idle := slices.IndexFunc(w.open, func(part *tablePart) bool { return w.rows-part.used > idleRows }); idle >= 0 && w.later == nil && len(w.open) == openPartitions {
+		if err := w.store(w.open[idle : idle+1]); err != nil {
+			return err
+		}
+		w.open = slices.Delete(w.open, idle, idle+1)
 	}
 	if len(w.open) < openPartitions {
 		part, err := w.start(partition)
@@ -163,32 +180,42 @@ func (w *tableWriter[T]) start(partition string) (_ *tablePart, err error) {
 	if len(w.partitionBy) > 0 {
 		options.GroupSize /= openPartitions
 	}
-	part := &tablePart{partition: partition, file: w.create(w.task)}
+	part := &tablePart{partition: partition, file: w.create(w.task), used: w.rows}
 	w.open = append(w.open, part)
 	part.rows, err = encode.NewWriter(part.file, w.columns, options)
 	return part, err
 }
 
-// finishOpen stores the open parts.
-func (w *tableWriter[T]) finishOpen() error {
-	for _, part := range w.open {
+// store ends some parts. Each is stored while the next is encoded, since that mostly waits for a disk or a network.
+func (w *tableWriter[T]) store(parts []*tablePart) error {
+	var stores errgroup.Group
+	written := make([]plan.Written, len(parts))
+	for i, part := range parts {
 		frame, err := part.rows.Close()
 		if err != nil {
-			return err
+			return cmp.Or(stores.Wait(), err)
 		}
-		file, err := part.file.Finish()
-		if err != nil {
+		stores.Go(func() error {
+			defer part.file.Close()
+			file, err := part.file.Finish()
+			file.Frame = &frame
+			w.task.rt.Measure(ledger.Volume{RecordsOut: frame.Rows, BytesOut: file.Size})
+			written[i] = plan.Written{File: file, Output: w.folder, Partition: part.partition, Extension: w.form.Extension}
 			return err
-		}
-		part.file.Close()
-		file.Frame = &frame
-		w.task.rt.Measure(ledger.Volume{RecordsOut: frame.Rows, BytesOut: file.Size})
-		w.written = append(w.written, plan.Written{
-			File: file, Output: w.folder, Partition: part.partition, Extension: w.form.Extension,
 		})
 	}
-	w.open = nil
-	return nil
+	err := stores.Wait()
+	w.written = append(w.written, written...)
+	return err
+}
+
+// finishOpen stores the open parts.
+func (w *tableWriter[T]) finishOpen() error {
+	err := w.store(w.open)
+	if err == nil {
+		w.open = nil
+	}
+	return err
 }
 
 func (w *tableWriter[T]) finish() ([]plan.Written, error) {

@@ -180,6 +180,24 @@ func TestFoldersAreNamedAsHiveNamesThem(t *testing.T) {
 	})(writing(t, "csv", []row{{new("../=."), 1}, {nil, 2}}, whorl.FolderPer("name")))
 }
 
+func TestAnIdlePartMakesWayAndKeepsTheOrder(t *testing.T) {
+	const run = 30_000
+	job := whorl.NewJob("days", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.Write(p, whorl.Generate(p, "days", func(_ *whorl.Task, emit func(intPair)) error {
+			for n := range 6 * run {
+				emit(intPair{Key: n / run % 5, Value: n / run})
+			}
+			return nil
+		}), whorl.Format("csv"), whorl.FolderPer("key"))
+		return nil
+	})
+	want := map[string]string{}
+	for day := range 6 {
+		want[fmt.Sprintf("key=%d/part-0000%d.csv", day%5, day/5)] = "value\n" + strings.Repeat(fmt.Sprintln(day), run)
+	}
+	wantFiles(t, want)(whorltest.Try(t, job, whorltest.Case{Quick: true}))
+}
+
 func TestATaskWritesOnePartForEachPartition(t *testing.T) {
 	job := flowJob(func(p *whorl.Plan, numbers whorl.Dataset[int]) {
 		pairs := mapEach(p, numbers, func(_ *whorl.Task, n int) intPair { return intPair{Key: n % 11, Value: n} })

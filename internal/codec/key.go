@@ -125,17 +125,15 @@ func (k *Key[K]) Append(buf []byte, v *K) []byte {
 // Short returns the encoding of *v as two little-endian words and its size, which spares a hash table the
 // way through memory. It gives up past 15 bytes, and at a time or a string of over 8.
 func (k *Key[K]) Short(v *K) (low, high uint64, size int, ok bool) {
-	for _, part := range k.parts {
+	for i := range k.parts {
+		part := &k.parts[i]
 		p, word, n := unsafe.Add(unsafe.Pointer(v), part.offset), uint64(0), part.size
 		switch {
-		case part.kind == keySigned && n == 8:
-			word = bits.ReverseBytes64(*(*uint64)(p) ^ signBit)
-		case part.kind < keyTime:
-			word = bits.ReverseBytes64(part.load(p)) & (1<<uint(8*n) - 1)
-		case part.kind == keyTime || len(*(*string)(p)) > 8:
-			return 0, 0, 0, false
-		default:
+		case part.kind > keyTime:
 			text := *(*string)(p)
+			if len(text) > 8 {
+				return 0, 0, 0, false
+			}
 			for i := len(text) - 1; i >= 0; i-- {
 				if text[i] == 0 { // it may need escaping
 					return 0, 0, 0, false
@@ -146,6 +144,14 @@ func (k *Key[K]) Short(v *K) (low, high uint64, size int, ok bool) {
 			if part.kind < keyLastString {
 				n += 2
 			}
+		case part.kind == keySigned && n == 8:
+			word = bits.ReverseBytes64(*(*uint64)(p) ^ signBit)
+		case part.kind == keySigned && n == 4:
+			word = uint64(bits.ReverseBytes32(*(*uint32)(p) ^ 1<<31))
+		case part.kind == keyTime:
+			return 0, 0, 0, false
+		default:
+			word = bits.ReverseBytes64(part.load(p)) & (1<<uint(8*n) - 1)
 		}
 		if shift := uint(8*size) & 63; size < 8 {
 			low, high = low|word<<shift, word>>1>>(63-shift)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -279,19 +280,25 @@ func (r *Reader) parquetBatches(ctx context.Context, p piece, q request, b *batc
 
 // rowGroup reads some leaves of one row group side by side.
 type rowGroup struct {
-	leaves []*node
+	leaves []leafReader
 	// cells is about how many values a row has in them.
 	cells int
 }
 
+// idleGroups keeps readers for their buffers, since clearing fresh ones for each row group costs as much as decoding.
+var idleGroups = sync.Pool{New: func() any { return &rowGroup{} }}
+
 func (f *parquetFile) openGroup(g int, nodes []*node) *rowGroup {
-	group := &rowGroup{}
+	var leaves []*node
 	for _, n := range nodes {
-		group.leaves = n.appendLeaves(group.leaves)
+		leaves = n.appendLeaves(leaves)
 	}
-	for _, n := range group.leaves {
+	group, _ := idleGroups.Get().(*rowGroup)
+	group.leaves, group.cells = slices.Grow(group.leaves[:0], len(leaves))[:len(leaves)], 0
+	for i, n := range leaves {
 		chunk := &f.RowGroups[g].Columns[n.leaf].MetaData
-		n.reader = newLeafReader(f, n, chunk, min(max(16<<20/len(group.leaves), 4<<10), 1<<20))
+		n.reader = &group.leaves[i]
+		n.reader.open(f, n, chunk, min(max(16<<20/len(leaves), 4<<10), 1<<20))
 		if n.rep == 0 {
 			n.perRow = 1
 		} else if chunk.NumValues != f.RowGroups[g].NumRows*int64(n.perRow) {
@@ -302,26 +309,24 @@ func (f *parquetFile) openGroup(g int, nodes []*node) *rowGroup {
 	return group
 }
 
-func (g *rowGroup) read(rows int) error {
-	for _, n := range g.leaves {
-		if err := n.reader.read(rows); err != nil {
-			return err
-		}
+func (g *rowGroup) read(rows int) (err error) {
+	for i := 0; i < len(g.leaves) && err == nil; i++ {
+		err = g.leaves[i].read(rows)
 	}
-	return nil
+	return err
 }
 
-func (g *rowGroup) skip(rows int64) error {
-	for _, n := range g.leaves {
-		if err := n.reader.skip(rows, rowsPerBatch(g.cells)); err != nil {
-			return err
-		}
+func (g *rowGroup) skip(rows int64) (err error) {
+	for i := 0; i < len(g.leaves) && err == nil; i++ {
+		err = g.leaves[i].skip(rows, rowsPerBatch(g.cells))
 	}
-	return nil
+	return err
 }
 
 func (g *rowGroup) close() {
-	for _, n := range g.leaves {
-		n.reader.release()
+	for i := range g.leaves {
+		l := &g.leaves[i]
+		l.file, l.node, l.chunk, l.dictionary, l.plain = nil, nil, chunkReader{}, table.Column{}, table.Column{}
 	}
+	idleGroups.Put(g)
 }

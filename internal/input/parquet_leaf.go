@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go/format"
@@ -30,29 +29,19 @@ type leafReader struct {
 	out table.Column
 }
 
-// idleLeaves keeps readers for their buffers, since clearing fresh ones for each row group costs as much as decoding.
-var idleLeaves = sync.Pool{New: func() any { return &leafReader{} }}
-
-func newLeafReader(f *parquetFile, n *node, chunk *format.ColumnMetaData, buffer int) *leafReader {
+// open starts on a chunk, with the buffers of the last one.
+func (l *leafReader) open(f *parquetFile, n *node, chunk *format.ColumnMetaData, buffer int) {
 	start := chunk.DataPageOffset
 	if at := chunk.DictionaryPageOffset; at > 0 && at < start {
 		start = at
 	}
-	l, _ := idleLeaves.Get().(*leafReader)
 	buffer = int(min(int64(buffer), chunk.TotalCompressedSize))
 	if l.src == nil || l.src.Size() < buffer {
-		l.src = bufio.NewReaderSize(nil, buffer)
+		l.src = bufio.NewReaderSize(nil, buffer+buffer/8) // the next chunk may be a little larger
 	}
 	l.chunk = chunkReader{SectionReader: io.NewSectionReader(f, start, chunk.TotalCompressedSize)}
 	l.src.Reset(&l.chunk)
 	l.file, l.node, l.codec, l.left, l.count, l.at = f, n, chunk.Codec, chunk.NumValues, 0, 0
-	return l
-}
-
-func (l *leafReader) release() {
-	l.chunk = chunkReader{}
-	l.file, l.node, l.dictionary, l.plain = nil, nil, table.Column{}, table.Column{}
-	idleLeaves.Put(l)
 }
 
 // skip passes over the first rows, without decoding the pages that it can count.

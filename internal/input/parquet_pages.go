@@ -42,8 +42,8 @@ type pageReader struct {
 	indices            []int32
 	plain              table.Column
 
-	packed, unpacked []byte
-	widened          []int64
+	packed, copied, unpacked []byte
+	widened                  []int64
 }
 
 // chunkReader reads little at a time while it is peeking at the headers of pages that may be passed over.
@@ -84,8 +84,7 @@ func (p *pageReader) nextPage(skip int64) (passed int64, err error) {
 			return 0, needsMemory(p.file.name+": a page of column "+printable(p.node.Name), 2*size, p.file.budget, "raise --memory, or write smaller pages")
 		}
 		p.chunk.peeking = false
-		p.packed = slices.Grow(p.packed[:0], int(h.CompressedPageSize)+64)[:h.CompressedPageSize] // decoders may load past the end
-		if _, err := io.ReadFull(p.src, p.packed); err != nil {
+		if err := p.readPage(&h); err != nil {
 			return 0, err
 		}
 		if h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(p.packed) {
@@ -104,6 +103,20 @@ func (p *pageReader) nextPage(skip int64) (passed int64, err error) {
 			return 0, err
 		}
 	}
+}
+
+// readPage sets packed. Bytes that are only to be decompressed stay in the buffer.
+func (p *pageReader) readPage(h *format.PageHeader) (err error) {
+	size := int(h.CompressedPageSize)
+	if size <= p.src.Buffered() && p.codec != format.Uncompressed && h.Type != format.DataPageV2 {
+		p.packed, _ = p.src.Peek(size)
+		_, err = p.src.Discard(size)
+		return err
+	}
+	p.copied = slices.Grow(p.copied[:0], size+64)[:size] // decoders may load past the end
+	p.packed = p.copied
+	_, err = io.ReadFull(p.src, p.packed)
+	return err
 }
 
 func (p *pageReader) decodePage(h *format.PageHeader) (err error) {

@@ -44,11 +44,21 @@ func (b Binding) Choose(o *Options) {
 	}
 }
 
-// Records passes on each row as a T, which is the binding's type. The pointer is valid during the call.
-func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(*T) error) error {
-	if emitMap, ok := any(emit).(func(*map[string]string) error); ok && binding.format != "json" {
+// Run is one or more consecutive rows. Whoever takes them keeps At on the row in hand, which an error or a panic then names.
+type Run[T any] struct {
+	Rows []T
+	At   int
+}
+
+// Records passes on the rows as values of T, which is the binding's type. A run is valid during the call.
+func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(*Run[T]) error) error {
+	var run Run[T]
+	if maps, ok := any(&run).(*Run[map[string]string]); ok && binding.format != "json" {
 		r.Borrow = true // rowMap copies
-		return r.Fields(ctx, func(cells []string) error { return emitMap(new(r.rowMap(cells))) })
+		return r.Fields(ctx, func(cells []string) error {
+			maps.Rows = append(maps.Rows[:0], r.rowMap(cells))
+			return emit(&run)
+		})
 	}
 	filler, row := &table.Filler{Format: binding.format}, &table.Column{Type: table.Type{Kind: table.Struct}}
 	var types []*table.Type
@@ -76,13 +86,9 @@ func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(*
 				}
 			})
 			return r.eachRun(b, func(from, to int) error {
-				for i, place := range b.places[from:to] {
-					r.at = place
-					if err := emit(&values[from+i]); err != nil {
-						return err
-					}
-				}
-				return nil
+				run = Run[T]{Rows: values[from:to]}
+				defer func() { r.at = b.places[from+run.At] }()
+				return emit(&run)
 			}, nil)
 		})
 	})

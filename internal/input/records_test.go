@@ -28,7 +28,7 @@ func readAs[T any](t testing.TB, in Input, format string, opt Options) (rows []T
 		return nil, err
 	}
 	err = eachSplit(in, p, func(r *Reader) error {
-		return Records(t.Context(), r, b, func(row *T) error { rows = append(rows, *row); return nil })
+		return Records(t.Context(), r, b, func(run *Run[T]) error { rows = append(rows, run.Rows...); return nil })
 	})
 	return rows, err
 }

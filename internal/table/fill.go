@@ -158,9 +158,10 @@ func (f *Filler) fillPointers(c *Column, to slots, bad Bad) {
 	_, values := newSlots(to.typ.Elem(), c.Len, to.declared)
 	values.optional = true
 	f.fill(c, values, bad)
-	for i := range c.Len {
-		if !c.IsNull(i) {
-			*(*unsafe.Pointer)(to.at(i)) = values.at(i)
+	pointer, value, nulls := to.base, values.base, c.Null
+	for i := range uintptr(c.Len) {
+		if i >= uintptr(len(nulls)) || !nulls[i] {
+			*(*unsafe.Pointer)(unsafe.Add(pointer, i*to.stride)) = unsafe.Add(value, i*values.stride)
 		}
 	}
 }

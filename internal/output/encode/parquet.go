@@ -35,7 +35,9 @@ type parquetWriter struct {
 	pages   pageEncoder
 	columns []Column
 	leaves  []leafWriter
-	value   scalar
+	// firstLeaves has each column's first.
+	firstLeaves []*leafWriter
+	value       scalar
 
 	// unchecked is about the bytes since the last look, and rows counts those of the open row group.
 	unchecked       int
@@ -63,22 +65,37 @@ func newParquet(to io.Writer, columns []Column, o Options) (*parquetWriter, erro
 		w.leaves = append(w.leaves, newLeafWriter(leaf))
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
+	for i, leaf := range w.leaves {
+		if i == 0 || leaf.Path[0] != w.leaves[i-1].Path[0] {
+			w.firstLeaves = append(w.firstLeaves, &w.leaves[i])
+		}
+	}
 	_, err := io.WriteString(&w.file, magic)
 	return w, err
 }
 
-func (w *parquetWriter) Write() (err error) {
-	leaf := 0
+func (w *parquetWriter) Write() error {
 	for i := range w.columns {
 		c := &w.columns[i]
-		if w.addPlain(&c.plain, &w.leaves[leaf]) {
-			leaf++
+		p, to := &c.plain, w.firstLeaves[i]
+		at := p.at
+		if at != nil && p.isPointer {
+			at = *(*unsafe.Pointer)(at)
+		}
+		// Most values go straight from the record's memory. The others need converting or refusing.
+		switch {
+		case at != nil && p.size == 8 && *(*int64)(at) <= p.most && *(*int64)(at) >= -p.most:
+			to.values = binary.LittleEndian.AppendUint64(to.values, *(*uint64)(at))
+		case at != nil && p.size == 4:
+			to.values = binary.LittleEndian.AppendUint32(to.values, *(*uint32)(at))
+		case at != nil && p.size == 0 && to.addKnown(*(*string)(at)):
+		default:
+			if _, err := w.add(&c.node, c.value(), position{leaf: to.ColumnIndex}); err != nil {
+				return c.blame(err)
+			}
 			continue
 		}
-		leaf, err = w.add(&c.node, c.value(), position{leaf: leaf})
-		if err != nil {
-			return c.blame(err)
-		}
+		to.addLevels(0, to.MaxDefinitionLevel)
 	}
 	w.rows++
 	w.unchecked += 8 * len(w.columns)
@@ -86,34 +103,6 @@ func (w *parquetWriter) Write() (err error) {
 		return nil
 	}
 	return w.check()
-}
-
-// addPlain adds a value straight from the record's memory. It declines one that needs converting or refusing.
-func (w *parquetWriter) addPlain(p *plainValue, to *leafWriter) bool {
-	at := p.at
-	if at != nil && p.isPointer {
-		at = *(*unsafe.Pointer)(at)
-	}
-	switch {
-	case at == nil:
-		return false
-	case p.size == 4:
-		to.values = binary.LittleEndian.AppendUint32(to.values, *(*uint32)(at))
-	case p.size == 8:
-		n := *(*int64)(at)
-		if n > p.most || n < -p.most {
-			return false
-		}
-		to.values = binary.LittleEndian.AppendUint64(to.values, uint64(n))
-	default:
-		index, known := to.dictionary[*(*string)(at)]
-		if !known {
-			return false
-		}
-		to.indices = append(to.indices, index)
-	}
-	to.addLevels(0, to.MaxDefinitionLevel)
-	return true
 }
 
 // check ends the pages that are full, and the row group if it is.

@@ -44,6 +44,8 @@ type leafWriter struct {
 	dictionary map[string]int32
 	words      []byte
 	wordCount  int32
+	// recent has some of its short texts by their hash, which is quicker than the map.
+	recent [64]shortText
 
 	// pages holds the chunk's finished pages, which chunk describes.
 	pages []byte
@@ -51,6 +53,12 @@ type leafWriter struct {
 	// least and most are the chunk's bounds in plain form, unless it is unbounded.
 	least, most []byte
 	unbounded   bool
+}
+
+type shortText struct {
+	// word is its bytes below a bit that marks its start.
+	word  uint64
+	index int32
 }
 
 func newLeafWriter(column parquet.LeafColumn) leafWriter {
@@ -64,7 +72,7 @@ func (l *leafWriter) startChunk() {
 	l.chunk = format.ColumnMetaData{Type: l.physical, PathInSchema: l.Path, Encoding: []format.Encoding{format.Plain, format.RLE}}
 	l.pages, l.words, l.wordCount, l.least, l.most, l.unbounded = l.pages[:0], l.words[:0], 0, nil, nil, false
 	if l.Node.Encoding() == &parquet.RLEDictionary {
-		l.dictionary = map[string]int32{}
+		l.dictionary, l.recent = map[string]int32{}, [64]shortText{}
 	}
 }
 
@@ -78,11 +86,27 @@ func (l *leafWriter) addLevels(repetition, definition int) {
 	}
 }
 
+// addKnown adds a text if the dictionary has it.
+func (l *leafWriter) addKnown(text string) bool {
+	word := uint64(1)
+	for i := 0; i < len(text) && len(text) < 8; i++ {
+		word = word<<8 | uint64(text[i])
+	}
+	recent := &l.recent[word*0x9E3779B97F4A7C15>>58]
+	if recent.word != word || word == 1 || l.dictionary == nil {
+		index, known := l.dictionary[text]
+		if !known {
+			return false
+		}
+		*recent = shortText{word, index}
+	}
+	l.indices = append(l.indices, recent.index)
+	return true
+}
+
 func (l *leafWriter) addText(text string) {
-	index, known := l.dictionary[text]
 	switch {
-	case known:
-		l.indices = append(l.indices, index)
+	case l.addKnown(text):
 		return
 	case l.dictionary == nil:
 		l.values = appendSized(l.values, text)

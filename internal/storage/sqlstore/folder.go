@@ -18,7 +18,7 @@ import (
 const (
 	bufferSize = 256 << 10
 	directSize = 32 << 10 // a write this large is not worth buffering
-	writeback  = 4 << 20  // how much of a durable file goes to the disk at a time
+	writeback  = 1 << 20  // how much of a durable file goes to the disk at a time
 )
 
 // Folder is the Files in a directory. Each file is closed before any other process
