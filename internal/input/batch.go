@@ -145,7 +145,7 @@ func (b *batch) texts(c int) []string {
 // eachRun calls good for each run of good rows, in order, and deals with the
 // bad rows between. It calls skipped, if set, for those that are left out.
 func (r *Reader) eachRun(b *batch, good func(from, to int) error, skipped func(row int)) error {
-	if r.sampler != nil && skipped == nil { // a matrix, which notes skipped rows, is sampled once it is whole
+	if r.sampler != nil {
 		good = r.sampler.rows(good)
 	}
 	from := 0
@@ -163,7 +163,7 @@ func (r *Reader) eachRun(b *batch, good func(from, to int) error, skipped func(r
 		if err := r.badRow(b.faults[to]); err != nil {
 			return err
 		}
-		if skipped != nil && !r.Check {
+		if skipped != nil && !r.Check && r.sampler.draw() {
 			skipped(to)
 		}
 	}

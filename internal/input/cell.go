@@ -1,6 +1,7 @@
 package input
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,7 +19,7 @@ const (
 	empty      kind = iota
 	missing         // NA, NaN, Inf, #N/A and the like
 	words           // anything else that is no number
-	round           // 12.0: a tally counts it here too, beside its own kind
+	fraction        // no cell's kind: a tally notes here that some number is not whole
 	decorated       // $5 or 12%: meant as a number, but not read as one
 	boolean         // true or false
 	code            // an integer that would lose its form as one, such as 007
@@ -127,8 +128,10 @@ func isNumeric(k table.Kind) bool { return k >= table.Bool && k <= table.Decimal
 // count takes in a cell of a kind.
 func (t *tally) count(k kind, cell string) {
 	t[k]++
-	if (k == withPoint || k == withComma) && hasSuffix(strings.TrimRight(cell, "0"), ".", ",") {
-		t[round]++
+	if k >= withPoint && t[fraction] == 0 {
+		if x, _ := (table.Style{Comma: k == withComma || k == maybeComma}).Parse(cell); x != math.Trunc(x) {
+			t[fraction]++
+		}
 	}
 }
 

@@ -108,11 +108,11 @@ func (c *cutter) cutRow(text string) error {
 	case d.isBlank(c.cells, text):
 		return nil
 	case filled > table.MaxColumns:
-		c.reject(c.Rows, -1, fmt.Sprintf("the row has more than %d columns, which is the limit", table.MaxColumns))
+		c.reject(c.Rows, -1, fmt.Sprintf("the row has more than %d columns, which is the limit; check that it has its line breaks", table.MaxColumns))
 	case len(c.cells) < c.least || filled > l.Width && !l.Graph.Ragged:
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has %s, not %d: %s", plural(len(c.cells), "column"), l.Width, table.Show(trimBlanks(text))))
 	case c.header != nil && (c.cells[0] == c.header[0] || hasPrefix(text, bom)) && len(c.cells) >= l.Width && slices.Equal(c.cells[1:l.Width], c.header[1:]):
-		c.reject(c.Rows, -1, "the row repeats the header, as when files are joined with cat")
+		c.reject(c.Rows, -1, "the row repeats the header, as when files are joined with cat; delete it, or give the files one by one")
 	case !d.QuotesAll && strings.Contains(text, `""`):
 		c.markQuoted(d.fields(nil, text))
 	}

@@ -34,8 +34,6 @@ type sample struct {
 	counting bool
 	// doubtful is a cell like 1,234 from each column that has one.
 	doubtful map[int]string
-	// fractional marks the columns of an edge list that hold a number which is not whole.
-	fractional map[int]bool
 	// titles is the number of rows above the table.
 	titles int
 	// declaredIndex names the columns that the file declares to be its rows' labels.
@@ -168,7 +166,7 @@ func quotesAll(text string) bool {
 var libSVM = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A\s*\S+(\s+(qid|\d+):[-+.\deE]+)+\s*(#.*\s*)?\z`) })
 
 func tooWide(name string) error {
-	return badf("%s has more than %d columns, which is the limit", name, table.MaxColumns)
+	return badf("%s has more than %d columns, which is the limit; check its line breaks, or save fewer columns", name, table.MaxColumns)
 }
 
 // addStored adds a column of a file that is not delimited text, with what was seen in it.

@@ -146,7 +146,7 @@ func (p *Plan) chooseEnds(all *union, excluded map[int]bool) error {
 		l.Use = slices.DeleteFunc(upTo(l.Width), func(c int) bool { return excluded[c] || l.Width > 2 && all.isIndex(c) })
 	}
 	if len(l.Use) < 2 {
-		return errors.New("an edge list needs two columns")
+		return errors.New("fewer than two columns are left for an edge's ends; choose them with --columns")
 	}
 	l.Use = l.Use[:2]
 	if l.Width > 2+len(l.Weight) || l.Use[0] != 0 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"time"
@@ -112,6 +113,9 @@ func (r *Reader) advice() (text string) {
 	case r.Plan.Numbers && r.Faults[0].Column > 0:
 		text += "; most rows are bad, so correct the column or leave it out with --exclude"
 	}
+	if text == "" && !strings.Contains(r.Faults[0].Why, "; ") { // which would be its own advice
+		return "; correct the file"
+	}
 	return text
 }
 
@@ -161,19 +165,28 @@ const wholeFile = -1
 // explain words faults, which are in input order, reading each file once to count its lines.
 func (r *Reader) explain(ctx context.Context, faults []Fault) []string {
 	texts := make([]string, len(faults))
+	var text *stream
 	var lines lineCounter
-	defer lines.close()
+	var err error
 	for i, f := range faults {
 		place, source := r.Files[f.File].Name, r.Plan.Sources[f.File]
 		if r.Plan.Layouts != nil && r.Plan.Layouts[source.Layout].Format >= Parquet {
 			place += fmt.Sprintf(", row %d", f.Offset+1)
 		} else if f.Offset != wholeFile {
 			if i == 0 || faults[i-1].File != f.File {
-				lines.close()
 				lines = lineCounter{}
-				lines.text, lines.err = openText(ctx, r.Input, r.Files[f.File], f.Offset+peekSize)
+				if text, err = openText(ctx, r.Input, r.Files[f.File], f.Offset+peekSize); err == nil {
+					defer text.Close()
+				}
 			}
-			place += ", " + lines.place(f.Offset)
+			if err == nil {
+				_, err = io.CopyN(&lines, text, f.Offset-lines.bytes)
+			}
+			if err == nil {
+				place += fmt.Sprintf(", line %d", lines.breaks+1)
+			} else {
+				place += fmt.Sprintf(", byte %d", f.Offset)
+			}
 		}
 		if f.Column > 0 {
 			place += fmt.Sprintf(", column %d", f.Column)
@@ -194,7 +207,7 @@ func (r *Reader) ListSkipped(ctx context.Context, count, rows int, faults []Faul
 	}
 	lines := r.explain(ctx, faults)
 	if 2*count > rows {
-		return "", badf("--skip-bad-rows would leave out %d of %d rows, which is most of the table. The first is %s", count, rows, lines[0])
+		return "", badf("--skip-bad-rows would leave out %d of %d rows, which is most of the table, so correct them or how they are read. The first is %s", count, rows, lines[0])
 	}
 	if count > len(faults) {
 		lines = append(lines, fmt.Sprintf("and %d more", count-len(faults)))
@@ -202,30 +215,10 @@ func (r *Reader) ListSkipped(ctx context.Context, count, rows int, faults []Faul
 	return "skipped " + plural(count, "bad row") + ":\n  " + strings.Join(lines, "\n  "), nil
 }
 
-type lineCounter struct {
-	text       *stream
-	err        error
-	pos, lines int64
-}
+// lineCounter counts the line breaks in what is written to it.
+type lineCounter struct{ bytes, breaks int64 }
 
-func (c *lineCounter) place(offset int64) string {
-	for c.err == nil && c.pos < offset {
-		var text []byte
-		text, c.err = c.text.Peek(int(min(offset-c.pos, int64(c.text.Size()))))
-		if c.err == nil {
-			c.lines += int64(bytes.Count(text, []byte("\n")))
-			c.pos += int64(len(text))
-			_, c.err = c.text.Discard(len(text))
-		}
-	}
-	if c.err != nil {
-		return fmt.Sprintf("byte %d", offset)
-	}
-	return fmt.Sprintf("line %d", c.lines+1)
-}
-
-func (c *lineCounter) close() {
-	if c.text != nil {
-		c.text.Close()
-	}
+func (c *lineCounter) Write(text []byte) (int, error) {
+	c.bytes, c.breaks = c.bytes+int64(len(text)), c.breaks+int64(bytes.Count(text, []byte("\n")))
+	return len(text), nil
 }

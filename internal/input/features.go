@@ -47,7 +47,7 @@ func (u *union) whyLeftOut(c int) string {
 		return asEmpty
 	case !t.numeric():
 		return asText
-	case t[integer]+t[code]+t[round] == t.numbers() && !inVector && isID(u.layout.Names[c]),
+	case t[fraction]+t[decorated]+t[boolean] == 0 && !inVector && isID(u.layout.Names[c]),
 		c == 0 && u.layout.Names[c] == "id" && u.layout.Width > 1: // also accession numbers such as 83332.12
 		return asID
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -121,7 +122,7 @@ func TestWhatWouldBeMisreadIsRefused(t *testing.T) {
 
 func TestEveryTaskNamesTheFirstBadRow(t *testing.T) {
 	in := cutAt(inputOf(t, "x,y\n"+strings.Repeat(strings.Repeat("1,2\n", 50)+"3,oops\n", 4)), 100)
-	for hasFlags, advice := range map[bool]string{true: "; --skip-bad-rows leaves such rows out", false: ""} {
+	for hasFlags, advice := range map[bool]string{true: "; --skip-bad-rows leaves such rows out", false: "; correct the file"} {
 		p, err := PlanTable(t.Context(), in, Options{Numbers: true, HasFlags: hasFlags})
 		must(t, err)
 		failures := 0
@@ -135,6 +136,37 @@ func TestEveryTaskNamesTheFirstBadRow(t *testing.T) {
 		if failures != 4 {
 			t.Errorf("%d splits failed, want 4", failures)
 		}
+	}
+}
+
+func TestASampleKeepsCellsBesideTheirRows(t *testing.T) {
+	text := "x,y\n"
+	for i := range 1000 {
+		text += fmt.Sprintf("%d,%s\n", i, []string{"1", "2", "3", "oops"}[i%4])
+	}
+	in := inputOf(t, text)
+	var drawn []string
+	for _, keep := range []string{"", "x"} { // without kept cells, most rows take the quick way
+		p, err := PlanTable(t.Context(), in, Options{Numbers: true, Columns: "x,y", Keep: keep, SkipBadRows: true})
+		must(t, err)
+		m, err := (&Reader{Input: in, Plan: p, Sample: Sample{Fraction: 0.2, Seed: 1}}).Matrix(t.Context(), 1<<20)
+		must(t, err)
+		if m.Rows < 100 || m.Rows > 200 || len(m.Skipped) < 25 || len(m.Skipped) > 75 || len(m.KeptText) != m.KeptCols*(m.Rows+len(m.Skipped)) {
+			t.Fatalf("drew %d good and %d bad rows, with %d kept cells", m.Rows, len(m.Skipped), len(m.KeptText))
+		}
+		drawn = append(drawn, fmt.Sprint(m.Data, m.Skipped))
+		row := 0
+		for i, cell := range m.KeptText {
+			if !slices.Contains(m.Skipped, i) {
+				if x := fmt.Sprint(m.Data[2*row]); x != cell {
+					t.Fatalf("row %d is %s, and its kept cell %s", row, x, cell)
+				}
+				row++
+			}
+		}
+	}
+	if drawn[0] != drawn[1] {
+		t.Error("keeping a column changed the sample")
 	}
 }
 

@@ -107,7 +107,7 @@ func isVersion(info fs.FileInfo, version string) bool {
 // no longer the version that was found.
 func (f File) Open(ctx context.Context, store *storage.Store, offset, length int64) (io.ReadCloser, error) {
 	if !f.found && f.Private(store) { // no submitter stores such a file
-		return nil, sourceError{badf("%s is a local file or on a host outside Azure Storage and S3, and with remote storage workers read only blobs and the shared folder", f.Name)}
+		return nil, sourceError{badf("%s is a local file or on a host outside Azure Storage and S3, and with remote storage workers read only blobs and the shared folder; submit the job again, which copies the file", f.Name)}
 	}
 	if length < 0 || length > f.Size-offset {
 		length = max(f.Size-offset, 0)
@@ -154,9 +154,9 @@ func (f File) explain(err error) error {
 	case errors.Is(err, storage.ErrConflict):
 		err = badf("%s changed after the job was submitted; submit the job again", f.Name)
 	case errors.Is(err, storage.ErrNotFound), errors.Is(err, fs.ErrNotExist):
-		err = badf("%s was removed after the job was submitted", f.Name)
+		err = badf("%s was removed after the job was submitted; submit the job again", f.Name)
 	case errors.Is(err, storage.ErrDenied), errors.Is(err, fs.ErrPermission):
-		err = badf("cannot read %s: %w", f.Name, err)
+		err = badf("cannot read %s: %w; give the worker's user or identity the right to read it", f.Name, err)
 	default:
 		err = fmt.Errorf("read %s: %w", f.Name, err)
 	}

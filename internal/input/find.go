@@ -135,9 +135,9 @@ func (w *walker) add(ctx context.Context, name string, parents []fs.FileInfo) er
 		}
 		return err
 	case !info.IsDir():
-		return badf("%s is neither a regular file nor a folder", name)
+		return badf("%s is neither a regular file nor a folder; to read a pipe, send it to standard input and give - as the input", name)
 	case slices.ContainsFunc(parents, func(p fs.FileInfo) bool { return os.SameFile(p, info) }):
-		return badf("%s is a link to a folder that holds it", name)
+		return badf("%s is a link to a folder that holds it; remove the link, or name the files with a glob", name)
 	}
 	entries, err := os.ReadDir(name)
 	if err != nil {

@@ -82,7 +82,7 @@ func (s *sample) passMatrixMarket(start int, opt *Options) (int, error) {
 	banner, _, _ := strings.Cut(s.text[start:], "\n")
 	kind := strings.Fields(strings.ToLower(banner))
 	if !opt.Edges || !slices.Contains(kind, "coordinate") || len(kind) != 5 || kind[4] != "general" && kind[4] != "symmetric" {
-		return 0, badf("%s is a Matrix Market file, which is read only as a graph's edges, if it is a coordinate matrix that is general or symmetric", s.name)
+		return 0, badf("%s is a Matrix Market file, which is read only as a graph's edges, if it is a coordinate matrix that is general or symmetric; save it in that form, or as CSV or .npy", s.name)
 	}
 	s.layout.Graph.Mirrored = kind[4] == "symmetric"
 	for line := range strings.Lines(s.text[start:]) {
@@ -94,7 +94,7 @@ func (s *sample) passMatrixMarket(start int, opt *Options) (int, error) {
 		nodes, nodesErr := strconv.ParseUint(size[0], 10, 63)
 		entries, err := strconv.ParseUint(size[2], 10, 63)
 		if len(size) != 5 || size[0] != size[1] || errors.Join(nodesErr, err) != nil || nodes > maxDeclaredNodes {
-			return 0, badf("%s, line %d: %s is not the size of a square matrix of at most %d nodes", s.name, s.line(start-1), table.Show(trimBlanks(line)), maxDeclaredNodes)
+			return 0, badf("%s, line %d: %s is not the size of a square matrix of at most %d nodes; write its rows, columns and entries there", s.name, s.line(start-1), table.Show(trimBlanks(line)), maxDeclaredNodes)
 		}
 		s.source.Declared = Declared{Entries: int64(entries), Exact: true, Nodes: int64(nodes)}
 		break
@@ -105,14 +105,6 @@ func (s *sample) passMatrixMarket(start int, opt *Options) (int, error) {
 // checkEdges refuses rows of data that are a graph in another form than an edge list.
 func (s *sample) checkEdges(rows []record, opt *Options) error {
 	g := &s.layout.Graph
-	s.fractional = map[int]bool{}
-	for _, row := range rows {
-		for c, cell := range row.cells {
-			if x, ok := (table.Style{}).Parse(cell); ok && x != float64(int64(x)) {
-				s.fractional[c] = true
-			}
-		}
-	}
 	g.Ragged = g.Ragged || opt.Columns != ""
 	if g.Ragged || len(rows) == 0 {
 		return nil
@@ -160,7 +152,7 @@ func (s *sample) adoptGraph(undirected bool) {
 	g.Mirrored = g.Mirrored || undirected
 	g.Edges, g.Whole = true, true
 	for _, c := range s.layout.Use[:2] {
-		g.Whole = g.Whole && s.columns[c][words] == 0 && !s.fractional[c]
+		g.Whole = g.Whole && s.columns[c][words]+s.columns[c][fraction] == 0
 		if s.columns[c].numeric() && s.columns[c][words] == 0 {
 			g.Numbered = append(g.Numbered, c)
 		}

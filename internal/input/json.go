@@ -41,7 +41,7 @@ func (s *sample) detectJSON(start int, opt *Options) (bool, error) {
 		}
 	}
 	if s.rows == 0 && (hasPrefix(first, `{"`) || opt.JSON && first != "") {
-		return true, badf("%s, line %d: not valid JSON, or not an object: %s", s.name, s.line(len(s.text)-len(text)), table.Show(first))
+		return true, badf("%s, line %d: not valid JSON, or not an object: %s; %s", s.name, s.line(len(s.text)-len(text)), table.Show(first), jsonAdvice)
 	} else if s.rows == 0 {
 		return opt.JSON, nil
 	}
@@ -215,7 +215,7 @@ func (r *Reader) jsonBatches(ctx context.Context, p piece, q request, b *batch, 
 			b.Rows = len(lines)
 			for row := 0; row < b.Rows && root.children == nil; row++ { // nothing else would check the line
 				if !table.EachItem(lines[row], nil) {
-					b.reject(row, -1, "not valid JSON: "+table.Show(lines[row]))
+					b.reject(row, -1, table.NotJSON(lines[row]).Error())
 					lines[row] = ""
 				}
 			}

@@ -74,7 +74,7 @@ func (in Input) passes(f File) (bool, error) {
 		folders := foldersOf(f.Name)
 		at := slices.IndexFunc(folders, func(f folder) bool { return table.NewIndex([]string{f.name}).Find(filter.Name) != nil })
 		if at < 0 {
-			return false, badf("the job chooses partitions by %s, but %s is in no folder named %s=VALUE", table.Show(filter.Name), f.Name, filter.Name)
+			return false, badf("the job chooses partitions by %s, but %s is in no folder named %s=VALUE; move the file into one, or leave it out of the input", table.Show(filter.Name), f.Name, filter.Name)
 		} else if !filter.Keep(folders[at].value) {
 			return false, nil
 		}

@@ -210,7 +210,7 @@ func (l *Layout) find(spec string) ([]int, error) {
 func (l *Layout) named(index *table.Index, names ...string) (int, error) {
 	switch found, name := index.Find(names...), table.Show(names[len(names)-1]); {
 	case names[0] == "":
-		return 0, errors.New("the list of columns has an empty entry")
+		return 0, errors.New("the list of columns has an empty entry; remove the spare comma")
 	case found == nil && !l.Header:
 		return 0, fmt.Errorf("there is no column %s, since no header was found; choose by number, or pass --header", name)
 	case found == nil:

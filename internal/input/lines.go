@@ -82,7 +82,7 @@ func (r *Reader) Documents(ctx context.Context, emit func(name string, data []by
 		r.report(r.fraction())
 		r.base, r.inside = wholeFile, true
 		if data.Len() > maxDocument {
-			return r.fail(ctx, 0, "a file that is read whole may hold at most 1 GiB")
+			return r.fail(ctx, 0, "a file that is read whole may hold at most 1 GiB; cut it into smaller files, or read it by lines")
 		}
 		return emit(f.Name, data.Bytes())
 	})
@@ -126,17 +126,17 @@ func (r *Reader) sequence(ctx context.Context, record string, emit func(id, desc
 		case titled && r.at == start:
 			title = strings.Clone(trimBlanks(text[1:]))
 			if title == "" {
-				return r.fail(ctx, 0, "the sequence has no id after its >")
+				return r.fail(ctx, 0, "the sequence has no id after its >; give it one")
 			}
 		case text == "" || text[0] == ';':
 		case !titled:
-			return r.fail(ctx, 0, "this is not FASTA, whose records start with >: "+table.Show(text))
+			return r.fail(ctx, 0, "this is not FASTA, whose records start with >: "+table.Show(text)+"; add a title line above, or convert the file")
 		default:
 			for _, c := range []byte(text) {
 				if 'a' <= c|0x20 && c|0x20 <= 'z' || c == '*' || c == '-' || c == '.' {
 					letters = append(letters, c)
 				} else if !isBlank(c) {
-					return r.fail(ctx, 0, table.Show(string([]byte{c}))+" is not a letter of a sequence")
+					return r.fail(ctx, 0, table.Show(string([]byte{c}))+" is not a letter of a sequence; remove it, since only letters and * - . are")
 				}
 			}
 		}

@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -71,9 +70,6 @@ func (r *Reader) Matrix(ctx context.Context, limit int64) (*Matrix, error) {
 	})
 	if err != nil {
 		return nil, err
-	}
-	if r.sampler != nil {
-		m = r.sampler.matrix(m)
 	}
 	m.Data, m.Data32 = trimmed(m.Data), trimmed(m.Data32)
 	if !slices.Contains(m.KeptNull, true) {
@@ -145,7 +141,7 @@ func (b *builder) tooBig(size int64) error {
 	}
 	b.inside = false
 	if b.Budget == 0 {
-		return badf("%s: its numbers take more than the limit of %d MiB", b.Files[b.file].Name, b.limit>>20)
+		return badf("%s: its numbers take more than the limit of %d MiB; give a smaller table", b.Files[b.file].Name, b.limit>>20)
 	}
 	return needsMemory(b.Plan.Describe(b.Files, b.Split)+": parsed, this split", size, b.limit, advice)
 }
@@ -182,10 +178,15 @@ func (b *builder) add(ctx context.Context, rows *batch) error {
 		}
 	}
 	rows.readWeights(b.weights)
-	if err := cmp.Or(b.watch(ctx, rows), b.keep(rows)); err != nil {
+	if err := b.watch(ctx, rows); err != nil {
 		return err
 	}
-	return b.eachRun(rows, func(from, to int) error {
+	var kept []*table.Column
+	for _, c := range b.l.Keep {
+		kept = append(kept, rows.column(c))
+	}
+	err := b.eachRun(rows, func(from, to int) error {
+		b.keep(kept, from, to)
 		m.Rows += to - from
 		if b.Plan.Float32 {
 			m.Data32 = append(m.Data32, narrow[from*m.Cols:to*m.Cols]...)
@@ -196,7 +197,14 @@ func (b *builder) add(ctx context.Context, rows *batch) error {
 			m.Weights = append(m.Weights, b.weights[from:to]...)
 		}
 		return nil
-	}, func(int) { m.Skipped = append(m.Skipped, m.Rows+len(m.Skipped)) })
+	}, func(row int) {
+		b.keep(kept, row, row+1)
+		m.Skipped = append(m.Skipped, m.Rows+len(m.Skipped))
+	})
+	if size := *b.kept + 8*int64(len(m.Data)) + 4*int64(len(m.Data32)); size > b.limit && err == nil {
+		return b.tooBig(int64(float64(size) / min(max(b.fraction(), 0.01), 1)))
+	}
+	return err
 }
 
 // finiteVectors returns the batch's own numbers if they are just what the matrix needs, as embeddings are.
@@ -235,23 +243,13 @@ func (b *builder) watch(ctx context.Context, rows *batch) error {
 	return nil
 }
 
-// keep copies the kept cells of all rows, good or bad.
-func (b *builder) keep(rows *batch) error {
-	m, first := b.m, len(b.m.KeptText)
-	if len(b.l.Keep) == 0 || b.Check {
-		return nil
-	}
-	m.KeptText, m.KeptNull = append(m.KeptText, make([]string, rows.Rows*m.KeptCols)...), append(m.KeptNull, make([]bool, rows.Rows*m.KeptCols)...)
-	for i, c := range b.l.Keep {
-		column, isText := rows.column(c), b.Plan.Kept[i].Kind == table.Text
-		for row := range rows.Rows {
-			text, at := strings.Clone(column.Text(row)), first+row*m.KeptCols+i
-			m.KeptText[at], m.KeptNull[at] = text, column.IsMissing(row, isText)
+// keep copies the kept cells of some rows, good or bad.
+func (b *builder) keep(columns []*table.Column, from, to int) {
+	for row := from; row < to && columns != nil; row++ {
+		for i, column := range columns {
+			text := strings.Clone(column.Text(row))
+			b.m.KeptText, b.m.KeptNull = append(b.m.KeptText, text), append(b.m.KeptNull, column.IsMissing(row, b.Plan.Kept[i].Kind == table.Text))
 			*b.kept += int64(len(text)) + 17
 		}
 	}
-	if size := *b.kept + 8*int64(len(m.Data)) + 4*int64(len(m.Data32)); size > b.limit {
-		return b.tooBig(int64(float64(size) / min(max(b.fraction(), 0.01), 1)))
-	}
-	return nil
 }

@@ -62,9 +62,12 @@ func (b *builder) quick(block []byte, start int) (int, error) {
 		if next < 0 {
 			break
 		}
-		b.m.Data, start = b.m.Data[:n+b.m.Cols], next
-		b.m.Rows++
+		start = next
 		b.Rows++
+		if b.sampler == nil || b.sampler.draw() {
+			b.m.Data = b.m.Data[:n+b.m.Cols]
+			b.m.Rows++
+		}
 	}
 	return start, b.probeDone()
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -110,7 +109,7 @@ func guard(name, format string, call func() error) (err error) {
 			err = fmt.Errorf("%v", v)
 		}
 		if err != nil && !errors.As(err, new(sourceError)) && !errors.As(err, new(badInput)) {
-			err = badf("%s cannot be read as %s; it may be truncated or damaged: %w", name, format, err)
+			err = badf("%s cannot be read as %s; it may be truncated or damaged (%w), so copy or write it again", name, format, err)
 		}
 	}()
 	return call()
@@ -183,11 +182,8 @@ func (s *sample) addParquetColumns(f *parquetFile, parent *node, prefix string, 
 		}
 		seen := declared(stored.Type.Kind)
 		if opt.Numbers && n.Kind >= table.Float32 && n.Kind <= table.Decimal && isID(name) { // pandas stores ids among nulls as floats
-			seen[round] = 1
 			err = f.firstValues(n, func(c *table.Column) bool {
-				if x, _ := c.Float(0); !c.IsNull(0) && math.Abs(x-math.Trunc(x)) > 0 {
-					seen[round] = 0
-				}
+				seen.count(withPoint, c.Text(0))
 				return true
 			})
 		}

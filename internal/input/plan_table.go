@@ -111,7 +111,7 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 				return nil, badf("%s: %w", s.name, err)
 			}
 		case l.Format == Delimited && l.Header && (!all.layout.Header || slices.Max(all.layout.match(l)[:l.Width]) < 0):
-			return nil, badf("%s holds neither rows of data nor just the header of %s", s.name, lead.name)
+			return nil, badf("%s holds neither rows of data nor just the header of %s; remove it, or name the files to read with a glob", s.name, lead.name)
 		default:
 			s.layout = Layout{} // nothing to read
 		}
@@ -143,11 +143,11 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 func noRows(samples []*sample) error {
 	switch {
 	case len(samples) != 1:
-		return badf("none of the input's %d files has a row of numbers", len(samples))
+		return badf("none of the input's %d files has a row of numbers; check what wrote them", len(samples))
 	case samples[0].layout.Width == 0:
-		return badf("%s is empty", samples[0].name)
+		return badf("%s is empty; check what wrote it", samples[0].name)
 	default:
-		return badf("%s has a header but no rows of data", samples[0].name)
+		return badf("%s has a header but no rows of data; if that row is data, pass --no-header", samples[0].name)
 	}
 }
 
@@ -225,7 +225,7 @@ func unite(lead *sample, samples []*sample) *union {
 func (p *Plan) choose(all *union, opt *Options) error {
 	l := &all.layout
 	if opt.Edges && l.Width < 2 {
-		return errors.New("an edge list needs two columns, separated by white space or commas")
+		return errors.New("an edge list needs two columns, and it has one; name what separates them with --separator")
 	}
 	var errs [4]error
 	var excluded []int
@@ -237,7 +237,7 @@ func (p *Plan) choose(all *union, opt *Options) error {
 	switch {
 	case err != nil:
 	case len(l.Weight) > 1:
-		err = errors.New("--weights takes one column")
+		err = errors.New("--weights names several columns; choose one")
 	case opt.Columns != "":
 	case opt.Members != nil:
 		err = all.chooseMembers(opt)
@@ -255,9 +255,9 @@ func (p *Plan) choose(all *union, opt *Options) error {
 	case err != nil:
 		return err
 	case len(l.Use) == 0:
-		return errors.New("it has no column that is left to read")
+		return errors.New("it has no column that is left to read; leave fewer out with --exclude")
 	case opt.Members != nil && len(l.Use) != len(opt.Members):
-		return fmt.Errorf("--columns and --exclude leave %s, but the job reads %d", plural(len(l.Use), "column"), len(opt.Members))
+		return fmt.Errorf("--columns and --exclude leave %s, but the job reads %d; list that many", plural(len(l.Use), "column"), len(opt.Members))
 	case opt.Edges && len(l.Use) < 2:
 		return errors.New("--columns must name two columns, the source and the target")
 	}
@@ -313,7 +313,7 @@ func (u *union) chooseMembers(opt *Options) error {
 func (s *sample) adopt(all *union, opt *Options) error {
 	l, chosen := &s.layout, &all.layout
 	if (!l.Header || !chosen.Header) && l.Width != chosen.Width && !opt.Edges {
-		return fmt.Errorf("it has %s, but %s has %d, and only headers could match them", plural(l.Width, "column"), all.name, chosen.Width)
+		return fmt.Errorf("it has %s, but %s has %d, and only headers could match them; give both files a header, or the same columns", plural(l.Width, "column"), all.name, chosen.Width)
 	}
 	places := l.match(chosen)
 	for i, m := range opt.Members {
@@ -334,7 +334,7 @@ func (s *sample) adopt(all *union, opt *Options) error {
 			optional = opt.Members[i].Optional
 		}
 		if places[c] < 0 && (!optional || slices.Contains(l.Names, chosen.Names[c])) {
-			return fmt.Errorf("it lacks the column %s of %s, or has it twice", chosen.labels([]int{c}), all.origins[c].name)
+			return fmt.Errorf("it lacks the column %s of %s, or has it twice; give it that column once, or read only the columns that all files have", chosen.labels([]int{c}), all.origins[c].name)
 		}
 	}
 	here := func(columns []int) (own []int) {

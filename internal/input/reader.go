@@ -218,7 +218,7 @@ func (r *Reader) tooLong(ctx context.Context) error {
 	if longest < maxRecord {
 		return memoryError{badInput{fmt.Errorf("%w, which is an eighth of the memory budget; raise --memory", err)}, max(2*r.Budget, 8<<20)}
 	}
-	return err
+	return fmt.Errorf("%w; check that the file has its line breaks", err)
 }
 
 func (e *framingError) Error() string { return e.why }

@@ -80,7 +80,11 @@ func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(*
 			values = append(values[:0], make([]T, b.Rows)...)
 			table.Fill(filler, whole, values, func(i int, err error) {
 				if member, ok := errors.AsType[table.MemberError](err); ok && whole == row {
-					b.reject(i, use[member.Member], member.Err.Error())
+					why, column := member.Err.Error(), row.Children[member.Member]
+					if column.Kind == table.Untyped && column.IsMissing(i, false) {
+						why += table.NullAdvice
+					}
+					b.reject(i, use[member.Member], why)
 				} else {
 					b.reject(i, -1, err.Error())
 				}

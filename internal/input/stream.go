@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gabriel-vasile/mimetype"
@@ -173,8 +174,8 @@ func (c *crReader) Read(p []byte) (int, error) {
 }
 
 var (
-	errParquet = errors.New("a Parquet file, which only a reader of tables takes")
-	errNumPy   = errors.New("a NumPy array, which only a reader of tables takes")
+	errParquet = errors.New("a Parquet file, which only a reader of tables takes; export it as text for this job")
+	errNumPy   = errors.New("a NumPy array, which only a reader of tables takes; export it as text for this job")
 	errNotText = errors.New("not text")
 )
 
@@ -202,7 +203,8 @@ func refuseBinary(name string, head []byte) error {
 	case kind.Extension() != "" && !hasPrefix(kind.String(), "text/"):
 		return badf("%s is %w, but a %s file (%s); unpack it, or export it as text or Parquet", name, errNotText, kind.Extension(), kind)
 	case controls*500 > len(head):
-		return badf("%s is %w: it is binary, compressed with another codec than gzip, zstd or bzip2, or UTF-16 without a byte-order mark", name, errNotText)
+		return badf("%s is %w: it has control characters such as NUL, so it is binary, compressed with another codec than gzip, zstd or bzip2, "+
+			"or UTF-16 without a byte-order mark; save it as UTF-8 without them", name, errNotText)
 	}
 	return nil
 }
@@ -256,61 +258,33 @@ func (z *inflater) explain(err error) error {
 	case errors.As(err, new(sourceError)):
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return badf("%s: the %s archive is truncated", z.name, z.format)
+		return badf("%s: the %s archive is truncated; copy it again", z.name, z.format)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded) && z.budget < maxWindow:
 		return needsMemory(z.name+": the window of zstd --long", maxWindow, z.budget, "raise --memory, or compress it with a shorter window")
 	case strings.Contains(err.Error(), "randomized"):
 		return badf("%s has randomised bzip2 blocks, as Hadoop writes them, which Whorl cannot read; unpack it with bunzip2", z.name)
 	default:
-		return badf("%s: the %s archive is damaged: %w", z.name, z.format, err)
+		return badf("%s: the %s archive is damaged (%w); copy it again", z.name, z.format, err)
 	}
 }
 
-// readAhead reads r on another goroutine, two blocks ahead, until stop returns.
+// readAhead reads r on another goroutine, a block ahead, until stop returns.
 func readAhead(r io.Reader) (_ io.Reader, stop func()) {
-	const buffers = 3
-	a := &aheadReader{full: make(chan []byte, buffers), free: make(chan []byte, buffers)}
-	for range buffers {
-		a.free <- make([]byte, blockSize)
+	from, to := io.Pipe()
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		var err error
+		for buf, n := make([]byte, blockSize), 0; err == nil; {
+			n, err = fill(r, buf)
+			_, stopped := to.Write(buf[:n])
+			err = cmp.Or(stopped, err)
+		}
+		to.CloseWithError(err)
+	})
+	return bufio.NewReaderSize(from, blockSize), func() {
+		_ = from.Close() // it cannot fail
+		reading.Wait()
 	}
-	go func() {
-		defer close(a.full)
-		for buf := range a.free {
-			n, err := fill(r, buf[:blockSize])
-			a.full <- buf[:n]
-			if err != nil {
-				a.err = err
-				return
-			}
-		}
-	}()
-	return a, func() {
-		close(a.free)
-		for range a.full { // waits for the goroutine
-		}
-	}
-}
-
-type aheadReader struct {
-	full, free chan []byte
-	buf, rest  []byte
-	err        error // set before full is closed
-}
-
-func (a *aheadReader) Read(p []byte) (int, error) {
-	for len(a.rest) == 0 {
-		if a.buf != nil {
-			a.free <- a.buf
-		}
-		a.buf = <-a.full
-		if a.buf == nil {
-			return 0, a.err
-		}
-		a.rest = a.buf
-	}
-	n := copy(p, a.rest)
-	a.rest = a.rest[n:]
-	return n, nil
 }
 
 // fill is io.ReadFull, but reports an end as io.EOF wherever it falls.

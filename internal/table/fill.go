@@ -66,9 +66,12 @@ type MemberError struct {
 
 func (e MemberError) Error() string { return e.Name + ": " + e.Err.Error() }
 
+// NullAdvice ends a message about a missing value in a field that takes none.
+const NullAdvice = "; to allow that, make the struct's field a pointer"
+
 var (
-	errNull    = errors.New("the value is null, and its field is not a pointer")
-	errNoField = errors.New("the file has no such field, and the struct's is not a pointer")
+	errNull    = errors.New("the value is null" + NullAdvice)
+	errNoField = errors.New("the file has no such field" + NullAdvice)
 )
 
 // Fill stores a column's rows in the first elements of a slice, which must be zero.

@@ -146,7 +146,7 @@ func fieldOf(t reflect.Type, tag reflect.StructTag, key, format string, outer []
 		}
 		return f, err
 	default:
-		return f, fmt.Errorf("no column can hold a %s", t)
+		return f, fmt.Errorf("no column can hold a %s; change the type, or leave the field out with the tag \"-\"", t)
 	}
 	for _, option := range strings.Split(tag.Get(key), ",")[1:] {
 		err = cmp.Or(err, f.refine(option))

@@ -1,9 +1,11 @@
 package table
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // MaxColumns bounds the columns of a table, and with them the length of a vector.
@@ -53,7 +55,7 @@ func (c *Column) eachItem(i int, open byte, bad Bad, visit func(key, value strin
 	}
 	switch {
 	case !EachItem(text, nil):
-		bad(i, fmt.Errorf("%w: %s", ErrNotJSON, Show(text)))
+		bad(i, NotJSON(text))
 	case open == '[':
 		bad(i, c.misfit(i, "a list"))
 	default:
@@ -64,6 +66,14 @@ func (c *Column) eachItem(i int, open byte, bad Bad, visit func(key, value strin
 
 // ErrNotJSON is the fault of text that should be JSON.
 var ErrNotJSON = errors.New("not valid JSON")
+
+// NotJSON returns that fault, with the place where the text goes wrong.
+func NotJSON(text string) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(struct{}))); ok {
+		return fmt.Errorf("%w: %w, near %s", ErrNotJSON, syntax, Show(strings.ToValidUTF8(text[max(syntax.Offset-30, 0):], "")))
+	}
+	return fmt.Errorf("%w: %s", ErrNotJSON, Show(text))
+}
 
 // AsList returns the column as a List. It opens JSON arrays and Spark's vectors.
 func (c *Column) AsList(bad Bad) *Column {

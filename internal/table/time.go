@@ -33,7 +33,7 @@ func (c *Column) Time(i int) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, c.misfit(i, "a time like 2024-01-31 or 2024-01-31T09:30:00Z")
+	return time.Time{}, c.misfit(i, "a time like 2024-01-31 or 2024-01-31T09:30:00Z; read other forms into a string, and parse that")
 }
 
 const secondsPerDay = 24 * 60 * 60
@@ -62,7 +62,7 @@ func CountOf(t time.Time, unit time.Duration) (int64, error) {
 	}
 	n := t.Unix()*int64(time.Second/unit) + int64(t.Nanosecond())/int64(unit)
 	if !TimeOf(n, unit).Equal(t) {
-		return 0, fmt.Errorf("%s is too far from 1970 to count in units of %s", t.Format(time.RFC3339Nano), unit)
+		return 0, fmt.Errorf("%s is too far from 1970 to count in units of %s; give the field's parquet tag a coarser unit", t.Format(time.RFC3339Nano), unit)
 	}
 	return n, nil
 }
