@@ -26,9 +26,12 @@ func Limited(s *Store) *Store {
 	return &l
 }
 
-func limit(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), ErrLimit)
-}
+// limitError is an ErrLimit that says only what is wrong.
+type limitError struct{ error }
+
+func (limitError) Is(target error) bool { return target == ErrLimit }
+
+func limit(format string, args ...any) error { return limitError{fmt.Errorf(format, args...)} }
 
 func first(ctx context.Context, errs ...error) error {
 	for _, err := range errs {
@@ -48,7 +51,7 @@ func hyphenated(s string) bool {
 // CheckContainer reports why name cannot be a container's in Azure, which is stricter than S3 is about buckets.
 func CheckContainer(name string) error {
 	if !hyphenated(name) || len(name) > 63 {
-		return limit("container name %q is not up to 63 lower-case letters, digits and single hyphens", name)
+		return limit("%q is no name for a container: use up to 63 lower-case letters, digits and single hyphens", name)
 	}
 	return nil
 }
@@ -60,11 +63,11 @@ func CheckName(name string) error {
 	}
 	_, path, _ := strings.Cut(name, "/")
 	if path == "" || strings.HasSuffix(path, "/") {
-		return limit("blob name %q is not container/path", name)
+		return limit("%q names no file: give a container or bucket, and a path that does not end in /", name)
 	}
 	for segment := range strings.SplitSeq(path, "/") {
 		if segment == "." || segment == ".." {
-			return limit("blob name %q has the segment %q", name, segment)
+			return limit("the name %q has the segment %q, which an address cannot have; leave it out", name, segment)
 		}
 	}
 	return nil
@@ -74,13 +77,13 @@ func checkPrefix(prefix string) error {
 	container, path, ok := strings.Cut(prefix, "/")
 	switch {
 	case !ok:
-		return limit("blob name %q is not container/path", prefix)
+		return limit("%q lacks a path: write it after the container or bucket and a /", prefix)
 	case len(container) > 63 || !only(container, lower+digits+".-") || strings.IndexAny(container, lower+digits) != 0:
 		return limit("%q is no name for a container or bucket: use up to 63 lower-case letters, digits and hyphens", container)
 	case utf8.RuneCountInString(path) > MaxBlobName:
-		return limit("blob name %.40q... is longer than %d characters", prefix, MaxBlobName)
+		return limit("the name %.40q... is longer than %d characters; choose a shorter one", prefix, MaxBlobName)
 	case !utf8.ValidString(path) || strings.ContainsFunc(path, unicode.IsControl) || strings.Contains(path, `\`):
-		return limit("blob name %q has a backslash, a control character or invalid UTF-8", prefix)
+		return limit("the name %q has a backslash, a control character or invalid UTF-8, which an address cannot have; choose another", prefix)
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func parseSettings(spec string) (map[string]string, error) {
 		}
 		name, text = settingNames[known], strings.TrimSpace(text)
 		if text == "" || (settings[name] != "" && settings[name] != text) {
-			return nil, fmt.Errorf("%s is empty or given twice", name)
+			return nil, fmt.Errorf("%s is empty or given twice; give it once, with a value", name)
 		}
 		settings[name] = text
 	}
@@ -110,11 +110,11 @@ func parseSettings(spec string) (map[string]string, error) {
 
 func useEmulator(settings map[string]string) error {
 	if !strings.EqualFold(settings["UseDevelopmentStorage"], "true") {
-		return errors.New("UseDevelopmentStorage can only be true")
+		return errors.New("UseDevelopmentStorage can only be true; for an account in Azure, leave it out")
 	}
 	proxy, err := url.Parse(cmp.Or(settings["DevelopmentStorageProxyUri"], "http://127.0.0.1"))
 	if err != nil || proxy.Host == "" {
-		return errors.New("DevelopmentStorageProxyUri is not a URL")
+		return errors.New("DevelopmentStorageProxyUri is not a URL; write it as http://HOST")
 	}
 	name := cmp.Or(settings["AccountName"], emulatorName)
 	settings["AccountName"], settings["AccountKey"] = name, cmp.Or(settings["AccountKey"], emulatorKey)
@@ -140,13 +140,13 @@ func parseConnectionString(spec string) (account, error) {
 	case a.key == "" && a.sas == "":
 		return a, errors.New("it has no AccountKey or SharedAccessSignature (in a shell, put quotes around it; to sign in, give the account's URL)")
 	case a.key != "" && a.sas != "":
-		return a, errors.New("it has both AccountKey and SharedAccessSignature")
+		return a, errors.New("it has both AccountKey and SharedAccessSignature; remove one")
 	case keyErr != nil:
 		return a, errors.New("AccountKey is not base64; was it cut short?")
 	case a.key != "" && a.name == "":
-		return a, errors.New("it has no AccountName")
+		return a, errors.New("it has a key but no account; add AccountName=NAME")
 	case len(a.name) > 24 || strings.Trim(a.name, "abcdefghijklmnopqrstuvwxyz0123456789") != "":
-		return a, errors.New("AccountName is not up to 24 lower-case letters and digits")
+		return a, errors.New("AccountName is not valid; give the name alone, of up to 24 lower-case letters and digits")
 	}
 	var errs [3]error
 	a.blob, errs[0] = endpoint(settings, "Blob")
@@ -162,13 +162,13 @@ func endpoint(settings map[string]string, service string) (string, error) {
 		given := cmp.Or(settings["BlobEndpoint"], settings["QueueEndpoint"], settings["TableEndpoint"])
 		suffix := cmp.Or(settings["EndpointSuffix"], "core.windows.net")
 		if settings["AccountName"] == "" || (given != "" && !strings.Contains(given, "."+suffix)) {
-			return "", fmt.Errorf("it has no %sEndpoint; Whorl needs blobs, queues and tables", service)
+			return "", fmt.Errorf("it has no %sEndpoint; add it, since Whorl needs blobs, queues and tables", service)
 		}
 		address = cmp.Or(settings["DefaultEndpointsProtocol"], "https") + "://" + settings["AccountName"] + "." + strings.ToLower(service) + "." + suffix
 	}
 	u, err := url.Parse(address)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || strings.ContainsAny(address, "?#= ") {
-		return "", fmt.Errorf("the %s endpoint is not a plain http or https URL", strings.ToLower(service))
+		return "", fmt.Errorf("the %s endpoint is not a plain http or https URL; write it with no user or token, which goes in SharedAccessSignature", strings.ToLower(service))
 	}
 	return strings.TrimRight(u.String(), "/"), nil
 }
@@ -188,7 +188,7 @@ type Address struct {
 func ParseAddress(address string) (Address, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" {
-		return Address{}, errors.New("the address is not a valid URL")
+		return Address{}, errors.New("the address is not a valid URL; write https://ACCOUNT.blob.core.windows.net/CONTAINER/PATH, with %25 for a %")
 	}
 	a := Address{Name: strings.TrimPrefix(u.Path, "/")}
 	switch {
@@ -208,7 +208,7 @@ func ParseAddress(address string) (Address, error) {
 		a.Name += "/"
 	}
 	if err := storage.CheckContainer(a.container()); err != nil {
-		return Address{}, fmt.Errorf("the address on %s names no valid container", u.Host)
+		return Address{}, fmt.Errorf("the address on %s names no valid container; Whorl reads only Azure Storage by URL, so download any other file first", u.Host)
 	}
 	a.sas, err = parseSAS(u.RawQuery)
 	return a, err

@@ -98,7 +98,7 @@ func OpenAddress(ctx context.Context, addr Address, opt Options) (*storage.Store
 	// A denial is no verdict yet: a SAS may be for one blob only.
 	switch _, err := b.Stat(brief, addr.container()+"/"+prefix); {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return nil, wire.Transient(fmt.Errorf("no answer in %v", firstAnswer))
+		return nil, wire.Transient(fmt.Errorf("no answer in %v; check the address and this machine's network", firstAnswer))
 	case unlessMissing(err) != nil && !errors.Is(err, storage.ErrDenied):
 		return nil, err
 	case a.sas != "" || !addr.azure:
@@ -127,7 +127,7 @@ func (p publicBlobs) List(ctx context.Context, prefix string) ([]storage.Blob, e
 	}
 	signedIn, err := p.signIn(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("the container's blobs are public, but its listing is not: %w", err)
+		return nil, fmt.Errorf("the container's blobs are public, but its listing is not, so name one blob or sign in: %w", err)
 	}
 	return signedIn.List(ctx, prefix)
 }

@@ -42,7 +42,7 @@ func refusal(kind string, e *azcore.ResponseError) error {
 		case "table":
 			return storage.ErrNotFound
 		case "blob":
-			return denied("the account's name is wrong, or the container is not public")
+			return denied("the account's name is wrong, or the container is not public; check the name, or add a SAS token")
 		}
 	case "ConditionNotMet", "TargetConditionNotMet", "BlobAlreadyExists", "EntityAlreadyExists", "UpdateConditionNotSatisfied":
 		return storage.ErrConflict
@@ -52,11 +52,11 @@ func refusal(kind string, e *azcore.ResponseError) error {
 	case "InvalidResourceName", "OutOfRangeInput":
 		return fmt.Errorf("%w (%s): a name is not valid; a container's has 3 to 63 characters", storage.ErrLimit, reply)
 	case "RequestBodyTooLarge", "EntityTooLarge", "BlockCountExceedsLimit":
-		return fmt.Errorf("%w (%s)", storage.ErrLimit, reply)
+		return fmt.Errorf("%w (%s): the data is too large for Azure; write a folder in place of one file, or lower --split-size", storage.ErrLimit, reply)
 	case "AuthorizationPermissionMismatch":
 		return denied("the identity needs the role Storage " + strings.ToUpper(kind[:1]) + kind[1:] + " Data Contributor, or the SAS more permissions")
 	case "PublicAccessNotPermitted", "NoAuthenticationInformation":
-		return denied("the account needs credentials")
+		return denied("the account needs credentials; add a SAS token, or sign in with az login")
 	}
 	switch status := e.StatusCode; {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:

@@ -61,7 +61,7 @@ func (e entity) text(name string) string {
 
 func (e entity) row() (storage.Row, error) {
 	if e["Format"] != float64(rowFormat) {
-		return storage.Row{}, fmt.Errorf("row %q is not in format %d; it is from a newer build, or not Whorl's", e.text("RowKey"), rowFormat)
+		return storage.Row{}, fmt.Errorf("row %q is not in format %d; if Whorl wrote it, use a newer build", e.text("RowKey"), rowFormat)
 	}
 	modified, err := time.Parse(time.RFC3339Nano, e.text("Timestamp"))
 	row := storage.Row{Key: e.text("RowKey"), ETag: e.text("odata.etag"), Modified: modified}

@@ -269,15 +269,15 @@ func (db *database) explain(err error) error {
 	case err == nil:
 		return nil
 	case c == codes.SQLITE_BUSY, c == codes.SQLITE_PROTOCOL:
-		return fmt.Errorf("%w: another process, perhaps a suspended one, has locked the store in %s", storage.ErrTransient, dir)
+		return fmt.Errorf("%w: another process, perhaps a suspended one, has locked the store in %s; continue or end that process", storage.ErrTransient, dir)
 	case c == codes.SQLITE_FULL:
-		return fmt.Errorf("the disk that holds the store in %s is full: %w", dir, err)
+		return fmt.Errorf("the disk that holds the store in %s is full; free some space, or remove old jobs with gc: %w", dir, err)
 	case c == codes.SQLITE_CORRUPT, c == codes.SQLITE_NOTADB:
-		return fmt.Errorf("the store in %s is damaged; remove %s to start afresh: %w", dir, db.dir, err)
+		return fmt.Errorf("the store in %s is damaged; remove %s, and with it all jobs, to start afresh: %w", dir, db.dir, err)
 	case c == codes.SQLITE_READONLY, c == codes.SQLITE_PERM:
-		return fmt.Errorf("store in %s: %w: %w", dir, storage.ErrDenied, err)
+		return fmt.Errorf("%w to the store in %s; run as the user who made it, or name another folder: %w", storage.ErrDenied, dir, err)
 	case c == codes.SQLITE_IOERR:
-		return fmt.Errorf("the disk that holds the store in %s is full or failing: %w", dir, err)
+		return fmt.Errorf("the disk that holds the store in %s is full or failing; check its free space and the system's log: %w", dir, err)
 	}
 	return db.files.Explain(err)
 }

@@ -49,12 +49,14 @@ func refusal(e *pgconn.PgError) error {
 	switch class := e.Code[:min(2, len(e.Code))]; {
 	case e.Code == "28P01":
 		return fmt.Errorf("%w: %s; give the password in PGPASSWORD, ~/.pgpass or the URL", storage.ErrDenied, e.Message)
-	case class == "28", e.Code == "42501":
-		return fmt.Errorf("%w: %s", storage.ErrDenied, e.Message)
+	case class == "28":
+		return fmt.Errorf("%w: %s; check the user's name, and pg_hba.conf on the server", storage.ErrDenied, e.Message)
+	case e.Code == "42501":
+		return fmt.Errorf("%w: %s; connect as the database's owner, or have that user grant the right", storage.ErrDenied, e.Message)
 	case e.Code == "3D000":
-		return fmt.Errorf("%s; createdb makes one", e.Message)
+		return fmt.Errorf("%s; check its name, or create it with createdb", e.Message)
 	case e.Code == tooManyConnections:
-		return fmt.Errorf("%w: %s; each process needs two of max_connections", storage.ErrTransient, e.Message)
+		return fmt.Errorf("%w: %s; raise max_connections, of which each process needs two", storage.ErrTransient, e.Message)
 	case class == "08", class == "40", class == "57", // a broken connection, a deadlock, a server that stops or starts
 		e.Code == "55P03", e.Code == "25006": // a lock's timeout, a standby during a failover
 		return fmt.Errorf("%w: %s", storage.ErrTransient, e.Message)

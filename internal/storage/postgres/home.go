@@ -124,7 +124,7 @@ func (h *home) makeDir() error {
 	}
 	// A missing parent is more likely a typing error or a missing mount than a wish.
 	if err := os.Mkdir(h.Folder, 0o777); err != nil && !errors.Is(err, fs.ErrExist) { // the umask applies
-		return err
+		return fmt.Errorf("%w; check that the folder above it is mounted and may be written", err)
 	}
 	info, err := os.Stat(h.Folder)
 	if err != nil {
@@ -140,7 +140,7 @@ func (h *home) makeDir() error {
 
 func (h *home) open(ctx context.Context) (err error) {
 	if strings.ContainsAny(h.id, `/\.:`) {
-		return errors.New("the store's id is damaged")
+		return errors.New("the store's id is damaged; restore the database from a backup, or use another")
 	}
 	if h.S3 != "" {
 		bucket, _, _ := strings.Cut(h.S3, "/")

@@ -46,8 +46,10 @@ func (c *Client) refusal(e minio.ErrorResponse) error {
 	case "NoSuchUpload", // a rival writer or a sweep has aborted it
 		"ConditionalRequestConflict", "OperationAborted", "BadDigest", "IncompleteBody", "RequestTimeout", "SlowDown", "InternalError":
 		return fmt.Errorf("%w (%s)", storage.ErrTransient, e.Code)
-	case "KeyTooLongError", "EntityTooLarge", "InvalidBucketName":
-		return fmt.Errorf("%w (%s)", storage.ErrLimit, e.Code)
+	case "KeyTooLongError", "InvalidBucketName":
+		return fmt.Errorf("%w (%s): check the bucket's name, and that the path has at most 1,024 bytes", storage.ErrLimit, e.Code)
+	case "EntityTooLarge":
+		return fmt.Errorf("%w (%s): the data is too large for this server; write a folder in place of one file, or lower --split-size", storage.ErrLimit, e.Code)
 	case "InvalidAccessKeyId":
 		return denied("the server does not know this key; check AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL")
 	case "SignatureDoesNotMatch":
@@ -55,7 +57,7 @@ func (c *Client) refusal(e minio.ErrorResponse) error {
 	case "ExpiredToken", "InvalidToken":
 		return denied("the session has expired; get a new AWS_SESSION_TOKEN")
 	case "RequestTimeTooSkewed":
-		return denied("this machine's clock is wrong")
+		return denied("this machine's clock differs from the server's; set it by NTP")
 	case "InvalidObjectState":
 		return denied("the object is archived, and must be restored first")
 	}

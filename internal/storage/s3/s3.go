@@ -68,9 +68,9 @@ func Open(ctx context.Context, bucket string) (*Client, error) {
 	case err == nil, code == "NoSuchKey", code == "AccessDenied": // a policy may cover only a part of the bucket
 		return c, nil
 	case code == "NoSuchBucket":
-		return nil, fmt.Errorf("%s has no bucket %s", endpoint.Host, bucket)
+		return nil, fmt.Errorf("%s has no bucket %s; check the name and AWS_ENDPOINT_URL, or create the bucket", endpoint.Host, bucket)
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return nil, wire.Transient(fmt.Errorf("no answer from %s in %v", endpoint.Host, firstAnswer))
+		return nil, wire.Transient(fmt.Errorf("no answer from %s in %v; check AWS_ENDPOINT_URL and this machine's network", endpoint.Host, firstAnswer))
 	}
 	return nil, c.explain("", err)
 }
@@ -115,7 +115,7 @@ func findCredentials() (*credentials.Credentials, error) {
 			return creds, nil
 		}
 		if s.asked {
-			return nil, fmt.Errorf("%w: the AWS credentials cannot be loaded: %w", storage.ErrDenied, cmp.Or(err, errors.New("the key's id or its secret is missing")))
+			return nil, fmt.Errorf("%w: the AWS credentials cannot be loaded; check the AWS_* variables that are set: %w", storage.ErrDenied, cmp.Or(err, errors.New("the key's id or its secret is missing")))
 		}
 	}
 	return nil, nil // requests then go unsigned, which a public bucket allows
@@ -136,7 +136,7 @@ func (c *Client) CheckWrites(ctx context.Context, prefix string) error {
 	for _, unmet := range []storage.Condition{{Absent: true}, {ETag: strings.Repeat("0", 32)}} {
 		refusal := put(unmet)
 		if refusal == nil {
-			refusal = errors.New("the server ignores the conditions on a write (If-None-Match and If-Match), without which a late worker could damage a result")
+			refusal = errors.New("the server ignores the conditions on a write (If-None-Match and If-Match), without which a late worker could damage a result; upgrade the server, or write elsewhere")
 		}
 		if !errors.Is(refusal, storage.ErrConflict) {
 			err = refusal

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -39,9 +40,11 @@ func (f Folder) Explain(err error) error {
 	case err == nil:
 		return nil
 	case diskFull(err):
-		return fmt.Errorf("the disk that holds the store in %s is full: %w", f.Store, err)
+		return fmt.Errorf("the disk that holds the store in %s is full; free some space, or remove old jobs with gc: %w", f.Store, err)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("store in %s: %w: %w", f.Store, storage.ErrDenied, err)
+		return fmt.Errorf("%w to the store in %s; run as a user who may write there, or name another folder: %w", storage.ErrDenied, f.Store, err)
+	case errors.Is(err, syscall.ENOTDIR):
+		return fmt.Errorf("cannot keep a store in %s, which is a file or lies below one; name a folder", f.Store)
 	}
 	return fmt.Errorf("store in %s: %w", f.Store, err)
 }
