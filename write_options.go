@@ -39,7 +39,7 @@ func Format(format string) WriteOption { return func(o *writeOptions) { o.wish.F
 
 // Format returns the format that the user asks for with --format or -o's extension, or "".
 func (p *Plan) Format() string {
-	return cmp.Or(output.FormatOf(cmp.Or(p.spec.Output, p.spec.Download)), p.spec.Format)
+	return cmp.Or(output.FormatOf(p.spec.Destination()), p.spec.Format)
 }
 
 // Compress chooses "gzip", "zstd" or "none". By default Parquet has "snappy", and text is not compressed.

@@ -104,6 +104,9 @@ func (a *app) open(options ...connect.Option) (*ledger.Ledger, error) {
 		return nil, err
 	}
 	store, err := connect.Open(a.ctx, a.Storage, append(options, connect.WithBlobs(a.Blobs))...)
+	if errors.Is(err, storage.ErrTransient) || errors.Is(err, storage.ErrDenied) {
+		err = advise(err, "'%s' checks the store from here, and says what to fix.", a.line("doctor"))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -130,25 +133,6 @@ func (a *app) openJob(id string) (*ledger.Ledger, *ledger.Job, error) {
 		err = advise(err, "'%s' lists the jobs in %s.", a.line("jobs"), db.Store.Name)
 	}
 	return db, job, err
-}
-
-// line returns a command to suggest, on the same storage. It leaves a connection string or an address for the user to fill in.
-func (a *app) line(words ...string) string {
-	switch {
-	case a.Storage == os.Getenv("WHORL_STORAGE"):
-	case a.Storage != "" && connect.IsFolder(a.Storage):
-		words = append(words, "--storage", shellQuote(a.Storage))
-	default:
-		words = append(words, "--storage", "...")
-	}
-	return a.program + " " + strings.Join(words, " ")
-}
-
-func shellQuote(word string) string {
-	if !strings.ContainsAny(word, " \t\n\"'`$&|;<>()*?[]{}#!") {
-		return word
-	}
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "`", "\\`", "$", `\$`).Replace(word) + `"`
 }
 
 // printJSON writes the one object that --json promises.

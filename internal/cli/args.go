@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -126,24 +127,36 @@ func jobOf(command *kong.Node) *jobCommand {
 	return job
 }
 
-// explainUsage rewords the parser's errors where they do not say what is wrong.
+// plainer rewords the parser's errors where they speak of its own workings.
+var plainer = []struct{ pattern, with string }{
+	{`^(--[\w-]+):.*but got "EOL".*`, "$1 needs a value"},
+	{`^expected "<job>"`, "name a job by its id, which the command jobs lists"},
+	{`^expected "<(\w+)>".*`, "the argument <$1> is missing"},
+	{`^missing flags: (.*)`, "this command needs $1"},
+	{`: expected a valid \d+ bit u?int but got`, " takes a whole number, not"},
+	{`: expected a float but got ("[^"]*").*`, " takes a number, not $1"},
+	{`(must be one of .*"),"" but got`, "$1 but got"},
+}
+
+// explainUsage says what is wrong with a command line that the parser has refused.
 func explainUsage(command *kong.Node, err error) error {
-	word, unexpected := strings.CutPrefix(err.Error(), "unexpected argument ")
-	flag, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "unknown flag --"), ",")
+	text := err.Error()
+	word, unexpected := strings.CutPrefix(text, "unexpected argument ")
+	flag, _, _ := strings.Cut(strings.TrimPrefix(text, "unknown flag --"), ",")
 	switch {
-	case command != nil && command.Name == "stream" && hadoopOptions[flag] != "":
-		return fmt.Errorf("-%s is Hadoop's option; %s", flag, hadoopOptions[flag])
 	case command == nil && unexpected:
 		return fmt.Errorf("unknown command %s", word)
-	case command == nil && strings.HasPrefix(err.Error(), "expected one of"):
+	case command == nil && strings.HasPrefix(text, "expected one of"):
 		return errors.New("name a command")
-	case strings.Contains(err.Error(), `but got "EOL"`):
-		flag, _, _ := strings.Cut(err.Error(), ":")
-		return fmt.Errorf("%s needs a value", flag)
+	case command != nil && command.Name == "stream" && hadoopOptions[flag] != "":
+		return fmt.Errorf("-%s is Hadoop's option; %s", flag, hadoopOptions[flag])
 	case command != nil: // a failed check is prefixed with the command's name
-		return errors.New(strings.TrimPrefix(err.Error(), command.Name+": "))
+		text = strings.TrimPrefix(text, command.Name+": ")
 	}
-	return err
+	for _, rule := range plainer {
+		text = regexp.MustCompile(rule.pattern).ReplaceAllString(text, rule.with)
+	}
+	return errors.New(text)
 }
 
 // hadoopOptions says what to do in place of those options of Hadoop Streaming that stream lacks.

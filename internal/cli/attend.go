@@ -26,7 +26,7 @@ const lastLook = 2 * time.Second
 
 // localWorker holds the flags of a command that may run its job's tasks itself.
 type localWorker struct {
-	Slots *int `placeholder:"N" help:"Tasks of this job to run at once in this process: by default one per core on embedded storage, and 0 on any other."`
+	Slots *int `placeholder:"N" help:"Tasks of this job to run at once in this process: by default one per core with the embedded store, and 0 with any other."`
 	resources
 }
 
@@ -102,46 +102,6 @@ func (a *app) attend(db *ledger.Ledger, job *ledger.Job, local *localWorker, to 
 		job, err = a.left(db, job, cfg != nil, err)
 	}
 	return a.conclude(db, job, err)
-}
-
-// left says what became of a job that this process follows no further, and how to pick it up.
-func (a *app) left(db *ledger.Ledger, job *ledger.Job, ranHere bool, cause error) (*ledger.Job, error) {
-	if a.ctx.Err() != nil {
-		cause = errInterrupted
-	}
-	ctx, cancel := context.WithTimeout(a.forced, lastLook)
-	defer cancel()
-	if now, err := db.Refresh(ctx, job); err == nil {
-		job = now
-	}
-	wait := a.line("wait", job.ID)
-	switch {
-	case job.State == ledger.Succeeded:
-		return job, advise(cause, "Job %s has succeeded, and its result is kept: '%s' delivers it, with -o to another place.", job.ID, wait)
-	case job.State.Ended():
-		return job, a.failure(job)
-	}
-	fate := "goes on without this process, as long as it has workers"
-	if ranHere {
-		fate = "keeps the work that it has finished, and is paused unless it has other workers"
-	}
-	return job, advise(cause, "Job %s %s.\nPick it up with '%s', or give it up with '%s'.", job.ID, fate, wait, a.line("cancel", job.ID))
-}
-
-// failure is the error of a job that has failed or was cancelled.
-func (a *app) failure(job *ledger.Job) error {
-	resume := a.line("resume", job.ID)
-	if job.State == ledger.Cancelled {
-		return advise(submit.Failure(job), "'%s' continues it.", resume)
-	}
-	if job.Error != nil && job.Error.OverBudget {
-		return advise(submit.Failure(job), "'%s' continues it.", a.line("resume", job.ID, "--budget", "COST"))
-	}
-	if f := job.Error; f != nil && f.Permanent && f.Step != "publish" && !strings.Contains(f.Message, "--memory") {
-		return f // the input and the options are pinned, so resuming is no remedy
-	}
-	return advise(submit.Failure(job), "Job %s has failed: '%s' shows its attempts, '%s' runs the task here, and '%s' tries again.",
-		job.ID, a.line("logs", job.ID), a.line("rerun", job.ID), resume)
 }
 
 // conclude prints a job's --json, and returns the error that the command ends with.

@@ -123,5 +123,5 @@ func TestOnAzurite(t *testing.T) {
 
 	p.ok("sum", "-", "--slots", "1", strings.NewReader(sequence(100))).prints(sumOutput)
 	wrong := strings.Replace(server.ConnectionString, server.Key, strings.Repeat("A", 86)+"==", 1)
-	local.start("sum", "n.txt", "--storage", wrong).exits(1).says("access denied")
+	local.start("sum", "n.txt", "--storage", wrong).exits(1).says("access denied", "whorl doctor")
 }

@@ -195,27 +195,15 @@ func (a *app) exit(err error) int {
 		_ = a.printJSON(failure) // the error follows on standard error
 	}
 	status, advice := exitFailed, ""
-	if advised, ok := errors.AsType[*advisedError](err); ok {
-		advice = advised.advice
-	}
-	if _, ok := errors.AsType[*submit.UsageError](err); ok {
+	if errors.Is(err, submit.ErrUsage) {
 		status, advice = exitUsage, fmt.Sprintf("See '%s --help'.", a.program)
 		if a.command != nil && a.command.Name != a.onlyJob() {
 			advice = fmt.Sprintf("See '%s %s --help'.", a.program, a.command.Name)
 		}
 	}
+	if advised, ok := errors.AsType[*advisedError](err); ok {
+		advice = advised.advice
+	}
 	a.console.fail(a.program, err.Error(), advice)
 	return status
-}
-
-// advisedError is an error with a line on what to do about it.
-type advisedError struct {
-	error
-	advice string
-}
-
-func (e *advisedError) Unwrap() error { return e.error }
-
-func advise(err error, format string, args ...any) error {
-	return &advisedError{err, fmt.Sprintf(format, args...)}
 }

@@ -52,7 +52,7 @@ func (*completionCommand) Help() string {
 
 func (c *completionCommand) Run(a *app) error {
 	if !regexp.MustCompile(`^[\w.-]+$`).MatchString(a.program) {
-		return fmt.Errorf("a shell cannot complete for a program named %q", a.program)
+		return fmt.Errorf("a shell cannot complete for a program named %q; rename it with only letters, digits, dots and hyphens", a.program)
 	}
 	_, err := io.WriteString(a.stdout, strings.ReplaceAll(scripts[c.Shell], "PROGRAM", a.program))
 	return err

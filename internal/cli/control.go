@@ -26,7 +26,7 @@ type waitCommand struct {
 }
 
 func (*waitCommand) Help() string {
-	return "It behaves as the command that submitted the job would have. On embedded storage it runs the job's tasks itself.\n\n" + examples(
+	return "It behaves as the command that submitted the job would have. With the embedded store it runs the job's tasks itself.\n\n" + examples(
 		"whorl wait nightly", "whorl wait nightly --json", "whorl wait nightly --slots 4 -o result")
 }
 
@@ -65,6 +65,13 @@ func (*resumeCommand) Help() string {
 	return "It then waits for the job, as wait does.\n\n" + examples("whorl resume nightly", "whorl resume nightly --memory 8GiB")
 }
 
+func (c *resumeCommand) Validate() error {
+	if c.Budget != nil && (!(*c.Budget > 0) || math.IsInf(*c.Budget, 0)) {
+		return errors.New("--budget must be a positive amount")
+	}
+	return nil
+}
+
 func (c *resumeCommand) Run(a *app) error {
 	db, before, err := a.openJob(c.Job)
 	if err != nil {
@@ -74,9 +81,6 @@ func (c *resumeCommand) Run(a *app) error {
 		return err
 	}
 	if c.Budget != nil {
-		if !(*c.Budget > 0) || math.IsInf(*c.Budget, 0) {
-			return submit.Usagef("--budget must be a positive amount")
-		}
 		if err := db.Rebudget(a.ctx, c.Job, *c.Budget); err != nil {
 			return err
 		}
@@ -163,8 +167,12 @@ func (c *gcCommand) Run(a *app) error {
 		return err
 	}
 	removed, err := submit.GC(a.ctx, db, submit.GCOptions{Retention: time.Duration(c.Retention), Abandoned: c.Abandoned, DryRun: c.DryRun})
+	verb := "removed"
+	if c.DryRun {
+		verb = "would remove"
+	}
 	if err != nil {
-		return advise(err, "Before that, gc had removed %s. It is safe to run it again.", count(len(removed.Jobs), "job"))
+		return advise(err, "It is safe to run gc again. Up to that error it %s %s.", verb, count(len(removed.Jobs), "job"))
 	}
 	if a.JSON {
 		return a.printJSON(map[string]any{"dry_run": c.DryRun, "removed": append([]ledger.Removal{}, removed.Jobs...),
@@ -181,10 +189,6 @@ func (c *gcCommand) Run(a *app) error {
 		t.row(fmt.Sprintf("%.12s", path.Base(b.Name)), "unused upload", bytesText(b.Size))
 	}
 	err = a.printTables(t)
-	verb := "removed"
-	if c.DryRun {
-		verb = "would remove"
-	}
 	a.console.sayf("%s %s, %s", verb, count(len(removed.Jobs), "job"), bytesText(removed.Bytes))
 	return err
 }

@@ -61,7 +61,7 @@ func (a *app) deliver(db *ledger.Ledger, job *ledger.Job, to delivery) error {
 		a.console.status("")
 	case place == "" && a.JSON:
 		if to.last && files.Large() {
-			a.console.sayf("the result stays in the storage until gc: '%s' prints it", a.line("wait", job.ID))
+			a.console.sayf("the result stays in the store until gc: '%s' prints it", a.line("wait", job.ID))
 		}
 		to.last = false
 	case place == "":

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -113,8 +112,8 @@ func (c *jobCommand) submit(a *app) error {
 		a.console.sayf("job %s: %s", job.ID, describe(&job.Header))
 	}
 	if c.Detach {
-		if c.Local != (localWorker{}) {
-			a.console.sayf("a detached command runs no tasks: give --slots, --memory and the like to wait, or to the workers")
+		if c.Local != (localWorker{}) || c.profile.Profile != "" {
+			a.console.sayf("a detached command runs no tasks: give --slots, --memory and the like to wait or to the workers, and --profile to a worker")
 		}
 		return a.detach(db, job)
 	}
@@ -128,26 +127,6 @@ func hasPartitions(step ledger.PlanStep) bool {
 // given reports whether the command line has a flag.
 func (a *app) given(name string) bool {
 	return slices.ContainsFunc(a.command.Flags, func(flag *kong.Flag) bool { return flag.Name == name && flag.Set })
-}
-
-// notSubmitted adds to an error of submitting what the user can do.
-func (a *app) notSubmitted(draft *submit.Draft, err error) error {
-	switch {
-	case a.ctx.Err() != nil && draft.Sent():
-		return advise(errInterrupted, "The job may have been submitted: see '%s'.", a.line("status", draft.Spec.ID))
-	case a.ctx.Err() != nil:
-		return advise(errInterrupted, "No job was submitted.")
-	case errors.Is(err, ledger.ErrOtherJob):
-		return advise(err, "Choose another --id, or see '%s'.", a.line("status", draft.Spec.ID))
-	}
-	return a.adviseBusy(err)
-}
-
-func (a *app) adviseBusy(err error) error {
-	if busy, ok := errors.AsType[*submit.BusyError](err); ok {
-		return advise(err, "Finish it with '%s', or give it up with '%s'.", a.line("wait", busy.Job), a.line("cancel", busy.Job))
-	}
-	return err
 }
 
 // detach leaves a job to the workers.

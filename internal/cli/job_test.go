@@ -85,7 +85,13 @@ func TestWrongUsage(t *testing.T) {
 		"sum n.txt --id ../x":                 `job id "../x"`,
 		"sum - -":                             "only once",
 		"copy n.txt --side":                   "give it as side=PATH",
-		"status":                              "<job>",
+		"status":                              "name a job by its id",
+		"sum n.txt --slots x":                 `--slots takes a whole number, not "x"`,
+		"sum n.txt --start x":                 `--start takes a number, not "x"`,
+		"sum n.txt --sample-seed 3":           "needs --sample",
+		"jobs --state x":                      `"cancelled" but got "x"`,
+		"pools remove x":                      "'whorl pools' lists",
+		"cp x":                                "the argument <to> is missing",
 		"worker --slots 0":                    "--slots must be",
 		"worker --cost -1":                    "--cost must be",
 		"jobs --log-format xml":               "--log-format",
@@ -98,6 +104,25 @@ func TestWrongUsage(t *testing.T) {
 	if jobs := p.ok("jobs", "--json").json().Jobs; jobs == nil || len(jobs) > 0 {
 		t.Errorf("jobs: %v", jobs)
 	}
+}
+
+func TestErrorsSayWhatToDo(t *testing.T) {
+	p := newPlace(t)
+	p.ok(words("sum n.txt --id done")...)
+	p.start(words("sum n.txt --id trapped --trap n.txt")...).exits(1)
+	for line, want := range map[string]string{
+		"jobs --storage n.txt":               "is a file or lies below one; name a folder",
+		"sum n.txt --scratch n.txt":          "give --scratch a folder",
+		"copy n.txt -o az://a_b/x":           "use up to 63 lower-case letters, digits and single hyphens\n",
+		"copy n.txt --id small --memory 1KB": "whorl resume small --memory SIZE",
+		"wait done -o -":                     "without -o the result goes to standard output",
+		"logs trapped --step other":          "no attempt matches",
+	} {
+		r := p.start(words(line)...)
+		<-r.ended
+		r.says(want)
+	}
+	p.with("TMPDIR="+p.path("missing")).start("sum", "-").exits(1).says("set TMPDIR")
 }
 
 func TestHelp(t *testing.T) {
@@ -251,7 +276,7 @@ func TestLargeResultIsKeptOnlyIfAskedFor(t *testing.T) {
 	if n := blobBytes(t, p.getenv("WHORL_STORAGE")); n > 0 || p.parts("out") != text {
 		t.Errorf("%d bytes are left in the store", n)
 	}
-	p.ok("wait", p.ok("copy", "big.txt", "--json").says("stays in the storage").json().Job).prints(text)
+	p.ok("wait", p.ok("copy", "big.txt", "--json").says("stays in the store").json().Job).prints(text)
 	p.ok(words("copy big.txt --id kept")...).prints(text)
 	p.ok("wait", "kept").prints(text)
 	if n := blobBytes(t, p.getenv("WHORL_STORAGE")); n < int64(len(text)) {

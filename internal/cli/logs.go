@@ -29,14 +29,17 @@ func (c *logsCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	all := len(attempts)
 	attempts = slices.DeleteFunc(attempts, func(attempt figures.Attempt) bool {
 		return c.Step != "" && c.Step != attempt.Step || c.Task != nil && *c.Task != attempt.Task
 	})
 	if a.JSON {
 		return a.printJSON(map[string]any{"job": job.ID, "state": job.State, "attempts": attempts})
 	}
-	if len(attempts) == 0 {
+	if all == 0 {
 		a.console.sayf("job %s (%s): no attempt has failed or logged anything", job.ID, job.State)
+	} else if len(attempts) == 0 {
+		a.console.sayf("no attempt matches --step and --task; '%s' lists all %d", a.line("logs", job.ID), all)
 	}
 	out := bufio.NewWriter(a.stdout)
 	for _, attempt := range attempts {

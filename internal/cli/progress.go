@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/whorl-mr/whorl/internal/submit"
 	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
@@ -154,22 +153,4 @@ func (a *app) sayHeldBack(job *ledger.Job, why string) {
 	if why != "" {
 		a.console.sayf("job %s waits for its turn: %s.", job.ID, oneLine(why))
 	}
-}
-
-// startAdvice says how to give a job a worker.
-func (a *app) startAdvice(job *ledger.Job) string {
-	worker, wait := []string{"worker"}, []string{"wait", job.ID}
-	if job.Binary != nil {
-		return a.shippedAdvice(job)
-	}
-	if job.Commands {
-		worker = append(worker, "--allow-shipped")
-	}
-	if !a.store.Local {
-		wait = append(wait, "--slots", "N")
-	}
-	if _, why, _ := submit.CodeFor(job, a.jobs); why != "" {
-		return fmt.Sprintf("Start one with the command '%s' of the build that submitted the job.", strings.Join(worker, " ")) + a.shipInstead(job)
-	}
-	return fmt.Sprintf("Start one with '%s', or run the job here with '%s'.", a.line(worker...), a.line(wait...)) + a.shipInstead(job)
 }

@@ -29,7 +29,7 @@ func (f *profileFlag) profiled(run func() error) error {
 	}
 	file, err := os.Create(f.Profile)
 	if err != nil {
-		return fmt.Errorf("--profile: %w", err)
+		return fmt.Errorf("--profile needs a file that can be written: %w", err)
 	}
 	if err = pprof.StartCPUProfile(file); err == nil {
 		err = run()
@@ -89,7 +89,7 @@ func (c *rerunCommand) Run(a *app) error {
 	defer remove()
 	os.Stdout = os.Stderr // what the task prints must not end up in --json
 	rerun, err := worker.PrepareRerun(a.ctx, cfg, job, step, task, func() {
-		a.console.sayf("the storage does not hold what step %s reads, so the steps before it run here first", oneLine(step))
+		a.console.sayf("the store does not hold what step %s reads, so the steps before it run here first", oneLine(step))
 	})
 	if err != nil {
 		return err

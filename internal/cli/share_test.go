@@ -75,6 +75,7 @@ func TestCostsAndBudgets(t *testing.T) {
 	p.ok("jobs", "--json").prints(`{"jobs":[]}` + "\n")
 
 	p.start("sum", input, "--id", "dear", "--budget", "0.5").exits(1).says("stopped at its budget of 0.5", "--budget COST")
+	p.ok("status", "dear").shows("resume dear --budget COST")
 	p.start(words("resume dear --budget -1")...).exits(2)
 	report := decode[struct {
 		State    string

@@ -27,7 +27,7 @@ func (c *simulateCommand) read() (policy.Trace, error) {
 	}
 	file, err := os.Open(c.Trace)
 	if err != nil {
-		return policy.Trace{}, err
+		return policy.Trace{}, advise(err, "Name a trace, such as the output of 'jobs --trace'.")
 	}
 	defer file.Close()
 	return policy.ReadTrace(c.Trace, file)

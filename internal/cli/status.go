@@ -94,7 +94,7 @@ func (a *app) statusTable(job *ledger.Job, r *figures.Report) *table {
 		add("Waiting", "for its turn: "+r.HeldBack+".")
 	}
 	if r.State == ledger.Failed {
-		add("Error", r.Error, fmt.Sprintf("'%s' shows the attempts, and '%s' runs the task here.", a.line("logs", r.Job), a.line("rerun", r.Job)))
+		add("Error", r.Error, cmp.Or(a.remedy(job), fmt.Sprintf("'%s' runs the task here.", a.line("rerun", r.Job))))
 	}
 	add("Submitted", timeText(r.Submitted))
 	add("User", r.User)
@@ -103,8 +103,8 @@ func (a *app) statusTable(job *ledger.Job, r *figures.Report) *table {
 	if job.Deadline > 0 {
 		add("Deadline", job.Deadline.String())
 	}
-	if n := len(r.IterationSeconds); n > 0 {
-		add("Iterations", fmt.Sprintf("%d, median %s", n, secondsText(slices.Sorted(slices.Values(r.IterationSeconds))[n/2])))
+	if r.Iterations > 0 {
+		add("Iterations", fmt.Sprintf("%d, median %s", r.Iterations, secondsText(r.MedianIteration())))
 	}
 	add("Metrics", entries(r.Metrics, func(x float64) string { return strconv.FormatFloat(x, 'g', -1, 64) })...)
 	add("Counters", entries(r.Counters, humanize.Comma)...)
@@ -113,7 +113,7 @@ func (a *app) statusTable(job *ledger.Job, r *figures.Report) *table {
 	}
 	add("Requests", fmt.Sprintf("%d blob, %d table, %d queue", r.Requests.Blob, r.Requests.Table, r.Requests.Queue))
 	add("Cost", billText(r.Cost, job.Budget)...)
-	add("Workers", busiest(r.Workers)...)
+	add("Workers", workerLines(r.Busiest())...)
 	add("Losses", latestLosses(r.Losses)...)
 	add("Notes", r.Notes...)
 	return t
@@ -126,11 +126,10 @@ func entries[V any](values map[string]V, text func(V) string) (lines []string) {
 	return lines
 }
 
-func busiest(workers []figures.Worker) (lines []string) {
-	sorted := slices.SortedStableFunc(slices.Values(workers), func(a, b figures.Worker) int { return cmp.Compare(b.Tasks, a.Tasks) })
-	for i, w := range sorted {
+func workerLines(workers []figures.Worker) (lines []string) {
+	for i, w := range workers {
 		if i == listedWorkers {
-			return append(lines, fmt.Sprintf("and %d more", len(sorted)-i))
+			return append(lines, fmt.Sprintf("and %d more", len(workers)-i))
 		}
 		lines = append(lines, w.ID+": "+count(w.Tasks, "task"))
 	}

@@ -20,7 +20,7 @@ type uiCommand struct {
 }
 
 func (*uiCommand) Help() string {
-	return "The dashboard only reads the storage, so it shows past jobs as well as live ones. " +
+	return "The dashboard only reads the store, so it shows past jobs as well as live ones. " +
 		"It also serves Prometheus metrics at /metrics, and a health check at /healthz.\n\n" + examples(
 		"whorl ui",
 		"whorl ui --listen 0.0.0.0:8480 --allow-host whorl.example.com")
@@ -31,7 +31,7 @@ func (c *uiCommand) Validate() error {
 		return errors.New("--listen must be HOST:PORT, such as 127.0.0.1:8480")
 	}
 	if c.Token != "" && len(c.Token) < leastToken {
-		return fmt.Errorf("the token needs at least %d characters", leastToken)
+		return fmt.Errorf("the token in --token or WHORL_UI_TOKEN needs at least %d characters; without either, one is made up", leastToken)
 	}
 	return nil
 }

@@ -40,8 +40,10 @@ func (r *resources) apply(a *app, cfg *worker.Config) (remove func(), err error)
 		cfg.Memory = max(worker.DefaultMemory(), cfg.Cache)
 	}
 	worker.LimitMemory(cfg.Memory)
-	cfg.Scratch, remove, err = worker.NewScratch(r.Scratch)
-	return remove, err
+	if cfg.Scratch, remove, err = worker.NewScratch(r.Scratch); err != nil {
+		return nil, fmt.Errorf("%w; give --scratch a folder that can be written", err)
+	}
+	return remove, nil
 }
 
 type workerCommand struct {
@@ -50,7 +52,7 @@ type workerCommand struct {
 	profileFlag
 	IdleExit     duration `placeholder:"DURATION" help:"Exit after this long without a job."`
 	Cost         float64  `placeholder:"PER_HOUR" help:"This machine's price per hour, for budgets and cost reports."`
-	AllowShipped bool     `help:"Also run the commands and programs that come with jobs. Whoever can write to the storage can then run code here."`
+	AllowShipped bool     `help:"Also run the commands and programs that come with jobs. Whoever can write to the store can then run code here."`
 
 	Spot             bool   `help:"Hand back the tasks and exit when Azure announces this spot VM's eviction."`
 	MetadataEndpoint string `placeholder:"URL" help:"Where --spot asks for that notice. By default, the VM's metadata service."`

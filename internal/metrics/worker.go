@@ -23,7 +23,7 @@ type Worker interface {
 func ServeWorker(address string, w Worker) (bound string, stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return "", nil, fmt.Errorf("--metrics: %w", err)
+		return "", nil, fmt.Errorf("%w; choose another HOST:PORT with --metrics", err)
 	}
 	server := &http.Server{Handler: workerHandler(w), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go func() { _ = server.Serve(listener) }() // it ends only by Close

@@ -50,7 +50,7 @@ func chooseForm(spec *ledger.Spec, folder string, content Content, wish Form) (F
 		return Form{}, err
 	}
 	form := wish
-	asked := cmp.Or(output.FormatOf(cmp.Or(spec.Output, spec.Download)), spec.Format)
+	asked := cmp.Or(output.FormatOf(spec.Destination()), spec.Format)
 	format, suffix, _ := strings.Cut(asked, ".")
 	binary := format == output.Parquet || format == output.NumPy
 	switch {

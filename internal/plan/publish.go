@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -61,7 +60,7 @@ func (p *Plan) AddPublishing(spec *ledger.Spec) {
 // checkDestination refuses a job whose outputs do not suit -o or --format.
 func (r *results) checkDestination(spec *ledger.Spec) error {
 	named := slices.IndexFunc(r.folders, func(folder string) bool { return folder != "" })
-	oneFile := output.FormatOf(cmp.Or(spec.Output, spec.Download))
+	oneFile := output.FormatOf(spec.Destination())
 	switch {
 	case oneFile != "" && named >= 0:
 		return fmt.Errorf("%s writes the folder %s within -o, so -o must name a folder and not a file", spec.Name, r.folders[named])
@@ -93,7 +92,7 @@ func (r *results) conclude(m *runtime.Merge) error {
 		if !slices.ContainsFunc(all, Written.isMainPart) {
 			line := append(slices.Clip(value), '\n')
 			part := Written{File: output.File{Data: line, Size: int64(len(line)), Sum: xxh3.Hash(line)}}
-			if output.FormatOf(cmp.Or(m.Spec.Output, m.Spec.Download)) == output.JSONLines {
+			if output.FormatOf(m.Spec.Destination()) == output.JSONLines {
 				part.Extension = "." + output.JSONLines
 			}
 			all = slices.Insert(all, 0, part)

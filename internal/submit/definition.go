@@ -54,7 +54,7 @@ var executableHash = sync.OnceValues(func() (string, error) {
 		_, err = io.Copy(hash, file)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the job declares no version, and this executable cannot be read: %w", err)
+		return "", fmt.Errorf("the job declares no version, and this executable cannot be read; make it readable, or give the job a Version: %w", err)
 	}
 	return fmt.Sprintf("exe-%x", hash.Sum128().Bytes()), nil
 })

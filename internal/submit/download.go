@@ -50,7 +50,7 @@ func CheckDownload(spec *ledger.Spec) error {
 		_, err = os.Stat(name)
 	}
 	if err != nil {
-		return fmt.Errorf("job %s's destination %q was chosen on another machine or by another user, so nothing is written there", spec.ID, spec.Download)
+		return fmt.Errorf("job %s's destination %q was chosen on another machine or by another user, so nothing is written there; name a destination yourself", spec.ID, spec.Download)
 	}
 	return nil
 }

@@ -77,13 +77,16 @@ func NewDraft(job *Definition, o Options) (*Draft, error) {
 		return nil, &UsageError{err}
 	}
 	if o.Sample > 0 && len(d.Program.Inputs) == 0 {
-		return nil, Usagef("%s reads no input, so it has no use for --sample", job.Name)
+		return nil, Usagef("%s reads no input, so leave out --sample", job.Name)
 	}
 	return d, d.sortInputs(d.Program.Inputs)
 }
 
 // Destination returns -o's argument as workers need it, wherever they run.
 func Destination(arg string) (string, error) {
+	if arg == "-" {
+		return "", Usagef("-o takes a folder or a file; without -o the result goes to standard output")
+	}
 	if arg == "" || strings.Contains(arg, "://") {
 		return arg, nil
 	}
@@ -172,7 +175,7 @@ func (d *Draft) Find(ctx context.Context, store *storage.Store) (err error) {
 			return err
 		}
 	}
-	if err := CheckInputs(spec, cmp.Or(spec.Output, spec.Download)); err != nil {
+	if err := CheckInputs(spec, spec.Destination()); err != nil {
 		return err
 	}
 	spec.Title = title(titles)
@@ -188,7 +191,7 @@ func (d *Draft) find(ctx context.Context, store *storage.Store, arg string) ([]i
 	if err == nil && d.Aliases[arg] != "" {
 		files[0].Name = arg
 	}
-	if err == nil && output.Overlap(cmp.Or(d.Spec.Output, d.Spec.Download), arg) {
+	if err == nil && output.Overlap(d.Spec.Destination(), arg) {
 		err = overlapError(d.options.Output, withoutToken(arg))
 	}
 	return files, err

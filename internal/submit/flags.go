@@ -104,7 +104,7 @@ func (d *Definition) encodeFlags(flags any) (json.RawMessage, map[string]string,
 		}
 	})
 	if len(bad) > 0 {
-		return nil, nil, Usagef("the value %q is not UTF-8", bad[0])
+		return nil, nil, Usagef("the value %q is not UTF-8, which an option must be; if it names a file, rename that", bad[0])
 	}
 	// The round trip makes a copy that shares nothing with the caller's.
 	stored := d.NewFlags()
@@ -113,7 +113,7 @@ func (d *Definition) encodeFlags(flags any) (json.RawMessage, map[string]string,
 		err = json.Unmarshal(text, stored)
 	}
 	if err != nil {
-		return nil, nil, Usagef("the flags of %s cannot be stored: %w", d.Name, err)
+		return nil, nil, Usagef("the flags of %s cannot be stored, since JSON cannot hold one of their values: %w", d.Name, err)
 	}
 	files := map[string]string{}
 	for _, name := range namesOfType(stored, d.FileType) {

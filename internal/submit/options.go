@@ -59,6 +59,8 @@ func (o *Options) check() error {
 		return fmt.Errorf("--reducers must be from 1 to %d", runtime.MaxTasks)
 	case !(o.Sample >= 0 && o.Sample <= 1):
 		return errors.New("--sample must be a fraction above 0 and up to 1, such as 0.01")
+	case o.SampleSeed != 0 && o.Sample == 0:
+		return errors.New("--sample-seed needs --sample")
 	case o.Deadline < 0:
 		return errors.New("--deadline cannot be negative")
 	case o.TaskTimeout < 0:
@@ -69,8 +71,6 @@ func (o *Options) check() error {
 		return policy.CheckPoolName(o.Pool)
 	case o.Overwrite && o.Output == "":
 		return errors.New("--overwrite needs -o")
-	case o.Output == "-":
-		return errors.New("-o takes a folder or a file; without -o the result goes to standard output")
 	case o.Format != "" && output.CheckFormat(o.Format) != nil:
 		return fmt.Errorf("--format: %w", output.CheckFormat(o.Format))
 	case o.Format != "" && output.FormatOf(o.Output) != "" && !strings.HasPrefix(output.FormatOf(o.Output), o.Format):

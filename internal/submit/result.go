@@ -69,7 +69,7 @@ func FilesOf(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (Files, er
 	}
 	var files Files
 	if err := json.Unmarshal(text, &files); err != nil {
-		return nil, fmt.Errorf("the list of job %s's files: %w", job.ID, err)
+		return nil, fmt.Errorf("the stored list of job %s's files is damaged; run the job again under another id: %w", job.ID, err)
 	}
 	return files, nil
 }
@@ -93,7 +93,7 @@ func (files Files) Named() []string {
 func (files Files) Copy(ctx context.Context, db *ledger.Ledger, w io.Writer, name string) error {
 	parts := slices.DeleteFunc(slices.Clone(files), func(f output.File) bool { return f.Output() != name })
 	if len(parts) == 0 && name != "" {
-		return fmt.Errorf("the job has no output %q", name)
+		return fmt.Errorf("the job has no output %q; its named outputs are %q", name, files.Named())
 	}
 	return orGone(output.Copy(ctx, db.Store, w, parts))
 }

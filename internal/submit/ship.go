@@ -27,14 +27,14 @@ func (d *Draft) findBinary() (err error) {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("the binary to ship: %w", err)
+		return fmt.Errorf("cannot open the binary to ship; give --binary the path of a build of this program: %w", err)
 	}
 	info, err := buildinfo.Read(d.binary)
 	if err != nil {
 		return fmt.Errorf("%s is not a Go executable; build one with go build", d.binary.Name())
 	}
 	if !slices.ContainsFunc(append(info.Deps, &info.Main), func(m *debug.Module) bool { return m.Path == Module }) {
-		return fmt.Errorf("%s is not a Whorl program: it was built without %s", d.binary.Name(), Module)
+		return fmt.Errorf("%s is not a Whorl program: it was built without %s; give --binary a build of this program", d.binary.Name(), Module)
 	}
 	settings := map[string]string{}
 	for _, s := range info.Settings {
@@ -42,7 +42,7 @@ func (d *Draft) findBinary() (err error) {
 	}
 	binary := &ledger.Binary{Platform: settings["GOOS"] + "/" + settings["GOARCH"]}
 	if binary.SHA256, err = ledger.HashBinary(d.binary); err != nil {
-		return fmt.Errorf("the binary to ship: %w", err)
+		return fmt.Errorf("reading the binary to ship: %w", err)
 	}
 	d.Spec.Binary, d.Spec.Code = binary, "sha256-"+binary.SHA256[:32]
 	return nil

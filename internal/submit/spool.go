@@ -39,15 +39,18 @@ func newSpoolFile() (*os.File, error) {
 func (d *Draft) spool(ctx context.Context, arg string) ([]input.File, error) {
 	name, open := arg, func() (io.ReadCloser, error) { return os.Open(arg) }
 	if arg == "-" {
-		if d.stdinUsed || d.options.Stdin == nil {
-			return nil, Usagef("- reads standard input, which can be read only once")
+		if d.options.Stdin == nil {
+			return nil, Usagef("- reads standard input, so set the submission's Stdin")
+		}
+		if d.stdinUsed {
+			return nil, Usagef("- reads standard input, which can be read only once; save it to a file to use it twice")
 		}
 		d.stdinUsed = true
 		name, open = "stdin", func() (io.ReadCloser, error) { return io.NopCloser(d.options.Stdin), nil }
 	}
 	file, err := newSpoolFile()
 	if err != nil {
-		return nil, fmt.Errorf("saving %s: %w", name, err)
+		return nil, notSaved(name, err)
 	}
 	saved := &spool{file: file}
 	d.spools[file.Name()] = saved
@@ -68,10 +71,14 @@ func (d *Draft) spool(ctx context.Context, arg string) ([]input.File, error) {
 	case err = <-copied:
 	}
 	if err != nil {
-		return nil, fmt.Errorf("saving %s: %w", name, err)
+		return nil, notSaved(name, err)
 	}
 	saved.sum = fmt.Sprintf("%x", hash.Sum128().Bytes())
 	return []input.File{{Name: name, Path: file.Name(), Size: size}}, nil
+}
+
+func notSaved(name string, err error) error {
+	return fmt.Errorf("cannot copy %s to the temporary folder %s; if that is full or missing, set TMPDIR to another: %w", name, os.TempDir(), err)
 }
 
 // open reads one of the draft's files whole.

@@ -1,7 +1,6 @@
 package submit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +47,7 @@ func (d *Draft) hasUploads(store *storage.Store) bool {
 // its destination's lock, so that no other job can pass the same check meanwhile.
 func (d *Draft) store(ctx context.Context, db *ledger.Ledger, exists bool) (job *ledger.Job, attached bool, err error) {
 	if !exists {
-		unlock, err := lockDestination(ctx, db.Store.Tables, cmp.Or(d.Spec.Output, d.Spec.Download))
+		unlock, err := lockDestination(ctx, db.Store.Tables, d.Spec.Destination())
 		if err != nil {
 			return nil, false, err
 		}
@@ -79,7 +78,7 @@ func (d *Draft) Check(ctx context.Context, db *ledger.Ledger) (exists bool, err 
 			return true, nil
 		}
 	}
-	dest := cmp.Or(d.Spec.Output, d.Spec.Download)
+	dest := d.Spec.Destination()
 	if dest == "" {
 		return false, nil
 	}
@@ -112,7 +111,7 @@ func Resume(ctx context.Context, db *ledger.Ledger, id string) (*ledger.Job, err
 	if err != nil {
 		return nil, err
 	}
-	if dest := cmp.Or(spec.Output, spec.Download); dest != "" {
+	if dest := spec.Destination(); dest != "" {
 		unlock, err := lockDestination(ctx, db.Store.Tables, dest)
 		if err != nil {
 			return nil, err

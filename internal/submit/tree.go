@@ -1,7 +1,6 @@
 package submit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -53,10 +52,10 @@ func (d *Draft) findTree(ctx context.Context, store *storage.Store, arg string) 
 			return err
 		}
 		if len(files) != 1 {
-			return fmt.Errorf("the flag needs one file or folder, but %s matches %d: repeat the flag for each", name, len(files))
+			return fmt.Errorf("an option needs one file or folder, but %s matches %d; repeat the option for each", name, len(files))
 		}
 		members = map[string]input.File{files[0].Base(): files[0]}
-	} else if output.Overlap(cmp.Or(d.Spec.Output, d.Spec.Download), arg) {
+	} else if output.Overlap(d.Spec.Destination(), arg) {
 		return overlapError(d.options.Output, name)
 	}
 	for path, file := range members {

@@ -168,7 +168,7 @@ func (h *history) add(r *ledger.Record, spent figures.Phases) {
 	for _, w := range r.Work {
 		used.Add(w.Totals)
 	}
-	p.add(spent, 1, cacheOf(used))
+	p.add(spent, 1, figures.CacheOf(used))
 	if p.Metrics == nil {
 		p.Metrics = r.Metrics
 	} else {

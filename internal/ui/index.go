@@ -2,12 +2,9 @@ package ui
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
@@ -71,7 +68,11 @@ func (x *index) update(ctx context.Context, db *ledger.Ledger, view *fleet.View)
 			changed[id] = true
 		}
 	}
-	read, err := readJobs(ctx, db, view, slices.Sorted(maps.Keys(changed)))
+	var stale []ledger.Summary
+	for _, id := range slices.Sorted(maps.Keys(changed)) {
+		stale = append(stale, ledger.Summary{Header: ledger.Header{ID: id}})
+	}
+	read, err := figures.Complete(ctx, db, view, stale, func(*ledger.Summary) bool { return true })
 	if err != nil {
 		return nil, err
 	}
@@ -81,26 +82,4 @@ func (x *index) update(ctx context.Context, db *ledger.Ledger, view *fleet.View)
 	}
 	x.updatedAt, x.applied = now, applied
 	return slices.DeleteFunc(read, func(s figures.Snapshot) bool { return s.Job.State.Ended() }), nil
-}
-
-// readJobs returns those of the jobs that have a row.
-func readJobs(ctx context.Context, db *ledger.Ledger, view *fleet.View, ids []string) ([]figures.Snapshot, error) {
-	read := make([]figures.Snapshot, len(ids))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(32)
-	for i, id := range ids {
-		group.Go(func() error {
-			job, err := db.Job(ctx, id)
-			if errors.Is(err, ledger.ErrNoJob) {
-				return nil // it is being submitted, or removed
-			}
-			read[i] = figures.Snapshot{Job: job, Fleet: view, Now: db.Now()}
-			if err == nil && !job.State.Ended() {
-				read[i].Committed, err = figures.ReadCommitted(ctx, db, job)
-			}
-			return err
-		})
-	}
-	err := group.Wait()
-	return slices.DeleteFunc(read, func(s figures.Snapshot) bool { return s.Job == nil }), err
 }

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -50,27 +49,20 @@ type workerPart struct {
 	Compute float64 `json:"compute"`
 }
 
-func cacheOf(used ledger.Totals) figures.Cache {
-	return figures.Cache{Hits: used.Hits, DiskHits: used.DiskHits, Misses: used.Misses}
-}
-
 func (s *source) jobPage(r *http.Request) (*jobPage, error) {
 	job, err := s.job(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
 	query, report := r.URL.Query(), job.report
-	p := &jobPage{Report: *report, Partial: job.partial, Plan: job.plan, Points: job.points}
-	if n := len(report.IterationSeconds); n > 0 {
-		p.MedianIteration, p.IterationSeconds = slices.Sorted(slices.Values(report.IterationSeconds))[n/2], nil
-	}
+	p := &jobPage{Report: *report, Partial: job.partial, Plan: job.plan, Points: job.points, MedianIteration: report.MedianIteration()}
+	p.IterationSeconds = nil
 	p.Losses = pageOf(report.Losses, number(query, "losses", 0), rowsPerCard, same)
 	p.Counters = pageOf(slices.Sorted(maps.Keys(report.Counters)), number(query, "counters", 0), rowsPerCard, func(name string) counter {
 		return counter{storage.Redact(name), report.Counters[name]}
 	})
-	busiest := slices.SortedStableFunc(slices.Values(report.Workers), func(a, b figures.Worker) int { return cmp.Compare(b.Tasks, a.Tasks) })
-	p.Workers = pageOf(busiest, number(query, "workers", 0), rowsPerCard, func(w figures.Worker) workerPart {
-		return workerPart{w, cacheOf(w.Used), w.Used.Load.Seconds(), w.Used.Compute.Seconds()}
+	p.Workers = pageOf(report.Busiest(), number(query, "workers", 0), rowsPerCard, func(w figures.Worker) workerPart {
+		return workerPart{w, figures.CacheOf(w.Used), w.Used.Load.Seconds(), w.Used.Compute.Seconds()}
 	})
 	p.Attempts = pageOf(job.attempts, number(query, "attempts", 0), rowsPerCard, same)
 	for _, a := range job.attempts {

@@ -56,7 +56,7 @@ func (s *source) jobsPage(r *http.Request) (*jobsPage, error) {
 			job = now.live[i]
 		}
 		used := job.Used()
-		return jobRow{job.Brief(), job.Progress(), used.Tasks, cacheOf(used)}
+		return jobRow{job.Brief(), job.Progress(), used.Tasks, figures.CacheOf(used)}
 	})
 	return p, nil
 }

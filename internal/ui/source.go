@@ -8,6 +8,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
@@ -21,36 +22,23 @@ const (
 	keptHistories = 16
 )
 
-// turn is a lock for which a request can stop waiting.
-type turn chan struct{}
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }
-
 // reading is something read from the store and shared for a while, so that more viewers cost no more requests.
 type reading[T any] struct {
-	turn  turn
+	// turn is a lock for which a request can stop waiting.
+	turn  *semaphore.Weighted
 	value T
 	until time.Time
 }
 
-func newReading[T any]() *reading[T] { return &reading[T]{turn: make(turn, 1)} }
+func newReading[T any]() *reading[T] { return &reading[T]{turn: semaphore.NewWeighted(1)} }
 
 // get returns the value, and reads it if it is older than freshFor.
 func (r *reading[T]) get(ctx context.Context, read func(context.Context) (T, error)) (T, error) {
 	var none T
-	if err := r.turn.take(ctx); err != nil {
+	if err := r.turn.Acquire(ctx, 1); err != nil {
 		return none, err
 	}
-	defer r.turn.release()
+	defer r.turn.Release(1)
 	if !time.Now().Before(r.until) {
 		value, err := read(ctx)
 		if err != nil {

@@ -39,6 +39,19 @@ type Report struct {
 	Result json.RawMessage `json:"result"`
 }
 
+// MedianIteration returns the median of IterationSeconds, or 0.
+func (r *Report) MedianIteration() float64 {
+	if len(r.IterationSeconds) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(r.IterationSeconds))[len(r.IterationSeconds)/2]
+}
+
+// Busiest returns the workers, those with the most tasks first.
+func (r *Report) Busiest() []Worker {
+	return slices.SortedStableFunc(slices.Values(r.Workers), func(a, b Worker) int { return cmp.Compare(b.Tasks, a.Tasks) })
+}
+
 // Requests counts requests to the storage.
 type Requests struct {
 	Blob  int64 `json:"blob"`
@@ -52,6 +65,9 @@ type Cache struct {
 	DiskHits int `json:"disk_hits"`
 	Misses   int `json:"misses"`
 }
+
+// CacheOf returns the reads among some totals.
+func CacheOf(used ledger.Totals) Cache { return Cache{used.Hits, used.DiskHits, used.Misses} }
 
 // Worker is what one worker did for a job.
 type Worker struct {
@@ -174,7 +190,7 @@ func (d *Digest) Report(s Snapshot, attempts []ledger.Attempt) *Report {
 		Brief: s.Brief(), Progress: s.Progress(), Straggler: s.Straggler(), HeldBack: s.HeldBack(),
 		IterationSeconds: make([]float64, job.Iterations),
 		Requests:         Requests{used.Usage.Blob, used.Usage.Table, used.Usage.Queue},
-		Cache:            Cache{used.Hits, used.DiskHits, used.Misses},
+		Cache:            CacheOf(used),
 		Workers:          []Worker{}, Steps: all.steps, Losses: all.explainLosses(s, attempts),
 		Counters: maps.Clone(job.Counters), Metrics: maps.Clone(job.Metrics), Notes: s.Notes(), Overview: job.Overview, Delivered: job.Delivered,
 	}

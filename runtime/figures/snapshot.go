@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/span"
-	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
@@ -131,73 +130,6 @@ func (s Snapshot) Cost() ledger.Bill {
 		return s.Used().Bill(defaults.Rates)
 	}
 	return s.Used().Bill(sched.ConfigOf(s.Fleet).Rates)
-}
-
-// Brief is what a listing says of a job.
-type Brief struct {
-	Job        string       `json:"job"`
-	Name       string       `json:"name"`
-	State      ledger.State `json:"state"`
-	Input      string       `json:"input"`
-	InputBytes int64        `json:"input_bytes"`
-	// Sample is the job's --sample, if it reads only that part of its input.
-	Sample    float64   `json:"sample,omitempty"`
-	User      string    `json:"user,omitempty"`
-	Pool      string    `json:"pool,omitempty"`
-	Priority  int       `json:"priority,omitempty"`
-	Submitted time.Time `json:"submitted"`
-	// Seconds runs from the submission to the job's end, or to now.
-	Seconds    float64     `json:"seconds"`
-	Iterations int         `json:"iterations"`
-	Cost       ledger.Bill `json:"cost"`
-	Error      string      `json:"error,omitempty"`
-	// Waiting says why no worker runs the job, if none does.
-	Waiting string `json:"waiting,omitempty"`
-}
-
-// Brief returns the job's line in a listing.
-func (s Snapshot) Brief() Brief {
-	job, end := s.Job, s.Now
-	if job.State.Ended() {
-		end = job.Changed
-	}
-	b := Brief{
-		Job: job.ID, Name: job.Name, State: job.State, Input: storage.Redact(job.Title), InputBytes: job.InputBytes, Sample: job.Sample,
-		User: job.User, Pool: job.Pool, Priority: job.Priority, Submitted: job.Submitted,
-		Seconds: max(end.Sub(job.Submitted).Seconds(), 0), Iterations: job.Iterations, Cost: s.Cost(), Waiting: s.Waiting(),
-	}
-	if job.Error != nil {
-		b.Error = storage.Redact(job.Error.Message)
-	}
-	return b
-}
-
-// List returns a snapshot of every job, newest first. Those of ended jobs hold only the Summary.
-func List(ctx context.Context, db *ledger.Ledger) ([]Snapshot, error) {
-	jobs, err := db.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	view, err := fleet.Read(ctx, db)
-	if err != nil {
-		return nil, err
-	}
-	var all []Snapshot
-	for _, summary := range jobs {
-		s := Snapshot{Job: &ledger.Job{Summary: summary}, Fleet: view, Now: db.Now()}
-		if summary.State == ledger.Running {
-			if s.Job, err = db.Job(ctx, summary.ID); err == nil {
-				s.Committed, err = ReadCommitted(ctx, db, s.Job)
-			}
-		}
-		if err == nil {
-			all = append(all, s)
-		} else if !errors.Is(err, ledger.ErrNoJob) {
-			return nil, err
-		}
-		err = nil
-	}
-	return all, nil
 }
 
 // Stop ends a job as failed or cancelled. It first enters in the row what the

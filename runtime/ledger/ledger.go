@@ -4,7 +4,6 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,7 +78,7 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 		return nil, false, err
 	}
 	sub := submission{Fingerprint: spec.Fingerprint, Spec: ValueOf(text)}
-	sub.Live = Live{Header: spec.Header, Nonce: rows.Token(), Submitted: l.Now(), Output: cmp.Or(spec.Output, spec.Download)}
+	sub.Live = Live{Header: spec.Header, Nonce: rows.Token(), Submitted: l.Now(), Output: spec.Destination()}
 	if len(text) > MaxInline {
 		blob := JobPrefix(spec.ID) + "spec-" + sub.Nonce
 		if _, err := l.Store.Blobs.Put(ctx, blob, storage.PutOptions{Durable: true}, storage.Bytes(text)); err != nil {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -67,3 +68,6 @@ type Binary struct {
 	SHA256   string `json:"sha256"`
 	Platform string `json:"platform"` // GOOS/GOARCH
 }
+
+// Destination returns where the result goes, whoever writes it there.
+func (s *Spec) Destination() string { return cmp.Or(s.Output, s.Download) }
