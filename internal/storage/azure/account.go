@@ -144,7 +144,7 @@ func parseConnectionString(spec string) (account, error) {
 	case keyErr != nil:
 		return a, errors.New("AccountKey is not base64; was it cut short?")
 	case a.key != "" && a.name == "":
-		return a, errors.New("it has a key but no account; add AccountName=NAME")
+		return a, errors.New("it has no AccountName; add AccountName=NAME before the key")
 	case len(a.name) > 24 || strings.Trim(a.name, "abcdefghijklmnopqrstuvwxyz0123456789") != "":
 		return a, errors.New("AccountName is not valid; give the name alone, of up to 24 lower-case letters and digits")
 	}
