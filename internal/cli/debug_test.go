@@ -296,7 +296,7 @@ func TestProfilesAreLabelledByStep(t *testing.T) {
 			t.Errorf("%s has no label", name)
 		}
 	}
-	p.start(words("worker --profile missing/worker.prof")...).exits(1).says("--profile")
+	p.start(words("worker --idle-exit 100ms --profile missing/worker.prof")...).exits(1).says("--profile")
 	worker := p.start("worker", "--metrics", "127.0.0.1:0").until("started")
 	address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(worker.said())[1]
 	for _, path := range []string{"profile?seconds=0.05", "heap"} {

@@ -195,6 +195,7 @@ func TestATableReachesOneMapperWhole(t *testing.T) {
 		{"in", "ann\t3", "bob\t4", nil, false},
 		{"in", `{"a":"b","c":"d"}`, `{"a":"b","c":"d"}`, nil, false},
 		{"in", "to be or", "not to be", nil, false},
+		{"in", "A long title\n1. Chapter", "not to be", nil, false},
 	} {
 		r := whorltest.Run(t, Job, whorltest.Case{
 			Files: map[string]string{c.name: c.first + "\n" + strings.Repeat(c.row+"\n", 40)}, SplitSize: 60, Quick: true,

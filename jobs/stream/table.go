@@ -59,6 +59,8 @@ type top struct {
 	// width is the usual number of cells in a row. The file is regular if most rows have so many.
 	width   int
 	regular bool
+	// hasColumns is false for text in which each line is one cell.
+	hasColumns bool
 	// spansLines says that a quoted cell holds a line break.
 	spansLines bool
 }
@@ -82,6 +84,9 @@ func topOf(head string) (t top) {
 		}
 	}
 	split, counts := t.splitter(), map[int]int{}
+	if t.hasColumns = split != nil; !t.hasColumns {
+		split = func(line string) []string { return []string{line} }
+	}
 	for _, line := range t.lines {
 		cells := split(line)
 		t.rows = append(t.rows, cells)
@@ -93,21 +98,24 @@ func topOf(head string) (t top) {
 	return t
 }
 
-// splitter chooses the separator that is in most lines. Prose has spaces too, so those separate only rows that hold numbers.
+// splitter chooses the separator that is in most lines, or returns nil. Prose has spaces too, so those separate only rows that hold numbers.
 func (t top) splitter() func(line string) []string {
 	count := func(has func(string) bool) int {
 		return len(slices.DeleteFunc(slices.Clone(t.lines), func(l string) bool { return !has(l) }))
 	}
-	best, most := "\n", len(t.lines)/2
+	best, most := "", len(t.lines)/2
 	for _, separator := range strings.Split(separators, "") {
 		if n := count(func(line string) bool { return strings.Contains(line, separator) }); n > most {
 			best, most = separator, n
 		}
 	}
-	if best == "\n" && count(func(line string) bool { return hasNumber(strings.Fields(line)) }) > most {
+	switch {
+	case best != "":
+		return func(line string) []string { return strings.Split(line, best) }
+	case count(func(line string) bool { return hasNumber(strings.Fields(line)) }) > most:
 		return strings.Fields
 	}
-	return func(line string) []string { return strings.Split(line, best) }
+	return nil
 }
 
 // mayHaveHeader reports whether the first line could name the cells of the second, or an early line those of most others.
@@ -120,10 +128,11 @@ func (t top) mayHaveHeader() bool {
 			return true
 		}
 	}
+	if names, cells := strings.Fields(t.lines[0]), strings.Fields(t.lines[1]); len(names) == len(cells) && areNames(names) && hasNumber(cells) {
+		return true
+	}
 	full := slices.DeleteFunc(slices.Clone(t.rows), func(cells []string) bool { return len(cells) != t.width })
-	isTable := t.regular && (t.width > 1 || slices.ContainsFunc(full, hasNumber))
-	return len(t.rows[0]) == len(t.rows[1]) && areNames(t.rows[0]) && hasNumber(t.rows[1]) ||
-		isTable && slices.ContainsFunc(full[:min(len(full), 10)], areNames)
+	return t.hasColumns && t.regular && slices.ContainsFunc(full[:min(len(full), 10)], areNames)
 }
 
 // hasTitle reports whether the first line seems to be no header, or only a part of one.
