@@ -29,6 +29,7 @@ func NewPartitions[S, M, G any](p *Plan, name string, static Splits[G]) *Partiti
 		Name:     manifest.rt.Name,
 		Values:   codecFor[S](p, "the state of "+name),
 		Messages: codecFor[M](p, "the messages of "+name),
+		Count:    recordsIn[M],
 	}
 	if types.Values != nil {
 		types.Records = codecFor[partition.Record[S]](p, "the changes of "+name)
@@ -68,7 +69,7 @@ func (part *Partition[G, S, M]) Inbox() iter.Seq2[int, M] {
 var errReadOnly = Permanent(errors.New("FromPartitions only reads: to change the state or send mail, use Each or FoldPartitions"))
 
 // Send copies a message to the next round's inbox of each of these partitions, which
-// may include the sender. A message with several recipients is stored once.
+// may include the sender. A large message is stored once for all its recipients.
 func (part *Partition[G, S, M]) Send(message M, to ...int) {
 	if part.readOnly {
 		runtime.Abort(errReadOnly)
@@ -186,5 +187,15 @@ func FromPartitions[G, S, M, U any](p *Plan, name string, parts *Partitions[G, S
 			}
 			return err
 		})
+	})
+}
+
+// States returns the values of all partitions' states, in order.
+func (parts *Partitions[G, S, M]) States(p *Plan, name string) Dataset[S] {
+	return FromPartitions(p, name, parts, func(_ *Task, part *Partition[G, S, M], emit func(S)) error {
+		for _, value := range part.State() {
+			emit(value)
+		}
+		return nil
 	})
 }

@@ -2,6 +2,7 @@ package whorl_test
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -85,7 +86,8 @@ func TestMailKeepsItsOrder(t *testing.T) {
 			part.Send("b"+strings.Repeat(" ", 100_000), 1)
 			part.Send("c", 1)
 			part.Send("d", 1, 2)
-			part.Send("e", 1)
+			part.Send("e"+strings.Repeat(" ", 100_000), 1, 2)
+			part.Send("f", 1)
 			part.Send("to nobody")
 			return nil
 		})
@@ -109,8 +111,48 @@ func TestMailKeepsItsOrder(t *testing.T) {
 			return nil
 		}))
 	})
-	if want := "[]\n[]0a0b0c0d0e1a1b1c1d1e2a2b2c2d2e\n[]0d1d2d\n"; got.Output != want {
+	if want := "[]\n[]0a0b0c0d0e0f1a1b1c1d1e1f2a2b2c2d2e2f\n[]0d0e1d1e2d2e\n"; got.Output != want {
 		t.Errorf("got %q, want %q", got.Output, want)
+	}
+}
+
+type batch []int
+
+func (b batch) Records() int { return len(b) }
+
+func TestFiguresCountWhatBatchesHold(t *testing.T) {
+	job := jobOf(func(p *whorl.Plan) {
+		type part = whorl.Partition[bool, bool, batch]
+		routed := whorl.Map(p, "route", whorl.Lines(p), func(_ *whorl.Task, _ string, emit func(whorl.Pair[int, batch])) error {
+			emit(whorl.Pair[int, batch]{Value: make(batch, 100)})
+			return nil
+		})
+		static := whorl.Parse(p, "parse", whorl.Exchange(p, "exchange", routed, func(*whorl.Task) int { return 2 }),
+			func(_ *whorl.Task, batches iter.Seq[batch]) (bool, error) { return slices.Collect(batches) != nil, nil })
+		parts := whorl.NewPartitions[bool, batch](p, "test", static)
+		parts.Each(p, "send", func(_ *whorl.Task, part *part) error {
+			part.Send(make(batch, 7), 0, 1)
+			return nil
+		})
+		parts.Each(p, "receive", func(_ *whorl.Task, part *part) error {
+			for range part.Inbox() { //nolint:revive // only what is read counts
+			}
+			return nil
+		})
+		whorl.Write(p, parts.States(p, "states"))
+	})
+	client := connectTemp(t)
+	id, err := client.Run(t.Context(), job.Version("1"), fromText("", "a\nb\nc\n"), whorl.WorkerOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := client.Report(t.Context(), id)
+	var got []string
+	for _, step := range report.Steps[1:] {
+		got = append(got, fmt.Sprint(step.RecordsIn, ">", step.RecordsOut))
+	}
+	if want := []string{"3>300", "0>28", "28>0", "300>0"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("the steps' records in and out are %v, want %v: %v", got, want, err)
 	}
 }
 

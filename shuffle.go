@@ -7,6 +7,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/internal/shuffle"
+	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
 // combinerMemory is the size of the runs that a combiner sees. It is fixed, since results may depend on it.
@@ -177,6 +178,18 @@ func spooled[V any](s *shuffle.Spool, c *codec.Codec[V], failed *error) iter.Seq
 	}
 }
 
+// Batch is a record of Exchange, or a message between partitions, that holds many records.
+// A step's figures count those, and not the batch.
+type Batch interface{ Records() int }
+
+// recordsIn returns what a record counts as in a step's figures.
+func recordsIn[T any](record *T) int64 {
+	if batch, ok := any(record).(Batch); ok {
+		return int64(batch.Records())
+	}
+	return 1
+}
+
 // Exchange sends each value to the partition that its key names, and sorts
 // nothing: split i of the result holds partition i in the order of the input.
 // Partitions gives their number, and may read variables.
@@ -186,14 +199,27 @@ func Exchange[T any](p *Plan, name string, in Dataset[Pair[int, T]], partitions 
 		name: name, layout: shuffle.Layout{Numbered: true}, partitions: partitions,
 		fill: func(t *Task, partitions int, to *shuffle.Sorter) error {
 			var key, value []byte
+			var more ledger.Volume // the shuffle counts a batch as one
+			defer func() { t.rt.Measure(more) }()
 			return in.lend(t, func(pair *Pair[int, T]) error {
 				if err := checkPartition(name, pair.Key, partitions); err != nil {
 					return err
 				}
+				more.RecordsOut += recordsIn(&pair.Value) - 1
 				key, value = shuffle.AppendNumber(key[:0], pair.Key), c.Append(value[:0], &pair.Value)
 				return to.Add(key, value)
 			})
 		},
 	})
-	return shuffledValues(s, f, c)
+	values := shuffledValues(s, f, c)
+	counted := values
+	counted.read = func(t *Task, emit func(*T) error) error {
+		var more ledger.Volume
+		defer func() { t.rt.Measure(more) }()
+		return values.read(t, func(record *T) error {
+			more.RecordsIn += recordsIn(record) - 1
+			return emit(record)
+		})
+	}
+	return counted
 }

@@ -1,6 +1,7 @@
 package whorl
 
 import (
+	"fmt"
 	"iter"
 	"math/bits"
 
@@ -14,8 +15,9 @@ type Vertex[K, E, S, M any] struct {
 	Key K
 	// Edges holds the key's values in the input, in their order there. They must not be changed.
 	Edges []E
-	// State starts as the zero value, and is kept as the function leaves it.
-	State S
+	// State starts as the zero value, and is kept as the function leaves it. Visited is false until then.
+	State   S
+	Visited bool
 	// Message combines all that were sent to the key in the previous round. Received is false in the first round, which has none.
 	Message  M
 	Received bool
@@ -28,17 +30,18 @@ type Vertex[K, E, S, M any] struct {
 func (v *Vertex[K, E, S, M]) Send(to K, message M) { v.sent.add(string(v.keys.encode(to)), message) }
 
 // Propagate keeps a state for each key and passes messages between keys, as Pregel does. The first
-// round calls visit for each key of the input. Each later one calls it for the keys that were sent a message,
-// until no messages are left. The result holds the state of each key that was visited, sorted by key.
+// round calls visit for each key of the input, or only for those in start, which the input must have.
+// Each later one calls it for the keys that were sent a message, until no messages are left.
+// The result holds the state of each key that was visited, sorted by key.
 //
 // Combine must be associative, and may return but not change its arguments. It gets messages in an order
 // that depends only on the input and on the number of partitions, which --reducers can set.
 func Propagate[K, E, S, M any](p *Plan, name string, in Dataset[Pair[K, E]],
-	visit func(*Task, *Vertex[K, E, S, M]) error, combine func(a, b M) M,
+	visit func(*Task, *Vertex[K, E, S, M]) error, combine func(a, b M) M, start ...K,
 ) Dataset[Pair[K, S]] {
-	r := propagation[K, E, S, M]{keyCodecFor[K](p, name), visit, combine}
+	r := propagation[K, E, S, M]{keyCodecFor[K](p, name), visit, combine, start}
 	static := Parse(p, name+"-edges", Shuffle(p, name+"-divide", in, HashPartition()), r.group)
-	parts := NewPartitions[vertexSlot[S], []Pair[string, M]](p, name, static)
+	parts := NewPartitions[vertexSlot[S], vertexMail[M]](p, name, static)
 	parts.Each(p, name+"-start", r.start)
 	parts.WhileMail(p, func() { parts.Each(p, name, r.deliver) })
 	return Shuffle(p, name+"-sort", FromPartitions(p, name+"-states", parts, r.states))
@@ -49,15 +52,21 @@ type propagation[K, E, S, M any] struct {
 	keys    *codec.Key[K]
 	visit   func(*Task, *Vertex[K, E, S, M]) error
 	combine func(a, b M) M
+	first   []K
 }
 
 // vertexPartition has each key's edges as its static side, and a hash table of vertices as its state.
-type vertexPartition[E, S, M any] = Partition[[]Pair[string, []E], vertexSlot[S], []Pair[string, M]]
+type vertexPartition[E, S, M any] = Partition[[]Pair[string, []E], vertexSlot[S], vertexMail[M]]
 
-// vertexSlot is an entry of that table.
+// vertexMail is the messages for the keys of one partition.
+type vertexMail[M any] []Pair[string, M]
+
+func (m vertexMail[M]) Records() int { return len(m) }
+
+// vertexSlot is an entry of a partition's table.
 type vertexSlot[S any] struct {
-	Used bool
-	Key  string
+	Used, Visited bool
+	Key           string
 	// Edges is 1 more than the key's place in the static side, or 0 if it has none.
 	Edges int
 	State S
@@ -77,10 +86,24 @@ func (r propagation[K, E, S, M]) group(_ *Task, pairs iter.Seq[Pair[K, E]]) (gro
 }
 
 func (r propagation[K, E, S, M]) start(t *Task, part *vertexPartition[E, S, M]) error {
-	table, visits := make([]vertexSlot[S], 2<<bits.Len(uint(len(part.Static)))), make([]Pair[string, M], len(part.Static))
+	table, chosen := make([]vertexSlot[S], 2<<bits.Len(uint(len(part.Static)))), map[string]bool{}
+	keys := keyEncoder[K]{codec: r.keys}
+	for _, key := range r.first {
+		chosen[string(keys.encode(key))] = true
+	}
+	var visits []Pair[string, M]
 	for i, group := range part.Static {
 		at, _ := findSlot(table, group.Key, len(table))
-		table[at], visits[i].Key = vertexSlot[S]{Used: true, Key: group.Key, Edges: i + 1}, group.Key
+		table[at] = vertexSlot[S]{Used: true, Key: group.Key, Edges: i + 1}
+		if len(chosen) == 0 || chosen[group.Key] {
+			visits = append(visits, Pair[string, M]{Key: group.Key})
+		}
+	}
+	for _, key := range r.first {
+		encoded := string(keys.encode(key))
+		if at, _ := findSlot(table, encoded, len(table)); !table[at].Used && ownerOf(t, encoded) == t.Index() {
+			return Permanent(fmt.Errorf("cannot start at %#v: the input has no such key", key))
+		}
 	}
 	part.Replace(table)
 	return r.visitAll(t, part, visits, false)
@@ -108,7 +131,7 @@ func (r propagation[K, E, S, M]) visitAll(t *Task, part *vertexPartition[E, S, M
 			at, _ = findSlot(part.State(), mail.Key, len(part.State()))
 		}
 		slot := part.State()[at]
-		v.Edges, v.State, v.Message, v.Received = nil, slot.State, mail.Value, received
+		v.Edges, v.State, v.Visited, v.Message, v.Received = nil, slot.State, slot.Visited, mail.Value, received
 		if slot.Edges > 0 {
 			v.Edges = part.Static[slot.Edges-1].Value
 		}
@@ -118,11 +141,11 @@ func (r propagation[K, E, S, M]) visitAll(t *Task, part *vertexPartition[E, S, M
 		if err := r.visit(t, v); err != nil {
 			return err
 		}
-		part.Set(at, vertexSlot[S]{true, mail.Key, slot.Edges, v.State})
+		part.Set(at, vertexSlot[S]{true, true, mail.Key, slot.Edges, v.State})
 	}
-	byPartition := make([][]Pair[string, M], t.Tasks())
+	byPartition := make([]vertexMail[M], t.Tasks())
 	for _, mail := range v.sent.messages {
-		to := xxh3.HashString(mail.Key) % uint64(t.Tasks()) // as HashPartition does
+		to := ownerOf(t, mail.Key)
 		byPartition[to] = append(byPartition[to], mail)
 	}
 	for to, messages := range byPartition {
@@ -135,7 +158,7 @@ func (r propagation[K, E, S, M]) visitAll(t *Task, part *vertexPartition[E, S, M
 
 func (r propagation[K, E, S, M]) states(_ *Task, part *vertexPartition[E, S, M], emit func(Pair[K, S])) error {
 	for _, slot := range part.State() {
-		if slot.Used {
+		if slot.Visited {
 			pair := Pair[K, S]{Value: slot.State}
 			if _, err := r.keys.Decode([]byte(slot.Key), &pair.Key); err != nil {
 				return err
@@ -145,6 +168,9 @@ func (r propagation[K, E, S, M]) states(_ *Task, part *vertexPartition[E, S, M],
 	}
 	return nil
 }
+
+// ownerOf returns the partition that HashPartition gives an encoded key.
+func ownerOf(t *Task, key string) int { return int(xxh3.HashString(key) % uint64(t.Tasks())) }
 
 // findSlot returns the key's slot, or the free one that it would get, if it finds either within so many probes.
 func findSlot[S any](table []vertexSlot[S], key string, probes int) (int, bool) {

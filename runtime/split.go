@@ -103,7 +103,9 @@ func (s *Stage) load(t *Task) (ledger.Totals, error) {
 	}
 	t.Split, t.origin = split.Value, split.Origin.(*origin)
 	t.Input = t.origin.input
-	t.Measure(ledger.Volume{RecordsIn: t.origin.volume.RecordsIn, BytesIn: t.origin.volume.BytesIn})
+	if !s.Step.ConsumesMail { // a round's input is its mail, and it may touch little of its split
+		t.Measure(ledger.Volume{RecordsIn: t.origin.volume.RecordsIn, BytesIn: t.origin.volume.BytesIn})
+	}
 	if s.Tasks.Idle == nil { // the parser's checksums compare only as sums over all splits
 		t.parsed = t.origin.counters
 	}

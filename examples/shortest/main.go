@@ -2,75 +2,43 @@
 // Try: go run ./examples/shortest shortest examples/shortest/testdata/roads.csv --from n0 --weights km
 package main
 
-import (
-	"fmt"
-	"iter"
-
-	"github.com/whorl-mr/whorl"
-)
+import "github.com/whorl-mr/whorl"
 
 type flags struct {
 	From    string `required:"" help:"Start at this node."`
 	Weights string `help:"Column of the edges' lengths; without it each counts 1."`
 }
 
-type road struct {
-	To     string
-	Length float64
-}
-
-// town is a node with its roads. Its state is its distance, or nil, and a message is the length of some way to it.
-type town = whorl.Vertex[string, road, *float64, float64]
+// town is a node with its roads. Its state is its distance, and a message is the length of some way to it.
+type town = whorl.Vertex[string, whorl.Edge, float64, float64]
 
 func main() { whorl.Main(whorl.NewJob("shortest", plan)) }
 
 func plan(p *whorl.Plan, f flags) error {
 	roads := whorl.Map(p, "roads", whorl.Edges(p, whorl.Weights(f.Weights)),
-		func(_ *whorl.Task, e whorl.Edge, emit func(whorl.Pair[string, road])) error {
-			if e.Target == f.From || e.Source == f.From && e.Target == "" { // the first round visits only the towns that have roads
-				emit(whorl.Pair[string, road]{Key: f.From, Value: road{To: f.From}})
-			}
-			if e.Target != "" {
-				emit(whorl.Pair[string, road]{Key: e.Source, Value: road{e.Target, e.Weight}})
+		func(_ *whorl.Task, road whorl.Edge, emit func(whorl.Pair[string, whorl.Edge])) error {
+			emit(whorl.Pair[string, whorl.Edge]{Key: road.Source, Value: road})
+			if road.Target == f.From { // the start must be a key, even if it is a dead end
+				emit(whorl.Pair[string, whorl.Edge]{Key: f.From})
 			}
 			return nil
 		})
-	requireTown(p, roads, f.From)
-	visit := func(_ *whorl.Task, v *town) error {
-		reached := v.Received || v.Key == f.From // in the first round Message is 0
-		if reached && (v.State == nil || v.Message < *v.State) {
-			v.State = new(v.Message)
-			for _, r := range v.Edges {
-				v.Send(r.To, v.Message+r.Length)
-			}
-		}
-		return nil
-	}
-	towns := whorl.Propagate(p, "search", roads, visit, func(a, b float64) float64 { return min(a, b) })
-	whorl.Write(p, whorl.Map(p, "reached", towns,
-		func(_ *whorl.Task, t whorl.Pair[string, *float64], emit func(whorl.Pair[string, float64])) error {
-			if t.Value != nil {
-				emit(whorl.Pair[string, float64]{Key: t.Key, Value: *t.Value})
-			}
-			return nil
-		}), whorl.ColumnNames("node", "distance"))
+	shorter := func(a, b float64) float64 { return min(a, b) }
+	distances := whorl.Propagate(p, "search", roads, visit, shorter, f.From)
+	whorl.Write(p, distances, whorl.ColumnNames("node", "distance"))
 	return nil
 }
 
-// requireTown fails the job unless some road starts in the town.
-func requireTown(p *whorl.Plan, roads whorl.Dataset[whorl.Pair[string, road]], name string) {
-	whorl.FoldRecords(p, "find-start", roads,
-		func(_ *whorl.Task, split iter.Seq[whorl.Pair[string, road]]) (found bool, _ error) {
-			for r := range split {
-				found = found || r.Key == name
-			}
-			return found, nil
-		},
-		func(a, b bool) bool { return a || b },
-		func(_ *whorl.Merge, found bool) error {
-			if !found {
-				return whorl.Permanent(fmt.Errorf("--from: the graph has no node named %q", name))
-			}
-			return nil
-		})
+// visit takes a way that is shorter than any before, and extends it along each road. At the start, Message is 0.
+func visit(_ *whorl.Task, v *town) error {
+	if v.Visited && v.State <= v.Message {
+		return nil
+	}
+	v.State = v.Message
+	for _, road := range v.Edges {
+		if road.Target != "" {
+			v.Send(road.Target, v.State+road.Weight)
+		}
+	}
+	return nil
 }

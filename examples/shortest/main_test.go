@@ -26,7 +26,7 @@ func TestUnknownStartIsAnError(t *testing.T) {
 	_, err := whorltest.Try(t, whorl.NewJob("shortest", plan), whorltest.Case{
 		Inputs: []string{"testdata/roads.csv"}, Args: []string{"--from", "nowhere"},
 	})
-	if err == nil || !strings.Contains(err.Error(), `no node named "nowhere"`) {
+	if err == nil || !strings.Contains(err.Error(), `cannot start at "nowhere"`) {
 		t.Errorf("got the error %v, want one that names the node", err)
 	}
 }

@@ -35,6 +35,8 @@ type links struct {
 	Names []string
 }
 
+func (l links) Records() int { return len(l.Nodes) }
+
 // maxJumps is more than the way to a root can need, since that passes each partition at most once.
 const maxJumps = 32
 

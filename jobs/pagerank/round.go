@@ -26,6 +26,8 @@ type message struct {
 	Shares  []float64
 }
 
+func (m message) Records() int { return max(len(m.Shares), 1) }
+
 // subscribe asks each block for the shares of the nodes that have slots in this one.
 func subscribe(part *partition) {
 	for j, peer := range part.Static.Peers {

@@ -16,6 +16,8 @@ type offers struct {
 	Distances []float64
 }
 
+func (o offers) Records() int { return len(o.Places) }
+
 // slotSet has a bit for each slot.
 type slotSet []uint64
 

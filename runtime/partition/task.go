@@ -27,6 +27,8 @@ type Types[S, M any] struct {
 	Values   *codec.Codec[S]
 	Records  *codec.Codec[Record[S]]
 	Messages *codec.Codec[M]
+	// Count returns the records that a message stands for in a step's figures.
+	Count func(*M) int64
 }
 
 // Task is one attempt's hold on a partition.
@@ -52,7 +54,7 @@ type Task[S, M any] struct {
 	waitingBytes int
 	letters      []Letter
 	shared       int
-	// sent counts the messages.
+	// sent counts the records in the messages, once for each recipient.
 	sent int64
 }
 
@@ -85,7 +87,11 @@ func (t *Task[S, M]) Receive(yield func(from int, message M) bool) error {
 	next := 0
 	return inOrder(t.rt, len(inbox), largest, load, func(messages []M) bool {
 		from := inbox[next].Peer
-		t.rt.Measure(ledger.Volume{RecordsIn: int64(len(messages)), BytesIn: inbox[next].Size})
+		read := ledger.Volume{BytesIn: inbox[next].Size}
+		for i := range messages {
+			read.RecordsIn += t.types.Count(&messages[i])
+		}
+		t.rt.Measure(read)
 		next++
 		for _, message := range messages {
 			if !yield(from, message) {
@@ -152,20 +158,22 @@ func (t *Task[S, M]) sentCopy(shared, sender int) (*cache.Cache, cache.Key) {
 	return t.rt.Held(fmt.Sprint(t.types.Name, "/sent/", shared), sender)
 }
 
-// Send encodes a message for some partitions. However many they are, it is stored once.
+// Send encodes a message for some partitions. It is stored once, unless copies for them all are small.
 func (t *Task[S, M]) Send(message *M, to []int) error {
 	for _, i := range to {
 		if i < 0 || i >= t.rt.Count {
 			return runtime.Permanent(fmt.Errorf("a message is for partition %d, which is not between 0 and %d", i, t.rt.Count-1))
 		}
 	}
-	t.sent++
+	t.sent += t.types.Count(message) * int64(len(to))
 	buf := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
 	*buf = t.types.Messages.Append(append((*buf)[:0], separator), message)
-	if len(to) == 1 && len(*buf) < smallMessage {
-		t.waiting[to[0]] = append(t.waiting[to[0]], *buf...)
-		t.waitingBytes += len(*buf)
+	if copies := len(to) * len(*buf); copies < smallMessage {
+		for _, i := range to {
+			t.waiting[i] = append(t.waiting[i], *buf...)
+		}
+		t.waitingBytes += copies
 		if t.waitingBytes >= outboxSize {
 			t.flushAll()
 		}
@@ -174,10 +182,7 @@ func (t *Task[S, M]) Send(message *M, to []int) error {
 	for _, i := range to {
 		t.flush(i)
 	}
-	var letter Letter
-	if len(to) > 0 {
-		letter.Extent = t.out.add(*buf)
-	}
+	letter := Letter{Extent: t.out.add(*buf)}
 	if len(to) > 1 {
 		t.shared++
 		letter.Shared = t.shared

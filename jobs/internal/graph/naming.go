@@ -22,6 +22,8 @@ type mentions struct {
 	List  []mention
 }
 
+func (m mentions) Records() int { return len(m.List) }
+
 // mention says that a name has a place among the texts of some split, and First in the split where it first
 // appears. In the last round First counts only the names that are first there.
 type mention struct{ Split, Place, First uint32 }

@@ -23,6 +23,9 @@ type parcel struct {
 	Names textList
 }
 
+// Records counts the edges.
+func (p parcel) Records() int { return len(p.Far) }
+
 // tokenNodes turns the tokens of one split into nodes.
 type tokenNodes struct {
 	numbers ranking
