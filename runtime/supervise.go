@@ -30,6 +30,7 @@ func Supervise[T any](ctx context.Context, timeout time.Duration, f func(context
 	go func() {
 		err := errors.New("the job's code ended its goroutine")
 		defer func() { done <- err }()
+		growStack(0)
 		value, err = f(ctx)
 	}()
 	var err error
@@ -46,4 +47,12 @@ func Supervise[T any](ctx context.Context, timeout time.Duration, f func(context
 		return zero, cmp.Or(context.Cause(ctx), err)
 	}
 	return value, nil
+}
+
+// growStack gives a new goroutine a task's usual stack in one step. Doubling it under a deep call costs a tiny task a tenth of its time.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [20 << 10]byte
+	return room[i]
 }

@@ -203,6 +203,9 @@ func (s *sample) line(offset int) int { return 1 + strings.Count(s.text[:offset]
 
 // records cuts up to n rows from the sample, and reports whether one spans lines.
 func (s *sample) records(d *Dialect, at, n int) (rows []record, spans bool) {
+	if n > trialRows {
+		rows = make([]record, 0, strings.Count(s.text[at:], "\n"))
+	}
 	for hint := 0; len(rows) < n; {
 		end := d.row(s.text[at:], false)
 		spans = spans || end.spans

@@ -11,12 +11,14 @@ import (
 
 // offers holds distances at which nodes of the recipient can be reached.
 type offers struct {
+	// Places lists the nodes. If they are many and their distances are equal, Bits has a bit for each in its place.
 	Places []uint32
+	Bits   slotSet
 	// Distances has an entry for each place, or only one if all are equal.
 	Distances []float64
 }
 
-func (o offers) Records() int { return len(o.Places) }
+func (o offers) Records() int { return len(o.Places) + o.Bits.count() }
 
 // slotSet has a bit for each slot.
 type slotSet []uint64
@@ -24,10 +26,28 @@ type slotSet []uint64
 func (s slotSet) add(slot uint32)    { s[slot/64] |= 1 << (slot % 64) }
 func (s slotSet) remove(slot uint32) { s[slot/64] &^= 1 << (slot % 64) }
 
-// within yields the members among a peer's slots.
-func (s slotSet) within(peer *graph.Peer) iter.Seq[int] {
+func (s slotSet) count() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
+
+// take removes the members among a peer's slots. It appends them to out as a set whose first bit is the peer's first slot.
+func (s slotSet) take(peer *graph.Peer, out slotSet) slotSet {
+	words, shift := s[peer.Slot/64:], peer.Slot%64
+	for base, mask := range graph.Words(0, peer.Count) {
+		out = append(out, (words[base/64]>>shift|words[base/64+1]<<(64-shift))&mask)
+		words[base/64] &^= mask << shift
+		words[base/64+1] &^= mask >> (64 - shift)
+	}
+	return out
+}
+
+// within yields the members among so many slots from first on.
+func (s slotSet) within(first, count int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for base, mask := range graph.Words(peer.Slot, peer.Slot+peer.Count) {
+		for base, mask := range graph.Words(first, first+count) {
 			for word := s[base/64] & mask; word != 0; word &= word - 1 {
 				if !yield(base + bits.TrailingZeros64(word)) {
 					return

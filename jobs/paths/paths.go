@@ -81,7 +81,7 @@ func plan(p *whorl.Plan, f flags) error {
 	parts.Each(p, "start", func(t *whorl.Task, part *partition) error {
 		for _, node := range g.Layout.Get(t).From {
 			if place, own := part.Static.Place(node); own {
-				part.Send(offers{[]uint32{uint32(place)}, []float64{0}}, t.Index())
+				part.Send(offers{Places: []uint32{uint32(place)}, Distances: []float64{0}}, t.Index())
 			}
 		}
 		return nil

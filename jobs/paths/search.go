@@ -25,8 +25,11 @@ type search struct {
 	best bestOffers
 	// nextLevel takes the offers in place of best while all have the same distance. It is far smaller, so it stays in the processor's cache.
 	nextLevel slotSet
+	// reached holds slots on their way into nextLevel.
+	reached []uint32
 
 	queue []int
+	taken slotSet
 	out   offers
 }
 
@@ -42,7 +45,7 @@ func searchRound(part *partition, self int, limits pace) tally {
 	s := searches.Get().(*search)
 	s.partition, s.tally, s.self = part, tally{Partitions: 1, Nearest: unreached}, self
 	if len(s.best.distances) < b.Slots {
-		s.best, s.nextLevel = newBestOffers(b.Slots), make(slotSet, b.Slots/64+1)
+		s.best, s.nextLevel = newBestOffers(b.Slots), make(slotSet, b.Slots/64+2)
 	}
 	s.receive()
 	s.expand(limits)
@@ -60,11 +63,22 @@ func searchRound(part *partition, self int, limits pace) tally {
 
 // receive takes in the mail.
 func (s *search) receive() {
-	own := uint32(s.Static.Own)
+	own, level := uint32(s.Static.Own), unreached
 	for _, in := range s.Inbox() {
+		for i, word := range in.Bits { // all such offers of a round have one distance
+			s.nextLevel[i], level = s.nextLevel[i]|word, in.Distances[0]
+		}
 		for k, place := range in.Places {
 			s.best.add(own+place, in.Distances[min(k, len(in.Distances)-1)])
 		}
+	}
+	if level != unreached {
+		for place := range s.nextLevel.within(0, s.Static.Count) {
+			if level < s.State()[place] {
+				s.best.add(own+uint32(place), level)
+			}
+		}
+		clear(s.nextLevel[:s.Static.Count/64+1])
 	}
 }
 
@@ -78,7 +92,7 @@ func (s *search) improves(slot int) bool {
 // While the nodes are few it goes on to those that they reach, so that a long chain takes few rounds.
 func (s *search) expand(limits pace) {
 	b := s.Static
-	s.queue = slices.AppendSeq(s.queue[:0], s.best.offered.within(&b.Peers[s.self])) // in the order of their edges in memory
+	s.queue = slices.AppendSeq(s.queue[:0], s.best.offered.within(b.Own, b.Count)) // in the order of their edges in memory
 	for next := 0; next < len(s.queue); next++ {
 		slot := s.queue[next]
 		here := s.best.get(slot)
@@ -96,8 +110,8 @@ func (s *search) expand(limits pace) {
 
 		start, end := b.Starts[slot-b.Own], b.Starts[slot-b.Own+1]
 		if limits.OneLevel {
-			for _, far := range b.Links[start:end] {
-				s.nextLevel.add(far)
+			if s.reached = append(s.reached, b.Links[start:end]...); len(s.reached) > 1<<10 {
+				s.noteReached()
 			}
 			continue
 		}
@@ -110,6 +124,12 @@ func (s *search) expand(limits pace) {
 			}
 		}
 	}
+	s.noteReached()
+}
+
+func (s *search) noteReached() {
+	graph.SetBits(s.nextLevel, s.reached)
+	s.reached = s.reached[:0]
 }
 
 // offerAlong makes an offer along each edge from start up to end, whose source is at the distance here.
@@ -127,34 +147,38 @@ func (s *search) offerAlong(start, end int, here float64) {
 func (s *search) mailBest(to int) {
 	peer := &s.Static.Peers[to]
 	places, distances := s.out.Places[:0], s.out.Distances[:0]
-	for slot := range s.best.offered.within(peer) {
+	for slot := range s.best.offered.within(peer.Slot, peer.Count) {
 		if to != s.self || s.improves(slot) {
 			places, distances = append(places, peer.Place(slot)), append(distances, s.best.get(slot))
 			s.Sum += s.best.get(slot)
 		}
 		s.best.remove(slot)
 	}
-	s.mail(offers{places, distances}, to)
+	s.mail(offers{Places: places, Distances: distances}, to)
 }
 
 // mailNextLevel does the same for the offers in nextLevel.
 func (s *search) mailNextLevel(to int, distance float64) {
-	peer, places, known := &s.Static.Peers[to], s.out.Places[:0], s.State()
-	for slot := range s.nextLevel.within(peer) {
-		if place := peer.Place(slot); to != s.self || distance < known[place] {
-			places = append(places, place)
+	peer, out := &s.Static.Peers[to], offers{Places: s.out.Places[:0], Distances: append(s.out.Distances[:0], distance)}
+	s.taken = s.nextLevel.take(peer, s.taken[:0])
+	if len(peer.Places) == 0 && 32*s.taken.count() > peer.Count {
+		out.Bits = s.taken
+	} else {
+		for i := range s.taken.within(0, peer.Count) {
+			if place := peer.Place(peer.Slot + i); to != s.self || distance < s.State()[place] {
+				out.Places = append(out.Places, place)
+			}
 		}
-		s.nextLevel.remove(uint32(slot))
 	}
-	s.Sum += distance * float64(len(places))
-	s.mail(offers{places, append(s.out.Distances[:0], distance)}, to)
+	s.Sum += distance * float64(out.Records())
+	s.mail(out, to)
 }
 
 func (s *search) mail(out offers, to int) {
 	s.out = out // for its memory, since Send copies
-	if len(out.Places) > 0 {
+	if n := out.Records(); n > 0 {
 		s.Send(out, to)
-		s.Mailed += len(out.Places)
+		s.Mailed += n
 		s.Nearest = min(s.Nearest, slices.Min(out.Distances))
 	}
 }

@@ -28,7 +28,7 @@ type (
 	request struct {
 		Call    string
 		Columns []string
-		Path    string
+		File    string
 		Shape   shape
 		Layouts []string
 		// NewState says that the first part is the state. Otherwise the shim has it from an earlier call.

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -81,18 +80,16 @@ func plan(p *whorl.Plan, f flags) error {
 	return nil
 }
 
-// shape is all that the cache holds of a split. The numbers are in the file that splitPath names.
+// shape is all that the cache holds of a split. The numbers are in a file in the job's folder.
 type shape struct{ Rows, Columns int }
 
-func splitPath(t *whorl.Task) (string, error) {
-	dir, err := t.JobDir()
-	return filepath.Join(dir, fmt.Sprint("split-", t.Index())), err
-}
+func splitFile(t *whorl.Task) string { return "split-" + strconv.Itoa(t.Index()) }
 
 // store writes a split's numbers to its file, unless an earlier parse has.
 func store(t *whorl.Task, m *whorl.Matrix) (shape, error) {
 	size := shape{m.Rows, m.Cols}
-	path, err := splitPath(t)
+	dir, err := t.JobDir()
+	path := filepath.Join(dir, splitFile(t))
 	if _, missing := os.Stat(path); err != nil || missing == nil {
 		return size, err
 	}
@@ -123,11 +120,10 @@ func byColumn(m *whorl.Matrix) []float64 {
 }
 
 func (s script) step(t *whorl.Task, split shape) ([]total, error) {
-	path, err := splitPath(t)
-	if err != nil || split.Rows == 0 {
-		return nil, err
+	if split.Rows == 0 {
+		return nil, nil
 	}
-	r, err := s.call(t, request{Call: "step", Path: path, Shape: split})
+	r, err := s.call(t, request{Call: "step", File: splitFile(t), Shape: split})
 	if err != nil {
 		return nil, err
 	}

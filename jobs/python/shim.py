@@ -28,6 +28,8 @@ except ImportError as error:
 # A reply's fields and its parts.
 Reply = tuple[dict[str, Any], list[bytes]]
 
+JOB_FOLDER = os.path.dirname(os.path.dirname(__file__))
+
 # Up to this size, the integers of a million splits add up within 64 bits.
 LARGEST_FLAT_INT = 2**42
 
@@ -56,8 +58,8 @@ def load(path: str) -> ModuleType:
 
 
 @functools.lru_cache(maxsize=256)  # each mapping holds a file open
-def matrix(path: str, rows: int, columns: int) -> Any:
-    with open(path, "rb") as file:
+def matrix(name: str, rows: int, columns: int) -> Any:
+    with open(os.path.join(JOB_FOLDER, name), "rb") as file:
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)).reshape(columns, rows).T
 
 
@@ -152,7 +154,7 @@ def plain(value: Any, fields: dict[str, Any]) -> Any:
 
 def step(script: ModuleType, request: dict[str, Any], state: bytes) -> Reply:
     # Every call gets a view and a state of its own, so that none can affect the next.
-    value = script.step(matrix(request["Path"], request["Shape"]["Rows"], request["Shape"]["Columns"]).view(), pickle.loads(state))
+    value = script.step(matrix(request["File"], request["Shape"]["Rows"], request["Shape"]["Columns"]).view(), pickle.loads(state))
     if not hasattr(script, "combine"):
         if value is None:
             raise Mistake("step returned None; it must return the split's share of the total")

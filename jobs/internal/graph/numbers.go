@@ -40,7 +40,7 @@ type numberSet struct {
 	Words []uint64
 }
 
-const pageWords = 64
+const pageWords, pageBits = 64, 64 * 64
 
 // word returns where in Words the bit of n is. Its page must be in use.
 func (s *numberSet) word(n uint32) uint32 {
@@ -70,18 +70,45 @@ func (s *numberSet) usePage(page int) []uint64 {
 
 // add adds each of numbers, in which it ignores the highest bit, unless it is limit or more.
 func (s *numberSet) add(numbers []uint32, limit uint32) {
-	pages, words := s.Pages, s.Words
-	for _, n := range numbers {
-		n &^= 1 << 31
-		if n >= limit {
+	var bits [256]uint32
+	for len(numbers) > 0 {
+		passed, found := locate(s.Pages, numbers[:min(len(numbers), len(bits))], limit, &bits)
+		SetBits(s.Words, bits[:found])
+		if numbers = numbers[passed:]; passed == 0 {
+			s.usePage(int(numbers[0] &^ sourceMark / pageBits))
+		}
+	}
+}
+
+// locate finds the bits in Words that add must set, until it comes to a page that is not in use.
+func locate(pages, numbers []uint32, limit uint32, bits *[256]uint32) (passed, found int) {
+	for i, n := range numbers {
+		if n &^= sourceMark; n >= limit {
 			continue
 		}
-		page := int(n / 64 / pageWords)
+		page := int(n / pageBits)
 		if page >= len(pages) || pages[page] == 0 {
-			s.usePage(page)
-			pages, words = s.Pages, s.Words
+			return i, found
 		}
-		words[pages[page]-pageWords+n/64%pageWords] |= 1 << (n % 64)
+		bits[uint8(found)] = (pages[page]-pageWords)*64 + n%pageBits
+		found++
+	}
+	return len(numbers), found
+}
+
+// SetBits sets some bits of a bitmap.
+//
+// It takes four at a time, since on many cloud machines a load waits until the addresses of all earlier stores are known.
+func SetBits(words []uint64, bits []uint32) {
+	for ; len(bits) >= 4; bits = bits[4:] {
+		a, b, c, d := bits[0], bits[1], bits[2], bits[3]
+		words[a/64] |= 1 << (a % 64)
+		words[b/64] |= 1 << (b % 64)
+		words[c/64] |= 1 << (c % 64)
+		words[d/64] |= 1 << (d % 64)
+	}
+	for _, bit := range bits {
+		words[bit/64] |= 1 << (bit % 64)
 	}
 }
 

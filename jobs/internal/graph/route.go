@@ -2,6 +2,7 @@ package graph
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/whorl-mr/whorl"
 )
@@ -99,9 +100,16 @@ func (r *router) route(i int, s *split, incoming bool) {
 		}
 	}
 	var nodes []uint32
+	var blocks []int
 	for _, batch := range s.Batches {
 		nodes = append(nodes[:0], batch.Tokens...)
 		r.replace(nodes)
+		if incoming { // looked up in a pass of their own, so that the stores into parcels need not wait for them
+			blocks = slices.Grow(blocks[:0], len(nodes))[:len(nodes)]
+			for k, node := range nodes {
+				blocks[k], _ = r.place(node &^ sourceMark)
+			}
+		}
 		for rest, weights := nodes, batch.Weights; len(rest) > 0; {
 			end := 1
 			for end < len(rest) && rest[end] < sourceMark {
@@ -109,7 +117,7 @@ func (r *router) route(i int, s *split, incoming bool) {
 			}
 			weighted := min(end-1, len(weights))
 			if incoming {
-				r.sendToTargets(rest[0]-sourceMark, rest[1:end], weights[:weighted])
+				r.sendToTargets(rest[0]-sourceMark, rest[1:end], blocks[len(nodes)-len(rest)+1:], weights[:weighted])
 			} else {
 				r.sendToSource(rest[0]-sourceMark, rest[1:end], weights[:weighted])
 			}
@@ -135,17 +143,17 @@ func (r *router) sendToSource(source uint32, targets []uint32, weights []float64
 }
 
 // sendToTargets sends some edges of one source to their targets' blocks, and their summed weight to the source's.
-func (r *router) sendToTargets(source uint32, targets []uint32, weights []float64) {
+func (r *router) sendToTargets(source uint32, targets []uint32, blocks []int, weights []float64) {
 	var out float64
 	for k, target := range targets {
-		b, place := r.place(target)
+		b := blocks[k]
 		to, weight := &r.parcels[b], 1.0
 		if len(weights) > 0 {
 			weight = weights[k]
 			to.Weights = append(to.Weights, weight)
 		}
 		out += weight
-		to.Far, to.Targets = append(to.Far, source), append(to.Targets, place)
+		to.Far, to.Targets = append(to.Far, source), append(to.Targets, target-uint32(r.Starts[b]))
 		if len(to.Far) == parcelSize {
 			r.send(b)
 		}

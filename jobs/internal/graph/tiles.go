@@ -84,13 +84,18 @@ func (b *Block) Spread(sums []float64, values iter.Seq[[]float64]) {
 //
 //go:noinline
 func spread(sums, values []float64, links []uint32) {
-	for ; len(links) >= 4; links = links[4:] { // the loads of four edges can wait for memory together
-		a, b, c, d := links[0], links[1], links[2], links[3]
+	for ; len(links) >= 8; links = links[8:] { // the loads of eight edges can wait for memory together
+		a, b, c, d, e, f, g, h := links[0], links[1], links[2], links[3], links[4], links[5], links[6], links[7]
 		va, vb, vc, vd := values[a>>targetBits], values[b>>targetBits], values[c>>targetBits], values[d>>targetBits]
+		ve, vf, vg, vh := values[e>>targetBits], values[f>>targetBits], values[g>>targetBits], values[h>>targetBits]
 		sums[a%(1<<targetBits)] += va
 		sums[b%(1<<targetBits)] += vb
 		sums[c%(1<<targetBits)] += vc
 		sums[d%(1<<targetBits)] += vd
+		sums[e%(1<<targetBits)] += ve
+		sums[f%(1<<targetBits)] += vf
+		sums[g%(1<<targetBits)] += vg
+		sums[h%(1<<targetBits)] += vh
 	}
 	for _, link := range links {
 		sums[link%(1<<targetBits)] += values[link>>targetBits]
