@@ -26,10 +26,11 @@ var Job = whorl.NewJob("python", plan).Version("1").RunsCommands().Help(
 whorl python model.py points.parquet --max-iter 500 --file mypackage/ --json`)
 
 type flags struct {
-	Script  whorl.File   `arg:"" help:"Python file that defines start(columns), step(X, state) and merge(state, total), and perhaps combine, done and result."`
-	MaxIter int          `default:"100" help:"Stop after this many iterations."`
-	File    []whorl.Tree `sep:"none" placeholder:"PATH" help:"File or folder for the script to open or import. Repeat it for more."`
-	Python  string       `placeholder:"PROGRAM" help:"The workers' Python. By default, python3 or python in their PATH."`
+	Script    whorl.File   `arg:"" help:"Python file that defines start(columns), step(X, state) and merge(state, total), and perhaps combine, done and result."`
+	MaxIter   int          `default:"100" help:"Stop after this many iterations."`
+	BlockRows int          `default:"32000" help:"Give step at most this many rows at a time. Small blocks stay in the processor's cache, and large ones need fewer calls."`
+	File      []whorl.Tree `sep:"none" placeholder:"PATH" help:"File or folder for the script to open or import. Repeat it for more."`
+	Python    string       `placeholder:"PROGRAM" help:"The workers' Python. By default, python3 or python in their PATH."`
 
 	whorl.TableFlags `set:"columns=By default, the numeric ones."`
 }
@@ -42,15 +43,15 @@ type script struct {
 }
 
 func plan(p *whorl.Plan, f flags) error {
-	if f.MaxIter < 1 {
-		return errors.New("--max-iter must be at least 1")
+	if f.MaxIter < 1 || f.BlockRows < 1 {
+		return errors.New("--max-iter and --block-rows must be at least 1")
 	}
 	if err := child.CheckFiles(append([]whorl.Tree{whorl.Tree(f.Script)}, f.File...)); err != nil {
 		return err
 	}
 	s := script{f, whorl.NewResource(p, "python", f.startInterpreter), whorl.NewVar(p, "state", []byte{})}
 	table := whorl.NewTable(p, f.TableFlags)
-	splits := whorl.Derive(p, "map", table.Rows, store)
+	splits := whorl.Derive(p, "map", table.Rows, f.store)
 	result := whorl.NewVar(p, "result", json.RawMessage{})
 
 	whorl.Do(p, "start",
@@ -81,13 +82,15 @@ func plan(p *whorl.Plan, f flags) error {
 }
 
 // shape is all that the cache holds of a split. The numbers are in a file in the job's folder.
-type shape struct{ Rows, Columns int }
+// They lie there in blocks of BlockRows rows, each of which is one call of the script's step.
+type shape struct{ Rows, Columns, BlockRows int }
 
 func splitFile(t *whorl.Task) string { return "split-" + strconv.Itoa(t.Index()) }
 
 // store writes a split's numbers to its file, unless an earlier parse has.
-func store(t *whorl.Task, m *whorl.Matrix) (shape, error) {
-	size := shape{m.Rows, m.Cols}
+func (f flags) store(t *whorl.Task, m *whorl.Matrix) (shape, error) {
+	blocks := (m.Rows-1)/f.BlockRows + 1
+	size := shape{m.Rows, m.Cols, (m.Rows-1)/max(blocks, 1) + 1} // about equal, so that the last is not tiny
 	dir, err := t.JobDir()
 	path := filepath.Join(dir, splitFile(t))
 	if _, missing := os.Stat(path); err != nil || missing == nil {
@@ -98,21 +101,24 @@ func store(t *whorl.Task, m *whorl.Matrix) (shape, error) {
 		return size, err
 	}
 	partial := filepath.Join(temp, "split")
-	if err := os.WriteFile(partial, bytesOf(byColumn(m)), 0o400); err != nil {
+	if err := os.WriteFile(partial, bytesOf(byColumn(m, size.BlockRows)), 0o400); err != nil {
 		return size, err
 	}
 	return size, os.Rename(partial, path)
 }
 
-// byColumn returns a matrix's numbers in Fortran order, as pandas holds them. NumPy's inner loops then run
+// byColumn returns each block's numbers in Fortran order, as pandas holds them. NumPy's inner loops then run
 // down long columns and not along short rows, which makes most work on a tall table faster.
-func byColumn(m *whorl.Matrix) []float64 {
+func byColumn(m *whorl.Matrix, blockRows int) []float64 {
 	const band = 64 // rows that stay in the processor's cache while their columns are copied
 	numbers := make([]float64, m.Rows*m.Cols)
-	for first := 0; first < m.Rows; first += band {
-		for column := range m.Cols {
-			for row := first; row < min(first+band, m.Rows); row++ {
-				numbers[column*m.Rows+row] = m.Data[row*m.Cols+column]
+	for start := 0; start < m.Rows; start += blockRows {
+		from, to, rows := m.Data[start*m.Cols:], numbers[start*m.Cols:], min(blockRows, m.Rows-start)
+		for first := 0; first < rows; first += band {
+			for column := range m.Cols {
+				for row := first; row < min(first+band, rows); row++ {
+					to[column*rows+row] = from[row*m.Cols+column]
+				}
 			}
 		}
 	}

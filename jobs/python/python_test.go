@@ -66,6 +66,19 @@ def result(s): return s, len(seen) > 1`, `[6,true]`},
 	}
 }
 
+func TestBlocksOfOneSplit(t *testing.T) {
+	for script, want := range map[string]string{
+		"def step(X, s): return [(X.flags.f_contiguous, X.tolist())]\ndef combine(a, b): return a + b": `[[true,[[1.0,10.0],[2.0,20.0],[3.0,30.0],[4.0,40.0]]],[true,[[5.0,50.0],[6.0,60.0],[7.0,70.0]]]]`,
+		"sums = np.zeros(2)\ndef step(X, s): return X.sum(0, out=sums), np.uint8(200)":                 `[[28.0,280.0],400]`,
+	} {
+		use := useOf(t, script, "--block-rows", "6")
+		use.Files["in.csv"], use.SplitSize = table+"7,x,70\n", 1000
+		if got := strings.Join(strings.Fields(string(whorltest.Run(t, Job, use).JSON)), ""); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestPackageAndDeadInterpreter(t *testing.T) {
 	dir := t.TempDir()
 	files := fstest.MapFS{"pkg/__init__.py": {Data: []byte("from .sub import N")}, "pkg/sub/__init__.py": {Data: []byte("N = 7")}}

@@ -58,9 +58,10 @@ def load(path: str) -> ModuleType:
 
 
 @functools.lru_cache(maxsize=256)  # each mapping holds a file open
-def matrix(name: str, rows: int, columns: int) -> Any:
+def blocks(name: str, rows: int, columns: int) -> list[Any]:
     with open(os.path.join(JOB_FOLDER, name), "rb") as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)).reshape(columns, rows).T
+        numbers = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    return [numbers[start : start + rows * columns].reshape(columns, -1).T for start in range(0, len(numbers), rows * columns)]
 
 
 def widened(value: Any) -> Any:
@@ -114,14 +115,14 @@ def add(a: Any, b: Any) -> Any:
         return total
     if isinstance(a, (tuple, list)) and isinstance(b, (tuple, list)):
         if len(a) != len(b):
-            raise Mistake(f"step returned {len(a)} items for one split and {len(b)} for another; define combine(a, b) to join them")
+            raise Mistake(f"step returned {len(a)} items for some rows and {len(b)} for others; define combine(a, b) to join them")
         items = map(add, a, b)
         return getattr(a, "_make", type(a))(items)  # a named tuple has _make
     if hasattr(a, "axes") and hasattr(b, "axes") and list(map(set, a.axes)) != list(map(set, b.axes)):
         # pandas would give NaN for every label that only one of them has.
-        raise Mistake("step returned pandas objects with different labels for two splits; define combine(a, b), such as a.add(b, fill_value=0)")
+        raise Mistake("step returned pandas objects with different labels in two calls; define combine(a, b), such as a.add(b, fill_value=0)")
     if np.shape(a) != np.shape(b) and np.ndim(a) and np.ndim(b):
-        raise Mistake(f"step returned the shape {np.shape(a)} for one split and {np.shape(b)} for another; define combine(a, b) to join them")
+        raise Mistake(f"step returned the shape {np.shape(a)} for some rows and {np.shape(b)} for others; define combine(a, b) to join them")
     try:
         return widened(a) + widened(b)
     except TypeError:
@@ -153,11 +154,16 @@ def plain(value: Any, fields: dict[str, Any]) -> Any:
 
 
 def step(script: ModuleType, request: dict[str, Any], state: bytes) -> Reply:
-    # Every call gets a view and a state of its own, so that none can affect the next.
-    value = script.step(matrix(request["File"], request["Shape"]["Rows"], request["Shape"]["Columns"]).view(), pickle.loads(state))
+    def share(X: Any) -> Any:
+        # Every call gets a view and a state of its own, so that none can affect the next.
+        value = script.step(X.view(), pickle.loads(state))
+        if value is None and not hasattr(script, "combine"):
+            raise Mistake("step returned None; it must return its rows' share of the total")
+        return value if X is matrices[-1] else copy.deepcopy(value)  # the next call may use the same arrays again
+
+    matrices = blocks(request["File"], request["Shape"]["BlockRows"], request["Shape"]["Columns"])
+    value = functools.reduce(getattr(script, "combine", add), map(share, matrices))
     if not hasattr(script, "combine"):
-        if value is None:
-            raise Mistake("step returned None; it must return the split's share of the total")
         numbers: dict[str, list[bytes]] = {"f": [], "i": []}
         try:
             return {"Layout": repr(flatten(value, numbers))}, [b"", b"".join(numbers["f"]), b"".join(numbers["i"])]

@@ -52,7 +52,7 @@ def on_numpy() -> None:
 
 def blocks_of(piece: int) -> list[Any]:
     """Return one core's rows in blocks that stay in the processor's cache between step's two passes."""
-    return [np.asfortranarray(block) for block in np.array_split(read(piece, cores), 16)]
+    return [np.asfortranarray(block) for block in np.array_split(read(piece, cores), 64)]
 
 
 def step_all(blocks: list[Any], weights: Any) -> tuple[Any, int]:
