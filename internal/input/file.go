@@ -146,7 +146,7 @@ func (f File) get(ctx context.Context, store *storage.Store, offset, length int6
 			return nil, err
 		}
 	}
-	return storage.GetRange(ctx, blobs, f.Blob, f.Version, offset, length, storage.ReadAhead(ctx))
+	return storage.Stream(ctx, blobs, f.Blob, f.Version, offset, length)
 }
 
 func (f File) explain(err error) error {

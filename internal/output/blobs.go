@@ -284,7 +284,7 @@ func (d blobFolder) fill(ctx context.Context, p *publication, f File, target sto
 
 // readBack checks a copy of f, and removes it if it is damaged.
 func (d blobFolder) readBack(ctx context.Context, f File, target storage.Blob) error {
-	body, err := storage.GetRange(ctx, d.blobs, target.Name, target.ETag, 0, f.Size+1, readAhead)
+	body, err := storage.Stream(ctx, d.blobs, target.Name, target.ETag, 0, f.Size+1)
 	if err == nil {
 		defer body.Close()
 		err = f.verify(io.Discard, body)

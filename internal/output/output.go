@@ -29,7 +29,6 @@ import (
 const (
 	parallel   = 8 // files at once
 	bufferSize = 256 << 10
-	readAhead  = 4 << 20 // of each file, on a distant store
 	// maxRounds bounds how often a publisher starts over, which it does only
 	// when another has changed the destination under it.
 	maxRounds = 200
@@ -190,7 +189,7 @@ func (f File) copyTo(ctx context.Context, blobs storage.Blobs, w io.Writer) erro
 		_, err := io.Copy(w, bytes.NewReader(f.Data))
 		return err
 	}
-	body, err := storage.GetRange(ctx, blobs, f.Blob, "", 0, f.Size+1, readAhead)
+	body, err := storage.Stream(ctx, blobs, f.Blob, "", 0, f.Size+1)
 	if err == nil {
 		defer body.Close()
 		err = f.verify(w, body)
@@ -220,6 +219,7 @@ func (f File) blame(err error) error {
 
 // each calls do for all items, several at once, and waits for those it started.
 func each[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
+	ctx = storage.WithReadAhead(ctx, storage.ReadAhead(ctx)/int64(min(max(len(items), 1), parallel)))
 	g, inner := errgroup.WithContext(ctx)
 	g.SetLimit(parallel)
 	for i, item := range items {

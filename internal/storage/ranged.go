@@ -10,32 +10,48 @@ import (
 
 // One connection to a distant store carries about 60 MB/s, so a large range is read in pieces, several at once.
 const (
+	// GetRange makes small pieces, since its caller waits for them all.
 	parallelPieces        = 8
 	leastPiece, mostPiece = 1 << 20, 4 << 20
+	// Stream makes large ones, since each request costs money and the store's time.
+	streamPiece   = 8 << 20
+	mostReadAhead = 4 * streamPiece
 )
 
 type readAheadKey struct{}
 
-// WithReadAhead returns a context in which a reader of input may hold up to so many bytes that it has read ahead.
+// WithReadAhead returns a context in which Stream holds at most so many bytes that it has read ahead.
 func WithReadAhead(ctx context.Context, bytes int64) context.Context {
-	return context.WithValue(ctx, readAheadKey{}, min(bytes, parallelPieces*mostPiece))
+	return context.WithValue(ctx, readAheadKey{}, min(bytes, mostReadAhead))
 }
 
-// ReadAhead returns what WithReadAhead has allowed, or 0.
+// ReadAhead returns how many bytes Stream may read ahead.
 func ReadAhead(ctx context.Context) int64 {
-	bytes, _ := ctx.Value(readAheadKey{}).(int64)
-	return bytes
+	if bytes, ok := ctx.Value(readAheadKey{}).(int64); ok {
+		return bytes
+	}
+	return mostReadAhead
 }
 
-// GetRange is Blobs.Get for a range whose length is known. It holds about window bytes that it has read ahead.
-// Give it the ETag unless the blob never changes, or its pieces may be of different versions.
-func GetRange(ctx context.Context, blobs Blobs, name, etag string, offset, length, window int64) (io.ReadCloser, error) {
-	size := min(max(min(length, window)/parallelPieces+1, leastPiece), mostPiece)
-	if b, ok := blobs.(reliableBlobs); !ok || b.resender == nil || length <= 2*size || window < 2*size {
+// GetRange is Blobs.Get for a range that the caller will hold whole, of a blob that never changes.
+func GetRange(ctx context.Context, blobs Blobs, name string, offset, length int64) (io.ReadCloser, error) {
+	size := min(max(length/parallelPieces+1, leastPiece), mostPiece)
+	return getPieces(ctx, blobs, name, "", offset, length, size, parallelPieces)
+}
+
+// Stream is Blobs.Get for a range of any known length. Give it the ETag unless
+// the blob never changes, or its pieces may be of different versions.
+func Stream(ctx context.Context, blobs Blobs, name, etag string, offset, length int64) (io.ReadCloser, error) {
+	return getPieces(ctx, blobs, name, etag, offset, length, streamPiece, ReadAhead(ctx)/streamPiece)
+}
+
+// getPieces reads a range in pieces of some size, so many at once.
+func getPieces(ctx context.Context, blobs Blobs, name, etag string, offset, length, size, atOnce int64) (io.ReadCloser, error) {
+	if b, ok := blobs.(reliableBlobs); !ok || b.resender == nil || length <= 2*size || atOnce < 2 {
 		return blobs.Get(ctx, name, etag, offset, length)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	r := &pieces{next: make(chan chan piece, min(window/size, parallelPieces)-1), cancel: cancel}
+	r := &pieces{next: make(chan chan piece, atOnce-1), cancel: cancel}
 	go func() {
 		defer close(r.next)
 		for at, end := offset, offset+length; at < end && ctx.Err() == nil; at += size {

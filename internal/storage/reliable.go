@@ -51,7 +51,7 @@ func Prompt(s *Store) *Store { return wrap(s, &retrier{name: s.Name, once: true}
 func wrap(s *Store, r *retrier) *Store {
 	out := *s
 	if !s.Local {
-		r.resender = &resender{silences: map[string][]time.Duration{}, budget: savedCopies}
+		r.resender = &resender{samples: map[string][]sample{}, budget: savedCopies}
 	}
 	out.Blobs, out.Tables, out.Queues = reliableBlobs{r, s.Blobs}, reliableTables{r, s.Tables}, reliableQueues{r, s.Queues}
 	return &out
@@ -277,7 +277,11 @@ type reliableQueues struct {
 }
 
 func (q reliableQueues) Send(ctx context.Context, queue string, body []byte) error {
-	_, err := q.do(ctx, "queue", queueCall, func(ctx context.Context) error { return q.next.Send(ctx, queue, body) })
+	// A copy is a second message, whose tasks another worker may run too, so a reply that is only a little late gets none.
+	_, _, err := retry(ctx, q.retrier, request[struct{}]{
+		kind: "queue", cost: queueCall, soonest: firstCopy,
+		try: func(ctx context.Context) (struct{}, error) { return struct{}{}, q.next.Send(ctx, queue, body) },
+	})
 	return err
 }
 

@@ -28,11 +28,18 @@ const (
 // resender learns how long each kind of request takes, and keeps copies within their budget.
 type resender struct {
 	mu sync.Mutex
-	// silences holds the latest samples of each kind, oldest first.
-	silences map[string][]time.Duration
-	budget   float64
+	// samples holds the latest of each kind, oldest first.
+	samples map[string][]sample
+	budget  float64
 	// requests counts them.
 	requests atomic.Int64
+}
+
+// sample is a request that has been answered.
+type sample struct {
+	sent, answered time.Time
+	// silence is the longest that it moved no bytes.
+	silence time.Duration
 }
 
 // patience returns how long a new request may be silent, and adds what it earns to the budget.
@@ -40,7 +47,11 @@ func (r *resender) patience(kind string) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.budget = min(r.budget+copyShare, savedCopies)
-	sorted := slices.Sorted(slices.Values(r.silences[kind]))
+	var sorted []time.Duration
+	for _, s := range r.samples[kind] {
+		sorted = append(sorted, s.silence)
+	}
+	slices.Sort(sorted)
 	if len(sorted) == 0 {
 		return firstCopy
 	}
@@ -49,16 +60,25 @@ func (r *resender) patience(kind string) time.Duration {
 }
 
 // learn takes in a reply. An error that asks for a retry costs a copy, so that none is sent while the store throttles.
-func (r *resender) learn(kind string, silence time.Duration, err error) {
-	const samples = 32
+func (r *resender) learn(kind string, s sample, err error) {
+	const most = 32
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if errors.Is(err, ErrTransient) {
 		r.budget = max(r.budget-1, -savedCopies)
 	} else if !errors.Is(err, context.Canceled) {
-		kept := r.silences[kind]
-		r.silences[kind] = append(kept[max(len(kept)-samples+1, 0):], silence)
+		kept := r.samples[kind]
+		r.samples[kind] = append(kept[max(len(kept)-most+1, 0):], s)
 	}
+}
+
+// isQueued reports whether the store is still answering the requests that were sent with this one. It is then busy, and a copy would wait too.
+func (r *resender) isQueued(kind string, sent time.Time, patience time.Duration) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.samples[kind], func(s sample) bool {
+		return s.sent.Sub(sent) < patience/4 && time.Since(s.answered) < patience/2
+	})
 }
 
 // mayCopy spends a copy if there is one to spare. Half of the budget is kept for
@@ -114,7 +134,9 @@ type request[T any] struct {
 	// kind names the requests that take about as long. One without a kind is never copied.
 	kind string
 	cost Usage
-	try  func(context.Context) (T, error)
+	// soonest, if set, is the least silence before a copy.
+	soonest time.Duration
+	try     func(context.Context) (T, error)
 	// discard, if set, is given the value of each copy that succeeds too late. Such copies are left to finish.
 	discard func(T)
 	// keep, if set, is given the function that ends the winner's context, which its value still needs.
@@ -143,7 +165,7 @@ func race[T any](ctx context.Context, r *resender, req request[T]) (value T, cop
 			replies <- reply[T]{number, value, err}
 		}()
 	}
-	patience := r.patience(req.kind)
+	sent, patience := time.Now(), max(r.patience(req.kind), req.soonest)
 	// Requests that are made together draw on the budget in their order, and not in that of their timers.
 	turn := time.Duration(r.requests.Add(1) % 1024)
 	limit, timer := patience, time.NewTimer(patience+turn)
@@ -156,7 +178,7 @@ func race[T any](ctx context.Context, r *resender, req request[T]) (value T, cop
 			for _, p := range copies {
 				silence = min(silence, p.silence())
 			}
-			if silence >= limit {
+			if silence >= limit && !r.isQueued(req.kind, sent, patience) {
 				limit = nextLimit(limit)
 				if r.mayCopy(silence, patience) {
 					Count(ctx, req.cost)
@@ -167,7 +189,7 @@ func race[T any](ctx context.Context, r *resender, req request[T]) (value T, cop
 			timer.Reset(max(limit-silence, soonestCopy) + turn)
 		case got := <-replies:
 			pending--
-			r.learn(req.kind, copies[got.copy].note(), got.err)
+			r.learn(req.kind, sample{sent, time.Now(), copies[got.copy].note()}, got.err)
 			if pending == 0 || !errors.Is(got.err, ErrTransient) {
 				req.finish(got, cancels, replies, pending)
 				return got.value, len(copies) > 1, got.err

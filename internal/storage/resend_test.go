@@ -48,6 +48,51 @@ func TestALateRequestIsSentAgainWhileItStaysLate(t *testing.T) {
 	})
 }
 
+func TestAMessageThatIsALittleLateIsNotSentTwice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var late atomic.Bool
+		account := memory.New(memory.Options{})
+		s := storage.Reliable(account.Store(func(_ context.Context, _ memory.Call, do func() error) error {
+			err := do()
+			if late.Load() {
+				time.Sleep(150 * time.Millisecond) // in virtual time
+			}
+			return err
+		}))
+		for i := range 41 {
+			late.Store(i == 40)
+			if err := s.Queues.Send(t.Context(), "test", []byte("tasks")); err != nil {
+				t.Fatal(err)
+			}
+		}
+		late.Store(false)
+		if n, err := s.Queues.Length(t.Context(), "test"); n != 41 {
+			t.Errorf("the queue has %d messages: %v", n, err)
+		}
+	})
+}
+
+func TestRequestsThatWaitBehindEachOtherAreNotCopied(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int64
+		s, _ := distant(t, func(memory.Call) bool {
+			time.Sleep(time.Duration(calls.Add(1)) * 5 * time.Millisecond) // in virtual time
+			return false
+		})
+		var all sync.WaitGroup
+		for range 16 {
+			all.Go(func() {
+				_, _ = s.Tables.Put(t.Context(), storage.Partition{Table: "test", Key: "p"}, "k", nil, storage.Condition{})
+			})
+		}
+		all.Wait()
+		time.Sleep(time.Second) // for the copies to end
+		if calls.Load() != 16 {
+			t.Errorf("16 requests made %d calls", calls.Load())
+		}
+	})
+}
+
 func TestCopiesStayWithinTheirBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int64
@@ -75,7 +120,7 @@ func TestALongTransferIsNotLateAndIsReadInPieces(t *testing.T) {
 			t.Fatalf("%d bytes went up: %v", account.Stats().Uploaded, err)
 		}
 		began := time.Now()
-		body, err := storage.GetRange(t.Context(), s.Blobs, "c/x", "", 5, int64(len(data)), 32<<20) // past the end
+		body, err := storage.GetRange(t.Context(), s.Blobs, "c/x", 5, int64(len(data))) // past the end
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -84,7 +129,7 @@ func TestALongTransferIsNotLateAndIsReadInPieces(t *testing.T) {
 		if took := time.Since(began); err != nil || !bytes.Equal(got, data[5:]) || took > time.Second/2 {
 			t.Errorf("read %d bytes in %s, where one connection needs 2 s: %v", len(got), took, err)
 		}
-		if _, err := storage.GetRange(t.Context(), s.Blobs, "c/none", "", 0, 1<<30, 32<<20); !errors.Is(err, storage.ErrNotFound) {
+		if _, err := storage.Stream(t.Context(), s.Blobs, "c/none", "", 0, 1<<30); !errors.Is(err, storage.ErrNotFound) {
 			t.Errorf("a missing blob gives %v", err)
 		}
 	})

@@ -51,7 +51,7 @@ func (v Value) Bytes(ctx context.Context, s *storage.Store) ([]byte, error) {
 	if v.Blob == "" {
 		return v.Data, nil
 	}
-	r, err := storage.GetRange(ctx, s.Blobs, v.Blob, "", int64(v.offset), int64(v.Size), int64(v.Size))
+	r, err := storage.GetRange(ctx, s.Blobs, v.Blob, int64(v.offset), int64(v.Size))
 	if errors.Is(err, storage.ErrNotFound) {
 		return nil, Lost(v.Blob, err)
 	} else if err != nil {

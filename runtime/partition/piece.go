@@ -67,7 +67,7 @@ func (p Piece) read(ctx context.Context, store *storage.Store, use func([]byte) 
 	buf := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
 	*buf = slices.Grow((*buf)[:0], int(p.Size))[:p.Size]
-	body, err := storage.GetRange(ctx, store.Blobs, p.Blob, "", p.Offset, p.Size, p.Size)
+	body, err := storage.GetRange(ctx, store.Blobs, p.Blob, p.Offset, p.Size)
 	if err == nil {
 		_, err = io.ReadFull(body, *buf)
 		_ = body.Close() // only read
