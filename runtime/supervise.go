@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	goruntime "runtime"
 	"time"
 
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -31,6 +32,7 @@ func Supervise[T any](ctx context.Context, timeout time.Duration, f func(context
 		err := errors.New("the job's code ended its goroutine")
 		defer func() { done <- err }()
 		growStack(0)
+		GrowStack()
 		value, err = f(ctx)
 	}()
 	var err error
@@ -55,4 +57,13 @@ func Supervise[T any](ctx context.Context, timeout time.Duration, f func(context
 func growStack(i int) byte {
 	var room [20 << 10]byte
 	return room[i]
+}
+
+// GrowStack enlarges a new goroutine's stack while that is still cheap. Growing it
+// step by step under a deep call takes a tenth of an iteration that has little work.
+//
+//go:noinline
+func GrowStack() {
+	var frame [12 << 10]byte
+	goruntime.KeepAlive(&frame)
 }

@@ -186,6 +186,7 @@ func (x *executor) forgetEvicted() (forgotten []string) {
 // request runs one of a stage's requests in the background, and posts what comes of it.
 func (s *stage) request(run func(*stage) (sched.Event, error)) {
 	s.job.work.Go(func() {
+		runtime.GrowStack()
 		began := time.Now()
 		event, err := run(s)
 		if errors.Is(err, ledger.ErrStale) {
