@@ -38,7 +38,7 @@ func slotSeconds(s *rig.Site, db *ledger.Ledger, a, b string, total float64) (of
 		if err != nil {
 			return false
 		}
-		ofA, ofB = view.Used(row(s, db, a)).SlotTime().Seconds(), view.Used(row(s, db, b)).SlotTime().Seconds()
+		ofA, ofB = rig.SlotSeconds(view, row(s, db, a)), rig.SlotSeconds(view, row(s, db, b))
 		return min(ofA, ofB) > 2 && ofA+ofB > total
 	})
 	return ofA, ofB

@@ -314,7 +314,7 @@ func TestPoolsHoldBetweenShippedPrograms(t *testing.T) {
 				if err != nil || jobErr != nil {
 					return false
 				}
-				used[i] = view.Used(job).SlotTime().Seconds()
+				used[i] = rig.SlotSeconds(view, job)
 			}
 			return min(used[0], used[1]) > 1 && used[0]+used[1] > total
 		})

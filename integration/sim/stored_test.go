@@ -62,7 +62,13 @@ func TestWhatEarlierReleasesStoredOpensWhole(t *testing.T) {
 			list, err := f.Ledger.List(f.Ctx)
 			f.Must(err)
 			job, records := f.History("loop")
-			if seconds := ledger.IterationSeconds(job, records); len(list) != 2 || len(seconds) != 14 || slices.Contains(seconds, 0) {
+			seconds := make([]time.Duration, job.Iterations)
+			for _, r := range records {
+				if r.Iteration > 0 {
+					seconds[r.Iteration-1] += r.Wall
+				}
+			}
+			if len(list) != 2 || len(seconds) != 14 || slices.Contains(seconds, 0) {
 				f.T.Fatalf("%s: %d jobs, and iterations of %v", file, len(list), seconds)
 			}
 			// The sum's last bits belong to the architecture that recorded it.

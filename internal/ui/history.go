@@ -121,11 +121,11 @@ func (p *point) add(spent figures.Phases, weight float64, reads figures.Cache) {
 // recordsPerRow is the most stages that share a row of the history table, which is keyed by the last of them.
 const recordsPerRow = 24
 
-// records returns the stages from the given one on that lie in rows before the stage upTo.
+// records returns the stages from the given one on that lie in rows before the stage upTo, or in the job row.
 func records(ctx context.Context, db *ledger.Ledger, job *ledger.Job, from, upTo int) ([]ledger.Record, error) {
 	if upTo < job.Stage {
 		earlier := *job
-		earlier.Stage, earlier.Recent = upTo, nil
+		earlier.Stage = upTo
 		job = &earlier
 	}
 	if from >= job.Stage {

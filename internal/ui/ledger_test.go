@@ -25,12 +25,14 @@ type fake struct {
 	db      *ledger.Ledger
 	meter   storage.Meter
 	handler http.Handler
+	// recent holds the records that each job has in its row.
+	recent map[string][]ledger.Record
 }
 
 func newFake(t *testing.T) *fake {
 	account := memory.New(memory.Options{})
 	store := storage.Reliable(account.Store())
-	return &fake{t: t, account: account, db: ledger.New(store), handler: routes(newSource(Config{Store: store}), &guard{token: "token"})}
+	return &fake{t: t, recent: map[string][]ledger.Record{}, account: account, db: ledger.New(store), handler: routes(newSource(Config{Store: store}), &guard{token: "token"})}
 }
 
 func (f *fake) must(err error) {
@@ -57,7 +59,10 @@ func newJob(id string, state ledger.State) *ledger.Job {
 }
 
 func (f *fake) store(job *ledger.Job) {
-	f.put("jobs", job.ID, "job", job)
+	f.put("jobs", job.ID, "job", struct {
+		*ledger.Job
+		Recent []ledger.Record `json:"recent"`
+	}{job, f.recent[job.ID]})
 	row, err := rows.Encode(map[string]ledger.Value{"spec": ledger.ValueOf([]byte("{}"))}, []byte("{}"))
 	f.must(err)
 	_, err = f.db.Store.Tables.Put(f.t.Context(), storage.Partition{Table: "jobs", Key: job.ID}, "spec", row, storage.Condition{})
@@ -85,9 +90,9 @@ func (f *fake) iterate(job *ledger.Job, iterations, workers int) {
 				Totals: ledger.Totals{Tasks: 2, Hits: 2, Load: 200 * time.Millisecond, Compute: 1200 * time.Millisecond},
 			})
 		}
-		if job.Recent = append(job.Recent, r); len(job.Recent)*workers >= recordsPerRow {
-			f.put("history", job.Nonce, fmt.Sprintf("%010d", r.Stage), job.Recent)
-			job.Recent = nil
+		if f.recent[job.ID] = append(f.recent[job.ID], r); len(f.recent[job.ID])*workers >= recordsPerRow {
+			f.put("history", job.Nonce, fmt.Sprintf("%010d", r.Stage), f.recent[job.ID])
+			delete(f.recent, job.ID)
 		}
 		job.Stage, job.Changed = job.Stage+1, job.Changed.Add(time.Second)
 	}

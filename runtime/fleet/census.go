@@ -55,17 +55,6 @@ func (w *Worker) Charged(used ledger.Totals, reduce bool) ledger.Totals {
 	return used
 }
 
-// Used returns a job's totals with the slot time that the workers report for its current stage.
-func (v *View) Used(job *ledger.Job) ledger.Totals {
-	used := job.Totals
-	for _, w := range v.Workers {
-		if a := w.Activity(job.ID); a != nil && a.Stage == job.Stage {
-			used.Add(w.Charged(ledger.Totals{Compute: a.Used}, job.Reduce))
-		}
-	}
-	return used
-}
-
 // SlotHour returns the price of one of the worker's slots for an hour.
 func (w *Worker) SlotHour(rates policy.Rates) float64 {
 	if w.Cost > 0 {

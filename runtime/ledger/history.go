@@ -1,9 +1,12 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -128,30 +131,35 @@ func ByWorker(work []Work) []Work {
 // Remember adds a record to a row that is about to be swapped in. Once the row
 // holds enough of them they are written to the history table, before the swap drops them.
 func (l *Ledger) Remember(ctx context.Context, next *Job, r Record) error {
-	next.Recent = append(slices.Clip(next.Recent), r)
-	weight := 0
-	for _, r := range next.Recent {
-		for _, w := range r.Work {
-			weight += 1 + len(w.Spans)
-		}
+	earlier, weight := next.recent, 0
+	for _, w := range r.Work {
+		weight += 1 + len(w.Spans)
 	}
-	if weight < recentWork && len(next.Recent) < recentWork {
-		return nil
+	next.RecentWeight += max(weight, 1)
+	text, err := json.Marshal(r)
+	if next.RecentWeight < recentWork || err != nil {
+		next.recent = slices.Concat(earlier, text, []byte{','})
+		return err
 	}
-	records := next.Recent
-	next.Recent = nil
+	next.recent, next.RecentWeight = nil, 0
 	put := func() error {
-		return rows.Put(ctx, l.Store.Tables, next.historyRows(), StageKey(r.Stage), records, storage.Condition{})
+		return rows.Put(ctx, l.Store.Tables, next.historyRows(), StageKey(r.Stage), jsonArray(earlier, text), storage.Condition{})
 	}
-	err := put()
+	err = put()
 	// History must not fail a job: a record too large for a row loses its spans, and then its workers.
 	for _, brief := range []func([]Record) []Work{WorkerTotals, func([]Record) []Work { return nil }} {
 		if errors.Is(err, storage.ErrLimit) {
-			records[len(records)-1].Work = brief([]Record{r})
+			r.Work = brief([]Record{r})
+			text, _ = json.Marshal(r) // it is a part of what was encoded above
 			err = put()
 		}
 	}
 	return err
+}
+
+// jsonArray puts elements, which have their commas already, in brackets.
+func jsonArray(elements ...[]byte) json.RawMessage {
+	return slices.Concat([]byte{'['}, bytes.TrimSuffix(slices.Concat(elements...), []byte{','}), []byte{']'})
 }
 
 // History returns the records of a job's closed stages, in order, from stage from on.
@@ -160,25 +168,17 @@ func (l *Ledger) History(ctx context.Context, job *Job, from int) ([]Record, err
 	if err != nil {
 		return nil, err
 	}
-	var records []Record
-	for _, r := range slices.Concat(append(batches, job.Recent)...) {
+	var recent, records []Record
+	if err := json.Unmarshal(jsonArray(job.recent), &recent); err != nil {
+		return nil, fmt.Errorf("the row of job %s is damaged: %w", job.ID, err)
+	}
+	for _, r := range slices.Concat(append(batches, recent)...) {
 		// A closer that lost its swap may have written a batch too.
-		if r.Stage >= from && (len(records) == 0 || r.Stage > records[len(records)-1].Stage) {
+		if r.Stage >= from && r.Stage < job.Stage && (len(records) == 0 || r.Stage > records[len(records)-1].Stage) {
 			records = append(records, r)
 		}
 	}
 	return records, nil
-}
-
-// IterationSeconds returns the wall time of each completed iteration.
-func IterationSeconds(job *Job, records []Record) []float64 {
-	seconds := make([]float64, job.Iterations)
-	for _, r := range records {
-		if r.Iteration > 0 && r.Iteration <= len(seconds) {
-			seconds[r.Iteration-1] += r.Wall.Seconds()
-		}
-	}
-	return seconds
 }
 
 // WorkerTotals returns what each worker did over the records, sorted by id.

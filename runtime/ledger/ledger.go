@@ -50,11 +50,11 @@ func (l *Ledger) Skew() time.Duration { return time.Duration(l.skew.Load()) }
 // SetSkew corrects Now.
 func (l *Ledger) SetSkew(skew time.Duration) { l.skew.Store(int64(skew)) }
 
-var validID = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?$`)
+var validID = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9_-])?$`)
 
 // CheckID refuses a job id that cannot be a key and a blob name everywhere.
 func CheckID(id string) error {
-	if !validID.MatchString(id) {
+	if len(id) > 100 || !validID.MatchString(id) {
 		return fmt.Errorf("job id %q: use up to 100 letters, digits, dots, hyphens and underscores, starting with a letter or digit", id)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,12 +48,17 @@ func encodeJob(j *Job) ([]byte, error) {
 	for _, name := range inlineVars(j) {
 		tail = append(tail, j.Vars[name].Data)
 	}
-	return rows.Encode(j, tail...)
+	return rows.Encode(j, append(tail, j.recent)...)
 }
 
 func decodeJob(row storage.Row) (*Job, error) {
 	j := &Job{ETag: row.ETag}
-	tail, err := rows.Decode(row.Value, j)
+	stored := struct {
+		*Job
+		// Recent is where rows of format 1 have their recent records.
+		Recent []json.RawMessage `json:"recent"`
+	}{Job: j}
+	tail, err := rows.Decode(row.Value, &stored)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +69,10 @@ func decodeJob(row storage.Row) (*Job, error) {
 		}
 		v.Data, tail = tail[:v.Size:v.Size], tail[v.Size:]
 		j.Vars[name] = v
+	}
+	j.recent = tail
+	for _, record := range stored.Recent {
+		j.recent, j.RecentWeight = slices.Concat(j.recent, record, []byte{','}), recentWork
 	}
 	return j, nil
 }
