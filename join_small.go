@@ -115,8 +115,6 @@ const (
 	probeBatch   = 64
 	// smallRowCost is about what a row takes in an index, beside the row itself.
 	smallRowCost = 64
-	// smallBlockSize is how many bytes of encoded rows are kept together.
-	smallBlockSize = 256 << 10
 )
 
 // smallSide is the right side of a join with SmallRight: a variable, which each worker indexes once.
@@ -163,27 +161,14 @@ func (g gathered) check(t *Task, name string) error {
 func gatherSmall[R, K any](p *Plan, name string, in Dataset[R], key func(R) K) *smallSide[R, K] {
 	side := &smallSide[R, K]{
 		blocks: newVar(p, "small:"+name, []smallBlock(nil)), key: key,
-		keys: keyCodecFor[K](p, name), rows: codecFor[R](p, "the right side of "+name),
+		keys: keyCodecFor[K](p, name), rows: codecFor[R](p, "the blocks of the right side of "+name),
 	}
 	read := func(t *Task) (all gathered, _ error) {
-		var open smallBlock
-		closeBlock := func() error {
-			size := 2*len(open.Data) + open.Rows*(smallRowCost+int(unsafe.Sizeof(*new(R))))
-			all = all.add(gathered{[]smallBlock{{slices.Clone(open.Data), open.Rows}}, int64(size)})
-			open = smallBlock{Data: open.Data[:0]}
+		err := writeBlocks(t, in.lend, side.rows, func(block []byte, rows int) error {
+			size := 2*len(block) + rows*(smallRowCost+int(unsafe.Sizeof(*new(R))))
+			all = all.add(gathered{[]smallBlock{{slices.Clone(block), rows}}, int64(size)})
 			return all.check(t, name)
-		}
-		err := in.lend(t, func(row *R) error {
-			open.Data = side.rows.Append(open.Data, row)
-			open.Rows++
-			if len(open.Data)+open.Rows < smallBlockSize {
-				return nil
-			}
-			return closeBlock()
 		})
-		if err == nil {
-			err = closeBlock()
-		}
 		return all, err
 	}
 	p.steps.AddReader(in.flow, newStep(p, name+"-right", in.tasks, read, gathered.add, func(m *Merge, all gathered) error {
@@ -272,20 +257,20 @@ func (s *smallSide[R, K]) indexFor(t *Task) (*smallIndex[R], error) {
 	return index, nil
 }
 
-func (s *smallSide[R, K]) decode(blocks []smallBlock) (_ []R, err error) {
+func (s *smallSide[R, K]) decode(blocks []smallBlock) ([]R, error) {
 	count := 0
 	for _, block := range blocks {
 		count += block.Rows
 	}
-	rows, decoder := make([]R, count), s.rows.Decoder()
-	rest := rows
+	rows, reader := make([]R, 0, count), s.rows.BlockReader()
 	for _, block := range blocks {
-		for i := 0; i < block.Rows && err == nil; i++ {
-			block.Data, err = decoder.Decode(block.Data, &rest[i])
+		more, err := reader.Read(block.Data)
+		if err != nil {
+			return nil, err
 		}
-		rest = rest[block.Rows:]
+		rows = append(rows, more...)
 	}
-	return rows, err
+	return rows, nil
 }
 
 func (s *smallSide[R, K]) indexNumbers(x *smallIndex[R]) {

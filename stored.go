@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/plan"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 	"github.com/whorl-mr/whorl/runtime"
@@ -126,24 +127,21 @@ func storeStep[T any](p *Plan, name string, in Dataset[T], s *stored, active fun
 		measure := env.Stored
 		env.Stored = func(_, bytes int64) { measure(records, bytes) }
 		run, err := shuffle.WriteRun(env, func(w *shuffle.Writer) error {
-			block := c.BlockWriter()
-			flush := func() error {
-				records += int64(block.Len())
-				return w.Add(nil, block.Take())
+			read := in.read
+			if active != nil {
+				read = func(t *Task, emit func(*T) error) error {
+					return in.read(t, func(record *T) error {
+						if active(*record) {
+							actives++
+						}
+						return emit(record)
+					})
+				}
 			}
-			err := in.read(t, func(record *T) error {
-				if active != nil && active(*record) {
-					actives++
-				}
-				if block.Add(record) {
-					return flush()
-				}
-				return nil
+			return writeBlocks(t, read, c, func(block []byte, count int) error {
+				records += int64(count)
+				return w.Add(nil, block)
 			})
-			if err != nil || block.Len() == 0 {
-				return err
-			}
-			return flush()
 		})
 		return written{[]shuffle.Run{run}, actives}, err
 	}
@@ -158,6 +156,21 @@ func storeStep[T any](p *Plan, name string, in Dataset[T], s *stored, active fun
 	node.Step.WritesBlobs, node.Step.Stores = true, "records"
 	s.Writers = append(s.Writers, node.Step.Name)
 	return node
+}
+
+// writeBlocks passes the records of a split to use, in blocks that are valid during the call.
+func writeBlocks[T any](t *Task, read readFunc[T], c *codec.Codec[T], use func(block []byte, records int) error) error {
+	w := c.BlockWriter()
+	err := read(t, func(record *T) error {
+		if w.Add(record) {
+			return use(w.Take())
+		}
+		return nil
+	})
+	if block, records := w.Take(); err == nil && records > 0 {
+		return use(block, records)
+	}
+	return err
 }
 
 func concat[T any](a, b []T) []T { return append(a, b...) }

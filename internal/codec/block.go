@@ -67,9 +67,6 @@ func (c *Codec[T]) BlockWriter() *BlockWriter[T] {
 	return w
 }
 
-// Len returns the number of values in the block.
-func (w *BlockWriter[T]) Len() int { return w.count }
-
 // Add copies *v, and reports whether the block is now full and must be taken.
 func (w *BlockWriter[T]) Add(v *T) (full bool) {
 	p, n := unsafe.Pointer(v), w.count
@@ -101,9 +98,12 @@ func (w *BlockWriter[T]) Add(v *T) (full bool) {
 	return w.count == blockValues || w.size+len(w.buf)+w.count*int(unsafe.Sizeof(*v)) >= blockBytes
 }
 
-// Take returns the block, which must not be empty, and starts a new one. The next Add overwrites the bytes.
-func (w *BlockWriter[T]) Take() []byte {
-	buf := w.buf
+// Take returns the block and the number of its values, and starts a new one. The next Add overwrites the bytes.
+func (w *BlockWriter[T]) Take() (block []byte, count int) {
+	if w.count == 0 {
+		return nil, 0
+	}
+	buf, count := w.buf, w.count
 	for i := range w.columns {
 		f := &w.columns[i]
 		buf = packNumbers(buf, f.numbers[:w.count])
@@ -117,7 +117,7 @@ func (w *BlockWriter[T]) Take() []byte {
 	}
 	buf = append(buf, byte(w.count))
 	w.buf, w.count, w.size = buf[:0], 0, 0
-	return buf
+	return buf, count
 }
 
 func packNumbers(buf []byte, numbers []int64) []byte {
@@ -178,7 +178,7 @@ func (c *Codec[T]) BlockReader() *BlockReader[T] {
 
 // Read returns the values of a block, which share no memory with it. The next call overwrites the slice.
 func (r *BlockReader[T]) Read(data []byte) (_ []T, err error) {
-	if len(data) == 0 {
+	if len(data) == 0 || data[len(data)-1] == 0 {
 		return nil, errCorrupt
 	} else if r.columns != nil {
 		data = slices.Grow(data, 8)
@@ -200,33 +200,47 @@ func (r *BlockReader[T]) Read(data []byte) (_ []T, err error) {
 }
 
 func (r *BlockReader[T]) readNumbers(column int, data []byte) ([]byte, error) {
-	f, values := &r.columns[column], r.values
-	numbers, data, err := cutPacked(data, len(values))
-	switch offset := f.offset; {
+	f, n := &r.columns[column], len(r.values)
+	numbers, data, err := cutPacked(data, n)
+	switch to, stride := unsafe.Add(unsafe.Pointer(&r.values[0]), f.offset), unsafe.Sizeof(r.values[0]); {
 	case err != nil:
 	case f.nullable:
 		var sets packed
-		sets, data, err = cutPacked(data, len(values))
-		for i := 0; i < len(values) && err == nil; i++ {
-			var number unsafe.Pointer
-			if sets.at(i) != 0 {
-				number = r.slabs.number()
-				*(*uint64)(number) = numbers.at(i) // an int32 is its low half
-			}
-			*(*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(&values[i]), offset)) = number
+		if sets, data, err = cutPacked(data, n); err == nil {
+			unpackPointers(numbers, sets, to, stride, n)
 		}
 	case f.kind == reflect.String:
 		r.lengths[column] = numbers
 	case f.kind == reflect.Int32:
-		for i := range values {
-			*(*uint32)(unsafe.Add(unsafe.Pointer(&values[i]), offset)) = uint32(numbers.at(i))
-		}
+		unpack[uint32](numbers, to, stride, n)
 	default:
-		for i := range values {
-			*(*uint64)(unsafe.Add(unsafe.Pointer(&values[i]), offset)) = numbers.at(i)
-		}
+		unpack[uint64](numbers, to, stride, n)
 	}
 	return data, err
+}
+
+// unpack stores n numbers a stride apart. Within a larger function, the loop would run out of registers.
+//
+//go:noinline
+func unpack[N uint32 | uint64](numbers packed, to unsafe.Pointer, stride uintptr, n int) {
+	for i := range n {
+		*(*N)(unsafe.Add(to, uintptr(i)*stride)) = N(numbers.at(i))
+	}
+}
+
+// unpackPointers stores pointers to the numbers that are set, and else nil. An int32 is the low half of a word.
+func unpackPointers(numbers, sets packed, to unsafe.Pointer, stride uintptr, n int) {
+	for first := 0; first < n; first += slabNumbers {
+		slab := new([slabNumbers]uint64)
+		for i := first; i < min(first+slabNumbers, n); i++ {
+			number := &slab[i-first]
+			*number = numbers.at(i)
+			if sets.at(i) == 0 {
+				number = nil
+			}
+			*(**uint64)(unsafe.Add(to, uintptr(i)*stride)) = number
+		}
+	}
 }
 
 func (r *BlockReader[T]) readTexts(column int, data []byte) ([]byte, error) {

@@ -19,7 +19,7 @@ func throughBlocks[T any](t *testing.T, values []T) (size int) {
 		if !w.Add(&values[i]) && i < len(values)-1 {
 			continue
 		}
-		block := w.Take()
+		block, _ := w.Take()
 		read, err := r.Read(block[:len(block):len(block)])
 		if err != nil {
 			t.Fatal(err)

@@ -16,6 +16,9 @@ import (
 	"unsafe"
 )
 
+// Version changes whenever the form does. Two builds can share values only if it is equal too.
+const Version = 2
+
 // maxDepth bounds the nesting of pointers, slices and maps, which also stops cycles.
 const maxDepth = 100_000
 

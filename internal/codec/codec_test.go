@@ -262,9 +262,9 @@ func TestAStructIsItsFieldsInTurn(t *testing.T) {
 	for shift := range 64 {
 		n := int64(math.MinInt64+12345) >> shift
 		v := row{n, new(int32(n)), nil, new(1.5), strings.Repeat("x", 3*shift), true, int(-n)}
-		want := binary.AppendVarint(append(binary.AppendVarint(nil, n), 2), int64(*v.B))
-		want = binary.LittleEndian.AppendUint64(append(want, 0, 2), math.Float64bits(1.5))
-		want = binary.AppendVarint(append(putSized(want, v.E), 1), -n)
+		want := appendVarint(append(appendVarint(nil, n), 5), int64(*v.B))
+		want = binary.LittleEndian.AppendUint64(append(want, 1, 5), math.Float64bits(1.5))
+		want = appendVarint(append(putSized(want, v.E), 1), -n)
 		if got := c.Append(make([]byte, 0, shift), &v); !bytes.Equal(got, want) {
 			t.Fatalf("got %x, want %x", got, want)
 		}

@@ -2,7 +2,6 @@ package codec
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"reflect"
 	"slices"
@@ -60,14 +59,14 @@ func putCount(buf []byte, n int, isNil bool, depth int) []byte {
 		panic(errDeep)
 	}
 	if isNil {
-		return append(buf, 0)
+		return append(buf, nilMark)
 	}
-	return binary.AppendUvarint(buf, uint64(n)+1)
+	return appendUvarint(buf, uint64(n)+1)
 }
 
 // getCount returns -1 for nil. It refuses more elements than the data can hold.
 func getCount(data []byte, least, depth int) (int, []byte, error) {
-	x, n := binary.Uvarint(data)
+	x, n := uvarint(data)
 	if n <= 0 || x > math.MaxInt || depth > maxDepth {
 		return 0, nil, errCorrupt
 	}

@@ -3,7 +3,6 @@ package codec
 import (
 	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -70,8 +69,8 @@ func (known compiler) structOf(c *coder, t reflect.Type, path string) error {
 	return nil
 }
 
-// pointerMark is what putCount writes for a pointer that is not nil.
-const pointerMark = 2
+// These are what putCount writes for nil, and for a pointer that is not: the varints of 0 and 2.
+const nilMark, pointerMark = 1, 5
 
 func putFields(fields []field, buf []byte, p unsafe.Pointer, depth int) []byte {
 	for i := range fields {
@@ -80,7 +79,7 @@ func putFields(fields []field, buf []byte, p unsafe.Pointer, depth int) []byte {
 		if f.nullable {
 			at = *(*unsafe.Pointer)(at)
 			if at == nil {
-				buf = append(buf, 0)
+				buf = append(buf, nilMark)
 				continue
 			}
 			buf = append(buf, pointerMark)
@@ -98,14 +97,11 @@ func putFields(fields []field, buf []byte, p unsafe.Pointer, depth int) []byte {
 			buf = f.put(buf, at, depth)
 			continue
 		}
-		switch x := zigzag(n); {
-		case x < 0x80:
-			buf = append(buf, byte(x))
-		case x < 1<<56 && cap(buf)-len(buf) >= 8:
-			word, size := spreadVarint(x)
+		if x := zigzag(n); x < 1<<56 && cap(buf)-len(buf) >= 8 {
+			word, size := packVarint(x)
 			buf = binary.LittleEndian.AppendUint64(buf, word)[:len(buf)+size]
-		default:
-			buf = binary.AppendUvarint(slices.Grow(buf, 8), x)
+		} else {
+			buf = appendUvarint(slices.Grow(buf, 16), x)
 		}
 	}
 	return buf
@@ -126,34 +122,24 @@ func getFields(fields []field, data []byte, p unsafe.Pointer, depth int, s *slab
 			continue
 		}
 		if f.nullable {
-			if next == len(data) || data[next]&^pointerMark != 0 {
+			if next == len(data) || data[next] != nilMark && data[next] != pointerMark {
 				return nil, errCorrupt
 			}
 			next++
-			if data[next-1] == 0 {
+			if data[next-1] == nilMark {
 				*(*unsafe.Pointer)(at) = nil
 				continue
 			}
 			number := s.number()
 			*(*unsafe.Pointer)(at), at = number, number
 		}
-		// A whole word is quicker to take apart than bytes are. It may reach past the data, as long as it stays in the array.
-		var word uint64
-		if next+8 <= cap(data) {
-			word = binary.LittleEndian.Uint64(data[next : next+8])
-		} else {
-			word = bits.ReverseBytes64(topBytes(data[next:]))
-		}
-		x, size := word&0x7F, 1
+		x, size := wordAt(data, next), 8
 		switch {
 		case f.kind == reflect.Float64:
-			x, size = word, 8
-		case word&0x80 == 0:
-		case word&moreBytes != moreBytes:
-			size = bits.TrailingZeros64(^word&moreBytes)>>3 + 1
-			x = gatherVarint(word, size)
+		case byte(x) != 0:
+			x, size = unpackVarint(x)
 		default:
-			x, size = binary.Uvarint(data[next:])
+			x, size = uvarint(data[next:])
 		}
 		next += size
 		if size <= 0 || next > len(data) {
@@ -177,11 +163,11 @@ func getFields(fields []field, data []byte, p unsafe.Pointer, depth int, s *slab
 }
 
 // slabSize is small, so that a value which is kept holds little else in memory.
-const slabSize = 256
+const slabSize, slabNumbers = 256, 32
 
 // slabs hands out the memory of many small values from one allocation. If it is nil, each gets its own.
 type slabs struct {
-	numbers *[slabSize / 8]uint64
+	numbers *[slabNumbers]uint64
 	bytes   []byte
 	// left counts the numbers that are still free.
 	left int
@@ -200,7 +186,7 @@ func (s *slabs) number() unsafe.Pointer {
 		return unsafe.Pointer(new(uint64))
 	}
 	if s.left == 0 {
-		s.numbers, s.left = new([slabSize / 8]uint64), slabSize/8
+		s.numbers, s.left = new([slabNumbers]uint64), slabNumbers
 	}
 	s.left--
 	return unsafe.Pointer(&s.numbers[s.left])

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"encoding/binary"
 	"fmt"
 	"reflect"
 	"sync"
@@ -27,7 +26,7 @@ func putTime(buf []byte, p unsafe.Pointer, _ int) []byte {
 	t := (*time.Time)(p)
 	buf = appendVarint(appendVarint(buf, t.Unix()), int64(t.Nanosecond()))
 	if t.Location() == time.UTC {
-		return binary.AppendVarint(buf, zoneUTC)
+		return appendVarint(buf, zoneUTC)
 	}
 	kind := int64(zoneFixed)
 	name, offset := t.Zone()
@@ -36,7 +35,7 @@ func putTime(buf []byte, p unsafe.Pointer, _ int) []byte {
 	} else if start, end := t.ZoneBounds(); !start.IsZero() || !end.IsZero() {
 		kind, name = zoneNamed, t.Location().String()
 	}
-	return putSized(binary.AppendVarint(binary.AppendVarint(buf, kind), int64(offset)), name)
+	return putSized(appendVarint(appendVarint(buf, kind), int64(offset)), name)
 }
 
 func getTime(data []byte, p unsafe.Pointer, _ int) ([]byte, error) {

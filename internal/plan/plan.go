@@ -103,7 +103,7 @@ func (p *Plan) Stores(what string, t reflect.Type) {
 // Program returns what the plan compiles to.
 func (p *Plan) Program() *runtime.Program {
 	slices.Sort(p.layouts)
-	layout := xxh3.HashString(fmt.Sprintf("%q %s", p.layouts, outline(p.root)))
+	layout := xxh3.HashString(fmt.Sprintf("%d %q %s", codec.Version, p.layouts, outline(p.root)))
 	return &runtime.Program{Body: p.root.Body, Outputs: p.results.folders, Initial: p.initial, Layout: fmt.Sprintf("%016x", layout)}
 }
 

@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"bytes"
 	"sync"
 	"unsafe"
 )
@@ -28,6 +29,10 @@ type Buffer struct {
 	entries, spare []entry
 	bytes          int64
 	read           int
+	// common is a start that all keys share, as integers and URLs do. The entries' prefixes
+	// hold what follows it, except for the first stale ones, which came while it was longer.
+	common []byte
+	stale  int
 }
 
 // Add copies a record.
@@ -50,7 +55,12 @@ func (b *Buffer) Add(key, value []byte) error {
 	offset := len(b.chunks[last])
 	chunk := appendRecord(b.chunks[last], key, value)
 	b.chunks[last] = b.chunks[last][:len(chunk)]
-	b.entries = append(b.entries, entry{prefixOf(key), uint32(last), uint32(offset)})
+	if len(b.entries) == 0 {
+		b.common = append(b.common, key[:min(len(key), markBytes)]...)
+	} else if len(b.common) > 0 && !bytes.HasPrefix(key, b.common) {
+		b.common, b.stale = b.common[:shared(b.common, key)], len(b.entries)
+	}
+	b.entries = append(b.entries, entry{prefixOf(key[len(b.common):]), uint32(last), uint32(offset)})
 	b.bytes += int64(len(chunk) - offset)
 	return nil
 }
@@ -63,23 +73,11 @@ func (b *Buffer) Sort() {
 	if cap(b.spare) < len(b.entries) {
 		b.spare = make([]entry, min(cap(b.entries), len(b.entries)*9/8))
 	}
-	spare := b.spare[:len(b.entries)]
-	if b.startAlike() {
-		b.sortTies(b.entries, spare, 0)
-	} else {
-		b.sort(b.entries, spare, 0)
+	for i, e := range b.entries[:b.stale] {
+		key, _ := b.record(e)
+		b.entries[i].prefix = prefixOf(key[len(b.common):])
 	}
-}
-
-// startAlike reports whether the keys share much of their prefixes, as integers and URLs do.
-// It is cheaper to skip those bytes now, while the entries are still in the order of their records.
-func (b *Buffer) startAlike() bool {
-	for _, e := range b.entries {
-		if !partial(e.prefix) || (e.prefix^b.entries[0].prefix)>>40 != 0 {
-			return false
-		}
-	}
-	return len(b.entries) > few
+	b.sort(b.entries, b.spare[:len(b.entries)], len(b.common))
 }
 
 func (b *Buffer) record(e entry) (key, value []byte) {
@@ -127,7 +125,7 @@ func (b *Buffer) Reset() {
 			chunks.Put((*[chunkSize]byte)(chunk[:chunkSize]))
 		}
 	}
-	*b = Buffer{entries: b.entries[:0], spare: b.spare}
+	*b = Buffer{entries: b.entries[:0], spare: b.spare, common: b.common[:0]}
 }
 
 // Sorter makes a task's run, spilling to local disk what does not fit in memory.

@@ -17,6 +17,8 @@ type Filler struct {
 	records map[reflect.Type]*record
 	parsers map[reflect.Type]parser
 	arena   []byte
+	// integers is room for a column on its way to an integer field.
+	integers []int64
 }
 
 // record is what a Filler knows of a struct type.

@@ -39,9 +39,9 @@ func (f *Filler) fillScalars(c *Column, to slots, bad Bad) {
 	case kind >= reflect.Uint && to.typ.Size() == 8 && to.declared.Kind < Decimal: // no tag gives it a unit
 		convert(c, to, bad, c.Uint)
 	case kind >= reflect.Uint:
-		fillIntegers(c, to, 0, 1<<min(to.typ.Bits(), 63)-1, bad)
+		f.fillIntegers(c, to, 0, 1<<min(to.typ.Bits(), 63)-1, bad)
 	default:
-		fillIntegers(c, to, -1<<(to.typ.Bits()-1), 1<<(to.typ.Bits()-1)-1, bad)
+		f.fillIntegers(c, to, -1<<(to.typ.Bits()-1), 1<<(to.typ.Bits()-1)-1, bad)
 	}
 }
 
@@ -53,15 +53,19 @@ func scatter[T any](values []T, to slots) {
 }
 
 func convert[T any](c *Column, to slots, bad Bad, get func(int) (T, error)) {
-	var value T
-	var err error
+	if c.Constant && len(c.Null) == 0 && c.Len > 0 {
+		if value, err := get(0); err == nil {
+			for i := range c.Len {
+				*(*T)(to.at(i)) = value
+			}
+			return
+		}
+	}
 	for i := range c.Len {
 		if c.IsNull(i) {
 			continue
 		}
-		if i == 0 || !c.Constant {
-			value, err = get(i)
-		}
+		value, err := get(i)
 		*(*T)(to.at(i)) = value
 		if err != nil {
 			bad(i, err)
@@ -121,10 +125,11 @@ func (f *Filler) ownText(c *Column, i int) (string, error) {
 }
 
 // fillIntegers stores the values that lie between least and most.
-func fillIntegers(c *Column, to slots, least, most int64, bad Bad) {
+func (f *Filler) fillIntegers(c *Column, to slots, least, most int64, bad Bad) {
 	values := c.Ints
 	if !c.holdsCountsFor(to) {
-		values = make([]int64, c.Len)
+		f.integers = append(f.integers[:0], make([]int64, c.Len)...)
+		values = f.integers
 		convert(c, slots{base: unsafe.Pointer(unsafe.SliceData(values)), stride: 8}, bad, integerReader(c, to))
 	}
 	for i := 0; i < len(values) && least > math.MinInt64; i++ {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unsafe"
 
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/shuffle"
@@ -50,7 +49,7 @@ type Folders struct {
 	last []scalar
 	null []bool
 	// numbers holds the memory of those that are plain numbers, which is quicker to compare.
-	numbers []string
+	numbers []uint64
 	name    string
 	next    scalar
 }
@@ -60,17 +59,21 @@ func (f *Folders) Name() (string, error) {
 	if len(f.Columns) == 0 {
 		return "", nil
 	}
-	if f.last == nil {
-		f.last, f.null, f.numbers = make([]scalar, len(f.Columns)), make([]bool, len(f.Columns)), make([]string, len(f.Columns))
+	isFirst := f.last == nil
+	if isFirst {
+		f.last, f.null, f.numbers = make([]scalar, len(f.Columns)), make([]bool, len(f.Columns)), make([]uint64, len(f.Columns))
 	}
 	for i := range f.Columns {
 		c := &f.Columns[i]
 		if p := &c.plain; p.size > 0 && !p.isPointer {
-			number := unsafe.String((*byte)(p.at), p.size)
-			if number == f.numbers[i] {
+			number := uint64(*(*uint32)(p.at))
+			if p.size == 8 {
+				number = *(*uint64)(p.at)
+			}
+			if number == f.numbers[i] && !isFirst {
 				continue
 			}
-			f.numbers[i] = strings.Clone(number)
+			f.numbers[i] = number
 		}
 		v, present := c.present(c.value())
 		f.next = scalar{}
