@@ -216,7 +216,13 @@ func (b *edgeBatcher[E]) scanRows(block []byte, start int, edges *[batchRows][2]
 		if text[i] != '\n' {
 			break
 		}
-		edges[rows], start = [2]uint32{source, target}, i+1
+		edges[rows], next = [2]uint32{source, target}, i+1
+		if !weighted && [4]byte(text[start:]) == [4]byte(text[next:]) { // most lists are grouped by source, which then needs no parsing
+			var more int
+			more, next = table.ScanRepeats(text, start, next, source, b.most, edges[rows+1:])
+			rows += more
+		}
+		start = next
 	}
 	return rows, start
 }

@@ -76,6 +76,22 @@ func FuzzEdgeBatches(f *testing.F) {
 	})
 }
 
+func TestEdgesThatRepeatTheirSource(t *testing.T) {
+	for _, source := range []string{"123", "1234567", "12345678"} {
+		for _, end := range []string{"\n", "\r\n"} {
+			var text string
+			var want []string
+			for _, rest := range strings.Fields(",1 ,22 ,0 ,3 ,4 ,99999999 ,123456789 ,5 4,6 ,7 ,9 ,10 ,11 ,12 ,13") {
+				text += source + rest + end
+				want = append(want, source+strings.Replace(rest, ",", ">", 1))
+			}
+			if got, err := readEdges(t, inputOf(t, text), Options{NoHeader: true}); err != nil || got != strings.Join(want, " ") {
+				t.Errorf("%q: got %s, %v", text, got, err)
+			}
+		}
+	}
+}
+
 func TestEdgeBatchesOfIntegerColumns(t *testing.T) {
 	type row struct {
 		Source, Target *int64

@@ -53,6 +53,28 @@ func ScanPair(b []byte, i int) (first uint32, between byte, second uint32, end i
 	return uint32(digitValue(v, m)), b[i-1], uint32(digitValue(w, n)), i + n
 }
 
+// ScanRepeats reads the lines at b[i:] that start as the pair at b[like:] does, and end after a second number from 1 to most.
+// It fills pairs with first and those numbers, and returns how many it has read and where the next line starts. B ends with Padding.
+func ScanRepeats(b []byte, like, i int, first, most uint32, pairs [][2]uint32) (count, next int) {
+	const longest = 8 + 8 + len("\r\n")
+	head := binary.LittleEndian.Uint64(b[like:])
+	m := digitCount(head) + 1
+	for ; m <= 8 && count < len(pairs) && i+longest+Padding <= len(b); count++ {
+		line := (*[longest]byte)(b[i:])
+		w := binary.LittleEndian.Uint64(line[m : m+8])
+		n := digitCount(w)
+		second, end := uint32(digitValue(w, n)), m+n
+		if line[end] == '\r' {
+			end++
+		}
+		if (binary.LittleEndian.Uint64(line[:])^head)<<(uint(-8*m)&63) != 0 || n == 0 || byte(w) == '0' || line[end] != '\n' || second > most {
+			break
+		}
+		pairs[count], i = [2]uint32{first, second}, i+end+1
+	}
+	return count, i
+}
+
 // digitValue returns the number that a word's first n bytes spell, for n from 1 to 8.
 func digitValue(w uint64, n int) uint64 {
 	w = (w & (0x0f * each)) << (uint(-8*n) & 63)
