@@ -79,6 +79,9 @@ func (part *Partition[G, S, M]) Send(message M, to ...int) {
 	}
 }
 
+// Broadcast sends a message to every partition.
+func (part *Partition[G, S, M]) Broadcast(message M) { part.Send(message, part.task.Everyone()...) }
+
 // open passes the task's partition to use. If that succeeds, the worker keeps the state for the next round.
 func (parts *Partitions[G, S, M]) open(t *Task, use func(*Partition[G, S, M]) error) error {
 	task, err := partition.Open(t.rt, t.env(0), parts.types, parts.manifest.Get(t))
@@ -187,15 +190,5 @@ func FromPartitions[G, S, M, U any](p *Plan, name string, parts *Partitions[G, S
 			}
 			return err
 		})
-	})
-}
-
-// States returns the values of all partitions' states, in order.
-func (parts *Partitions[G, S, M]) States(p *Plan, name string) Dataset[S] {
-	return FromPartitions(p, name, parts, func(_ *Task, part *Partition[G, S, M], emit func(S)) error {
-		for _, value := range part.State() {
-			emit(value)
-		}
-		return nil
 	})
 }

@@ -131,7 +131,7 @@ func TestFiguresCountWhatBatchesHold(t *testing.T) {
 			func(_ *whorl.Task, batches iter.Seq[batch]) (bool, error) { return slices.Collect(batches) != nil, nil })
 		parts := whorl.NewPartitions[bool, batch](p, "test", static)
 		parts.Each(p, "send", func(_ *whorl.Task, part *part) error {
-			part.Send(make(batch, 7), 0, 1)
+			part.Broadcast(make(batch, 7))
 			return nil
 		})
 		parts.Each(p, "receive", func(_ *whorl.Task, part *part) error {
@@ -139,7 +139,7 @@ func TestFiguresCountWhatBatchesHold(t *testing.T) {
 			}
 			return nil
 		})
-		whorl.Write(p, parts.States(p, "states"))
+		whorl.Write(p, whorl.FromPartitions(p, "write", parts, func(*whorl.Task, *part, func(int)) error { return nil }))
 	})
 	client := connectTemp(t)
 	id, err := client.Run(t.Context(), job.Version("1"), fromText("", "a\nb\nc\n"), whorl.WorkerOptions{})

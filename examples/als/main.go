@@ -6,7 +6,6 @@ import (
 	"errors"
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/examples/als/fit"
@@ -29,35 +28,23 @@ const users, items = 0, 1
 
 var sideNames = []string{users: "user", items: "item"}
 
-// link is a rating as its user or its item sees it.
-type link struct {
-	Side, ID, Other uint32
-	Rating          float64
+// side is a partition's users, or its items. For each it has the ratings, and the slot at the other end of each rating.
+type side struct {
+	IDs     []uint32
+	Ratings [][]float64
+	Others  [][]int32
+	// Slots numbers the ids of the other side that those ratings refer to.
+	Slots map[uint32]int32
 }
 
-// table is a partition's static side.
-type table struct {
-	Rows []row
-	// Slots numbers the ids that the rows of each side refer to.
-	Slots [2]map[uint32]int32
+// factors is a message: some ids, and their factors end to end.
+type factors struct {
+	IDs     []uint32
+	Numbers []float64
 }
 
-// row is the ratings of one user or item, the slot at the other end of each, and the partitions that need its factor.
-type row struct {
-	Side, ID uint32
-	Ratings  []float64
-	Slots    []int32
-	Readers  []int
-}
-
-// factor is a row's state, a message, and a line of the output.
-type factor struct {
-	Side   string
-	ID     uint32
-	Factor []float64
-}
-
-type partition = whorl.Partition[table, factor, factor]
+// partition has as its state the factors of each side, end to end.
+type partition = whorl.Partition[[2]side, []float64, factors]
 
 func main() { whorl.Main(whorl.NewJob("als", plan)) }
 
@@ -65,17 +52,18 @@ func plan(p *whorl.Plan, f flags) error {
 	if f.Rank < 1 || f.MaxIter < 1 || f.Partitions < 1 || !(f.Lambda > 0) {
 		return errors.New("--rank, --lambda, --max-iter and --partitions must be positive")
 	}
-	links := whorl.Exchange(p, "exchange", whorl.Map(p, "route", whorl.CSV[rating](p), f.route), func(*whorl.Task) int { return f.Partitions })
-	parts := whorl.NewPartitions[factor, factor](p, "factors", whorl.Parse(p, "ratings", links, index))
+	routed := whorl.MapSplit(p, "route", whorl.CSV[rating](p), f.route)
+	static := whorl.Parse(p, "ratings", whorl.Exchange(p, "exchange", routed, func(*whorl.Task) int { return f.Partitions }), index)
+	parts := whorl.NewPartitions[[]float64, factors](p, "factors", static)
 	parts.Each(p, "start", func(_ *whorl.Task, part *partition) error {
-		part.Replace(make([]factor, len(part.Static.Rows)))
-		f.publish(part, items, func(r row, x []float64) { fit.Guess(x, r.ID) })
+		part.Replace(make([][]float64, 2))
+		f.publish(part, items, func(i int, x []float64) { fit.Guess(x, part.Static[items].IDs[i]) })
 		return nil
 	})
 	p.Loop(f.MaxIter, func() {
-		for side, name := range sideNames {
+		for s, name := range sideNames {
 			whorl.FoldPartitions(p, name+"s", parts,
-				func(_ *whorl.Task, part *partition) ([2]float64, error) { return f.fit(part, uint32(side)), nil },
+				func(_ *whorl.Task, part *partition) ([2]float64, error) { return f.fit(part, s), nil },
 				func(a, b [2]float64) [2]float64 { return [2]float64{a[0] + b[0], a[1] + b[1]} },
 				func(m *whorl.Merge, misfit [2]float64) error {
 					m.Report("rmse", math.Sqrt(misfit[0]/misfit[1]))
@@ -83,70 +71,96 @@ func plan(p *whorl.Plan, f flags) error {
 				})
 		}
 	})
-	whorl.Write(p, parts.States(p, "write"))
+	whorl.Write(p, whorl.FromPartitions(p, "write", parts, f.results))
 	return nil
 }
 
-// route sends a rating to the partitions of its user and of its item.
-func (f flags) route(_ *whorl.Task, r rating, emit func(whorl.Pair[int, link])) error {
-	if !(math.Abs(r.Rating) < 1e100) {
-		return whorl.Permanent(errors.New("a rating must be a number between -1e100 and 1e100"))
+// route sends each rating to the partitions of its user and of its item.
+func (f flags) route(_ *whorl.Task, ratings iter.Seq[rating], emit func(whorl.Pair[int, [2][]rating])) error {
+	parcels := make([][2][]rating, f.Partitions)
+	for r := range ratings {
+		if !(math.Abs(r.Rating) < 1e100) {
+			return whorl.Permanent(errors.New("a rating must be a number between -1e100 and 1e100"))
+		}
+		u, i := &parcels[int(r.User)%f.Partitions], &parcels[int(r.Item)%f.Partitions]
+		u[users], i[items] = append(u[users], r), append(i[items], rating{r.Item, r.User, r.Rating})
 	}
-	emit(whorl.Pair[int, link]{Key: int(r.User) % f.Partitions, Value: link{users, r.User, r.Item, r.Rating}})
-	emit(whorl.Pair[int, link]{Key: int(r.Item) % f.Partitions, Value: link{items, r.Item, r.User, r.Rating}})
+	for to, parcel := range parcels {
+		emit(whorl.Pair[int, [2][]rating]{Key: to, Value: parcel})
+	}
 	return nil
 }
 
-// index gathers a partition's links into rows.
-func index(t *whorl.Task, links iter.Seq[link]) (table, error) {
-	tab, places := table{Slots: [2]map[uint32]int32{{}, {}}}, map[[2]uint32]int32{}
-	for l := range links {
-		place := number(places, [2]uint32{l.Side, l.ID})
-		if int(place) == len(tab.Rows) {
-			tab.Rows = append(tab.Rows, row{Side: l.Side, ID: l.ID})
-		}
-		r := &tab.Rows[place]
-		r.Ratings, r.Slots = append(r.Ratings, l.Rating), append(r.Slots, number(tab.Slots[l.Side], l.Other))
-		if reader := int(l.Other) % t.Tasks(); !slices.Contains(r.Readers, reader) {
-			r.Readers = append(r.Readers, reader)
+// index makes a partition's static side. Route has swapped the ids in an item's ratings, so User is always the side's own.
+func index(_ *whorl.Task, parcels iter.Seq[[2][]rating]) ([2]side, error) {
+	sides := [2]side{{Slots: map[uint32]int32{}}, {Slots: map[uint32]int32{}}}
+	places := [2]map[uint32]int32{{}, {}}
+	for parcel := range parcels {
+		for s, ratings := range parcel {
+			for _, r := range ratings {
+				own, i := &sides[s], number(places[s], r.User)
+				if int(i) == len(own.IDs) {
+					own.IDs, own.Ratings, own.Others = append(own.IDs, r.User), append(own.Ratings, nil), append(own.Others, nil)
+				}
+				own.Ratings[i], own.Others[i] = append(own.Ratings[i], r.Rating), append(own.Others[i], number(own.Slots, r.Item))
+			}
 		}
 	}
-	return tab, nil
+	return sides, nil
 }
 
-// number numbers keys in order of arrival.
-func number[K comparable](known map[K]int32, key K) int32 {
-	n, ok := known[key]
+// number numbers ids in order of arrival.
+func number(known map[uint32]int32, id uint32) int32 {
+	n, ok := known[id]
 	if !ok {
 		n = int32(len(known))
-		known[key] = n
+		known[id] = n
 	}
 	return n
 }
 
-// fit gives each row of one side the factor that best fits those of the other side, which are in the mail.
-// It returns the summed squares of the errors that remain, and their number.
-func (f flags) fit(part *partition, side uint32) (misfit [2]float64) {
-	slots, solver := part.Static.Slots[side], fit.NewSolver(f.Rank, f.Lambda)
-	others := make([][]float64, len(slots))
+// fit gives each id of one side the factor that best fits those of the other side. It keeps only those from the
+// mail that it needs. It returns the summed squares of the errors that remain, and their number.
+func (f flags) fit(part *partition, s int) (misfit [2]float64) {
+	own, solver := part.Static[s], fit.NewSolver(f.Rank, f.Lambda)
+	others := make([]float64, len(own.Slots)*f.Rank)
 	for _, in := range part.Inbox() {
-		others[slots[in.ID]] = in.Factor
+		for i, id := range in.IDs {
+			if slot, needed := own.Slots[id]; needed {
+				copy(others[int(slot)*f.Rank:], in.Numbers[i*f.Rank:][:f.Rank])
+			}
+		}
 	}
-	f.publish(part, side, func(r row, x []float64) {
-		misfit[0] += solver.Solve(x, others, r.Slots, r.Ratings)
-		misfit[1] += float64(len(r.Ratings))
+	f.publish(part, s, func(i int, x []float64) {
+		misfit[0] += solver.Solve(x, others, own.Others[i], own.Ratings[i])
+		misfit[1] += float64(len(own.Ratings[i]))
 	})
 	return misfit
 }
 
-// publish has fill make the factor of each row of one side. It keeps them, and mails them to their readers.
-func (f flags) publish(part *partition, side uint32, fill func(r row, x []float64)) {
-	for i, r := range part.Static.Rows {
-		if r.Side == side {
-			x := factor{sideNames[side], r.ID, make([]float64, f.Rank)}
-			fill(r, x.Factor)
-			part.Set(i, x)
-			part.Send(x, r.Readers...)
+// publish has fill make each factor of one side. It keeps them, and mails them to all partitions, which stores them once.
+func (f flags) publish(part *partition, s int, fill func(i int, x []float64)) {
+	ids := part.Static[s].IDs
+	numbers := make([]float64, len(ids)*f.Rank)
+	for i := range ids {
+		fill(i, numbers[i*f.Rank:][:f.Rank])
+	}
+	part.Set(s, numbers)
+	part.Broadcast(factors{ids, numbers})
+}
+
+// result is a line of the output.
+type result struct {
+	Side   string
+	ID     uint32
+	Factor []float64
+}
+
+func (f flags) results(_ *whorl.Task, part *partition, emit func(result)) error {
+	for s, name := range sideNames {
+		for i, id := range part.Static[s].IDs {
+			emit(result{name, id, part.State()[s][i*f.Rank:][:f.Rank]})
 		}
 	}
+	return nil
 }

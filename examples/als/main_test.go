@@ -24,7 +24,7 @@ func TestALSAgreesWithNumPy(t *testing.T) {
 	}).Output
 	got := map[string][]float64{}
 	for line := range strings.Lines(out) {
-		var r factor
+		var r result
 		if err := json.Unmarshal([]byte(line), &r); err != nil {
 			t.Fatal(err)
 		}

@@ -25,11 +25,11 @@ type search struct {
 	best bestOffers
 	// nextLevel takes the offers in place of best while all have the same distance. It is far smaller, so it stays in the processor's cache.
 	nextLevel slotSet
-	// reached holds slots on their way into nextLevel.
+	// reached holds slots on their way into nextLevel, and taken those on their way out.
 	reached []uint32
+	taken   slotSet
 
 	queue []int
-	taken slotSet
 	out   offers
 }
 

@@ -196,6 +196,15 @@ func (t *Task[S, M]) Send(message *M, to []int) error {
 	return t.out.err
 }
 
+// Everyone returns the numbers of all partitions.
+func (t *Task[S, M]) Everyone() []int {
+	all := make([]int, t.rt.Count)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
 // separator comes before each message of a letter, so that even one of no bytes can be counted.
 const separator = 0
 

@@ -15,6 +15,8 @@ type Solver struct {
 	lambda float64
 	// gram is the lower triangle of the normal equations, and then their Cholesky factor.
 	gram [][]float64
+	// ys holds the factors that one problem needs, end to end.
+	ys []float64
 }
 
 // NewSolver returns a solver for factors of so many numbers.
@@ -26,14 +28,20 @@ func NewSolver(rank int, lambda float64) *Solver {
 	return s
 }
 
-// Solve sets x so that its product with others[slots[r]] comes close to ratings[r]. It returns the summed squares of the errors.
-func (s *Solver) Solve(x []float64, others [][]float64, slots []int32, ratings []float64) (squares float64) {
+// Solve sets x so that its product with factor slots[r] of others, which lie end to end, comes close to ratings[r].
+// It returns the summed squares of the errors.
+func (s *Solver) Solve(x []float64, others []float64, slots []int32, ratings []float64) (squares float64) {
+	rank := len(x)
+	s.ys = s.ys[:0]
+	for _, slot := range slots { // in a loop of their own, so that the waits for memory overlap
+		s.ys = append(s.ys, others[int(slot)*rank:][:rank]...)
+	}
 	for i, row := range s.gram {
 		clear(row)
 		row[i], x[i] = s.lambda*float64(len(ratings)), 0
 	}
-	for r, slot := range slots {
-		y := others[slot]
+	for r := range slots {
+		y := s.ys[r*rank:][:rank]
 		for i, row := range s.gram {
 			x[i] += ratings[r] * y[i]
 			for j := range row {
@@ -54,8 +62,8 @@ func (s *Solver) Solve(x []float64, others [][]float64, slots []int32, ratings [
 			x[j] -= s.gram[i][j] * x[i]
 		}
 	}
-	for r, slot := range slots {
-		miss := dot(x, others[slot]) - ratings[r]
+	for r := range slots {
+		miss := dot(x, s.ys[r*rank:]) - ratings[r]
 		squares += miss * miss
 	}
 	return squares

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -49,7 +48,7 @@ func parseRatings(chunk string) (list ratingList) {
 func als(chunks []string, w io.Writer) error {
 	const rank, lambda, iterations = 16, 0.1, 10
 	var rows [2][]alsRow
-	var factors [2][][]float64
+	var factors [2][]float64
 	places := [2]map[uint32]int32{{}, {}}
 	for _, list := range inParallel(chunks, parseRatings) {
 		if list.err != nil {
@@ -72,10 +71,10 @@ func als(chunks []string, w io.Writer) error {
 		}
 	}
 	for s := range factors {
-		factors[s] = slices.Collect(slices.Chunk(make([]float64, rank*len(rows[s])), rank))
+		factors[s] = make([]float64, rank*len(rows[s]))
 	}
 	for i, item := range rows[1] {
-		fit.Guess(factors[1][i], item.id)
+		fit.Guess(factors[1][i*rank:][:rank], item.id)
 	}
 	var cores []int
 	for core := range runtime.GOMAXPROCS(0) {
@@ -86,7 +85,7 @@ func als(chunks []string, w io.Writer) error {
 		inParallel(cores, func(core int) (squares float64) {
 			solver := fit.NewSolver(rank, lambda)
 			for i := core; i < len(rows[s]); i += len(cores) {
-				squares += solver.Solve(factors[s][i], factors[1-s], rows[s][i].others, rows[s][i].ratings)
+				squares += solver.Solve(factors[s][i*rank:][:rank], factors[1-s], rows[s][i].others, rows[s][i].ratings)
 			}
 			return squares
 		})
@@ -98,7 +97,7 @@ func als(chunks []string, w io.Writer) error {
 				Side   string
 				ID     uint32
 				Factor []float64
-			}{side, row.id, factors[s][i]}
+			}{side, row.id, factors[s][i*rank:][:rank]}
 			if err := out.Encode(line); err != nil {
 				return err
 			}
