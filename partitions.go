@@ -69,7 +69,7 @@ func (part *Partition[G, S, M]) Inbox() iter.Seq2[int, M] {
 var errReadOnly = Permanent(errors.New("FromPartitions only reads: to change the state or send mail, use Each or FoldPartitions"))
 
 // Send copies a message to the next round's inbox of each of these partitions, which
-// may include the sender. A large message is stored once for all its recipients.
+// may include the sender. A message with several recipients is stored once.
 func (part *Partition[G, S, M]) Send(message M, to ...int) {
 	if part.readOnly {
 		runtime.Abort(errReadOnly)

@@ -158,7 +158,7 @@ func (t *Task[S, M]) sentCopy(shared, sender int) (*cache.Cache, cache.Key) {
 	return t.rt.Held(fmt.Sprint(t.types.Name, "/sent/", shared), sender)
 }
 
-// Send encodes a message for some partitions. It is stored once, unless copies for them all are small.
+// Send encodes a message for some partitions. However many they are, it is stored once.
 func (t *Task[S, M]) Send(message *M, to []int) error {
 	for _, i := range to {
 		if i < 0 || i >= t.rt.Count {
@@ -169,11 +169,9 @@ func (t *Task[S, M]) Send(message *M, to []int) error {
 	buf := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
 	*buf = t.types.Messages.Append(append((*buf)[:0], separator), message)
-	if copies := len(to) * len(*buf); copies < smallMessage {
-		for _, i := range to {
-			t.waiting[i] = append(t.waiting[i], *buf...)
-		}
-		t.waitingBytes += copies
+	if len(to) == 1 && len(*buf) < smallMessage {
+		t.waiting[to[0]] = append(t.waiting[to[0]], *buf...)
+		t.waitingBytes += len(*buf)
 		if t.waitingBytes >= outboxSize {
 			t.flushAll()
 		}
@@ -182,7 +180,10 @@ func (t *Task[S, M]) Send(message *M, to []int) error {
 	for _, i := range to {
 		t.flush(i)
 	}
-	letter := Letter{Extent: t.out.add(*buf)}
+	var letter Letter
+	if len(to) > 0 {
+		letter.Extent = t.out.add(*buf)
+	}
 	if len(to) > 1 {
 		t.shared++
 		letter.Shared = t.shared
