@@ -5,8 +5,18 @@ package kernel
 //go:noescape
 func scanVNNI(tile []uint32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32, ahead []float64, pace int)
 
+// scanRowsVNNI needs a multiple of eight chosen rows.
+//
+//go:noescape
+func scanRowsVNNI(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
+
 //go:noescape
 func scanAVX512(tile []uint32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32, ahead []float64, pace int)
+
+// scanRowsAVX512 needs a multiple of eight chosen rows.
+//
+//go:noescape
+func scanRowsAVX512(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
 
 //go:noescape
 func scanAVX2(tile []uint32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32, ahead []float64, pace int)
@@ -51,9 +61,6 @@ func add32AVX2(sum []float64, row []float32)
 
 //go:noescape
 func read32AVX2(dst []uint32, row []float32, origin []float32, scale float32, centre []float64) (norm int32, square float64)
-
-//go:noescape
-func gatherAVX2(tile []uint32, rows []uint32, starts *[32]int32)
 
 //go:noescape
 func momentsAVX2(sums []float64, rows []float64, weights []float64, anchors []float64)

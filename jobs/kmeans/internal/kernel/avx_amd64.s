@@ -190,6 +190,444 @@ test2:
 	VZEROUPPER
 	RET
 
+// func scanRowsVNNI(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
+// Requires: AVX, AVX2, AVX512F, AVX512VNNI
+TEXT ·scanRowsVNNI(SB), NOSPLIT, $272-192
+	MOVQ  pairs+32(FP), AX
+	IMULQ step+24(FP), AX
+	MOVQ  AX, 8(SP)
+	MOVQ  $0x00000000, (SP)
+
+rows:
+	MOVQ (SP), AX
+	MOVQ chosen_base+64(FP), CX
+	MOVQ starts_base+40(FP), DX
+	MOVQ rows_base+0(FP), BX
+	MOVL (CX)(AX*4), SI
+	MOVL (DX)(SI*4), SI
+	LEAQ (BX)(SI*4), SI
+	MOVL 4(CX)(AX*4), DI
+	MOVL (DX)(DI*4), DI
+	LEAQ (BX)(DI*4), DI
+	MOVL 8(CX)(AX*4), R8
+	MOVL (DX)(R8*4), R8
+	LEAQ (BX)(R8*4), R8
+	MOVL 12(CX)(AX*4), R9
+	MOVL (DX)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
+	MOVL 16(CX)(AX*4), R10
+	MOVL (DX)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
+	MOVL 20(CX)(AX*4), R11
+	MOVL (DX)(R11*4), R11
+	LEAQ (BX)(R11*4), R11
+	MOVL 24(CX)(AX*4), R12
+	MOVL (DX)(R12*4), R12
+	LEAQ (BX)(R12*4), R12
+	MOVL 28(CX)(AX*4), AX
+	MOVL (DX)(AX*4), AX
+	LEAQ (BX)(AX*4), AX
+	MOVQ centres_base+88(FP), CX
+	XORQ DX, DX
+
+groups4:
+	MOVQ      bias_len+120(FP), BX
+	SUBQ      DX, BX
+	CMPQ      BX, $0x10
+	JB        done5
+	MOVQ      bias_base+112(FP), BX
+	VMOVDQU32 (BX)(DX*4), Z0
+	VMOVDQU32 (BX)(DX*4), Z1
+	VMOVDQU32 (BX)(DX*4), Z2
+	VMOVDQU32 (BX)(DX*4), Z3
+	VMOVDQU32 (BX)(DX*4), Z4
+	VMOVDQU32 (BX)(DX*4), Z5
+	VMOVDQU32 (BX)(DX*4), Z6
+	VMOVDQU32 (BX)(DX*4), Z7
+	XORQ      BX, BX
+	IMUL3Q    $0x20, pairs+32(FP), R13
+
+pairs6:
+	VMOVDQU       (CX), Y8
+	VINSERTI64X4  $0x01, (CX)(R13*1), Z8, Z8
+	VPBROADCASTD  (SI)(BX*4), Z9
+	VPDPWSSD      Z8, Z9, Z0
+	VPBROADCASTD  (DI)(BX*4), Z9
+	VPDPWSSD      Z8, Z9, Z1
+	VPBROADCASTD  (R8)(BX*4), Z9
+	VPDPWSSD      Z8, Z9, Z2
+	VPBROADCASTD  (R9)(BX*4), Z9
+	VPDPWSSD      Z8, Z9, Z3
+	VPBROADCASTD  (R10)(BX*4), Z9
+	VPDPWSSD      Z8, Z9, Z4
+	VPBROADCASTD  (R11)(BX*4), Z9
+	VPDPWSSD      Z8, Z9, Z5
+	VPBROADCASTD  (R12)(BX*4), Z9
+	VPDPWSSD      Z8, Z9, Z6
+	VPBROADCASTD  (AX)(BX*4), Z9
+	VPDPWSSD      Z8, Z9, Z7
+	ADDQ          $0x20, CX
+	ADDQ          step+24(FP), BX
+	CMPQ          BX, 8(SP)
+	JB            pairs6
+	ADDQ          R13, CX
+	VEXTRACTI64X4 $0x01, Z0, 16(SP)
+	VEXTRACTI64X4 $0x01, Z1, 48(SP)
+	VEXTRACTI64X4 $0x01, Z2, 80(SP)
+	VEXTRACTI64X4 $0x01, Z3, 112(SP)
+	VEXTRACTI64X4 $0x01, Z4, 144(SP)
+	VEXTRACTI64X4 $0x01, Z5, 176(SP)
+	VEXTRACTI64X4 $0x01, Z6, 208(SP)
+	VEXTRACTI64X4 $0x01, Z7, 240(SP)
+	VPUNPCKLDQ    Y1, Y0, Y8
+	VPUNPCKHDQ    Y1, Y0, Y0
+	VPUNPCKLDQ    Y3, Y2, Y1
+	VPUNPCKHDQ    Y3, Y2, Y2
+	VPUNPCKLDQ    Y5, Y4, Y3
+	VPUNPCKHDQ    Y5, Y4, Y4
+	VPUNPCKLDQ    Y7, Y6, Y5
+	VPUNPCKHDQ    Y7, Y6, Y6
+	VPUNPCKLQDQ   Y1, Y8, Y7
+	VPUNPCKHQDQ   Y1, Y8, Y1
+	VPUNPCKLQDQ   Y2, Y0, Y8
+	VPUNPCKHQDQ   Y2, Y0, Y0
+	VPUNPCKLQDQ   Y5, Y3, Y2
+	VPUNPCKHQDQ   Y5, Y3, Y3
+	VPUNPCKLQDQ   Y6, Y4, Y5
+	VPUNPCKHQDQ   Y6, Y4, Y4
+	VINSERTI128   $0x01, X2, Y7, Y6
+	VPERM2I128    $0x31, Y2, Y7, Y2
+	VINSERTI128   $0x01, X3, Y1, Y7
+	VPERM2I128    $0x31, Y3, Y1, Y1
+	VINSERTI128   $0x01, X5, Y8, Y3
+	VPERM2I128    $0x31, Y5, Y8, Y5
+	VINSERTI128   $0x01, X4, Y0, Y8
+	VPERM2I128    $0x31, Y4, Y0, Y0
+	IMUL3Q        $0x20, DX, BX
+	ADDQ          (SP), BX
+	MOVQ          scores_base+160(FP), R13
+	VMOVDQU       Y6, (R13)(BX*4)
+	VMOVDQU       Y7, 128(R13)(BX*4)
+	VMOVDQU       Y3, 256(R13)(BX*4)
+	VMOVDQU       Y8, 384(R13)(BX*4)
+	VMOVDQU       Y2, 512(R13)(BX*4)
+	VMOVDQU       Y1, 640(R13)(BX*4)
+	VMOVDQU       Y5, 768(R13)(BX*4)
+	VMOVDQU       Y0, 896(R13)(BX*4)
+	MOVQ          (SP), BX
+	MOVQ          top+184(FP), R13
+	LEAQ          (R13)(BX*4), R13
+	MOVQ          numbers_base+136(FP), BX
+	VMOVDQU       (R13), Y4
+	VMOVDQU       128(R13), Y9
+	VMOVDQU       256(R13), Y10
+	VPCMPGTD      Y6, Y4, Y11
+	VBROADCASTSS  (BX)(DX*4), Y12
+	VPBLENDVB     Y11, Y12, Y10, Y10
+	VPMAXSD       Y6, Y4, Y11
+	VPMINSD       Y6, Y4, Y4
+	VPMINSD       Y11, Y9, Y9
+	VPCMPGTD      Y7, Y4, Y6
+	VBROADCASTSS  4(BX)(DX*4), Y11
+	VPBLENDVB     Y6, Y11, Y10, Y10
+	VPMAXSD       Y7, Y4, Y6
+	VPMINSD       Y7, Y4, Y4
+	VPMINSD       Y6, Y9, Y9
+	VPCMPGTD      Y3, Y4, Y6
+	VBROADCASTSS  8(BX)(DX*4), Y7
+	VPBLENDVB     Y6, Y7, Y10, Y10
+	VPMAXSD       Y3, Y4, Y6
+	VPMINSD       Y3, Y4, Y4
+	VPMINSD       Y6, Y9, Y9
+	VPCMPGTD      Y8, Y4, Y3
+	VBROADCASTSS  12(BX)(DX*4), Y6
+	VPBLENDVB     Y3, Y6, Y10, Y10
+	VPMAXSD       Y8, Y4, Y3
+	VPMINSD       Y8, Y4, Y4
+	VPMINSD       Y3, Y9, Y9
+	VPCMPGTD      Y2, Y4, Y3
+	VBROADCASTSS  16(BX)(DX*4), Y6
+	VPBLENDVB     Y3, Y6, Y10, Y10
+	VPMAXSD       Y2, Y4, Y3
+	VPMINSD       Y2, Y4, Y4
+	VPMINSD       Y3, Y9, Y9
+	VPCMPGTD      Y1, Y4, Y2
+	VBROADCASTSS  20(BX)(DX*4), Y3
+	VPBLENDVB     Y2, Y3, Y10, Y10
+	VPMAXSD       Y1, Y4, Y2
+	VPMINSD       Y1, Y4, Y4
+	VPMINSD       Y2, Y9, Y9
+	VPCMPGTD      Y5, Y4, Y1
+	VBROADCASTSS  24(BX)(DX*4), Y2
+	VPBLENDVB     Y1, Y2, Y10, Y10
+	VPMAXSD       Y5, Y4, Y1
+	VPMINSD       Y5, Y4, Y4
+	VPMINSD       Y1, Y9, Y9
+	VPCMPGTD      Y0, Y4, Y1
+	VBROADCASTSS  28(BX)(DX*4), Y2
+	VPBLENDVB     Y1, Y2, Y10, Y10
+	VPMAXSD       Y0, Y4, Y1
+	VPMINSD       Y0, Y4, Y4
+	VPMINSD       Y1, Y9, Y9
+	VMOVDQU       Y4, (R13)
+	VMOVDQU       Y9, 128(R13)
+	VMOVDQU       Y10, 256(R13)
+	ADDQ          $0x08, DX
+	VMOVDQU       16(SP), Y0
+	VMOVDQU       48(SP), Y1
+	VMOVDQU       80(SP), Y2
+	VMOVDQU       112(SP), Y3
+	VMOVDQU       144(SP), Y4
+	VMOVDQU       176(SP), Y5
+	VMOVDQU       208(SP), Y6
+	VMOVDQU       240(SP), Y7
+	VPUNPCKLDQ    Y1, Y0, Y8
+	VPUNPCKHDQ    Y1, Y0, Y0
+	VPUNPCKLDQ    Y3, Y2, Y1
+	VPUNPCKHDQ    Y3, Y2, Y2
+	VPUNPCKLDQ    Y5, Y4, Y3
+	VPUNPCKHDQ    Y5, Y4, Y4
+	VPUNPCKLDQ    Y7, Y6, Y5
+	VPUNPCKHDQ    Y7, Y6, Y6
+	VPUNPCKLQDQ   Y1, Y8, Y7
+	VPUNPCKHQDQ   Y1, Y8, Y1
+	VPUNPCKLQDQ   Y2, Y0, Y8
+	VPUNPCKHQDQ   Y2, Y0, Y0
+	VPUNPCKLQDQ   Y5, Y3, Y2
+	VPUNPCKHQDQ   Y5, Y3, Y3
+	VPUNPCKLQDQ   Y6, Y4, Y5
+	VPUNPCKHQDQ   Y6, Y4, Y4
+	VINSERTI128   $0x01, X2, Y7, Y6
+	VPERM2I128    $0x31, Y2, Y7, Y2
+	VINSERTI128   $0x01, X3, Y1, Y7
+	VPERM2I128    $0x31, Y3, Y1, Y1
+	VINSERTI128   $0x01, X5, Y8, Y3
+	VPERM2I128    $0x31, Y5, Y8, Y5
+	VINSERTI128   $0x01, X4, Y0, Y8
+	VPERM2I128    $0x31, Y4, Y0, Y0
+	IMUL3Q        $0x20, DX, BX
+	ADDQ          (SP), BX
+	MOVQ          scores_base+160(FP), R13
+	VMOVDQU       Y6, (R13)(BX*4)
+	VMOVDQU       Y7, 128(R13)(BX*4)
+	VMOVDQU       Y3, 256(R13)(BX*4)
+	VMOVDQU       Y8, 384(R13)(BX*4)
+	VMOVDQU       Y2, 512(R13)(BX*4)
+	VMOVDQU       Y1, 640(R13)(BX*4)
+	VMOVDQU       Y5, 768(R13)(BX*4)
+	VMOVDQU       Y0, 896(R13)(BX*4)
+	MOVQ          (SP), BX
+	MOVQ          top+184(FP), R13
+	LEAQ          (R13)(BX*4), R13
+	MOVQ          numbers_base+136(FP), BX
+	VMOVDQU       (R13), Y4
+	VMOVDQU       128(R13), Y9
+	VMOVDQU       256(R13), Y10
+	VPCMPGTD      Y6, Y4, Y11
+	VBROADCASTSS  (BX)(DX*4), Y12
+	VPBLENDVB     Y11, Y12, Y10, Y10
+	VPMAXSD       Y6, Y4, Y11
+	VPMINSD       Y6, Y4, Y4
+	VPMINSD       Y11, Y9, Y9
+	VPCMPGTD      Y7, Y4, Y6
+	VBROADCASTSS  4(BX)(DX*4), Y11
+	VPBLENDVB     Y6, Y11, Y10, Y10
+	VPMAXSD       Y7, Y4, Y6
+	VPMINSD       Y7, Y4, Y4
+	VPMINSD       Y6, Y9, Y9
+	VPCMPGTD      Y3, Y4, Y6
+	VBROADCASTSS  8(BX)(DX*4), Y7
+	VPBLENDVB     Y6, Y7, Y10, Y10
+	VPMAXSD       Y3, Y4, Y6
+	VPMINSD       Y3, Y4, Y4
+	VPMINSD       Y6, Y9, Y9
+	VPCMPGTD      Y8, Y4, Y3
+	VBROADCASTSS  12(BX)(DX*4), Y6
+	VPBLENDVB     Y3, Y6, Y10, Y10
+	VPMAXSD       Y8, Y4, Y3
+	VPMINSD       Y8, Y4, Y4
+	VPMINSD       Y3, Y9, Y9
+	VPCMPGTD      Y2, Y4, Y3
+	VBROADCASTSS  16(BX)(DX*4), Y6
+	VPBLENDVB     Y3, Y6, Y10, Y10
+	VPMAXSD       Y2, Y4, Y3
+	VPMINSD       Y2, Y4, Y4
+	VPMINSD       Y3, Y9, Y9
+	VPCMPGTD      Y1, Y4, Y2
+	VBROADCASTSS  20(BX)(DX*4), Y3
+	VPBLENDVB     Y2, Y3, Y10, Y10
+	VPMAXSD       Y1, Y4, Y2
+	VPMINSD       Y1, Y4, Y4
+	VPMINSD       Y2, Y9, Y9
+	VPCMPGTD      Y5, Y4, Y1
+	VBROADCASTSS  24(BX)(DX*4), Y2
+	VPBLENDVB     Y1, Y2, Y10, Y10
+	VPMAXSD       Y5, Y4, Y1
+	VPMINSD       Y5, Y4, Y4
+	VPMINSD       Y1, Y9, Y9
+	VPCMPGTD      Y0, Y4, Y1
+	VBROADCASTSS  28(BX)(DX*4), Y2
+	VPBLENDVB     Y1, Y2, Y10, Y10
+	VPMAXSD       Y0, Y4, Y1
+	VPMINSD       Y0, Y4, Y4
+	VPMINSD       Y1, Y9, Y9
+	VMOVDQU       Y4, (R13)
+	VMOVDQU       Y9, 128(R13)
+	VMOVDQU       Y10, 256(R13)
+	ADDQ          $0x08, DX
+	JMP           groups4
+
+done5:
+groups7:
+	MOVQ    bias_len+120(FP), BX
+	SUBQ    DX, BX
+	CMPQ    BX, $0x08
+	JB      done8
+	MOVQ    bias_base+112(FP), BX
+	VMOVDQU (BX)(DX*4), Y0
+	VMOVDQU (BX)(DX*4), Y1
+	VMOVDQU (BX)(DX*4), Y2
+	VMOVDQU (BX)(DX*4), Y3
+	VMOVDQU (BX)(DX*4), Y4
+	VMOVDQU (BX)(DX*4), Y5
+	VMOVDQU (BX)(DX*4), Y6
+	VMOVDQU (BX)(DX*4), Y7
+	XORQ    BX, BX
+
+pairs9:
+	VMOVDQU      (CX), Y8
+	VBROADCASTSS (SI)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS (DI)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (R8)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS (R9)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (R10)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS (R11)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS (R12)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VBROADCASTSS (AX)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x20, CX
+	ADDQ         step+24(FP), BX
+	CMPQ         BX, 8(SP)
+	JB           pairs9
+	VPUNPCKLDQ   Y1, Y0, Y8
+	VPUNPCKHDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKHDQ   Y3, Y2, Y2
+	VPUNPCKLDQ   Y5, Y4, Y3
+	VPUNPCKHDQ   Y5, Y4, Y4
+	VPUNPCKLDQ   Y7, Y6, Y5
+	VPUNPCKHDQ   Y7, Y6, Y6
+	VPUNPCKLQDQ  Y1, Y8, Y7
+	VPUNPCKHQDQ  Y1, Y8, Y1
+	VPUNPCKLQDQ  Y2, Y0, Y8
+	VPUNPCKHQDQ  Y2, Y0, Y0
+	VPUNPCKLQDQ  Y5, Y3, Y2
+	VPUNPCKHQDQ  Y5, Y3, Y3
+	VPUNPCKLQDQ  Y6, Y4, Y5
+	VPUNPCKHQDQ  Y6, Y4, Y4
+	VINSERTI128  $0x01, X2, Y7, Y6
+	VPERM2I128   $0x31, Y2, Y7, Y2
+	VINSERTI128  $0x01, X3, Y1, Y7
+	VPERM2I128   $0x31, Y3, Y1, Y1
+	VINSERTI128  $0x01, X5, Y8, Y3
+	VPERM2I128   $0x31, Y5, Y8, Y5
+	VINSERTI128  $0x01, X4, Y0, Y8
+	VPERM2I128   $0x31, Y4, Y0, Y0
+	IMUL3Q       $0x20, DX, BX
+	ADDQ         (SP), BX
+	MOVQ         scores_base+160(FP), R13
+	VMOVDQU      Y6, (R13)(BX*4)
+	VMOVDQU      Y7, 128(R13)(BX*4)
+	VMOVDQU      Y3, 256(R13)(BX*4)
+	VMOVDQU      Y8, 384(R13)(BX*4)
+	VMOVDQU      Y2, 512(R13)(BX*4)
+	VMOVDQU      Y1, 640(R13)(BX*4)
+	VMOVDQU      Y5, 768(R13)(BX*4)
+	VMOVDQU      Y0, 896(R13)(BX*4)
+	MOVQ         (SP), BX
+	MOVQ         top+184(FP), R13
+	LEAQ         (R13)(BX*4), R13
+	MOVQ         numbers_base+136(FP), BX
+	VMOVDQU      (R13), Y4
+	VMOVDQU      128(R13), Y9
+	VMOVDQU      256(R13), Y10
+	VPCMPGTD     Y6, Y4, Y11
+	VBROADCASTSS (BX)(DX*4), Y12
+	VPBLENDVB    Y11, Y12, Y10, Y10
+	VPMAXSD      Y6, Y4, Y11
+	VPMINSD      Y6, Y4, Y4
+	VPMINSD      Y11, Y9, Y9
+	VPCMPGTD     Y7, Y4, Y6
+	VBROADCASTSS 4(BX)(DX*4), Y11
+	VPBLENDVB    Y6, Y11, Y10, Y10
+	VPMAXSD      Y7, Y4, Y6
+	VPMINSD      Y7, Y4, Y4
+	VPMINSD      Y6, Y9, Y9
+	VPCMPGTD     Y3, Y4, Y6
+	VBROADCASTSS 8(BX)(DX*4), Y7
+	VPBLENDVB    Y6, Y7, Y10, Y10
+	VPMAXSD      Y3, Y4, Y6
+	VPMINSD      Y3, Y4, Y4
+	VPMINSD      Y6, Y9, Y9
+	VPCMPGTD     Y8, Y4, Y3
+	VBROADCASTSS 12(BX)(DX*4), Y6
+	VPBLENDVB    Y3, Y6, Y10, Y10
+	VPMAXSD      Y8, Y4, Y3
+	VPMINSD      Y8, Y4, Y4
+	VPMINSD      Y3, Y9, Y9
+	VPCMPGTD     Y2, Y4, Y3
+	VBROADCASTSS 16(BX)(DX*4), Y6
+	VPBLENDVB    Y3, Y6, Y10, Y10
+	VPMAXSD      Y2, Y4, Y3
+	VPMINSD      Y2, Y4, Y4
+	VPMINSD      Y3, Y9, Y9
+	VPCMPGTD     Y1, Y4, Y2
+	VBROADCASTSS 20(BX)(DX*4), Y3
+	VPBLENDVB    Y2, Y3, Y10, Y10
+	VPMAXSD      Y1, Y4, Y2
+	VPMINSD      Y1, Y4, Y4
+	VPMINSD      Y2, Y9, Y9
+	VPCMPGTD     Y5, Y4, Y1
+	VBROADCASTSS 24(BX)(DX*4), Y2
+	VPBLENDVB    Y1, Y2, Y10, Y10
+	VPMAXSD      Y5, Y4, Y1
+	VPMINSD      Y5, Y4, Y4
+	VPMINSD      Y1, Y9, Y9
+	VPCMPGTD     Y0, Y4, Y1
+	VBROADCASTSS 28(BX)(DX*4), Y2
+	VPBLENDVB    Y1, Y2, Y10, Y10
+	VPMAXSD      Y0, Y4, Y1
+	VPMINSD      Y0, Y4, Y4
+	VPMINSD      Y1, Y9, Y9
+	VMOVDQU      Y4, (R13)
+	VMOVDQU      Y9, 128(R13)
+	VMOVDQU      Y10, 256(R13)
+	ADDQ         $0x08, DX
+	JMP          groups7
+
+done8:
+	ADDQ $0x08, (SP)
+	MOVQ chosen_len+72(FP), AX
+	CMPQ (SP), AX
+	JB   rows
+	VZEROUPPER
+	RET
+
 // func scanAVX512(tile []uint32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32, ahead []float64, pace int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·scanAVX512(SB), NOSPLIT, $0-160
@@ -206,9 +644,9 @@ TEXT ·scanAVX512(SB), NOSPLIT, $0-160
 	LEAQ (AX)(CX*4), CX
 	XORQ R10, R10
 	XORQ R12, R12
-	JMP  test5
+	JMP  test11
 
-loop4:
+loop10:
 	VPBROADCASTD (BX)(R12*4), Z0
 	VPBROADCASTD (BX)(R12*4), Z1
 	VPBROADCASTD 4(BX)(R12*4), Z2
@@ -227,7 +665,7 @@ loop4:
 	VPBROADCASTD 28(BX)(R12*4), Z15
 	MOVQ         AX, R14
 
-pairs6:
+pairs12:
 	VMOVDQU32    (R14), Z16
 	VMOVDQU32    64(R14), Z17
 	VPBROADCASTD (DX), Z18
@@ -276,7 +714,7 @@ pairs6:
 	ADDQ         $0x00000080, R14
 	ADDQ         $0x20, DX
 	CMPQ         R14, CX
-	JB           pairs6
+	JB           pairs12
 	VMOVDQU32    Z0, (SI)
 	VMOVDQU32    Z2, 128(SI)
 	VMOVDQU32    Z4, 256(SI)
@@ -388,9 +826,455 @@ pairs6:
 	ADDQ         $0x00000400, SI
 	ADDQ         $0x08, R12
 
-test5:
+test11:
 	CMPQ R12, R13
-	JB   loop4
+	JB   loop10
+	VZEROUPPER
+	RET
+
+// func scanRowsAVX512(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
+// Requires: AVX, AVX2, AVX512BW, AVX512F
+TEXT ·scanRowsAVX512(SB), NOSPLIT, $272-192
+	MOVQ  pairs+32(FP), AX
+	IMULQ step+24(FP), AX
+	MOVQ  AX, 8(SP)
+	MOVQ  $0x00000000, (SP)
+
+rows:
+	MOVQ (SP), AX
+	MOVQ chosen_base+64(FP), CX
+	MOVQ starts_base+40(FP), DX
+	MOVQ rows_base+0(FP), BX
+	MOVL (CX)(AX*4), SI
+	MOVL (DX)(SI*4), SI
+	LEAQ (BX)(SI*4), SI
+	MOVL 4(CX)(AX*4), DI
+	MOVL (DX)(DI*4), DI
+	LEAQ (BX)(DI*4), DI
+	MOVL 8(CX)(AX*4), R8
+	MOVL (DX)(R8*4), R8
+	LEAQ (BX)(R8*4), R8
+	MOVL 12(CX)(AX*4), R9
+	MOVL (DX)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
+	MOVL 16(CX)(AX*4), R10
+	MOVL (DX)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
+	MOVL 20(CX)(AX*4), R11
+	MOVL (DX)(R11*4), R11
+	LEAQ (BX)(R11*4), R11
+	MOVL 24(CX)(AX*4), R12
+	MOVL (DX)(R12*4), R12
+	LEAQ (BX)(R12*4), R12
+	MOVL 28(CX)(AX*4), AX
+	MOVL (DX)(AX*4), AX
+	LEAQ (BX)(AX*4), AX
+	MOVQ centres_base+88(FP), CX
+	XORQ DX, DX
+
+groups13:
+	MOVQ      bias_len+120(FP), BX
+	SUBQ      DX, BX
+	CMPQ      BX, $0x10
+	JB        done14
+	MOVQ      bias_base+112(FP), BX
+	VMOVDQU32 (BX)(DX*4), Z0
+	VMOVDQU32 (BX)(DX*4), Z1
+	VMOVDQU32 (BX)(DX*4), Z2
+	VMOVDQU32 (BX)(DX*4), Z3
+	VMOVDQU32 (BX)(DX*4), Z4
+	VMOVDQU32 (BX)(DX*4), Z5
+	VMOVDQU32 (BX)(DX*4), Z6
+	VMOVDQU32 (BX)(DX*4), Z7
+	XORQ      BX, BX
+	IMUL3Q    $0x20, pairs+32(FP), R13
+
+pairs15:
+	VMOVDQU       (CX), Y8
+	VINSERTI64X4  $0x01, (CX)(R13*1), Z8, Z8
+	VPBROADCASTD  (SI)(BX*4), Z9
+	VPMADDWD      Z8, Z9, Z9
+	VPADDD        Z9, Z0, Z0
+	VPBROADCASTD  (DI)(BX*4), Z9
+	VPMADDWD      Z8, Z9, Z9
+	VPADDD        Z9, Z1, Z1
+	VPBROADCASTD  (R8)(BX*4), Z9
+	VPMADDWD      Z8, Z9, Z9
+	VPADDD        Z9, Z2, Z2
+	VPBROADCASTD  (R9)(BX*4), Z9
+	VPMADDWD      Z8, Z9, Z9
+	VPADDD        Z9, Z3, Z3
+	VPBROADCASTD  (R10)(BX*4), Z9
+	VPMADDWD      Z8, Z9, Z9
+	VPADDD        Z9, Z4, Z4
+	VPBROADCASTD  (R11)(BX*4), Z9
+	VPMADDWD      Z8, Z9, Z9
+	VPADDD        Z9, Z5, Z5
+	VPBROADCASTD  (R12)(BX*4), Z9
+	VPMADDWD      Z8, Z9, Z9
+	VPADDD        Z9, Z6, Z6
+	VPBROADCASTD  (AX)(BX*4), Z9
+	VPMADDWD      Z8, Z9, Z9
+	VPADDD        Z9, Z7, Z7
+	ADDQ          $0x20, CX
+	ADDQ          step+24(FP), BX
+	CMPQ          BX, 8(SP)
+	JB            pairs15
+	ADDQ          R13, CX
+	VEXTRACTI64X4 $0x01, Z0, 16(SP)
+	VEXTRACTI64X4 $0x01, Z1, 48(SP)
+	VEXTRACTI64X4 $0x01, Z2, 80(SP)
+	VEXTRACTI64X4 $0x01, Z3, 112(SP)
+	VEXTRACTI64X4 $0x01, Z4, 144(SP)
+	VEXTRACTI64X4 $0x01, Z5, 176(SP)
+	VEXTRACTI64X4 $0x01, Z6, 208(SP)
+	VEXTRACTI64X4 $0x01, Z7, 240(SP)
+	VPUNPCKLDQ    Y1, Y0, Y8
+	VPUNPCKHDQ    Y1, Y0, Y0
+	VPUNPCKLDQ    Y3, Y2, Y1
+	VPUNPCKHDQ    Y3, Y2, Y2
+	VPUNPCKLDQ    Y5, Y4, Y3
+	VPUNPCKHDQ    Y5, Y4, Y4
+	VPUNPCKLDQ    Y7, Y6, Y5
+	VPUNPCKHDQ    Y7, Y6, Y6
+	VPUNPCKLQDQ   Y1, Y8, Y7
+	VPUNPCKHQDQ   Y1, Y8, Y1
+	VPUNPCKLQDQ   Y2, Y0, Y8
+	VPUNPCKHQDQ   Y2, Y0, Y0
+	VPUNPCKLQDQ   Y5, Y3, Y2
+	VPUNPCKHQDQ   Y5, Y3, Y3
+	VPUNPCKLQDQ   Y6, Y4, Y5
+	VPUNPCKHQDQ   Y6, Y4, Y4
+	VINSERTI128   $0x01, X2, Y7, Y6
+	VPERM2I128    $0x31, Y2, Y7, Y2
+	VINSERTI128   $0x01, X3, Y1, Y7
+	VPERM2I128    $0x31, Y3, Y1, Y1
+	VINSERTI128   $0x01, X5, Y8, Y3
+	VPERM2I128    $0x31, Y5, Y8, Y5
+	VINSERTI128   $0x01, X4, Y0, Y8
+	VPERM2I128    $0x31, Y4, Y0, Y0
+	IMUL3Q        $0x20, DX, BX
+	ADDQ          (SP), BX
+	MOVQ          scores_base+160(FP), R13
+	VMOVDQU       Y6, (R13)(BX*4)
+	VMOVDQU       Y7, 128(R13)(BX*4)
+	VMOVDQU       Y3, 256(R13)(BX*4)
+	VMOVDQU       Y8, 384(R13)(BX*4)
+	VMOVDQU       Y2, 512(R13)(BX*4)
+	VMOVDQU       Y1, 640(R13)(BX*4)
+	VMOVDQU       Y5, 768(R13)(BX*4)
+	VMOVDQU       Y0, 896(R13)(BX*4)
+	MOVQ          (SP), BX
+	MOVQ          top+184(FP), R13
+	LEAQ          (R13)(BX*4), R13
+	MOVQ          numbers_base+136(FP), BX
+	VMOVDQU       (R13), Y4
+	VMOVDQU       128(R13), Y9
+	VMOVDQU       256(R13), Y10
+	VPCMPGTD      Y6, Y4, Y11
+	VBROADCASTSS  (BX)(DX*4), Y12
+	VPBLENDVB     Y11, Y12, Y10, Y10
+	VPMAXSD       Y6, Y4, Y11
+	VPMINSD       Y6, Y4, Y4
+	VPMINSD       Y11, Y9, Y9
+	VPCMPGTD      Y7, Y4, Y6
+	VBROADCASTSS  4(BX)(DX*4), Y11
+	VPBLENDVB     Y6, Y11, Y10, Y10
+	VPMAXSD       Y7, Y4, Y6
+	VPMINSD       Y7, Y4, Y4
+	VPMINSD       Y6, Y9, Y9
+	VPCMPGTD      Y3, Y4, Y6
+	VBROADCASTSS  8(BX)(DX*4), Y7
+	VPBLENDVB     Y6, Y7, Y10, Y10
+	VPMAXSD       Y3, Y4, Y6
+	VPMINSD       Y3, Y4, Y4
+	VPMINSD       Y6, Y9, Y9
+	VPCMPGTD      Y8, Y4, Y3
+	VBROADCASTSS  12(BX)(DX*4), Y6
+	VPBLENDVB     Y3, Y6, Y10, Y10
+	VPMAXSD       Y8, Y4, Y3
+	VPMINSD       Y8, Y4, Y4
+	VPMINSD       Y3, Y9, Y9
+	VPCMPGTD      Y2, Y4, Y3
+	VBROADCASTSS  16(BX)(DX*4), Y6
+	VPBLENDVB     Y3, Y6, Y10, Y10
+	VPMAXSD       Y2, Y4, Y3
+	VPMINSD       Y2, Y4, Y4
+	VPMINSD       Y3, Y9, Y9
+	VPCMPGTD      Y1, Y4, Y2
+	VBROADCASTSS  20(BX)(DX*4), Y3
+	VPBLENDVB     Y2, Y3, Y10, Y10
+	VPMAXSD       Y1, Y4, Y2
+	VPMINSD       Y1, Y4, Y4
+	VPMINSD       Y2, Y9, Y9
+	VPCMPGTD      Y5, Y4, Y1
+	VBROADCASTSS  24(BX)(DX*4), Y2
+	VPBLENDVB     Y1, Y2, Y10, Y10
+	VPMAXSD       Y5, Y4, Y1
+	VPMINSD       Y5, Y4, Y4
+	VPMINSD       Y1, Y9, Y9
+	VPCMPGTD      Y0, Y4, Y1
+	VBROADCASTSS  28(BX)(DX*4), Y2
+	VPBLENDVB     Y1, Y2, Y10, Y10
+	VPMAXSD       Y0, Y4, Y1
+	VPMINSD       Y0, Y4, Y4
+	VPMINSD       Y1, Y9, Y9
+	VMOVDQU       Y4, (R13)
+	VMOVDQU       Y9, 128(R13)
+	VMOVDQU       Y10, 256(R13)
+	ADDQ          $0x08, DX
+	VMOVDQU       16(SP), Y0
+	VMOVDQU       48(SP), Y1
+	VMOVDQU       80(SP), Y2
+	VMOVDQU       112(SP), Y3
+	VMOVDQU       144(SP), Y4
+	VMOVDQU       176(SP), Y5
+	VMOVDQU       208(SP), Y6
+	VMOVDQU       240(SP), Y7
+	VPUNPCKLDQ    Y1, Y0, Y8
+	VPUNPCKHDQ    Y1, Y0, Y0
+	VPUNPCKLDQ    Y3, Y2, Y1
+	VPUNPCKHDQ    Y3, Y2, Y2
+	VPUNPCKLDQ    Y5, Y4, Y3
+	VPUNPCKHDQ    Y5, Y4, Y4
+	VPUNPCKLDQ    Y7, Y6, Y5
+	VPUNPCKHDQ    Y7, Y6, Y6
+	VPUNPCKLQDQ   Y1, Y8, Y7
+	VPUNPCKHQDQ   Y1, Y8, Y1
+	VPUNPCKLQDQ   Y2, Y0, Y8
+	VPUNPCKHQDQ   Y2, Y0, Y0
+	VPUNPCKLQDQ   Y5, Y3, Y2
+	VPUNPCKHQDQ   Y5, Y3, Y3
+	VPUNPCKLQDQ   Y6, Y4, Y5
+	VPUNPCKHQDQ   Y6, Y4, Y4
+	VINSERTI128   $0x01, X2, Y7, Y6
+	VPERM2I128    $0x31, Y2, Y7, Y2
+	VINSERTI128   $0x01, X3, Y1, Y7
+	VPERM2I128    $0x31, Y3, Y1, Y1
+	VINSERTI128   $0x01, X5, Y8, Y3
+	VPERM2I128    $0x31, Y5, Y8, Y5
+	VINSERTI128   $0x01, X4, Y0, Y8
+	VPERM2I128    $0x31, Y4, Y0, Y0
+	IMUL3Q        $0x20, DX, BX
+	ADDQ          (SP), BX
+	MOVQ          scores_base+160(FP), R13
+	VMOVDQU       Y6, (R13)(BX*4)
+	VMOVDQU       Y7, 128(R13)(BX*4)
+	VMOVDQU       Y3, 256(R13)(BX*4)
+	VMOVDQU       Y8, 384(R13)(BX*4)
+	VMOVDQU       Y2, 512(R13)(BX*4)
+	VMOVDQU       Y1, 640(R13)(BX*4)
+	VMOVDQU       Y5, 768(R13)(BX*4)
+	VMOVDQU       Y0, 896(R13)(BX*4)
+	MOVQ          (SP), BX
+	MOVQ          top+184(FP), R13
+	LEAQ          (R13)(BX*4), R13
+	MOVQ          numbers_base+136(FP), BX
+	VMOVDQU       (R13), Y4
+	VMOVDQU       128(R13), Y9
+	VMOVDQU       256(R13), Y10
+	VPCMPGTD      Y6, Y4, Y11
+	VBROADCASTSS  (BX)(DX*4), Y12
+	VPBLENDVB     Y11, Y12, Y10, Y10
+	VPMAXSD       Y6, Y4, Y11
+	VPMINSD       Y6, Y4, Y4
+	VPMINSD       Y11, Y9, Y9
+	VPCMPGTD      Y7, Y4, Y6
+	VBROADCASTSS  4(BX)(DX*4), Y11
+	VPBLENDVB     Y6, Y11, Y10, Y10
+	VPMAXSD       Y7, Y4, Y6
+	VPMINSD       Y7, Y4, Y4
+	VPMINSD       Y6, Y9, Y9
+	VPCMPGTD      Y3, Y4, Y6
+	VBROADCASTSS  8(BX)(DX*4), Y7
+	VPBLENDVB     Y6, Y7, Y10, Y10
+	VPMAXSD       Y3, Y4, Y6
+	VPMINSD       Y3, Y4, Y4
+	VPMINSD       Y6, Y9, Y9
+	VPCMPGTD      Y8, Y4, Y3
+	VBROADCASTSS  12(BX)(DX*4), Y6
+	VPBLENDVB     Y3, Y6, Y10, Y10
+	VPMAXSD       Y8, Y4, Y3
+	VPMINSD       Y8, Y4, Y4
+	VPMINSD       Y3, Y9, Y9
+	VPCMPGTD      Y2, Y4, Y3
+	VBROADCASTSS  16(BX)(DX*4), Y6
+	VPBLENDVB     Y3, Y6, Y10, Y10
+	VPMAXSD       Y2, Y4, Y3
+	VPMINSD       Y2, Y4, Y4
+	VPMINSD       Y3, Y9, Y9
+	VPCMPGTD      Y1, Y4, Y2
+	VBROADCASTSS  20(BX)(DX*4), Y3
+	VPBLENDVB     Y2, Y3, Y10, Y10
+	VPMAXSD       Y1, Y4, Y2
+	VPMINSD       Y1, Y4, Y4
+	VPMINSD       Y2, Y9, Y9
+	VPCMPGTD      Y5, Y4, Y1
+	VBROADCASTSS  24(BX)(DX*4), Y2
+	VPBLENDVB     Y1, Y2, Y10, Y10
+	VPMAXSD       Y5, Y4, Y1
+	VPMINSD       Y5, Y4, Y4
+	VPMINSD       Y1, Y9, Y9
+	VPCMPGTD      Y0, Y4, Y1
+	VBROADCASTSS  28(BX)(DX*4), Y2
+	VPBLENDVB     Y1, Y2, Y10, Y10
+	VPMAXSD       Y0, Y4, Y1
+	VPMINSD       Y0, Y4, Y4
+	VPMINSD       Y1, Y9, Y9
+	VMOVDQU       Y4, (R13)
+	VMOVDQU       Y9, 128(R13)
+	VMOVDQU       Y10, 256(R13)
+	ADDQ          $0x08, DX
+	JMP           groups13
+
+done14:
+groups16:
+	MOVQ    bias_len+120(FP), BX
+	SUBQ    DX, BX
+	CMPQ    BX, $0x08
+	JB      done17
+	MOVQ    bias_base+112(FP), BX
+	VMOVDQU (BX)(DX*4), Y0
+	VMOVDQU (BX)(DX*4), Y1
+	VMOVDQU (BX)(DX*4), Y2
+	VMOVDQU (BX)(DX*4), Y3
+	VMOVDQU (BX)(DX*4), Y4
+	VMOVDQU (BX)(DX*4), Y5
+	VMOVDQU (BX)(DX*4), Y6
+	VMOVDQU (BX)(DX*4), Y7
+	XORQ    BX, BX
+
+pairs18:
+	VMOVDQU      (CX), Y8
+	VBROADCASTSS (SI)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS (DI)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (R8)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS (R9)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (R10)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS (R11)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS (R12)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VBROADCASTSS (AX)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x20, CX
+	ADDQ         step+24(FP), BX
+	CMPQ         BX, 8(SP)
+	JB           pairs18
+	VPUNPCKLDQ   Y1, Y0, Y8
+	VPUNPCKHDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKHDQ   Y3, Y2, Y2
+	VPUNPCKLDQ   Y5, Y4, Y3
+	VPUNPCKHDQ   Y5, Y4, Y4
+	VPUNPCKLDQ   Y7, Y6, Y5
+	VPUNPCKHDQ   Y7, Y6, Y6
+	VPUNPCKLQDQ  Y1, Y8, Y7
+	VPUNPCKHQDQ  Y1, Y8, Y1
+	VPUNPCKLQDQ  Y2, Y0, Y8
+	VPUNPCKHQDQ  Y2, Y0, Y0
+	VPUNPCKLQDQ  Y5, Y3, Y2
+	VPUNPCKHQDQ  Y5, Y3, Y3
+	VPUNPCKLQDQ  Y6, Y4, Y5
+	VPUNPCKHQDQ  Y6, Y4, Y4
+	VINSERTI128  $0x01, X2, Y7, Y6
+	VPERM2I128   $0x31, Y2, Y7, Y2
+	VINSERTI128  $0x01, X3, Y1, Y7
+	VPERM2I128   $0x31, Y3, Y1, Y1
+	VINSERTI128  $0x01, X5, Y8, Y3
+	VPERM2I128   $0x31, Y5, Y8, Y5
+	VINSERTI128  $0x01, X4, Y0, Y8
+	VPERM2I128   $0x31, Y4, Y0, Y0
+	IMUL3Q       $0x20, DX, BX
+	ADDQ         (SP), BX
+	MOVQ         scores_base+160(FP), R13
+	VMOVDQU      Y6, (R13)(BX*4)
+	VMOVDQU      Y7, 128(R13)(BX*4)
+	VMOVDQU      Y3, 256(R13)(BX*4)
+	VMOVDQU      Y8, 384(R13)(BX*4)
+	VMOVDQU      Y2, 512(R13)(BX*4)
+	VMOVDQU      Y1, 640(R13)(BX*4)
+	VMOVDQU      Y5, 768(R13)(BX*4)
+	VMOVDQU      Y0, 896(R13)(BX*4)
+	MOVQ         (SP), BX
+	MOVQ         top+184(FP), R13
+	LEAQ         (R13)(BX*4), R13
+	MOVQ         numbers_base+136(FP), BX
+	VMOVDQU      (R13), Y4
+	VMOVDQU      128(R13), Y9
+	VMOVDQU      256(R13), Y10
+	VPCMPGTD     Y6, Y4, Y11
+	VBROADCASTSS (BX)(DX*4), Y12
+	VPBLENDVB    Y11, Y12, Y10, Y10
+	VPMAXSD      Y6, Y4, Y11
+	VPMINSD      Y6, Y4, Y4
+	VPMINSD      Y11, Y9, Y9
+	VPCMPGTD     Y7, Y4, Y6
+	VBROADCASTSS 4(BX)(DX*4), Y11
+	VPBLENDVB    Y6, Y11, Y10, Y10
+	VPMAXSD      Y7, Y4, Y6
+	VPMINSD      Y7, Y4, Y4
+	VPMINSD      Y6, Y9, Y9
+	VPCMPGTD     Y3, Y4, Y6
+	VBROADCASTSS 8(BX)(DX*4), Y7
+	VPBLENDVB    Y6, Y7, Y10, Y10
+	VPMAXSD      Y3, Y4, Y6
+	VPMINSD      Y3, Y4, Y4
+	VPMINSD      Y6, Y9, Y9
+	VPCMPGTD     Y8, Y4, Y3
+	VBROADCASTSS 12(BX)(DX*4), Y6
+	VPBLENDVB    Y3, Y6, Y10, Y10
+	VPMAXSD      Y8, Y4, Y3
+	VPMINSD      Y8, Y4, Y4
+	VPMINSD      Y3, Y9, Y9
+	VPCMPGTD     Y2, Y4, Y3
+	VBROADCASTSS 16(BX)(DX*4), Y6
+	VPBLENDVB    Y3, Y6, Y10, Y10
+	VPMAXSD      Y2, Y4, Y3
+	VPMINSD      Y2, Y4, Y4
+	VPMINSD      Y3, Y9, Y9
+	VPCMPGTD     Y1, Y4, Y2
+	VBROADCASTSS 20(BX)(DX*4), Y3
+	VPBLENDVB    Y2, Y3, Y10, Y10
+	VPMAXSD      Y1, Y4, Y2
+	VPMINSD      Y1, Y4, Y4
+	VPMINSD      Y2, Y9, Y9
+	VPCMPGTD     Y5, Y4, Y1
+	VBROADCASTSS 24(BX)(DX*4), Y2
+	VPBLENDVB    Y1, Y2, Y10, Y10
+	VPMAXSD      Y5, Y4, Y1
+	VPMINSD      Y5, Y4, Y4
+	VPMINSD      Y1, Y9, Y9
+	VPCMPGTD     Y0, Y4, Y1
+	VBROADCASTSS 28(BX)(DX*4), Y2
+	VPBLENDVB    Y1, Y2, Y10, Y10
+	VPMAXSD      Y0, Y4, Y1
+	VPMINSD      Y0, Y4, Y4
+	VPMINSD      Y1, Y9, Y9
+	VMOVDQU      Y4, (R13)
+	VMOVDQU      Y9, 128(R13)
+	VMOVDQU      Y10, 256(R13)
+	ADDQ         $0x08, DX
+	JMP          groups16
+
+done17:
+	ADDQ $0x08, (SP)
+	MOVQ chosen_len+72(FP), AX
+	CMPQ (SP), AX
+	JB   rows
 	VZEROUPPER
 	RET
 
@@ -410,9 +1294,9 @@ TEXT ·scanAVX2(SB), NOSPLIT, $0-160
 	LEAQ (AX)(CX*4), CX
 	XORQ R10, R10
 	XORQ R12, R12
-	JMP  test8
+	JMP  test20
 
-loop7:
+loop19:
 	VBROADCASTSS (BX)(R12*4), Y0
 	VBROADCASTSS (BX)(R12*4), Y1
 	VBROADCASTSS 4(BX)(R12*4), Y2
@@ -424,7 +1308,7 @@ loop7:
 	MOVQ         AX, R14
 	MOVQ         DX, R15
 
-pairs9:
+pairs21:
 	VMOVDQU      (R14), Y8
 	VMOVDQU      32(R14), Y9
 	VBROADCASTSS (R15), Y10
@@ -453,7 +1337,7 @@ pairs9:
 	ADDQ         $0x00000080, R14
 	ADDQ         $0x20, R15
 	CMPQ         R14, CX
-	JB           pairs9
+	JB           pairs21
 	VMOVDQU      Y0, (SI)
 	VMOVDQU      Y2, 128(SI)
 	VMOVDQU      Y4, 256(SI)
@@ -533,7 +1417,7 @@ pairs9:
 	MOVQ         AX, R14
 	MOVQ         DX, R15
 
-pairs10:
+pairs22:
 	VMOVDQU      (R14), Y8
 	VMOVDQU      32(R14), Y9
 	VBROADCASTSS 16(R15), Y10
@@ -559,7 +1443,7 @@ pairs10:
 	ADDQ         $0x00000080, R14
 	ADDQ         $0x20, R15
 	CMPQ         R14, CX
-	JB           pairs10
+	JB           pairs22
 	VMOVDQU      Y0, 512(SI)
 	VMOVDQU      Y2, 640(SI)
 	VMOVDQU      Y4, 768(SI)
@@ -639,7 +1523,7 @@ pairs10:
 	MOVQ         AX, R14
 	MOVQ         DX, R15
 
-pairs11:
+pairs23:
 	VMOVDQU      64(R14), Y8
 	VMOVDQU      96(R14), Y9
 	VBROADCASTSS (R15), Y10
@@ -665,7 +1549,7 @@ pairs11:
 	ADDQ         $0x00000080, R14
 	ADDQ         $0x20, R15
 	CMPQ         R14, CX
-	JB           pairs11
+	JB           pairs23
 	VMOVDQU      Y0, 64(SI)
 	VMOVDQU      Y2, 192(SI)
 	VMOVDQU      Y4, 320(SI)
@@ -744,7 +1628,7 @@ pairs11:
 	VBROADCASTSS 28(BX)(R12*4), Y7
 	MOVQ         AX, R14
 
-pairs12:
+pairs24:
 	VMOVDQU      64(R14), Y8
 	VMOVDQU      96(R14), Y9
 	VBROADCASTSS 16(DX), Y10
@@ -770,7 +1654,7 @@ pairs12:
 	ADDQ         $0x00000080, R14
 	ADDQ         $0x20, DX
 	CMPQ         R14, CX
-	JB           pairs12
+	JB           pairs24
 	VMOVDQU      Y0, 576(SI)
 	VMOVDQU      Y2, 704(SI)
 	VMOVDQU      Y4, 832(SI)
@@ -842,95 +1726,98 @@ pairs12:
 	ADDQ         $0x00000400, SI
 	ADDQ         $0x08, R12
 
-test8:
+test20:
 	CMPQ R12, R13
-	JB   loop7
+	JB   loop19
 	VZEROUPPER
 	RET
 
 // func scanRowsAVX2(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
 // Requires: AVX, AVX2
 TEXT ·scanRowsAVX2(SB), NOSPLIT, $16-192
-	MOVQ  step+24(FP), AX
-	MOVQ  pairs+32(FP), CX
-	IMULQ AX, CX
-	MOVQ  CX, 8(SP)
+	MOVQ  pairs+32(FP), AX
+	IMULQ step+24(FP), AX
+	MOVQ  AX, 8(SP)
 	MOVQ  $0x00000000, (SP)
 
 rows:
-	MOVQ (SP), CX
-	MOVQ chosen_base+64(FP), DX
-	MOVQ starts_base+40(FP), BX
-	MOVQ rows_base+0(FP), SI
-	MOVL (DX)(CX*4), DI
-	MOVL (BX)(DI*4), DI
-	LEAQ (SI)(DI*4), DI
-	MOVL 4(DX)(CX*4), R8
-	MOVL (BX)(R8*4), R8
-	LEAQ (SI)(R8*4), R8
-	MOVL 8(DX)(CX*4), R9
-	MOVL (BX)(R9*4), R9
-	LEAQ (SI)(R9*4), R9
-	MOVL 12(DX)(CX*4), R10
-	MOVL (BX)(R10*4), R10
-	LEAQ (SI)(R10*4), R10
-	MOVL 16(DX)(CX*4), R11
-	MOVL (BX)(R11*4), R11
-	LEAQ (SI)(R11*4), R11
-	MOVL 20(DX)(CX*4), R12
-	MOVL (BX)(R12*4), R12
-	LEAQ (SI)(R12*4), R12
-	MOVL 24(DX)(CX*4), R13
-	MOVL (BX)(R13*4), R13
-	LEAQ (SI)(R13*4), R13
-	MOVL 28(DX)(CX*4), CX
-	MOVL (BX)(CX*4), CX
-	LEAQ (SI)(CX*4), CX
-	MOVQ centres_base+88(FP), DX
-	XORQ BX, BX
+	MOVQ (SP), AX
+	MOVQ chosen_base+64(FP), CX
+	MOVQ starts_base+40(FP), DX
+	MOVQ rows_base+0(FP), BX
+	MOVL (CX)(AX*4), SI
+	MOVL (DX)(SI*4), SI
+	LEAQ (BX)(SI*4), SI
+	MOVL 4(CX)(AX*4), DI
+	MOVL (DX)(DI*4), DI
+	LEAQ (BX)(DI*4), DI
+	MOVL 8(CX)(AX*4), R8
+	MOVL (DX)(R8*4), R8
+	LEAQ (BX)(R8*4), R8
+	MOVL 12(CX)(AX*4), R9
+	MOVL (DX)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
+	MOVL 16(CX)(AX*4), R10
+	MOVL (DX)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
+	MOVL 20(CX)(AX*4), R11
+	MOVL (DX)(R11*4), R11
+	LEAQ (BX)(R11*4), R11
+	MOVL 24(CX)(AX*4), R12
+	MOVL (DX)(R12*4), R12
+	LEAQ (BX)(R12*4), R12
+	MOVL 28(CX)(AX*4), AX
+	MOVL (DX)(AX*4), AX
+	LEAQ (BX)(AX*4), AX
+	MOVQ centres_base+88(FP), CX
+	XORQ DX, DX
 
-groups:
-	MOVQ    bias_base+112(FP), SI
-	VMOVDQU (SI)(BX*4), Y0
-	VMOVDQU (SI)(BX*4), Y1
-	VMOVDQU (SI)(BX*4), Y2
-	VMOVDQU (SI)(BX*4), Y3
-	VMOVDQU (SI)(BX*4), Y4
-	VMOVDQU (SI)(BX*4), Y5
-	VMOVDQU (SI)(BX*4), Y6
-	VMOVDQU (SI)(BX*4), Y7
-	XORQ    SI, SI
+groups25:
+	MOVQ    bias_len+120(FP), BX
+	SUBQ    DX, BX
+	CMPQ    BX, $0x08
+	JB      done26
+	MOVQ    bias_base+112(FP), BX
+	VMOVDQU (BX)(DX*4), Y0
+	VMOVDQU (BX)(DX*4), Y1
+	VMOVDQU (BX)(DX*4), Y2
+	VMOVDQU (BX)(DX*4), Y3
+	VMOVDQU (BX)(DX*4), Y4
+	VMOVDQU (BX)(DX*4), Y5
+	VMOVDQU (BX)(DX*4), Y6
+	VMOVDQU (BX)(DX*4), Y7
+	XORQ    BX, BX
 
-pairs:
-	VMOVDQU      (DX), Y8
-	VBROADCASTSS (DI)(SI*4), Y9
+pairs27:
+	VMOVDQU      (CX), Y8
+	VBROADCASTSS (SI)(BX*4), Y9
 	VPMADDWD     Y8, Y9, Y9
 	VPADDD       Y9, Y0, Y0
-	VBROADCASTSS (R8)(SI*4), Y9
+	VBROADCASTSS (DI)(BX*4), Y9
 	VPMADDWD     Y8, Y9, Y9
 	VPADDD       Y9, Y1, Y1
-	VBROADCASTSS (R9)(SI*4), Y9
+	VBROADCASTSS (R8)(BX*4), Y9
 	VPMADDWD     Y8, Y9, Y9
 	VPADDD       Y9, Y2, Y2
-	VBROADCASTSS (R10)(SI*4), Y9
+	VBROADCASTSS (R9)(BX*4), Y9
 	VPMADDWD     Y8, Y9, Y9
 	VPADDD       Y9, Y3, Y3
-	VBROADCASTSS (R11)(SI*4), Y9
+	VBROADCASTSS (R10)(BX*4), Y9
 	VPMADDWD     Y8, Y9, Y9
 	VPADDD       Y9, Y4, Y4
-	VBROADCASTSS (R12)(SI*4), Y9
+	VBROADCASTSS (R11)(BX*4), Y9
 	VPMADDWD     Y8, Y9, Y9
 	VPADDD       Y9, Y5, Y5
-	VBROADCASTSS (R13)(SI*4), Y9
+	VBROADCASTSS (R12)(BX*4), Y9
 	VPMADDWD     Y8, Y9, Y9
 	VPADDD       Y9, Y6, Y6
-	VBROADCASTSS (CX)(SI*4), Y9
-	VPMADDWD     Y8, Y9, Y9
-	VPADDD       Y9, Y7, Y7
-	ADDQ         $0x20, DX
-	ADDQ         AX, SI
-	CMPQ         SI, 8(SP)
-	JB           pairs
+	VBROADCASTSS (AX)(BX*4), Y9
+	VPMADDWD     Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x20, CX
+	ADDQ         step+24(FP), BX
+	CMPQ         BX, 8(SP)
+	JB           pairs27
 	VPUNPCKLDQ   Y1, Y0, Y8
 	VPUNPCKHDQ   Y1, Y0, Y0
 	VPUNPCKLDQ   Y3, Y2, Y1
@@ -955,83 +1842,83 @@ pairs:
 	VPERM2I128   $0x31, Y5, Y8, Y5
 	VINSERTI128  $0x01, X4, Y0, Y8
 	VPERM2I128   $0x31, Y4, Y0, Y0
-	IMUL3Q       $0x20, BX, SI
-	ADDQ         (SP), SI
-	MOVQ         scores_base+160(FP), R14
-	VMOVDQU      Y6, (R14)(SI*4)
-	VMOVDQU      Y7, 128(R14)(SI*4)
-	VMOVDQU      Y3, 256(R14)(SI*4)
-	VMOVDQU      Y8, 384(R14)(SI*4)
-	VMOVDQU      Y2, 512(R14)(SI*4)
-	VMOVDQU      Y1, 640(R14)(SI*4)
-	VMOVDQU      Y5, 768(R14)(SI*4)
-	VMOVDQU      Y0, 896(R14)(SI*4)
-	MOVQ         (SP), SI
-	MOVQ         top+184(FP), R14
-	LEAQ         (R14)(SI*4), R14
-	MOVQ         numbers_base+136(FP), SI
-	VMOVDQU      (R14), Y4
-	VMOVDQU      128(R14), Y9
-	VMOVDQU      256(R14), Y10
+	IMUL3Q       $0x20, DX, BX
+	ADDQ         (SP), BX
+	MOVQ         scores_base+160(FP), R13
+	VMOVDQU      Y6, (R13)(BX*4)
+	VMOVDQU      Y7, 128(R13)(BX*4)
+	VMOVDQU      Y3, 256(R13)(BX*4)
+	VMOVDQU      Y8, 384(R13)(BX*4)
+	VMOVDQU      Y2, 512(R13)(BX*4)
+	VMOVDQU      Y1, 640(R13)(BX*4)
+	VMOVDQU      Y5, 768(R13)(BX*4)
+	VMOVDQU      Y0, 896(R13)(BX*4)
+	MOVQ         (SP), BX
+	MOVQ         top+184(FP), R13
+	LEAQ         (R13)(BX*4), R13
+	MOVQ         numbers_base+136(FP), BX
+	VMOVDQU      (R13), Y4
+	VMOVDQU      128(R13), Y9
+	VMOVDQU      256(R13), Y10
 	VPCMPGTD     Y6, Y4, Y11
-	VBROADCASTSS (SI)(BX*4), Y12
+	VBROADCASTSS (BX)(DX*4), Y12
 	VPBLENDVB    Y11, Y12, Y10, Y10
 	VPMAXSD      Y6, Y4, Y11
 	VPMINSD      Y6, Y4, Y4
 	VPMINSD      Y11, Y9, Y9
 	VPCMPGTD     Y7, Y4, Y6
-	VBROADCASTSS 4(SI)(BX*4), Y11
+	VBROADCASTSS 4(BX)(DX*4), Y11
 	VPBLENDVB    Y6, Y11, Y10, Y10
 	VPMAXSD      Y7, Y4, Y6
 	VPMINSD      Y7, Y4, Y4
 	VPMINSD      Y6, Y9, Y9
 	VPCMPGTD     Y3, Y4, Y6
-	VBROADCASTSS 8(SI)(BX*4), Y7
+	VBROADCASTSS 8(BX)(DX*4), Y7
 	VPBLENDVB    Y6, Y7, Y10, Y10
 	VPMAXSD      Y3, Y4, Y6
 	VPMINSD      Y3, Y4, Y4
 	VPMINSD      Y6, Y9, Y9
 	VPCMPGTD     Y8, Y4, Y3
-	VBROADCASTSS 12(SI)(BX*4), Y6
+	VBROADCASTSS 12(BX)(DX*4), Y6
 	VPBLENDVB    Y3, Y6, Y10, Y10
 	VPMAXSD      Y8, Y4, Y3
 	VPMINSD      Y8, Y4, Y4
 	VPMINSD      Y3, Y9, Y9
 	VPCMPGTD     Y2, Y4, Y3
-	VBROADCASTSS 16(SI)(BX*4), Y6
+	VBROADCASTSS 16(BX)(DX*4), Y6
 	VPBLENDVB    Y3, Y6, Y10, Y10
 	VPMAXSD      Y2, Y4, Y3
 	VPMINSD      Y2, Y4, Y4
 	VPMINSD      Y3, Y9, Y9
 	VPCMPGTD     Y1, Y4, Y2
-	VBROADCASTSS 20(SI)(BX*4), Y3
+	VBROADCASTSS 20(BX)(DX*4), Y3
 	VPBLENDVB    Y2, Y3, Y10, Y10
 	VPMAXSD      Y1, Y4, Y2
 	VPMINSD      Y1, Y4, Y4
 	VPMINSD      Y2, Y9, Y9
 	VPCMPGTD     Y5, Y4, Y1
-	VBROADCASTSS 24(SI)(BX*4), Y2
+	VBROADCASTSS 24(BX)(DX*4), Y2
 	VPBLENDVB    Y1, Y2, Y10, Y10
 	VPMAXSD      Y5, Y4, Y1
 	VPMINSD      Y5, Y4, Y4
 	VPMINSD      Y1, Y9, Y9
 	VPCMPGTD     Y0, Y4, Y1
-	VBROADCASTSS 28(SI)(BX*4), Y2
+	VBROADCASTSS 28(BX)(DX*4), Y2
 	VPBLENDVB    Y1, Y2, Y10, Y10
 	VPMAXSD      Y0, Y4, Y1
 	VPMINSD      Y0, Y4, Y4
 	VPMINSD      Y1, Y9, Y9
-	VMOVDQU      Y4, (R14)
-	VMOVDQU      Y9, 128(R14)
-	VMOVDQU      Y10, 256(R14)
-	ADDQ         $0x08, BX
-	MOVQ         bias_len+120(FP), SI
-	CMPQ         BX, SI
-	JB           groups
-	ADDQ         $0x08, (SP)
-	MOVQ         chosen_len+72(FP), CX
-	CMPQ         (SP), CX
-	JB           rows
+	VMOVDQU      Y4, (R13)
+	VMOVDQU      Y9, 128(R13)
+	VMOVDQU      Y10, 256(R13)
+	ADDQ         $0x08, DX
+	JMP          groups25
+
+done26:
+	ADDQ $0x08, (SP)
+	MOVQ chosen_len+72(FP), AX
+	CMPQ (SP), AX
+	JB   rows
 	VZEROUPPER
 	RET
 
@@ -1045,9 +1932,9 @@ TEXT ·reachesAVX2(SB), NOSPLIT, $0-72
 	VBROADCASTSD past+56(FP), Y1
 	VBROADCASTSD most+64(FP), Y2
 	XORQ         BX, BX
-	JMP          test14
+	JMP          test29
 
-loop13:
+loop28:
 	VSQRTPD     (CX)(BX*8), Y3
 	VMULPD      Y0, Y3, Y3
 	VADDPD      Y1, Y3, Y3
@@ -1057,9 +1944,9 @@ loop13:
 	VMOVQ       X3, (AX)(BX*2)
 	ADDQ        $0x04, BX
 
-test14:
+test29:
 	CMPQ BX, DX
-	JB   loop13
+	JB   loop28
 	VZEROUPPER
 	RET
 
@@ -1078,9 +1965,9 @@ TEXT ·siftAVX2(SB), NOSPLIT, $0-96
 	VPSLLD       $0x03, Y2, Y2
 	XORQ         DI, DI
 	XORQ         R8, R8
-	JMP          test16
+	JMP          test31
 
-loop15:
+loop30:
 	VMOVDQU   (CX)(DI*2), Y3
 	VPSUBUSW  Y0, Y3, Y3
 	VMOVDQU   Y3, (CX)(DI*2)
@@ -1108,9 +1995,9 @@ loop15:
 	SHRQ      $0x10, R9
 	ADDQ      $0x10, DI
 
-test16:
+test31:
 	CMPQ DI, BX
-	JB   loop15
+	JB   loop30
 	MOVQ R8, ret+88(FP)
 	VZEROUPPER
 	RET
@@ -1129,9 +2016,9 @@ TEXT ·renewAVX2(SB), NOSPLIT, $0-140
 	VPXOR        Y1, Y1, Y1
 	XORL         R9, R9
 	XORQ         R10, R10
-	JMP          test18
+	JMP          test33
 
-loop17:
+loop32:
 	SUBQ         $0x08, R8
 	MOVL         (CX)(R8*4), R11
 	VBROADCASTSS (DX)(R11*4), Y2
@@ -1221,9 +2108,9 @@ loop17:
 	MOVL         28(CX)(R8*4), R11
 	VPEXTRW      $0x06, X2, (AX)(R11*2)
 
-test18:
+test33:
 	CMPQ R10, R8
-	JB   loop17
+	JB   loop32
 	MOVL R9, ret+136(FP)
 	VZEROUPPER
 	RET
@@ -1247,26 +2134,26 @@ TEXT ·distancesAVX512(SB), NOSPLIT, $0-112
 	DECQ  R11
 	KMOVW R11, K1
 	XORQ  R10, R10
-	JMP   test20
+	JMP   test35
 
-loop19:
+loop34:
 	MOVLQSX (BX)(R10*4), R11
 	IMULQ   R8, R11
 	LEAQ    (DX)(R11*8), R11
 	VXORPD  Z0, Z0, Z0
 	XORQ    R12, R12
-	JMP     test22
+	JMP     test37
 
-loop21:
+loop36:
 	VMOVUPD (CX)(R12*8), Z1
 	VSUBPD  (R11)(R12*8), Z1, Z1
 	VMULPD  Z1, Z1, Z1
 	VADDPD  Z1, Z0, Z0
 	ADDQ    $0x08, R12
 
-test22:
+test37:
 	CMPQ          R12, R9
-	JB            loop21
+	JB            loop36
 	VMOVUPD.Z     (CX)(R12*8), K1, Z1
 	VMOVUPD.Z     (R11)(R12*8), K1, Z2
 	VSUBPD        Z2, Z1, Z1
@@ -1282,9 +2169,9 @@ test22:
 	LEAQ          (CX)(DI*8), CX
 	INCQ          R10
 
-test20:
+test35:
 	CMPQ R10, SI
-	JB   loop19
+	JB   loop34
 	VZEROUPPER
 	RET
 
@@ -1307,18 +2194,18 @@ TEXT ·distancesAVX2(SB), NOSPLIT, $0-112
 	VMOVDQU 64(R11)(R10*8), Y0
 	VMOVDQU 96(R11)(R10*8), Y1
 	XORQ    R10, R10
-	JMP     test24
+	JMP     test39
 
-loop23:
+loop38:
 	MOVLQSX (BX)(R10*4), R11
 	IMULQ   R8, R11
 	LEAQ    (DX)(R11*8), R11
 	VXORPD  Y2, Y2, Y2
 	VXORPD  Y3, Y3, Y3
 	XORQ    R12, R12
-	JMP     test26
+	JMP     test41
 
-loop25:
+loop40:
 	VMOVUPD (CX)(R12*8), Y4
 	VSUBPD  (R11)(R12*8), Y4, Y4
 	VMULPD  Y4, Y4, Y4
@@ -1329,9 +2216,9 @@ loop25:
 	VADDPD  Y4, Y3, Y3
 	ADDQ    $0x08, R12
 
-test26:
+test41:
 	CMPQ         R12, R9
-	JB           loop25
+	JB           loop40
 	VMASKMOVPD   (CX)(R12*8), Y0, Y4
 	VMASKMOVPD   (R11)(R12*8), Y0, Y5
 	VSUBPD       Y5, Y4, Y4
@@ -1351,9 +2238,9 @@ test26:
 	LEAQ         (CX)(DI*8), CX
 	INCQ         R10
 
-test24:
+test39:
 	CMPQ R10, SI
-	JB   loop23
+	JB   loop38
 	VZEROUPPER
 	RET
 
@@ -1385,9 +2272,9 @@ TEXT ·accumulateAVX2(SB), NOSPLIT, $0-104
 	MOVQ labels_base+72(FP), SI
 	MOVQ labels_len+80(FP), DI
 	XORQ R8, R8
-	JMP  test28
+	JMP  test43
 
-loop27:
+loop42:
 	MOVLQSX      (SI)(R8*4), R9
 	IMULQ        AX, R9
 	LEAQ         (CX)(R9*8), R9
@@ -1395,52 +2282,52 @@ loop27:
 	XORQ         R10, R10
 	MOVQ         AX, R11
 	ANDQ         $-4, R11
-	JMP          test30
+	JMP          test45
 
-loop29:
+loop44:
 	VMOVUPD (DX)(R10*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VADDPD  (R9)(R10*8), Y1, Y1
 	VMOVUPD Y1, (R9)(R10*8)
 	ADDQ    $0x04, R10
 
-test30:
+test45:
 	CMPQ R10, R11
-	JB   loop29
+	JB   loop44
 	MOVQ AX, R11
 	ANDQ $-2, R11
-	JMP  test32
+	JMP  test47
 
-loop31:
+loop46:
 	VMOVUPD (DX)(R10*8), X1
 	VMULPD  X0, X1, X1
 	VADDPD  (R9)(R10*8), X1, X1
 	VMOVUPD X1, (R9)(R10*8)
 	ADDQ    $0x02, R10
 
-test32:
+test47:
 	CMPQ R10, R11
-	JB   loop31
+	JB   loop46
 	MOVQ AX, R11
 	ANDQ $-1, R11
-	JMP  test34
+	JMP  test49
 
-loop33:
+loop48:
 	VMOVSD (DX)(R10*8), X1
 	VMULSD X0, X1, X1
 	VADDSD (R9)(R10*8), X1, X1
 	VMOVSD X1, (R9)(R10*8)
 	ADDQ   $0x01, R10
 
-test34:
+test49:
 	CMPQ R10, R11
-	JB   loop33
+	JB   loop48
 	LEAQ (DX)(AX*8), DX
 	INCQ R8
 
-test28:
+test43:
 	CMPQ R8, DI
-	JB   loop27
+	JB   loop42
 	VZEROUPPER
 	RET
 
@@ -1455,9 +2342,9 @@ TEXT ·compensateAVX2(SB), NOSPLIT, $0-120
 	MOVQ labels_base+72(FP), DI
 	MOVQ labels_len+80(FP), R8
 	XORQ R9, R9
-	JMP  test36
+	JMP  test51
 
-loop35:
+loop50:
 	MOVLQSX      (DI)(R9*4), R10
 	IMULQ        CX, R10
 	ADDQ         R10, R10
@@ -1466,9 +2353,9 @@ loop35:
 	XORQ         R11, R11
 	MOVQ         CX, R12
 	ANDQ         $-4, R12
-	JMP          test38
+	JMP          test53
 
-loop37:
+loop52:
 	VMOVUPD     (BX)(R11*8), Y1
 	VMOVUPD     (AX)(R11*8), Y3
 	VMULPD      Y0, Y1, Y2
@@ -1482,14 +2369,14 @@ loop37:
 	VMOVUPD     Y1, (R13)(R11*8)
 	ADDQ        $0x04, R11
 
-test38:
+test53:
 	CMPQ R11, R12
-	JB   loop37
+	JB   loop52
 	MOVQ CX, R12
 	ANDQ $-2, R12
-	JMP  test40
+	JMP  test55
 
-loop39:
+loop54:
 	VMOVUPD     (BX)(R11*8), X1
 	VMOVUPD     (AX)(R11*8), X3
 	VMULPD      X0, X1, X2
@@ -1503,14 +2390,14 @@ loop39:
 	VMOVUPD     X1, (R13)(R11*8)
 	ADDQ        $0x02, R11
 
-test40:
+test55:
 	CMPQ R11, R12
-	JB   loop39
+	JB   loop54
 	MOVQ CX, R12
 	ANDQ $-1, R12
-	JMP  test42
+	JMP  test57
 
-loop41:
+loop56:
 	VMOVSD      (BX)(R11*8), X1
 	VMOVSD      (AX)(R11*8), X3
 	VMULSD      X0, X1, X2
@@ -1524,15 +2411,15 @@ loop41:
 	VMOVSD      X1, (R13)(R11*8)
 	ADDQ        $0x01, R11
 
-test42:
+test57:
 	CMPQ R11, R12
-	JB   loop41
+	JB   loop56
 	LEAQ (BX)(CX*8), BX
 	INCQ R9
 
-test36:
+test51:
 	CMPQ R9, R8
-	JB   loop35
+	JB   loop50
 	VZEROUPPER
 	RET
 
@@ -1545,9 +2432,9 @@ TEXT ·distance32AVX2(SB), NOSPLIT, $0-56
 	MOVQ   row_base+0(FP), CX
 	MOVQ   row_len+8(FP), DX
 	XORQ   BX, BX
-	JMP    test44
+	JMP    test59
 
-loop43:
+loop58:
 	PREFETCHT0 2048(CX)(BX*4)
 	VCVTPS2PD  (CX)(BX*4), Y2
 	VSUBPD     (AX)(BX*8), Y2, Y2
@@ -1559,9 +2446,9 @@ loop43:
 	VADDPD     Y2, Y1, Y1
 	ADDQ       $0x08, BX
 
-test44:
+test59:
 	CMPQ         BX, DX
-	JB           loop43
+	JB           loop58
 	VADDPD       Y0, Y1, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
@@ -1578,9 +2465,9 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-48
 	MOVQ row_base+24(FP), CX
 	MOVQ row_len+32(FP), DX
 	XORQ BX, BX
-	JMP  test46
+	JMP  test61
 
-loop45:
+loop60:
 	PREFETCHT0 2048(CX)(BX*4)
 	VCVTPS2PD  (CX)(BX*4), Y0
 	VADDPD     (AX)(BX*8), Y0, Y0
@@ -1590,9 +2477,9 @@ loop45:
 	VMOVUPD    Y0, 32(AX)(BX*8)
 	ADDQ       $0x08, BX
 
-test46:
+test61:
 	CMPQ BX, DX
-	JB   loop45
+	JB   loop60
 	VZEROUPPER
 	RET
 
@@ -1609,9 +2496,9 @@ TEXT ·read32AVX2(SB), NOSPLIT, $0-120
 	MOVQ         row_base+24(FP), BX
 	MOVQ         row_len+32(FP), SI
 	XORQ         DI, DI
-	JMP          test48
+	JMP          test63
 
-loop47:
+loop62:
 	PREFETCHT0   2048(BX)(DI*4)
 	VCVTPS2PD    (BX)(DI*4), Y4
 	VSUBPD       (DX)(DI*8), Y4, Y4
@@ -1632,9 +2519,9 @@ loop47:
 	VPADDD       X5, X1, X1
 	ADDQ         $0x08, DI
 
-test48:
+test63:
 	CMPQ         DI, SI
-	JB           loop47
+	JB           loop62
 	VADDPD       Y2, Y3, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPD       X2, X0, X0
@@ -1645,207 +2532,6 @@ test48:
 	VPHADDD      X1, X1, X1
 	VMOVD        X1, AX
 	MOVL         AX, norm+104(FP)
-	VZEROUPPER
-	RET
-
-// func gatherAVX2(tile []uint32, rows []uint32, starts *[32]int32)
-// Requires: AVX, AVX2
-TEXT ·gatherAVX2(SB), NOSPLIT, $0-56
-	MOVQ    tile_len+8(FP), AX
-	MOVQ    starts+48(FP), CX
-	SHRQ    $0x05, AX
-	MOVQ    rows_base+24(FP), DX
-	MOVLQSX (CX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVLQSX 4(CX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 8(CX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 12(CX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 16(CX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 20(CX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 24(CX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 28(CX), R12
-	LEAQ    (DX)(R12*4), R12
-	MOVQ    tile_base+0(FP), DX
-	XORQ    R13, R13
-	JMP     test50
-
-loop49:
-	VBROADCASTI128 (BX)(R13*4), Y0
-	VINSERTI128    $0x01, (R9)(R13*4), Y0, Y0
-	VBROADCASTI128 (SI)(R13*4), Y2
-	VINSERTI128    $0x01, (R10)(R13*4), Y2, Y2
-	VBROADCASTI128 (DI)(R13*4), Y3
-	VINSERTI128    $0x01, (R11)(R13*4), Y3, Y3
-	VBROADCASTI128 (R8)(R13*4), Y5
-	VINSERTI128    $0x01, (R12)(R13*4), Y5, Y5
-	VPUNPCKLDQ     Y2, Y0, Y1
-	VPUNPCKHDQ     Y2, Y0, Y4
-	VPUNPCKLDQ     Y5, Y3, Y2
-	VPUNPCKHDQ     Y5, Y3, Y5
-	VPUNPCKLQDQ    Y2, Y1, Y0
-	VPUNPCKHQDQ    Y2, Y1, Y2
-	VPUNPCKLQDQ    Y5, Y4, Y3
-	VPUNPCKHQDQ    Y5, Y4, Y5
-	VMOVDQU        Y0, (DX)
-	VMOVDQU        Y2, 128(DX)
-	VMOVDQU        Y3, 256(DX)
-	VMOVDQU        Y5, 384(DX)
-	ADDQ           $0x00000200, DX
-	ADDQ           $0x04, R13
-
-test50:
-	CMPQ    R13, AX
-	JB      loop49
-	MOVQ    rows_base+24(FP), DX
-	MOVLQSX 32(CX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVLQSX 36(CX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 40(CX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 44(CX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 48(CX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 52(CX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 56(CX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 60(CX), R12
-	LEAQ    (DX)(R12*4), R12
-	MOVQ    tile_base+0(FP), DX
-	XORQ    R13, R13
-	JMP     test52
-
-loop51:
-	VBROADCASTI128 (BX)(R13*4), Y0
-	VINSERTI128    $0x01, (R9)(R13*4), Y0, Y0
-	VBROADCASTI128 (SI)(R13*4), Y2
-	VINSERTI128    $0x01, (R10)(R13*4), Y2, Y2
-	VBROADCASTI128 (DI)(R13*4), Y3
-	VINSERTI128    $0x01, (R11)(R13*4), Y3, Y3
-	VBROADCASTI128 (R8)(R13*4), Y5
-	VINSERTI128    $0x01, (R12)(R13*4), Y5, Y5
-	VPUNPCKLDQ     Y2, Y0, Y1
-	VPUNPCKHDQ     Y2, Y0, Y4
-	VPUNPCKLDQ     Y5, Y3, Y2
-	VPUNPCKHDQ     Y5, Y3, Y5
-	VPUNPCKLQDQ    Y2, Y1, Y0
-	VPUNPCKHQDQ    Y2, Y1, Y2
-	VPUNPCKLQDQ    Y5, Y4, Y3
-	VPUNPCKHQDQ    Y5, Y4, Y5
-	VMOVDQU        Y0, 32(DX)
-	VMOVDQU        Y2, 160(DX)
-	VMOVDQU        Y3, 288(DX)
-	VMOVDQU        Y5, 416(DX)
-	ADDQ           $0x00000200, DX
-	ADDQ           $0x04, R13
-
-test52:
-	CMPQ    R13, AX
-	JB      loop51
-	MOVQ    rows_base+24(FP), DX
-	MOVLQSX 64(CX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVLQSX 68(CX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 72(CX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 76(CX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 80(CX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 84(CX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 88(CX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 92(CX), R12
-	LEAQ    (DX)(R12*4), R12
-	MOVQ    tile_base+0(FP), DX
-	XORQ    R13, R13
-	JMP     test54
-
-loop53:
-	VBROADCASTI128 (BX)(R13*4), Y0
-	VINSERTI128    $0x01, (R9)(R13*4), Y0, Y0
-	VBROADCASTI128 (SI)(R13*4), Y2
-	VINSERTI128    $0x01, (R10)(R13*4), Y2, Y2
-	VBROADCASTI128 (DI)(R13*4), Y3
-	VINSERTI128    $0x01, (R11)(R13*4), Y3, Y3
-	VBROADCASTI128 (R8)(R13*4), Y5
-	VINSERTI128    $0x01, (R12)(R13*4), Y5, Y5
-	VPUNPCKLDQ     Y2, Y0, Y1
-	VPUNPCKHDQ     Y2, Y0, Y4
-	VPUNPCKLDQ     Y5, Y3, Y2
-	VPUNPCKHDQ     Y5, Y3, Y5
-	VPUNPCKLQDQ    Y2, Y1, Y0
-	VPUNPCKHQDQ    Y2, Y1, Y2
-	VPUNPCKLQDQ    Y5, Y4, Y3
-	VPUNPCKHQDQ    Y5, Y4, Y5
-	VMOVDQU        Y0, 64(DX)
-	VMOVDQU        Y2, 192(DX)
-	VMOVDQU        Y3, 320(DX)
-	VMOVDQU        Y5, 448(DX)
-	ADDQ           $0x00000200, DX
-	ADDQ           $0x04, R13
-
-test54:
-	CMPQ    R13, AX
-	JB      loop53
-	MOVQ    rows_base+24(FP), DX
-	MOVLQSX 96(CX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVLQSX 100(CX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 104(CX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 108(CX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 112(CX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 116(CX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 120(CX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 124(CX), CX
-	LEAQ    (DX)(CX*4), CX
-	MOVQ    tile_base+0(FP), DX
-	XORQ    R12, R12
-	JMP     test56
-
-loop55:
-	VBROADCASTI128 (BX)(R12*4), Y0
-	VINSERTI128    $0x01, (R9)(R12*4), Y0, Y0
-	VBROADCASTI128 (SI)(R12*4), Y2
-	VINSERTI128    $0x01, (R10)(R12*4), Y2, Y2
-	VBROADCASTI128 (DI)(R12*4), Y3
-	VINSERTI128    $0x01, (R11)(R12*4), Y3, Y3
-	VBROADCASTI128 (R8)(R12*4), Y5
-	VINSERTI128    $0x01, (CX)(R12*4), Y5, Y5
-	VPUNPCKLDQ     Y2, Y0, Y1
-	VPUNPCKHDQ     Y2, Y0, Y4
-	VPUNPCKLDQ     Y5, Y3, Y2
-	VPUNPCKHDQ     Y5, Y3, Y5
-	VPUNPCKLQDQ    Y2, Y1, Y0
-	VPUNPCKHQDQ    Y2, Y1, Y2
-	VPUNPCKLQDQ    Y5, Y4, Y3
-	VPUNPCKHQDQ    Y5, Y4, Y5
-	VMOVDQU        Y0, 96(DX)
-	VMOVDQU        Y2, 224(DX)
-	VMOVDQU        Y3, 352(DX)
-	VMOVDQU        Y5, 480(DX)
-	ADDQ           $0x00000200, DX
-	ADDQ           $0x04, R12
-
-test56:
-	CMPQ R12, AX
-	JB   loop55
 	VZEROUPPER
 	RET
 
@@ -1864,9 +2550,9 @@ TEXT ·momentsAVX2(SB), NOSPLIT, $0-96
 	XORQ     R8, R8
 	MOVQ     DI, R9
 	ANDQ     $-4, R9
-	JMP      test58
+	JMP      test65
 
-loop57:
+loop64:
 	MOVQ    R8, R10
 	VMOVUPD (AX)(R10*8), Y2
 	ADDQ    DI, R10
@@ -1879,9 +2565,9 @@ loop57:
 	VMOVUPD (SI)(R8*8), Y6
 	MOVQ    R8, R10
 	XORQ    R11, R11
-	JMP     test60
+	JMP     test67
 
-loop59:
+loop66:
 	VBROADCASTSD (DX)(R11*8), Y7
 	VMOVUPD      (CX)(R10*8), Y8
 	VSUBPD       Y6, Y8, Y8
@@ -1899,9 +2585,9 @@ loop59:
 	ADDQ         DI, R10
 	INCQ         R11
 
-test60:
+test67:
 	CMPQ    R11, BX
-	JB      loop59
+	JB      loop66
 	MOVQ    R8, R10
 	VMOVUPD Y2, (AX)(R10*8)
 	ADDQ    DI, R10
@@ -1913,14 +2599,14 @@ test60:
 	ADDQ    DI, R10
 	ADDQ    $0x04, R8
 
-test58:
+test65:
 	CMPQ R8, R9
-	JB   loop57
+	JB   loop64
 	MOVQ DI, R9
 	ANDQ $-2, R9
-	JMP  test62
+	JMP  test69
 
-loop61:
+loop68:
 	MOVQ    R8, R10
 	VMOVUPD (AX)(R10*8), X2
 	ADDQ    DI, R10
@@ -1933,9 +2619,9 @@ loop61:
 	VMOVUPD (SI)(R8*8), X6
 	MOVQ    R8, R10
 	XORQ    R11, R11
-	JMP     test64
+	JMP     test71
 
-loop63:
+loop70:
 	VBROADCASTSD (DX)(R11*8), Y7
 	VMOVUPD      (CX)(R10*8), X8
 	VSUBPD       X6, X8, X8
@@ -1953,9 +2639,9 @@ loop63:
 	ADDQ         DI, R10
 	INCQ         R11
 
-test64:
+test71:
 	CMPQ    R11, BX
-	JB      loop63
+	JB      loop70
 	MOVQ    R8, R10
 	VMOVUPD X2, (AX)(R10*8)
 	ADDQ    DI, R10
@@ -1967,14 +2653,14 @@ test64:
 	ADDQ    DI, R10
 	ADDQ    $0x02, R8
 
-test62:
+test69:
 	CMPQ R8, R9
-	JB   loop61
+	JB   loop68
 	MOVQ DI, R9
 	ANDQ $-1, R9
-	JMP  test66
+	JMP  test73
 
-loop65:
+loop72:
 	MOVQ   R8, R10
 	VMOVSD (AX)(R10*8), X2
 	ADDQ   DI, R10
@@ -1987,9 +2673,9 @@ loop65:
 	VMOVSD (SI)(R8*8), X6
 	MOVQ   R8, R10
 	XORQ   R11, R11
-	JMP    test68
+	JMP    test75
 
-loop67:
+loop74:
 	VBROADCASTSD (DX)(R11*8), Y7
 	VMOVSD       (CX)(R10*8), X8
 	VSUBPD       X6, X8, X8
@@ -2007,9 +2693,9 @@ loop67:
 	ADDQ         DI, R10
 	INCQ         R11
 
-test68:
+test75:
 	CMPQ   R11, BX
-	JB     loop67
+	JB     loop74
 	MOVQ   R8, R10
 	VMOVSD X2, (AX)(R10*8)
 	ADDQ   DI, R10
@@ -2021,9 +2707,9 @@ test68:
 	ADDQ   DI, R10
 	ADDQ   $0x01, R8
 
-test66:
+test73:
 	CMPQ R8, R9
-	JB   loop65
+	JB   loop72
 	VZEROUPPER
 	RET
 
@@ -2036,41 +2722,41 @@ TEXT ·widenAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	MOVQ DX, SI
 	ANDQ $-4, SI
-	JMP  test70
+	JMP  test77
 
-loop69:
+loop76:
 	PREFETCHT0 2048(CX)(BX*4)
 	VCVTPS2PD  (CX)(BX*4), Y0
 	VMOVUPD    Y0, (AX)(BX*8)
 	ADDQ       $0x04, BX
 
-test70:
+test77:
 	CMPQ BX, SI
-	JB   loop69
+	JB   loop76
 	MOVQ DX, SI
 	ANDQ $-2, SI
-	JMP  test72
+	JMP  test79
 
-loop71:
+loop78:
 	PREFETCHT0 2048(CX)(BX*4)
 	VCVTPS2PD  (CX)(BX*4), X0
 	VMOVUPD    X0, (AX)(BX*8)
 	ADDQ       $0x02, BX
 
-test72:
+test79:
 	CMPQ BX, SI
-	JB   loop71
+	JB   loop78
 	ANDQ $-1, DX
-	JMP  test74
+	JMP  test81
 
-loop73:
+loop80:
 	VCVTSS2SD (CX)(BX*4), X1, X1
 	VMOVSD    X1, (AX)(BX*8)
 	ADDQ      $0x01, BX
 
-test74:
+test81:
 	CMPQ BX, DX
-	JB   loop73
+	JB   loop80
 	VZEROUPPER
 	RET
 
@@ -2084,45 +2770,45 @@ TEXT ·rescaleAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	MOVQ         CX, BX
 	ANDQ         $-4, BX
-	JMP          test76
+	JMP          test83
 
-loop75:
+loop82:
 	VMOVUPD (AX)(DX*8), Y2
 	VDIVPD  Y0, Y2, Y2
 	VMULPD  Y1, Y2, Y2
 	VMOVUPD Y2, (AX)(DX*8)
 	ADDQ    $0x04, DX
 
-test76:
+test83:
 	CMPQ DX, BX
-	JB   loop75
+	JB   loop82
 	MOVQ CX, BX
 	ANDQ $-2, BX
-	JMP  test78
+	JMP  test85
 
-loop77:
+loop84:
 	VMOVUPD (AX)(DX*8), X2
 	VDIVPD  X0, X2, X2
 	VMULPD  X1, X2, X2
 	VMOVUPD X2, (AX)(DX*8)
 	ADDQ    $0x02, DX
 
-test78:
+test85:
 	CMPQ DX, BX
-	JB   loop77
+	JB   loop84
 	ANDQ $-1, CX
-	JMP  test80
+	JMP  test87
 
-loop79:
+loop86:
 	VMOVSD (AX)(DX*8), X2
 	VDIVSD X0, X2, X2
 	VMULSD X1, X2, X2
 	VMOVSD X2, (AX)(DX*8)
 	ADDQ   $0x01, DX
 
-test80:
+test87:
 	CMPQ DX, CX
-	JB   loop79
+	JB   loop86
 	VZEROUPPER
 	RET
 
@@ -2254,9 +2940,9 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $0-92
 	VBROADCASTSD scale+80(FP), Y0
 	VPXOR        X1, X1, X1
 	XORQ         DI, DI
-	JMP          test82
+	JMP          test89
 
-loop81:
+loop88:
 	VMOVUPD    (CX)(DI*8), Y2
 	VSUBPD     (DX)(DI*8), Y2, Y2
 	VMULPD     Y0, Y2, Y2
@@ -2269,9 +2955,9 @@ loop81:
 	LEAQ       (AX)(SI*8), AX
 	ADDQ       $0x04, DI
 
-test82:
+test89:
 	CMPQ    DI, BX
-	JB      loop81
+	JB      loop88
 	VPHADDD X1, X1, X1
 	VMOVD   X1, AX
 	MOVL    AX, ret+88(FP)

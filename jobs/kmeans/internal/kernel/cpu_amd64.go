@@ -10,7 +10,7 @@ import (
 //go:generate go run -C gen . -out ../avx_amd64.s -stubs ../avx_amd64.go -pkg kernel
 
 // supported lists the implementations that this CPU runs, fastest first.
-// AVX-512 has only the two loops that take the most time.
+// AVX-512 has only the loops that take the most time.
 func supported() []instructions {
 	x := &cpu.X86
 	if !x.HasAVX2 || !x.HasFMA {
@@ -20,30 +20,21 @@ func supported() []instructions {
 		name: "AVX2", scan: scanAVX2, distances: distancesAVX2, accumulate: accumulateAVX2, compensate: compensateAVX2,
 		quantize: quantizeAny, doubts: doubtsAny, moments: momentsAVX2, widen: widenAVX2, rescale: rescaleAVX2,
 		float32s: &float32Loops{distance32AVX2, add32AVX2, read32AVX2},
-		reaches:  reachesAny, sift: siftByTable, renew: renewAVX2, gather: gatherAny, scanRows: scanRowsAVX2,
+		reaches:  reachesAny, sift: siftByTable, renew: renewAVX2, scanRows: scanRowsAVX2,
 		zoneUnit: groupSize,
 	}
 	sets := []instructions{avx2, portable}
 	if x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL {
 		avx512 := avx2
 		avx512.name, avx512.scan, avx512.distances = "AVX-512", scanAVX512, distancesAVX512
-		avx512.scanRows, avx512.zoneUnit = nil, portable.zoneUnit
+		avx512.scanRows, avx512.zoneUnit = scanRowsAVX512, portable.zoneUnit
 		sets = slices.Insert(sets, 0, avx512)
 		if x.HasAVX512VNNI {
-			avx512.name, avx512.scan = "AVX-512 VNNI", scanVNNI
+			avx512.name, avx512.scan, avx512.scanRows = "AVX-512 VNNI", scanVNNI, scanRowsVNNI
 			sets = slices.Insert(sets, 0, avx512)
 		}
 	}
 	return sets
-}
-
-// gatherAny extends gatherAVX2, which needs each row's pairs side by side.
-func gatherAny(tile, rows []uint32, starts *[tileRows]int32, step, pairs int) {
-	if step == 1 {
-		gatherAVX2(tile, rows, starts)
-	} else {
-		gather(tile, rows, starts, step, pairs)
-	}
 }
 
 // reachesAny extends reachesAVX2 to any number of rows.

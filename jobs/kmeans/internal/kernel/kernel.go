@@ -54,7 +54,6 @@ type instructions struct {
 	reaches func(reach []uint16, squares []float64, scale float64)
 	sift    func(suspects []int32, lower, reach []uint16, drift uint16) int
 	renew   func(lower []uint16, rows, norms, labels []int32, reach []uint16, top *ranking, slack float32) uint32
-	gather  func(tile, rows []uint32, starts *[tileRows]int32, step, pairs int)
 	// scanRows, unless nil, does the work of gather and scan at once for the chosen rows.
 	scanRows func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, bias, numbers, scores []int32, top *ranking)
 	// zoneUnit is what the size of a zone is rounded up to. Gathering rows pays only for larger ones.
@@ -64,7 +63,7 @@ type instructions struct {
 var portable = instructions{
 	name: "portable", scan: scan, distances: distances, accumulate: accumulate, compensate: compensate,
 	quantize: quantize, doubts: doubts, moments: moments, widen: widen, rescale: rescale,
-	reaches: reaches, sift: sift, renew: renew, gather: gather, zoneUnit: 2 * groupSize,
+	reaches: reaches, sift: sift, renew: renew, zoneUnit: 2 * groupSize,
 }
 
 // use is the fastest implementation that this CPU runs.

@@ -12,12 +12,7 @@ import (
 func eachSet(t *testing.T, test func(*testing.T, *rand.Rand)) {
 	t.Helper()
 	defer func(was instructions) { use = was }(use)
-	sets := supported()
-	if gathering := sets[0]; gathering.scanRows != nil { // as AVX-512 searches
-		gathering.name, gathering.scanRows = gathering.name+" with gather", nil
-		sets = append(sets, gathering)
-	}
-	for _, use = range sets {
+	for _, use = range supported() {
 		t.Run(use.name, func(t *testing.T) { test(t, rand.New(rand.NewPCG(1, 2))) })
 	}
 }
@@ -40,18 +35,16 @@ func TestSameBitsAsPortable(t *testing.T) {
 			tile, grid := fill(tileRows*pairs, r.Uint32), fill(k*pairs, r.Uint32)
 			bias, numbers, ranked := fill(k, r.Int32), fill(k, r.Int32), fill(tileRows, func() int32 { return r.Int32N(5e8) })
 			norms, limits := fill(tileRows, func() int32 { return r.Int32N(8) - 1 }), fill(tileRows, r.Float64)
-			floats, rounded := fill(dims, r.Float32), fill(n*roundUp(pairs, gatherPairs), r.Uint32)
-			chosen := [tileRows]int32(fill(tileRows, func() int32 { return r.Int32N(n) * int32(roundUp(pairs, gatherPairs)) }))
+			floats := fill(dims, r.Float32)
 			outputs := func(set instructions) map[string]string {
 				squares, sums := make([]float64, 2*n), make([]float64, 3*k*dims)
 				set.distances(squares, rows, dims, centres, labels, dims)
 				set.distances(squares[n:], rows, 0, centres, labels, dims)
 				set.accumulate(sums, rows, weights, labels, dims)
 				set.compensate(sums[k*dims:], rows, weights, labels, slices.Repeat([]float64{Rounder(100)}, dims))
-				wide, gathered := make([]float64, dims), make([]uint32, roundUp(pairs, gatherPairs)*tileRows)
+				wide := make([]float64, dims)
 				set.widen(wide, floats)
 				set.rescale(wide, 3, 0.7)
-				set.gather(gathered, rounded, &chosen, 1, pairs)
 				spread := make([]float64, 4*dims)
 				set.moments(spread, append(slices.Repeat([]float64{math.NaN()}, dims), rows...), append([]float64{1, 0}, weights[1:]...), centres[:dims])
 				scores, top, packed := make([]int32, k*tileRows), unranked, make([]uint32, 3*pairs)
@@ -60,7 +53,7 @@ func TestSameBitsAsPortable(t *testing.T) {
 				return map[string]string{
 					"distances": fmt.Sprint(squares), "accumulate": fmt.Sprint(sums),
 					"scan": fmt.Sprint(scores, top), "quantize": fmt.Sprint(packed, norm),
-					"widen and rescale": fmt.Sprint(wide), "gather": fmt.Sprint(gathered[:pairs*tileRows]), "moments": fmt.Sprint(spread),
+					"widen and rescale": fmt.Sprint(wide), "moments": fmt.Sprint(spread),
 					"doubts": fmt.Sprint(set.doubts(norms, ranked, limits, 3e4, 2)),
 				}
 			}

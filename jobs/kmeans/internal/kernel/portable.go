@@ -65,9 +65,6 @@ func compensate(sums, rows, weights []float64, labels []int32, rounders []float6
 	}
 }
 
-// gatherPairs is what the room for each of gather's rows and for its tile is a multiple of.
-const gatherPairs = 4
-
 // gather makes a tile of rows, each of which has its pairs step apart from its start.
 func gather(tile, rows []uint32, starts *[tileRows]int32, step, pairs int) {
 	for i, start := range starts {

@@ -118,7 +118,7 @@ func (t *tracker) prepareBlocks() int {
 	rows, stride := min(size, roundUp(p.Len(), siftRows)), p.pairs()
 	t.step = tileRows
 	if p.Wide() {
-		t.step, stride = 1, roundUp(stride, gatherPairs)
+		t.step = 1
 		t.rowsBuf, t.normsBuf = resize(t.rowsBuf, rows*stride), resize(t.normsBuf, rows)
 	}
 	t.starts, t.contestOf = resize(t.starts, rows), resize(t.contestOf, rows)
@@ -216,8 +216,8 @@ func (t *tracker) scanRows(rows []int32, first, end int) {
 		for i, row := range rows {
 			starts[i] = t.starts[row]
 		}
-		t.tile = resize(t.tile, roundUp(pairs, gatherPairs)*tileRows)
-		use.gather(t.tile, t.rows, &starts, t.step, pairs)
+		t.tile = resize(t.tile, pairs*tileRows)
+		gather(t.tile, t.rows, &starts, t.step, pairs)
 		t.scan(t.tile, first, end, nil)
 		return
 	}

@@ -17,10 +17,10 @@ const (
 )
 
 func main() {
-	scan("scanVNNI", true, true)
-	scan("scanAVX512", true, false)
-	scan("scanAVX2", false, false)
-	scanRows()
+	for _, m := range []multiplier{{"VNNI", true, true}, {"AVX512", true, false}, {"AVX2", false, false}} {
+		scan("scan"+m.name, m)
+		scanRows("scanRows"+m.name, m)
+	}
 	reaches()
 	sift()
 	renew()
@@ -31,7 +31,6 @@ func main() {
 	distance32()
 	add32()
 	read32()
-	gather()
 	moments()
 	widen()
 	rescale()
@@ -97,9 +96,26 @@ func moveVector(wide bool, from, to Op) {
 	}
 }
 
+// multiplier is a choice of instructions for dot products.
+type multiplier struct {
+	name       string
+	wide, vnni bool
+}
+
+// add multiplies the pairs of a and b, and adds them to sum.
+func (m multiplier) add(a, b, sum reg.VecVirtual) {
+	if m.vnni {
+		VPDPWSSD(a, b, sum)
+		return
+	}
+	product := vector(m.wide)
+	VPMADDWD(a, b, product)
+	VPADDD(product, sum, sum)
+}
+
 // scanner emits the parts of a scan kernel.
 type scanner struct {
-	wide, vnni                   bool
+	multiplier
 	tile, tileEnd, centres, bias reg.Register
 	scores, top, ahead           reg.Register
 	width                        int          // of a vector, in bytes
@@ -107,18 +123,18 @@ type scanner struct {
 	numbers, number              reg.Register // number counts the centres done
 }
 
-func scan(name string, wide, vnni bool) {
+func scan(name string, m multiplier) {
 	TEXT(name, NOSPLIT, "func(tile, centres []uint32, bias, numbers, scores []int32, top *[3][32]int32, ahead []float64, pace int)")
 	Pragma("noescape")
 	s := scanner{
-		wide: wide, vnni: vnni, width: 32,
+		multiplier: m, width: 32,
 		tile: base("tile"), tileEnd: length("tile"), centres: base("centres"), bias: base("bias"),
 		scores: base("scores"), top: Load(Param("top"), GP64()), ahead: base("ahead"),
 		pace: Load(Param("pace"), GP64()), fetched: GP64(),
 		numbers: base("numbers"), number: GP64(),
 	}
 	columns := groupSize / 2
-	if wide {
+	if s.wide {
 		s.width, columns = 64, groupSize
 	}
 	count := length("bias")
@@ -162,13 +178,7 @@ func (s scanner) multiply(sums [][2]reg.VecVirtual, at, first int) reg.Register 
 		centre := vector(s.wide)
 		spread(s.wide, Mem{Base: centres, Disp: 4 * (first + c)}, centre)
 		for v, row := range rows {
-			if s.vnni {
-				VPDPWSSD(centre, row, sums[c][v])
-				continue
-			}
-			product := vector(s.wide)
-			VPMADDWD(centre, row, product)
-			VPADDD(product, sums[c][v], sums[c][v])
+			s.add(centre, row, sums[c][v])
 		}
 	}
 	if at == 0 && first == 0 {

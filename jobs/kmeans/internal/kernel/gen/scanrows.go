@@ -6,55 +6,96 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// scanRows has a group of centres in the lanes and broadcasts the rows' pairs, so the rows may lie anywhere.
+// scanRows has centres in the lanes and broadcasts the rows' pairs, so the rows may lie anywhere.
 // It then transposes the scores, and ranks them as scan does. Eight rows take most registers, so arguments stay on the stack.
-func scanRows() {
-	TEXT("scanRowsAVX2", NOSPLIT, "func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, "+
+func scanRows(name string, m multiplier) {
+	TEXT(name, NOSPLIT, "func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, "+
 		"bias, numbers, scores []int32, top *[3][32]int32)")
 	Pragma("noescape")
-	Doc("scanRowsAVX2 needs a multiple of eight chosen rows.")
-	done, end := AllocLocal(8), AllocLocal(8)
-	step := Load(Param("step"), GP64())
-	{
-		length := Load(Param("pairs"), GP64())
-		IMULQ(step, length)
-		MOVQ(length, end)
-	}
-	MOVQ(U32(0), done)
+	Doc(name + " needs a multiple of eight chosen rows.")
+	s := rowScanner{done: AllocLocal(8), end: AllocLocal(8)}
+	span := Load(Param("pairs"), GP64())
+	IMULQ(address("step"), span)
+	MOVQ(span, s.end)
+	MOVQ(U32(0), s.done)
 	Label("rows")
-	starts := eightRows(done)
-	centres, number := base("centres"), zeroed()
-	Label("groups")
-	var sums [8]reg.VecVirtual
-	bias := base("bias")
-	for i := range sums {
-		sums[i] = YMM()
-		VMOVDQU(Mem{Base: bias, Index: number, Scale: 4}, sums[i])
+	s.starts, s.centres, s.number = eightRows(s.done), base("centres"), zeroed()
+	if m.wide {
+		s.groups(m, 2)
 	}
-	at := zeroed()
-	Label("pairs")
-	group := YMM()
-	VMOVDQU(Mem{Base: centres}, group)
-	for i, sum := range sums {
-		x := YMM()
-		VBROADCASTSS(Mem{Base: starts[i], Index: at, Scale: 4}, x)
-		VPMADDWD(group, x, x)
-		VPADDD(x, sum, sum)
-	}
-	ADDQ(U8(4*groupSize), centres)
-	ADDQ(step, at)
-	CMPQ(at, end)
-	JB(LabelRef("pairs"))
-	rankGroup(transpose(sums), done, number)
-	ADDQ(U8(groupSize), number)
-	CMPQ(number, length("bias"))
-	JB(LabelRef("groups"))
-	ADDQ(U8(8), done)
-	count := length("chosen")
-	CMPQ(done, count)
+	s.groups(multiplier{}, 1)
+	ADDQ(U8(8), s.done)
+	CMPQ(s.done, length("chosen"))
 	JB(LabelRef("rows"))
 	VZEROUPPER()
 	RET()
+}
+
+// rowScanner emits the parts of a scanRows kernel.
+type rowScanner struct {
+	done, end       Mem // the rows done, and the offset of a row's end
+	starts          [8]reg.Register
+	centres, number reg.Register // number counts the centres done
+}
+
+// groups scores eight rows against so many groups of centres at a time, for as long as there are enough.
+func (s rowScanner) groups(m multiplier, n int) {
+	top, out := newLabel("groups"), newLabel("done")
+	Label(top)
+	left := length("bias")
+	SUBQ(s.number, left)
+	CMPQ(left, U8(n*groupSize))
+	JB(LabelRef(out))
+	sums := s.multiply(m)
+	var second [8]Mem
+	for i := range len(sums) * (n - 1) { // on the stack, since only 16 registers have the instructions that follow
+		second[i] = AllocLocal(32)
+		VEXTRACTI64X4(U8(1), sums[i], second[i])
+	}
+	for group := range n {
+		for i := range sums {
+			if sums[i] = sums[i].AsY().(reg.VecVirtual); group == 1 {
+				sums[i] = YMM()
+				VMOVDQU(second[i], sums[i])
+			}
+		}
+		rankGroup(transpose(sums), s.done, s.number)
+		ADDQ(U8(groupSize), s.number)
+	}
+	JMP(LabelRef(top))
+	Label(out)
+}
+
+// multiply returns each row's scores for the next group, or with wide vectors the next two, and moves past them.
+func (s rowScanner) multiply(m multiplier) (sums [8]reg.VecVirtual) {
+	bias := base("bias")
+	for i := range sums {
+		sums[i] = vector(m.wide)
+		moveVector(m.wide, Mem{Base: bias, Index: s.number, Scale: 4}, sums[i])
+	}
+	at, size, top := zeroed(), GP64(), newLabel("pairs")
+	if m.wide {
+		IMUL3Q(U8(4*groupSize), address("pairs"), size)
+	}
+	Label(top)
+	group := vector(m.wide)
+	VMOVDQU(Mem{Base: s.centres}, group.AsY())
+	if m.wide {
+		VINSERTI64X4(U8(1), Mem{Base: s.centres, Index: size, Scale: 1}, group, group)
+	}
+	for i, sum := range sums {
+		x := vector(m.wide)
+		spread(m.wide, Mem{Base: s.starts[i], Index: at, Scale: 4}, x)
+		m.add(group, x, sum)
+	}
+	ADDQ(U8(4*groupSize), s.centres)
+	ADDQ(address("step"), at)
+	CMPQ(at, s.end)
+	JB(LabelRef(top))
+	if m.wide {
+		ADDQ(size, s.centres)
+	}
+	return sums
 }
 
 // eightRows returns where the next chosen rows start.
