@@ -20,7 +20,6 @@ const (
 // run is one descent of Lloyd's algorithm.
 type run struct {
 	K          int
-	Centroids  []float64
 	State      state
 	Empty      int // clusters, while starved
 	Iterations int
@@ -31,6 +30,8 @@ type run struct {
 	// Zones is zero unless the run keeps bounds. Moves then has how far the last iteration moved each centroid.
 	Zones kernel.Zones
 	Moves []float64
+
+	Centroids []float64 // last, so that the buffer which encodes a run need not grow again after them
 }
 
 func newRun(k int, centroids []float64) run {
