@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -119,7 +122,24 @@ func (a *app) conclude(db *ledger.Ledger, job *ledger.Job, failure error) error 
 	if failure = cmp.Or(failure, err); failure != nil {
 		r.Error = storage.Redact(failure.Error())
 	}
-	return cmp.Or(failure, a.printJSON(r))
+	return cmp.Or(failure, a.printReport(r))
+}
+
+// printReport copies the result as it is stored, since it may be many megabytes that need no second encoding.
+func (a *app) printReport(r *figures.Report) error {
+	if len(r.Result) == 0 {
+		return a.printJSON(r)
+	}
+	outline := *r
+	outline.Result = nil
+	text, err := json.Marshal(&outline)
+	if err != nil {
+		return err
+	}
+	a.printed = true
+	parts := net.Buffers{bytes.TrimSuffix(text, []byte("null}")), r.Result, []byte("}\n")} // the result is the last field
+	_, err = parts.WriteTo(a.stdout)
+	return err
 }
 
 func (a *app) summarise(job *ledger.Job) {
