@@ -110,6 +110,10 @@ func (s vectorSum) plus(o vectorSum) vectorSum {
 }
 
 func addTo(sum, values []float64) {
+	for ; len(sum) >= 4; sum, values = sum[4:], values[4:] {
+		s, v := (*[4]float64)(sum), (*[4]float64)(values)
+		s[0], s[1], s[2], s[3] = s[0]+v[0], s[1]+v[1], s[2]+v[2], s[3]+v[3]
+	}
 	for i, x := range values[:len(sum)] {
 		sum[i] += x
 	}

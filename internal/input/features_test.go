@@ -205,3 +205,14 @@ func TestFloat32AndMissingValues(t *testing.T) {
 	_, err := readNumbers(t, inputOf(t, "1,2\n3,Inf\n"), Options{KeepMissing: true})
 	wantBad(t, err, "line 2", "finite")
 }
+
+func TestAllFinite(t *testing.T) {
+	for at := range 3 {
+		for x, want := range map[float64]bool{math.NaN(): false, math.Inf(1): false, math.Inf(-1): false, -math.MaxFloat32: true} {
+			values := []float32{-1, math.MaxFloat32, 0}
+			if values[at] = float32(x); allFinite(values) != want {
+				t.Errorf("%v: want %t", values, want)
+			}
+		}
+	}
+}

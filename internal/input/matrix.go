@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"unsafe"
@@ -215,10 +216,20 @@ func (b *builder) finiteVectors(rows *batch) []float32 {
 	}
 	list := rows.Columns[b.l.storedAt(use[0])]
 	all := list.Children[0]
-	if !isRun(list.Offsets, 0, len(use)) || slices.Contains(all.Null, true) || slices.ContainsFunc(all.Float32s, func(x float32) bool { return x*0 != 0 }) {
+	if !isRun(list.Offsets, 0, len(use)) || slices.Contains(all.Null, true) || !allFinite(all.Float32s) {
 		return nil
 	}
 	return all.Float32s
+}
+
+// allFinite looks at two numbers at once: adding 1 to an exponent of all ones carries into the sign's bit.
+func allFinite(values []float32) bool {
+	const exponents, ones, signs = 0x7f800000_7f800000, 0x00800000_00800000, 0x80000000_80000000
+	var carries uint64
+	for ; len(values) >= 2; values = values[2:] {
+		carries |= (uint64(math.Float32bits(values[0]))|uint64(math.Float32bits(values[1]))<<32)&exponents + ones
+	}
+	return carries&signs == 0 && (len(values) == 0 || values[0]*0 == 0)
 }
 
 // watch looks for numbers in the columns that were left out for having none.

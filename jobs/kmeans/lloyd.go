@@ -27,15 +27,19 @@ type run struct {
 	Sizes      []int64
 	Inertia    float64
 
-	// Zones is zero unless the run keeps bounds. Moves then has how far the last iteration moved each centroid.
-	Zones kernel.Zones
-	Moves []float64
-
-	Centroids []float64 // last, so that the buffer which encodes a run need not grow again after them
+	kernel.Centres // its zones are zero unless the run keeps bounds
 }
 
 func newRun(k int, centroids []float64) run {
-	return run{K: k, Centroids: centroids, Zones: kernel.NewZones(centroids, len(centroids)/k)}
+	return run{K: k, Centres: kernel.Centres{Zones: kernel.NewZones(centroids, len(centroids)/k), Centroids: centroids}}
+}
+
+// setRuns saves the runs for the next step.
+func (j *planner) setRuns(m *whorl.Merge, runs []run) {
+	for i := range runs {
+		runs[i].SetStamp()
+	}
+	j.runs.Set(m, runs)
 }
 
 // moveTo ends an iteration with new centroids, and returns the sum of their squared moves.
@@ -99,7 +103,7 @@ func (j *planner) advance(m *whorl.Merge, runs []run) {
 		m.Break()
 	}
 	if anyIn(runs, moving, starved, stopped) {
-		j.runs.Set(m, runs)
+		j.setRuns(m, runs)
 	} else {
 		j.conclude(m, runs)
 	}

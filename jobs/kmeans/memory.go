@@ -1,8 +1,6 @@
 package kmeans
 
 import (
-	"slices"
-
 	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
@@ -38,31 +36,26 @@ func (m *memory) assign(s *split, r *run, t tally) {
 	}
 	m.iterations = r.Iterations
 	if t.Dims == 0 || !s.Points.Wide() || s.Points.Len()*t.Dims < rowsPerKeptSum*len(t.sums) {
-		s.Points.Track(r.Centroids, r.Zones, r.Moves, &m.bounds, t.counter(s))
+		s.Points.Track(&r.Centres, &m.bounds, t.counter(s))
 		return
 	}
 	counts := t
 	counts.Dims = 0
-	s.Points.Track(r.Centroids, r.Zones, r.Moves, &m.bounds, counts.counter(s))
+	s.Points.Track(&r.Centres, &m.bounds, counts.counter(s))
 	m.updateSums(s, t)
 	copy(t.sums, m.sums)
 }
 
 // updateSums sums again the clusters that gained or lost a row, which spares reading the rows of the others.
 func (m *memory) updateSums(s *split, t tally) {
-	labels, stale := m.bounds.Labels, m.bounds.Changed
+	stale := m.bounds.Changed
 	if m.sums == nil {
-		m.sums, stale = make([]float64, len(t.sums)), slices.Repeat([]bool{true}, len(stale))
+		m.sums, stale = make([]float64, len(t.sums)), t.allClusters()
 	}
 	for c := range stale {
 		if stale[c] {
 			clear(m.sums[c*t.width():][:t.width()])
 		}
 	}
-	var buf []float64
-	for row, label := range labels {
-		if stale[label] {
-			s.Points.Accumulate(m.sums, &buf, row, weightsOf(s.Weights, row, 1), labels[row:row+1], t.Rounders)
-		}
-	}
+	s.Points.AddClusters(m.sums, stale, m.bounds.Labels, s.Weights, t.Rounders)
 }

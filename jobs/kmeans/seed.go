@@ -136,7 +136,7 @@ func (j *planner) seed() {
 			return nil
 		}
 		summing = j.facts.Get(m.Task).Summing
-		j.runs.Set(m, j.starts(summarize(cells, c.Points, summing.Dims), summing))
+		j.setRuns(m, j.starts(summarize(cells, c.Points, summing.Dims), summing))
 		j.candidates.Set(m, candidates{})
 		m.Break()
 		return nil

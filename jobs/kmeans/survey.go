@@ -1,16 +1,12 @@
 package kmeans
 
 import (
-	"encoding/binary"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/whorl-mr/whorl"
-
 	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
@@ -77,7 +73,7 @@ func (j *planner) survey() {
 		if j.Init == "" {
 			j.candidates.Set(m, candidates{Points: f.Sample.appendTo(nil), Inertia: math.Inf(1)})
 		} else {
-			j.runs.Set(m, []run{{K: k, Centroids: f.Start, Zones: kernel.PlainZones(k, len(f.Moments.Columns))}})
+			j.setRuns(m, []run{{K: k, Centres: kernel.Centres{Zones: kernel.PlainZones(k, len(f.Moments.Columns)), Centroids: f.Start}}})
 		}
 		return nil
 	})
@@ -120,20 +116,12 @@ func nameOf(c whorl.Column) string {
 
 // distinct returns the hashes of up to k different points that have weight.
 func distinct(s *split, k int) []uint64 {
+	var buf []float64
 	seen := map[uint64]struct{}{}
-	buf := make([]byte, 8*s.Points.Dims)
-	var row []float64
 	for i := 0; i < s.Points.Len() && len(seen) < k; i++ {
-		if weightOf(s.Weights, i) == 0 {
-			continue
+		if weightOf(s.Weights, i) > 0 {
+			seen[kernel.Hash(s.Points.Rows(&buf, i, 1))] = struct{}{}
 		}
-		for j, x := range s.Points.Rows(&row, i, 1) {
-			if x == 0 {
-				x = 0 // not -0
-			}
-			binary.LittleEndian.PutUint64(buf[8*j:], math.Float64bits(x))
-		}
-		seen[xxh3.Hash(buf)] = struct{}{}
 	}
 	return slices.Sorted(maps.Keys(seen))
 }

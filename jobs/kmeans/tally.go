@@ -55,6 +55,7 @@ func addVectors(a, b []float64) []float64 {
 // counter returns the visitor that adds a split's rows to the tally.
 func (t tally) counter(s *split) kernel.Visitor {
 	var buf []float64
+	var all []int32
 	weighted, rounder := len(s.Weights) > 0, []float64{t.WeightRounder}
 	return func(first int, labels []int32, squares []float64) {
 		weights, sizes, totals, inertia := weightsOf(s.Weights, first, len(labels)), t.rows, t.weights, 0.0
@@ -69,11 +70,19 @@ func (t tally) counter(s *split) kernel.Visitor {
 		if weighted {
 			kernel.Accumulate(totals, ones, weights, labels, 1, rounder)
 		}
-		if t.Dims > 0 {
-			s.Points.Accumulate(t.sums, &buf, first, weights, labels, t.Rounders)
+		switch {
+		case t.Dims == 0:
+		case !s.Points.Wide():
+			kernel.Accumulate(t.sums, s.Points.Rows(&buf, first, len(labels)), weights, labels, t.Dims, t.Rounders)
+		default: // wide rows are summed at the end, cluster by cluster
+			if all = append(all, labels...); len(all) == s.Points.Len() {
+				s.Points.AddClusters(t.sums, t.allClusters(), all, s.Weights, t.Rounders)
+			}
 		}
 	}
 }
+
+func (t tally) allClusters() []bool { return slices.Repeat([]bool{true}, len(t.rows)) }
 
 func (t tally) weight(cluster int) float64 { return t.weights[2*cluster] + t.weights[2*cluster+1] }
 
@@ -89,9 +98,7 @@ func (t tally) remove(cluster int32, point []float64, weight float64) {
 func (t tally) mean(dst []float64, cluster int) {
 	sum, weight := t.sums[cluster*t.width():][:t.width()], t.weight(cluster)
 	if len(t.Rounders) == 0 {
-		for j, x := range sum {
-			dst[j] = x / weight
-		}
+		kernel.Divide(dst[:copy(dst, sum)], weight)
 		return
 	}
 	for j, high := range sum[:t.Dims] {

@@ -5,7 +5,7 @@ package kernel
 //go:noescape
 func scanVNNI(tile []uint32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32, ahead []float64, pace int)
 
-// scanRowsVNNI needs a multiple of eight chosen rows.
+// scanRowsVNNI needs a multiple of eight chosen rows, a step of 1, and an even number of pairs.
 //
 //go:noescape
 func scanRowsVNNI(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
@@ -13,7 +13,7 @@ func scanRowsVNNI(rows []uint32, step int, pairs int, starts []int32, chosen []i
 //go:noescape
 func scanAVX512(tile []uint32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32, ahead []float64, pace int)
 
-// scanRowsAVX512 needs a multiple of eight chosen rows.
+// scanRowsAVX512 needs a multiple of eight chosen rows, a step of 1, and an even number of pairs.
 //
 //go:noescape
 func scanRowsAVX512(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
@@ -54,13 +54,22 @@ func accumulateAVX2(sums []float64, rows []float64, weights []float64, labels []
 func compensateAVX2(sums []float64, rows []float64, weights []float64, labels []int32, rounders []float64)
 
 //go:noescape
-func distance32AVX2(row []float32, centre []float64) float64
+func distance32AVX512(row []float32, ahead []float32, centre []float64) float64
 
 //go:noescape
-func add32AVX2(sum []float64, row []float32)
+func add32AVX512(sum []float64, row []float32, ahead []float32)
 
 //go:noescape
-func read32AVX2(dst []uint32, row []float32, origin []float32, scale float32, centre []float64) (norm int32, square float64)
+func read32AVX512(dst []uint32, row []float32, ahead []float32, origin []float32, scale float32, centre []float64) (norm int32, square float64)
+
+//go:noescape
+func distance32AVX2(row []float32, ahead []float32, centre []float64) float64
+
+//go:noescape
+func add32AVX2(sum []float64, row []float32, ahead []float32)
+
+//go:noescape
+func read32AVX2(dst []uint32, row []float32, ahead []float32, origin []float32, scale float32, centre []float64) (norm int32, square float64)
 
 //go:noescape
 func momentsAVX2(sums []float64, rows []float64, weights []float64, anchors []float64)

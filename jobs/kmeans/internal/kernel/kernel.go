@@ -48,17 +48,19 @@ type instructions struct {
 	moments    func(sums, rows, weights, anchors []float64)
 	widen      func(dst []float64, src []float32)
 	rescale    func(row []float64, divisor, factor float64)
-	float32s   *float32Loops // may be nil
+	float32s   []*float32Loops // fastest first
 
 	// The rest serve Track.
 	reaches func(reach []uint16, squares []float64, scale float64)
 	sift    func(suspects []int32, lower, reach []uint16, drift uint16) int
 	renew   func(lower []uint16, rows, norms, labels []int32, reach []uint16, top *ranking, slack float32) uint32
 	// scanRows, unless nil, does the work of gather and scan at once for the chosen rows.
-	scanRows func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, bias, numbers, scores []int32, top *ranking)
+	scanRows rowScan
 	// zoneUnit is what the size of a zone is rounded up to. Gathering rows pays only for larger ones.
 	zoneUnit int
 }
+
+type rowScan func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, bias, numbers, scores []int32, top *ranking)
 
 var portable = instructions{
 	name: "portable", scan: scan, distances: distances, accumulate: accumulate, compensate: compensate,
@@ -128,6 +130,9 @@ func Rounder(total float64) float64 {
 	return math.Ldexp(3, exponent)
 }
 
+// Divide divides each number of v.
+func Divide(v []float64, divisor float64) { use.rescale(v, divisor, 1) }
+
 // Normalize gives v length 1, and reports false if it is all zeros.
 func Normalize(v []float64) bool {
 	divisor, _ := normalize(v, make([]float64, len(v)))
@@ -145,7 +150,7 @@ func normalize(v, origin []float64) (divisor, factor float64) {
 	if divisor == 0 {
 		return 0, 0
 	}
-	use.rescale(v, divisor, 1)
+	Divide(v, divisor)
 	var square [1]float64
 	Distances(square[:], origin, v)
 	factor = 1 / math.Sqrt(square[0])

@@ -27,8 +27,6 @@ const (
 	offGrid = -1
 	// minRadius keeps a step of the grid far above distances whose squares underflow.
 	minRadius = 1e-140
-	// margin is how much further than its rows the grid reaches, for centres.
-	margin = 1.25
 	// maxTiledDims is the widest row for which Tiles save enough time to be worth their memory.
 	maxTiledDims = 64
 )
@@ -138,14 +136,30 @@ func (p *Points) Rows(buf *[]float64, first, n int) []float64 {
 // Row returns a copy of point i.
 func (p *Points) Row(i int) []float64 { return slices.Clone(p.Rows(new([]float64), i, 1)) }
 
-func (p *Points) pairs() int { return (p.Dims + 1) / 2 }
+// pairs is the room that a point takes on the grid. Some kernels take a wide row's pairs two at a time.
+func (p *Points) pairs() int {
+	if p.Wide() {
+		return roundUp(p.Dims, 4) / 2
+	}
+	return (p.Dims + 1) / 2
+}
+
+// edge is how far from its origin the grid reaches, which leaves room for centres.
+// For wide rows it is a power of two with more room, so that similar sets of points can share a grid.
+func (p *Points) edge() float64 {
+	if !p.Wide() {
+		return 1.25 * p.Radius
+	}
+	_, exponent := math.Frexp(1.4 * p.Radius)
+	return math.Ldexp(1, exponent)
+}
 
 // slack bounds how much longer or shorter a distance is on the grid than in truth, in steps of the grid.
 // Each end moves by half a step per coordinate at most; the constant covers the arithmetic's rounding.
 func (p *Points) slack() float64 { return math.Sqrt(float64(p.Dims)) + 0.02 }
 
 // scale is the number of steps per unit. Norms stay below 2^15, and so scores below 2^31.
-func (p *Points) scale() float64 { return (math.MaxInt16 - p.slack()) / (margin * p.Radius) }
+func (p *Points) scale() float64 { return (math.MaxInt16 - p.slack()) / p.edge() }
 
 // quantile estimates a quantile of n values that lie step apart from an evenly spaced sample.
 func quantile(values []float64, n, step int, q float64) float64 {

@@ -16,12 +16,14 @@ type Visitor func(first int, labels []int32, squares []float64)
 type search struct {
 	points       *Points
 	centres      []float64
+	origin       []float64
 	scale, slack float64
+	// stamp, unless 0, identifies the centres on the grid, so that a later search can use them again.
+	stamp uint64
 
 	all      []int32   // the number of every centre
 	distance []float64 // and, once it is placed, its distance from the grid's origin
 	kept     []int32   // the centres for the grid
-	placed   []bool    // for each group of them, whether it is on the grid yet
 	grid     []uint32  // their coordinates, negated
 	bias     []int32   // half their squared norms
 	scores   []int32
@@ -44,11 +46,30 @@ var searches = sync.Pool{New: func() any { return &search{top: new(ranking)} }}
 // padding is the bias of the places that fill the last group. It exceeds every score, and leaves room to add half a norm.
 const padding = 3<<29 - 1
 
-// newSearch prepares for some centres, in an order if one is given. None is on the grid yet.
+// newSearch prepares for some centres, in an order if one is given. They are not on the grid yet.
 func newSearch(p *Points, centres []float64, order []int32) *search {
 	s := searches.Get().(*search) //nolint:forcetypeassert // the pool holds nothing else
-	s.points, s.centres, s.scale, s.slack = p, centres, p.scale(), p.slack()
-	s.loops, s.held = p.shortCuts(), -1
+	s.reset(p, centres, order)
+	return s
+}
+
+// placedSearch returns a search with all centres on the grid. If it can, it takes that grid over from a search of other points.
+func placedSearch(p *Points, c *Centres) *search {
+	s := searches.Get().(*search) //nolint:forcetypeassert // the pool holds nothing else
+	if p.Wide() && c.Stamp != 0 && c.Stamp == s.stamp && len(s.origin) == p.Dims && s.loops == p.shortCuts() &&
+		s.scale == p.scale() && Move(s.origin, p.Origin)+p.Radius <= p.edge() {
+		s.points, s.centres, s.held = p, c.Centroids, -1
+		return s
+	}
+	s.reset(p, c.Centroids, c.Zones.Order)
+	s.place()
+	s.stamp = c.Stamp
+	return s
+}
+
+func (s *search) reset(p *Points, centres []float64, order []int32) {
+	s.points, s.centres, s.origin, s.scale, s.slack = p, centres, p.Origin, p.scale(), p.slack()
+	s.loops, s.held, s.stamp = p.shortCuts(), -1, 0
 	if s.loops != nil {
 		s.origin32 = narrow(p.Origin) // medians are some of the values
 	}
@@ -63,9 +84,6 @@ func newSearch(p *Points, centres []float64, order []int32) *search {
 	padded := roundUp(k, groupSize)
 	s.kept = append(slices.Grow(s.kept[:0], padded), order...)
 	s.grid, s.bias, s.scores = resize(s.grid, padded*p.pairs()), resize(s.bias, padded), resize(s.scores, padded*tileRows)
-	s.placed = resize(s.placed, padded/groupSize)
-	clear(s.placed)
-	return s
 }
 
 // prune leaves out the centres that are nearest to no row on the grid.
@@ -75,23 +93,19 @@ func (s *search) prune() {
 	s.kept = slices.DeleteFunc(s.kept, func(c int32) bool { return math.Sqrt(s.distance[c]) > reach })
 }
 
-// place puts the kept centres from first, a multiple of groupSize, up to end on the grid, unless they are there.
-func (s *search) place(first, end int) {
+// place puts the kept centres on the grid.
+func (s *search) place() {
 	p := s.points
-	for ; first < end; first += groupSize {
-		if s.placed[first/groupSize] {
-			continue
-		}
-		s.placed[first/groupSize] = true
+	for first := 0; first < len(s.kept); first += groupSize {
 		group, grid := s.kept[first:min(first+groupSize, len(s.kept))], s.grid[first*p.pairs():][:groupSize*p.pairs()]
+		clear(grid)
 		for i := len(group); i < groupSize; i++ {
-			clear(grid)
 			s.bias[first+i] = padding
 		}
 		for i, c := range group {
-			use.distances(s.distance[c:], p.Origin, 0, s.centres, group[i:i+1], p.Dims)
+			use.distances(s.distance[c:], s.origin, 0, s.centres, group[i:i+1], p.Dims)
 			s.distance[c] = math.Sqrt(s.distance[c])
-			s.bias[first+i] = use.quantize(grid[i:], groupSize, s.centre(c), p.Origin, -s.scale*s.shrink(c)) / 2
+			s.bias[first+i] = use.quantize(grid[i:], groupSize, s.centre(c), s.origin, -s.scale*s.shrink(c)) / 2
 		}
 	}
 }
@@ -99,7 +113,7 @@ func (s *search) place(first, end int) {
 // shrink is below 1 for a centre beyond the grid, which is pulled in to its edge.
 // That brings it nearer to every row, so lower bounds hold.
 func (s *search) shrink(centre int32) float64 {
-	return min(1, margin*s.points.Radius/s.distance[centre])
+	return min(1, s.points.edge()/s.distance[centre])
 }
 
 func (s *search) close() {
@@ -165,13 +179,13 @@ func (s *search) settle(row int, rivals []int32, label int32, square float64) (i
 // Nearest finds the nearest of the centres for every row; of equally near ones, the first.
 func (p *Points) Nearest(centres []float64, visit Visitor) {
 	if len(p.Tiles) == 0 {
-		p.Track(centres, Zones{}, nil, new(Bounds), visit)
+		p.Track(&Centres{Centroids: centres}, new(Bounds), visit)
 		return
 	}
 	s := newSearch(p, centres, nil)
 	defer s.close()
 	s.prune()
-	s.place(0, len(s.kept))
+	s.place()
 	for first := 0; first < p.Len(); first += tileRows {
 		rows := p.Rows(&s.buf, first, tileRows)
 		norms := s.scanStored(first, rows)
@@ -194,7 +208,7 @@ func (p *Points) Within(centres, limits []float64, visit func(row, centre int, s
 	}
 	s := newSearch(p, centres, nil)
 	defer s.close()
-	s.place(0, len(s.kept))
+	s.place()
 	for first := 0; first < p.Len(); first += tileRows {
 		norms := s.scanStored(first, p.Origin[:1])
 		for doubts := s.doubts(norms, &s.top[0], limits[first:]); doubts != 0; doubts &= doubts - 1 {

@@ -48,6 +48,7 @@ type tracker struct {
 	drift    []uint16 // for each zone, the longest move of its centres in steps
 
 	suspects  []int32 // the rows that one zone must be scanned for
+	unread    []int32 // the wide rows to put on the grid next
 	contests  []contest
 	contestOf []int32 // for each row, 1 + its place in contests, or else 0
 
@@ -60,20 +61,19 @@ type tracker struct {
 var trackers = sync.Pool{New: func() any { return new(tracker) }}
 
 // Track does what Nearest does, but skips the zones that b proves too far from a row, and updates b.
-// Moves has the distance that each centre has moved since b was last used, which is 0 only
-// if it is the very same. It is empty if the zones have changed.
-func (p *Points) Track(centres []float64, zones Zones, moves []float64, b *Bounds, visit Visitor) {
+func (p *Points) Track(c *Centres, b *Bounds, visit Visitor) {
+	moves := c.Moves
 	if p.Len() == 0 {
 		return
 	}
 	if len(b.Labels) == 0 {
-		b.Labels, b.Changed, b.squares = make([]int32, p.Len()), make([]bool, len(centres)/p.Dims), make([]float64, p.Len())
+		b.Labels, b.Changed, b.squares = make([]int32, p.Len()), make([]bool, len(c.Centroids)/p.Dims), make([]float64, p.Len())
 		moves = nil
 	}
 	clear(b.Changed)
 	t := trackers.Get().(*tracker) //nolint:forcetypeassert // the pool holds nothing else
-	t.search, t.changed = newSearch(p, centres, zones.Order), b.Changed
-	t.setZones(zones.Size, moves)
+	t.search, t.changed = placedSearch(p, c), b.Changed
+	t.setZones(c.Zones.Size, moves)
 	if len(moves) == 0 {
 		b.lower = resize(b.lower, roundUp(p.Len(), siftRows)*len(t.drift))
 		clear(b.lower)
@@ -146,12 +146,14 @@ func (t *tracker) openBlock(b *Bounds, first, end int) {
 func (t *tracker) measureOwn(moves []float64) {
 	p := t.points
 	if p.Wide() {
+		t.unread = t.unread[:0]
 		for i, label := range t.labels {
 			t.norms[i] = unread
 			if len(moves) == 0 || moves[label] > 0 {
-				t.readRow(int32(i))
+				t.unread = append(t.unread, int32(i))
 			}
 		}
+		t.readUnread(true)
 	} else {
 		use.distances(t.squares, p.Rows(&t.buf, t.first, len(t.labels)), p.Dims, t.centres, t.labels, p.Dims)
 	}
@@ -165,9 +167,16 @@ func (t *tracker) measureOwn(moves []float64) {
 	}
 }
 
-// readRow puts a wide row on the grid, and measures it to its own centre.
-func (t *tracker) readRow(row int32) {
-	t.norms[row], t.squares[row] = t.read(t.rows[t.starts[row]:], t.first+int(row), t.labels[row])
+// readUnread puts the listed rows on the grid, and if asked measures each to its own centre.
+func (t *tracker) readUnread(measure bool) {
+	for i, row := range t.unread {
+		dst, ahead := t.rows[t.starts[row]:], t.first+t.points.ahead(t.unread, i)
+		if measure {
+			t.norms[row], t.squares[row] = t.read(dst, t.first+int(row), ahead, t.labels[row])
+		} else { // measuring to one centre costs nothing while the rows come from memory
+			t.norms[row], _ = t.read(dst, t.first+int(row), ahead, 0)
+		}
+	}
 }
 
 // boundsOf returns a zone's bound for each row of the block.
@@ -184,11 +193,13 @@ func (t *tracker) scanZone(zone int) {
 		return
 	}
 	if t.points.Wide() {
+		t.unread = t.unread[:0]
 		for _, row := range t.suspects[:count] {
 			if t.norms[row] == unread {
-				t.readRow(row)
+				t.unread = append(t.unread, row)
 			}
 		}
+		t.readUnread(false)
 	}
 	// The kernels take whole vectors of rows, so the last row is repeated.
 	suspects := t.suspects[:roundUp(count, groupSize)]
@@ -196,7 +207,6 @@ func (t *tracker) scanZone(zone int) {
 		suspects[i] = suspects[count-1]
 	}
 	first, end := zone*t.zoneSize, min((zone+1)*t.zoneSize, len(t.kept))
-	t.place(first, end)
 	for at := 0; at < count; at += tileRows {
 		some := suspects[at:min(at+tileRows, len(suspects))]
 		t.scanRows(some, first, roundUp(end, groupSize))

@@ -59,7 +59,7 @@ func TestACentreThatCreepsPastAnother(t *testing.T) {
 					own[j], creeper[j] = row[j]-p.Radius/9*direction[j], row[j]+(p.Radius/9+(rounds/2-0.5-float64(round))*pace)*direction[j]
 				}
 				moves[k-1] = Move(was, creeper)
-				p.Track(centres, Zones{Size: groupSize}, moves, &bounds, func(int, []int32, []float64) {})
+				p.Track(&Centres{Zones: Zones{Size: groupSize}, Moves: moves, Centroids: centres}, &bounds, func(int, []int32, []float64) {})
 				if want := int32(round / (rounds / 2) * (k - 1)); bounds.Labels[0] != want {
 					t.Fatalf("%d columns, round %d: got centre %d, want %d", dims, round, bounds.Labels[0], want)
 				}
@@ -72,14 +72,14 @@ func TestBoundsNeverChangeAnAnswer(t *testing.T) {
 	eachSet(t, func(t *testing.T, r *rand.Rand) {
 		for _, kind := range awkward {
 			for trial := range 9 {
-				dims, n, k := []int{1, 2, 3, 9, 72}[r.IntN(5)], 1+r.IntN(150), 1+r.IntN(50)
+				dims, n, k := []int{1, 2, 3, 9, 66}[r.IntN(5)], 1+r.IntN(150), 1+r.IntN(50)
 				switch trial {
 				case 0:
 					dims, n = 2, 700 // more than a block
 				case 2:
 					dims, n, k = 2, 40, 1100 // more than 64 zones
 				case 1, 4:
-					dims = 72 // wide
+					dims = 80 // wide
 				case 3:
 					dims, n, k = 72, 600, 17 // wide, and more than a block
 				}
@@ -99,7 +99,7 @@ func TestBoundsNeverChangeAnAnswer(t *testing.T) {
 				var moves []float64
 				for round := range 12 {
 					visited, want := 0, make([]float64, k)
-					p.Track(centres, zones, moves, &bounds, func(first int, labels []int32, squares []float64) {
+					p.Track(&Centres{Zones: zones, Moves: moves, Centroids: centres}, &bounds, func(first int, labels []int32, squares []float64) {
 						for i, label := range labels {
 							Distances(want, rows[(first+i)*dims:][:dims], centres)
 							if least := slices.Min(want); squares[i] != least || int(label) != slices.Index(want, least) {
@@ -125,6 +125,43 @@ func TestBoundsNeverChangeAnAnswer(t *testing.T) {
 	})
 }
 
+// Sets of points lie ever further apart, so that some can share the rounded centres and some cannot.
+func TestSharedCentresNeverChangeAnAnswer(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		const dims, k, n = 80, 19, 40
+		for _, kind := range awkward {
+			c := &Centres{Zones: Zones{Size: groupSize}, Centroids: fill(k*dims, func() float64 { return kind.draw(r) })}
+			var sets []*Points
+			for i := range 8 {
+				rows := fill(n*dims, func() float64 { return kind.draw(r) })
+				shift := float64(i/2) * NewPoints(slices.Clone(rows), dims, false).Radius * 0.8
+				for at := 0; at < len(rows); at += dims {
+					rows[at] = min(rows[at]+shift, Limit)
+				}
+				if i == 1 {
+					rows = asFloat32(rows)
+				}
+				sets = append(sets, NewPoints(rows, dims, false))
+			}
+			bounds, want := make([]Bounds, len(sets)), make([]float64, k)
+			for range 4 {
+				c.SetStamp()
+				for _, set := range r.Perm(len(sets)) {
+					sets[set].Track(c, &bounds[set], func(first int, labels []int32, squares []float64) {
+						for i, label := range labels {
+							Distances(want, sets[set].Row(first+i), c.Centroids)
+							if least := slices.Min(want); squares[i] != least || int(label) != slices.Index(want, least) {
+								t.Fatalf("%s, set %d: got centre %d at %g of %v", kind.name, set, label, squares[i], want)
+							}
+						}
+					})
+				}
+				c.Moves = wander(c.Centroids, sets[r.IntN(len(sets))].Rows(new([]float64), 0, n), dims, r)
+			}
+		}
+	})
+}
+
 func TestBoundsSkipMostZones(t *testing.T) {
 	const dims, k, n = 64, 256, 2000
 	r := rand.New(rand.NewPCG(1, 2))
@@ -140,9 +177,9 @@ func TestBoundsSkipMostZones(t *testing.T) {
 		return renew(lower, rows, norms, labels, reach, top, slack)
 	}
 	p, zones, bounds := NewPoints(rows, dims, false), NewZones(centres, dims), new(Bounds)
-	p.Track(centres, zones, nil, bounds, func(int, []int32, []float64) {})
+	p.Track(&Centres{Zones: zones, Centroids: centres}, bounds, func(int, []int32, []float64) {})
 	first := scans
-	p.Track(centres, zones, slices.Repeat([]float64{0.1}, k), bounds, func(int, []int32, []float64) {})
+	p.Track(&Centres{Zones: zones, Moves: slices.Repeat([]float64{0.1}, k), Centroids: centres}, bounds, func(int, []int32, []float64) {})
 	if again := scans - first; first == 0 || again > first/20 {
 		t.Errorf("%d scans with bounds, and %d without", again, first)
 	}

@@ -28,9 +28,11 @@ func main() {
 	distances("distancesAVX2", false)
 	accumulate()
 	compensate()
-	distance32()
-	add32()
-	read32()
+	for _, f := range []floats{{"AVX512", true, 16}, {"AVX2", false, 8}} {
+		f.distance()
+		f.add()
+		f.read()
+	}
 	moments()
 	widen()
 	rescale()

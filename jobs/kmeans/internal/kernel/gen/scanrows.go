@@ -1,6 +1,9 @@
 package main
 
 import (
+	"slices"
+	"sync"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -9,10 +12,13 @@ import (
 // scanRows has centres in the lanes and broadcasts the rows' pairs, so the rows may lie anywhere.
 // It then transposes the scores, and ranks them as scan does. Eight rows take most registers, so arguments stay on the stack.
 func scanRows(name string, m multiplier) {
-	TEXT(name, NOSPLIT, "func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, "+
+	TEXT(name, 0, "func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, "+
 		"bias, numbers, scores []int32, top *[3][32]int32)")
 	Pragma("noescape")
 	Doc(name + " needs a multiple of eight chosen rows.")
+	if m.wide {
+		Doc(name + " needs a multiple of eight chosen rows, a step of 1, and an even number of pairs.")
+	}
 	s := rowScanner{done: AllocLocal(8), end: AllocLocal(8)}
 	span := Load(Param("pairs"), GP64())
 	IMULQ(address("step"), span)
@@ -21,9 +27,11 @@ func scanRows(name string, m multiplier) {
 	Label("rows")
 	s.starts, s.centres, s.number = eightRows(s.done), base("centres"), zeroed()
 	if m.wide {
-		s.groups(m, 2)
+		s.groups(2, func() []Op { return s.multiplyWide(m, 2) })
+		s.groups(1, func() []Op { return s.multiplyWide(m, 1) })
+	} else {
+		s.groups(1, s.multiply)
 	}
-	s.groups(multiplier{}, 1)
 	ADDQ(U8(8), s.done)
 	CMPQ(s.done, length("chosen"))
 	JB(LabelRef("rows"))
@@ -38,65 +46,110 @@ type rowScanner struct {
 	centres, number reg.Register // number counts the centres done
 }
 
-// groups scores eight rows against so many groups of centres at a time, for as long as there are enough.
-func (s rowScanner) groups(m multiplier, n int) {
+// groups scores eight rows against n groups of centres at a time, for as long as there are enough.
+// Multiply returns the dot products of each group with each row, and moves past those groups.
+func (s rowScanner) groups(n int, multiply func() []Op) {
 	top, out := newLabel("groups"), newLabel("done")
 	Label(top)
 	left := length("bias")
 	SUBQ(s.number, left)
 	CMPQ(left, U8(n*groupSize))
 	JB(LabelRef(out))
-	sums := s.multiply(m)
-	var second [8]Mem
-	for i := range len(sums) * (n - 1) { // on the stack, since only 16 registers have the instructions that follow
-		second[i] = AllocLocal(32)
-		VEXTRACTI64X4(U8(1), sums[i], second[i])
-	}
-	for group := range n {
-		for i := range sums {
-			if sums[i] = sums[i].AsY().(reg.VecVirtual); group == 1 {
-				sums[i] = YMM()
-				VMOVDQU(second[i], sums[i])
-			}
+	for products := range slices.Chunk(multiply(), len(s.starts)) {
+		var scores [8]reg.VecVirtual
+		bias := YMM()
+		VMOVDQU(Mem{Base: base("bias"), Index: s.number, Scale: 4}, bias)
+		for i, product := range products {
+			scores[i] = YMM()
+			VPADDD(product, bias, scores[i])
 		}
-		rankGroup(transpose(sums), s.done, s.number)
+		rankGroup(transpose(scores), s.done, s.number)
 		ADDQ(U8(groupSize), s.number)
 	}
 	JMP(LabelRef(top))
 	Label(out)
 }
 
-// multiply returns each row's scores for the next group, or with wide vectors the next two, and moves past them.
-func (s rowScanner) multiply(m multiplier) (sums [8]reg.VecVirtual) {
-	bias := base("bias")
+// eachPairs emits a loop over the rows' pairs, n at a time, with sums that start at zero.
+func (s rowScanner) eachPairs(n int, wide bool, sums []reg.VecVirtual, body func(rows [8]Mem)) {
 	for i := range sums {
-		sums[i] = vector(m.wide)
-		moveVector(m.wide, Mem{Base: bias, Index: s.number, Scale: 4}, sums[i])
+		sums[i] = vector(wide)
+		VXORPS(sums[i], sums[i], sums[i])
 	}
-	at, size, top := zeroed(), GP64(), newLabel("pairs")
-	if m.wide {
-		IMUL3Q(U8(4*groupSize), address("pairs"), size)
+	var rows [8]Mem
+	at, top := zeroed(), newLabel("pairs")
+	for i, start := range s.starts {
+		rows[i] = Mem{Base: start, Index: at, Scale: 4}
 	}
 	Label(top)
-	group := vector(m.wide)
-	VMOVDQU(Mem{Base: s.centres}, group.AsY())
-	if m.wide {
-		VINSERTI64X4(U8(1), Mem{Base: s.centres, Index: size, Scale: 1}, group, group)
+	body(rows)
+	ADDQ(U8(n*4*groupSize), s.centres)
+	if wide {
+		ADDQ(U8(n), at)
+	} else {
+		ADDQ(address("step"), at)
 	}
-	for i, sum := range sums {
-		x := vector(m.wide)
-		spread(m.wide, Mem{Base: s.starts[i], Index: at, Scale: 4}, x)
-		m.add(group, x, sum)
-	}
-	ADDQ(U8(4*groupSize), s.centres)
-	ADDQ(address("step"), at)
 	CMPQ(at, s.end)
 	JB(LabelRef(top))
-	if m.wide {
+}
+
+func (s rowScanner) multiply() (products []Op) {
+	sums := make([]reg.VecVirtual, len(s.starts))
+	s.eachPairs(1, false, sums, func(rows [8]Mem) {
+		group := YMM()
+		VMOVDQU(Mem{Base: s.centres}, group)
+		for i, row := range rows {
+			x := YMM()
+			VBROADCASTSS(row, x)
+			multiplier{}.add(group, x, sums[i])
+		}
+	})
+	for _, sum := range sums {
+		products = append(products, sum)
+	}
+	return products
+}
+
+// multiplyWide takes two pairs at once, which halves the loads. Each centre has two neighbouring lanes.
+func (s rowScanner) multiplyWide(m multiplier, groups int) (products []Op) {
+	size, neighbours, sums := GP64(), ZMM(), make([]reg.VecVirtual, groups*len(s.starts))
+	IMUL3Q(U8(4*groupSize), address("pairs"), size)
+	VPMOVZXBD(interleaving(), neighbours)
+	s.eachPairs(2, true, sums, func(rows [8]Mem) {
+		var centres []reg.VecVirtual
+		for _, group := range []Mem{{Base: s.centres}, {Base: s.centres, Index: size, Scale: 1}}[:groups] {
+			centres = append(centres, ZMM())
+			VPERMD(group, neighbours, centres[len(centres)-1])
+		}
+		for i, row := range rows {
+			x := ZMM()
+			VBROADCASTSD(row, x)
+			for g, group := range centres {
+				m.add(group, x, sums[g*len(rows)+i])
+			}
+		}
+	})
+	if groups == 2 {
 		ADDQ(size, s.centres)
 	}
-	return sums
+	for _, sum := range sums {
+		odd, stored := ZMM(), AllocLocal(32) // on the stack, since only 16 registers have the instructions that follow
+		VPSRLQ(U8(32), sum, odd)
+		VPADDD(odd, sum, sum)
+		VPMOVQD(sum, stored)
+		products = append(products, stored)
+	}
+	return products
 }
+
+// interleaving has the order that takes lanes from the two halves of a vector in turn.
+var interleaving = sync.OnceValue(func() Mem {
+	order := GLOBL("interleaving", RODATA|NOPTR)
+	for i := range 16 {
+		DATA(i, U8(i/2+i%2*8))
+	}
+	return order
+})
 
 // eightRows returns where the next chosen rows start.
 func eightRows(done Mem) (starts [8]reg.Register) {
