@@ -15,6 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
@@ -29,6 +30,8 @@ type parquetFile struct {
 	// nodes has the node of each element of the schema, the root first.
 	nodes  []*node
 	leaves int
+	// distant says that each read is a request to a store.
+	distant bool
 }
 
 type readerAt func(p []byte, offset int64) (int, error)
@@ -50,7 +53,7 @@ func (in Input) readerAt(ctx context.Context, f File) io.ReaderAt {
 }
 
 func openParquet(ctx context.Context, in Input, file File) (*parquetFile, error) {
-	f := &parquetFile{ReaderAt: in.readerAt(ctx, file), name: file.Name, budget: in.Budget}
+	f := &parquetFile{ReaderAt: in.readerAt(ctx, file), name: file.Name, budget: in.Budget, distant: file.Path == "" && file.content == nil}
 	return f, f.guard(func() error {
 		tail := make([]byte, min(file.Size, peekSize))
 		if _, err := f.ReadAt(tail, file.Size-int64(len(tail))); err != nil {
@@ -276,6 +279,7 @@ func (r *Reader) parquetBatches(ctx context.Context, p piece, q request, b *batc
 
 // rowGroup reads some leaves of one row group side by side.
 type rowGroup struct {
+	file   *parquetFile
 	leaves []leafReader
 	// cells is about how many values a row has in them.
 	cells int
@@ -290,7 +294,7 @@ func (f *parquetFile) openGroup(g int, nodes []*node) *rowGroup {
 		leaves = n.appendLeaves(leaves)
 	}
 	group, _ := idleGroups.Get().(*rowGroup)
-	group.leaves, group.cells = slices.Grow(group.leaves[:0], len(leaves))[:len(leaves)], 0
+	group.file, group.leaves, group.cells = f, slices.Grow(group.leaves[:0], len(leaves))[:len(leaves)], 0
 	for i, n := range leaves {
 		chunk := &f.RowGroups[g].Columns[n.leaf].MetaData
 		n.reader = &group.leaves[i]
@@ -305,24 +309,39 @@ func (f *parquetFile) openGroup(g int, nodes []*node) *rowGroup {
 	return group
 }
 
-func (g *rowGroup) read(rows int) (err error) {
-	for i := 0; i < len(g.leaves) && err == nil; i++ {
-		err = g.leaves[i].read(rows)
-	}
-	return err
+func (g *rowGroup) read(rows int) error {
+	return g.eachLeaf(func(l *leafReader) error { return l.read(rows) })
 }
 
-func (g *rowGroup) skip(rows int64) (err error) {
-	for i := 0; i < len(g.leaves) && err == nil; i++ {
-		err = g.leaves[i].skip(rows, rowsPerBatch(g.cells))
+func (g *rowGroup) skip(rows int64) error {
+	return g.eachLeaf(func(l *leafReader) error { return l.skip(rows, rowsPerBatch(g.cells)) })
+}
+
+// eachLeaf returns the error of the first leaf that has one. The leaves of a distant file wait for their requests side by side.
+func (g *rowGroup) eachLeaf(do func(*leafReader) error) (err error) {
+	if !g.file.distant {
+		for i := 0; i < len(g.leaves) && err == nil; i++ {
+			err = do(&g.leaves[i])
+		}
+		return err
 	}
-	return err
+	var group errgroup.Group
+	group.SetLimit(aheadWidth)
+	errs := make([]error, len(g.leaves))
+	for i := range g.leaves {
+		group.Go(func() error {
+			errs[i] = g.file.guard(func() error { return do(&g.leaves[i]) })
+			return nil
+		})
+	}
+	return cmp.Or(group.Wait(), cmp.Or(errs...))
 }
 
 func (g *rowGroup) close() {
 	for i := range g.leaves {
 		l := &g.leaves[i]
-		l.file, l.node, l.chunk, l.dictionary, l.plain = nil, nil, chunkReader{}, table.Column{}, table.Column{}
+		l.file, l.node, l.passedDictionary, l.chunk, l.dictionary, l.plain = nil, nil, nil, chunkReader{}, table.Column{}, table.Column{}
 	}
+	g.file = nil
 	idleGroups.Put(g)
 }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"math/bits"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/klauspost/compress/zstd"
@@ -34,6 +35,9 @@ type pageReader struct {
 	// left counts the entries, which are values or nulls, in the pages still to come.
 	left       int64
 	dictionary table.Column
+	// passedDictionary is the header of a dictionary that has not been read, and that ends at dictionaryEnd.
+	passedDictionary *format.PageHeader
+	dictionaryEnd    int64
 
 	// The page in hand has count entries. Its values are in plain, or if it is indexed, at indices in the dictionary.
 	count              int
@@ -42,8 +46,8 @@ type pageReader struct {
 	indices            []int32
 	plain              table.Column
 
-	packed, copied, unpacked []byte
-	widened                  []int64
+	packed, copied, unpacked, dictionaryBytes []byte
+	widened                                   []int64
 }
 
 // chunkReader reads little at a time while it is peeking at the headers of pages that may be passed over.
@@ -72,37 +76,86 @@ func (p *pageReader) nextPage(skip int64) (passed int64, err error) {
 		if count < 0 || p.left < 0 {
 			return 0, errors.New("a page has more values than its column")
 		}
-		if h.Type != format.DictionaryPage && passed+count <= skip {
-			if _, err := p.chunk.Seek(int64(max(int(h.CompressedPageSize), 0)-p.src.Buffered()), io.SeekCurrent); err != nil {
+		if size := int64(max(h.CompressedPageSize, h.UncompressedPageSize)); p.file.budget > 0 && 2*size > p.file.budget {
+			return 0, needsMemory(p.file.name+": a page of column "+printable(p.node.Name), 2*size, p.file.budget, "raise --memory, or write smaller pages")
+		}
+		isDictionary := h.Type == format.DictionaryPage
+		if passed+count <= skip && (skip > 0 || !isDictionary) {
+			end, err := p.chunk.Seek(int64(max(int(h.CompressedPageSize), 0)-p.src.Buffered()), io.SeekCurrent)
+			if err != nil {
 				return 0, err
+			}
+			if isDictionary {
+				p.passedDictionary, p.dictionaryEnd = &h, end
 			}
 			p.src.Reset(&p.chunk)
 			passed += count
 			continue
 		}
-		if size := int64(max(h.CompressedPageSize, h.UncompressedPageSize)); p.file.budget > 0 && 2*size > p.file.budget {
-			return 0, needsMemory(p.file.name+": a page of column "+printable(p.node.Name), 2*size, p.file.budget, "raise --memory, or write smaller pages")
-		}
 		p.chunk.peeking = false
-		if err := p.readPage(&h); err != nil {
+		if isDictionary {
+			if err := p.readDictionary(&h, p.src); err != nil {
+				return 0, err
+			}
+			continue
+		}
+		if err := cmp.Or(p.fetchDictionary(&h), p.readPage(&h)); err != nil {
 			return 0, err
 		}
-		if h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(p.packed) {
-			return 0, errors.New("a page's checksum is wrong")
-		}
-		if h.Type != format.DictionaryPage {
-			p.count = int(count)
-			return passed, p.decodePage(&h)
-		}
-		data, err := p.decompress(p.packed, int(h.UncompressedPageSize))
-		if err == nil {
-			p.dictionary, err = p.decode(format.Plain, slices.Clone(data), int(h.DictionaryPageHeader.V.NumValues))
-			p.widened = nil // the dictionary may have kept it
-		}
-		if err != nil {
-			return 0, err
-		}
+		p.count = int(count)
+		return passed, p.decodePage(&h)
 	}
+}
+
+// fetchDictionary goes back for the dictionary, if that was passed over and a page needs it.
+// Writers give up on a dictionary that grows large, so most pages of floats have no use for theirs.
+func (p *pageReader) fetchDictionary(page *format.PageHeader) error {
+	h := p.passedDictionary
+	if h == nil || !isIndexed(page.DataPageHeader.V.Encoding) && !isIndexed(page.DataPageHeaderV2.V.Encoding) {
+		return nil
+	}
+	p.passedDictionary = nil
+	size := int64(h.CompressedPageSize)
+	return p.readDictionary(h, io.NewSectionReader(p.chunk, p.dictionaryEnd-size, size))
+}
+
+func isIndexed(e format.Encoding) bool {
+	return e == format.PlainDictionary || e == format.RLEDictionary //nolint:staticcheck // DuckDB still writes the older name
+}
+
+// readInto reads a page into a buffer that it may enlarge.
+func readInto(buf *[]byte, h *format.PageHeader, r io.Reader) ([]byte, error) {
+	*buf = slices.Grow((*buf)[:0], int(h.CompressedPageSize)+64)[:h.CompressedPageSize] // decoders may load past the end
+	_, err := io.ReadFull(r, *buf)
+	return *buf, err
+}
+
+func checkSum(h *format.PageHeader, packed []byte) error {
+	if h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(packed) {
+		return errors.New("a page's checksum is wrong")
+	}
+	return nil
+}
+
+// packedDictionaries holds buffers that all columns share, since a dictionary is often much larger than a page of data.
+var packedDictionaries = sync.Pool{New: func() any { return new([]byte) }}
+
+func (p *pageReader) readDictionary(h *format.PageHeader, r io.Reader) error {
+	buf, _ := packedDictionaries.Get().(*[]byte)
+	defer packedDictionaries.Put(buf)
+	if p.codec == format.Uncompressed {
+		buf = &p.dictionaryBytes
+	}
+	data, err := readInto(buf, h, r)
+	if err := cmp.Or(err, checkSum(h, data)); err != nil {
+		return err
+	}
+	if data, err = p.decompress(&p.dictionaryBytes, data, int(h.UncompressedPageSize)); err != nil {
+		return err
+	}
+	p.dictionary, err = p.decode(format.Plain, data, int(h.DictionaryPageHeader.V.NumValues))
+	p.widened = nil // the dictionary may have kept it
+	return err
 }
 
 // readPage sets packed. Bytes that are only to be decompressed stay in the buffer.
@@ -113,22 +166,23 @@ func (p *pageReader) readPage(h *format.PageHeader) (err error) {
 		_, err = p.src.Discard(size)
 		return err
 	}
-	p.copied = slices.Grow(p.copied[:0], size+64)[:size] // decoders may load past the end
-	p.packed = p.copied
-	_, err = io.ReadFull(p.src, p.packed)
+	p.packed, err = readInto(&p.copied, h, p.src)
 	return err
 }
 
 func (p *pageReader) decodePage(h *format.PageHeader) (err error) {
+	if err := checkSum(h, p.packed); err != nil {
+		return err
+	}
 	var data, reps, defs []byte
 	encoding := h.DataPageHeader.V.Encoding
 	if v2 := &h.DataPageHeaderV2.V; h.Type == format.DataPageV2 {
 		start := int(v2.RepetitionLevelsByteLength + v2.DefinitionLevelsByteLength)
 		encoding, reps, defs, data = v2.Encoding, p.packed[:v2.RepetitionLevelsByteLength], p.packed[v2.RepetitionLevelsByteLength:start], p.packed[start:]
 		if (v2.IsCompressed.V || !v2.IsCompressed.Valid) && len(data) > 0 {
-			data, err = p.decompress(data, int(h.UncompressedPageSize)-start)
+			data, err = p.decompress(&p.unpacked, data, int(h.UncompressedPageSize)-start)
 		}
-	} else if data, err = p.decompress(p.packed, int(h.UncompressedPageSize)); err == nil {
+	} else if data, err = p.decompress(&p.unpacked, p.packed, int(h.UncompressedPageSize)); err == nil {
 		reps, data = cutLevels(data, p.node.rep, h.DataPageHeader.V.RepetitionLevelEncoding)
 		defs, data = cutLevels(data, p.node.def, h.DataPageHeader.V.DefinitionLevelEncoding)
 	}
@@ -139,7 +193,7 @@ func (p *pageReader) decodePage(h *format.PageHeader) (err error) {
 		return err
 	}
 	present := p.present(0, p.count)
-	p.indexed = encoding == format.PlainDictionary || encoding == format.RLEDictionary //nolint:staticcheck // DuckDB still writes the older name
+	p.indexed = isIndexed(encoding)
 	if !p.indexed {
 		p.plain, err = p.decode(encoding, data, present)
 		return err
@@ -253,12 +307,13 @@ func (p *pageReader) decode(encoding format.Encoding, data []byte, n int) (c tab
 // would pass from one run of whorltest to the next, which testing/synctest forbids.
 var zstdPages, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
 
-func (p *pageReader) decompress(data []byte, size int) (out []byte, err error) {
+// decompress puts its result in a buffer that it may enlarge, unless the data is not compressed.
+func (p *pageReader) decompress(buf *[]byte, data []byte, size int) (out []byte, err error) {
 	if p.codec == format.Uncompressed {
 		return data, nil
 	}
-	p.unpacked = slices.Grow(p.unpacked[:0], size+64)
-	out = p.unpacked[:size]
+	*buf = slices.Grow((*buf)[:0], size+64)
+	out = (*buf)[:size]
 	switch {
 	case p.codec == format.LZO:
 		return nil, badf("%s is compressed with LZO, which Whorl cannot read; write it with snappy or zstd", p.file.name)

@@ -8,8 +8,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/whorl-mr/whorl/internal/storage"
+	"github.com/whorl-mr/whorl/internal/storage/memory"
 )
 
 func parquetOf[T any](t testing.TB, rows []T, groupRows int64, more ...parquet.WriterOption) string {
@@ -90,6 +95,22 @@ func TestALargeRowGroupIsCut(t *testing.T) {
 			t.Errorf("pages of version %d: %d rows, %v", version, len(got), err)
 		}
 	}
+}
+
+func TestTheColumnsOfADistantFileAreReadSideBySide(t *testing.T) {
+	type row struct{ A, B, C, D, E, F, G, H, I, J, K, L float64 }
+	synctest.Test(t, func(t *testing.T) {
+		const latency = 20 * time.Millisecond
+		store := storage.Reliable(memory.New(memory.Options{Latency: memory.Latency{Blob: latency}}).Store())
+		rows := []row{{A: 1, L: 2}, {B: 3}}
+		blob, err := store.Blobs.Put(t.Context(), "data/rows.parquet", storage.PutOptions{}, storage.Bytes([]byte(parquetOf(t, rows, 1))))
+		must(t, err)
+		began := time.Now()
+		got, err := readParquet[row](t, Input{Store: store, Files: []File{{Name: blob.Name, Blob: blob.Name, Size: blob.Size, Version: blob.ETag}}})
+		if took := time.Since(began); err != nil || !slices.Equal(got, rows) || took > 12*latency {
+			t.Errorf("read %v in %s, where 24 chunks in turn take %s: %v", got, took, 24*latency, err)
+		}
+	})
 }
 
 func TestBadParquet(t *testing.T) {
