@@ -76,7 +76,7 @@ func (s *Stage) Close(ctx context.Context, m *Merged, workers int) error {
 	next.Changed = s.Ledger.Now()
 	next.AdvanceLoop(s.Job, m.merge.gap)
 	m.Record.Wall = max(next.Changed.Sub(m.Record.Start), 0)
-	if err := s.Ledger.Remember(ctx, next, m.Record); err != nil {
+	if err := s.Ledger.AddRecord(ctx, next, m.Record); err != nil {
 		return err
 	}
 	if err := s.Ledger.Swap(ctx, s.Job, next); err != nil {

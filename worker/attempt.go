@@ -93,7 +93,7 @@ func (s *stage) run(t *runtime.Task, a sched.Start) (outcome, error) {
 
 // announce records that recovered work begins, so that a second death on it is remembered.
 func (s *stage) announce(task int, from ledger.Loss) error {
-	return s.Ledger.Note(s.ctx, s.Job, s.attemptRow(task, ledger.Recovered, time.Now(), ledger.Attempt{Outcome: ledger.Began, From: from}))
+	return s.Ledger.RecordAttempt(s.ctx, s.Job, s.attemptRow(task, ledger.Recovered, time.Now(), ledger.Attempt{Outcome: ledger.Began, From: from}))
 }
 
 // retract takes that back if it is the worker's orderly exit that stops the work.
@@ -140,7 +140,7 @@ func (s *stage) withLog(task int, kind ledger.Kind, began time.Time, log *child.
 			// The job may end in the meantime, and its last messages are wanted too.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), leaveLimit)
 			defer cancel()
-			return s.Ledger.Note(ctx, s.Job, row)
+			return s.Ledger.RecordAttempt(ctx, s.Job, row)
 		})
 	}
 	return err

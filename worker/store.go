@@ -129,12 +129,12 @@ func (w *Worker) swap(old *ledger.Job, write func(context.Context) (*ledger.Job,
 
 func (w *Worker) readJob(ctx context.Context, a sched.ReadJob) (row *ledger.Job, swapped bool, err error) {
 	if a.Known == nil {
-		row, err = w.db.Complete(ctx, a.Live)
+		row, err = w.db.ListedJob(ctx, a.Live)
 	} else {
 		row, err = w.db.Refresh(ctx, a.Known)
 	}
 	if err == nil && a.Relist {
-		err = w.db.Revive(ctx, row)
+		err = w.db.Relist(ctx, row)
 	}
 	return row, false, err
 }
@@ -176,7 +176,7 @@ func (w *Worker) report(a sched.Report) (sched.Reported, error) {
 	e.DiskErr = w.checkDisk()
 	if a.Record {
 		a.Attempt.Worker, a.Attempt.Disk = w.cfg.ID, a.Attempt.Disk || e.DiskErr != nil
-		if err := w.db.Note(w.ctx, row, a.Attempt); err != nil {
+		if err := w.db.RecordAttempt(w.ctx, row, a.Attempt); err != nil {
 			return e, err
 		}
 	}

@@ -49,7 +49,7 @@ func (c *waitCommand) attend(a *app, db *ledger.Ledger, job *ledger.Job) (err er
 	if to.dest == "" {
 		to.refusal = submit.CheckDownload(to.spec)
 	}
-	if err := errors.Join(submit.CheckInputs(to.spec, to.dest), db.Revive(a.ctx, job)); err != nil {
+	if err := errors.Join(submit.CheckInputs(to.spec, to.dest), db.Relist(a.ctx, job)); err != nil {
 		return err
 	}
 	return a.attend(db, job, &c.Local, to)

@@ -90,7 +90,7 @@ func (f *follower) work(ctx context.Context, cfg worker.Config) error {
 				err = f.look(ctx)
 			}
 			if err == nil { // a worker also returns if it finds the job unlisted
-				err = f.db.Revive(ctx, f.Job)
+				err = f.db.Relist(ctx, f.Job)
 			}
 			return err
 		case <-time.After(min(f.pause(localPoll), maxPoll/4)):
@@ -127,7 +127,7 @@ func (f *follower) look(ctx context.Context) error {
 		}
 		f.looked = time.Now()
 		if f.Fleet.Job(job.ID) == nil {
-			err = f.db.Revive(ctx, job)
+			err = f.db.Relist(ctx, job)
 		}
 	}
 	if err == nil {

@@ -173,7 +173,7 @@ func TestNoPageShowsASecret(t *testing.T) {
 		job := newJob("leaky", ledger.Failed)
 		job.Title, job.Error, job.Counters = text, &ledger.Failure{Message: text, Task: ledger.MergeTask}, map[string]int64{text: 1}
 		f.store(job)
-		f.must(f.db.Note(t.Context(), job, ledger.Attempt{Task: ledger.MergeTask, Outcome: ledger.Erred, Input: text, Error: text, Log: text}))
+		f.must(f.db.RecordAttempt(t.Context(), job, ledger.Attempt{Task: ledger.MergeTask, Outcome: ledger.Erred, Input: text, Error: text, Log: text}))
 		for _, path := range []string{"/api/jobs", "/api/jobs/leaky", "/api/jobs/leaky/tasks/0/-1"} {
 			if body := f.request(path).Body.String(); strings.Contains(body, "hunter2") || !strings.Contains(body, "sig=REDACTED") {
 				t.Errorf("%s: %s", path, body)
@@ -192,7 +192,7 @@ func TestFailedJobShowsTheStageInWhichItStopped(t *testing.T) {
 		began := job.Changed
 		job.State, job.Step, job.Changed = ledger.Failed, "write", began.Add(time.Minute)
 		f.store(job)
-		f.must(f.db.Note(t.Context(), job, ledger.Attempt{Stage: 2, Task: 5, Worker: "w0000", Outcome: ledger.Died, Start: began, Elapsed: time.Second}))
+		f.must(f.db.RecordAttempt(t.Context(), job, ledger.Attempt{Stage: 2, Task: 5, Worker: "w0000", Outcome: ledger.Died, Start: began, Elapsed: time.Second}))
 		line := get[jobPage](f, "/api/jobs/a").Timeline
 		if got := line.Marks[len(line.Marks)-1]; got != (mark{Stage: 2, Step: "write", At: 2}) {
 			t.Errorf("the last mark is %+v", got)

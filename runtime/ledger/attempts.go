@@ -85,8 +85,8 @@ func clip(text string, limit int) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-// Note stores an attempt's row.
-func (l *Ledger) Note(ctx context.Context, job *Job, a Attempt) error {
+// RecordAttempt stores an attempt's row.
+func (l *Ledger) RecordAttempt(ctx context.Context, job *Job, a Attempt) error {
 	a.Error, a.Stack, a.Log = clip(a.Error, maxText), clip(a.Stack, maxText), clip(a.Log, maxText)
 	name := rows.Token()
 	if a.Outcome == Began {

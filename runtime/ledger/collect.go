@@ -216,7 +216,7 @@ func (l *Ledger) Retire(ctx context.Context, job *Job) error {
 		return l.index(ctx, now)
 	}
 	// Whoever resumed it has sent its tasks, and the sweep above spared those.
-	return errors.Join(l.Revive(ctx, now), l.askForWorker(ctx))
+	return errors.Join(l.Relist(ctx, now), l.askForWorker(ctx))
 }
 
 // SetDemand tells autoscalers how many workers are wanted. None are wanted

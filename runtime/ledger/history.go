@@ -128,9 +128,9 @@ func ByWorker(work []Work) []Work {
 	return out
 }
 
-// Remember adds a record to a row that is about to be swapped in. Once the row
+// AddRecord adds a record to a row that is about to be swapped in. Once the row
 // holds enough of them they are written to the history table, before the swap drops them.
-func (l *Ledger) Remember(ctx context.Context, next *Job, r Record) error {
+func (l *Ledger) AddRecord(ctx context.Context, next *Job, r Record) error {
 	earlier, weight := next.recent, 0
 	for _, w := range r.Work {
 		weight += 1 + len(w.Spans)

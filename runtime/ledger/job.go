@@ -106,8 +106,8 @@ type Claims struct {
 	Owned map[string]span.Set `json:"owned,omitempty"`
 	// Warming holds the splits that a worker loads in the background, to own them once it has.
 	Warming map[string]span.Set `json:"warming,omitempty"`
-	// Settling makes the warming splits change hands all at once, as they only straighten ranges.
-	Settling bool `json:"settling,omitempty"`
+	// Defragmenting makes the warming splits change hands all at once, as they only straighten ranges.
+	Defragmenting bool `json:"settling,omitempty"`
 	// Age counts the stages since a split last changed hands or missed the cache.
 	Age int `json:"age,omitempty"`
 }

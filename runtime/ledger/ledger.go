@@ -101,7 +101,7 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 			return nil, true, err
 		}
 		if job, err = l.Job(ctx, spec.ID); !errors.Is(err, ErrNoJob) {
-			return job, true, errors.Join(err, l.Revive(ctx, job))
+			return job, true, errors.Join(err, l.Relist(ctx, job))
 		}
 	} else if err != nil {
 		return nil, false, err
@@ -114,8 +114,8 @@ func (l *Ledger) Submit(ctx context.Context, spec *Spec) (job *Job, attached boo
 	return job, attached, err
 }
 
-// Complete reads the row of a listed job. It writes the row if there is none, the submitter being slow or dead.
-func (l *Ledger) Complete(ctx context.Context, live Live) (*Job, error) {
+// ListedJob reads the row of a listed job. It writes the row if there is none, the submitter being slow or dead.
+func (l *Ledger) ListedJob(ctx context.Context, live Live) (*Job, error) {
 	if job, err := l.Job(ctx, live.ID); !errors.Is(err, ErrNoJob) {
 		return job, err
 	}
@@ -303,7 +303,7 @@ func (l *Ledger) Resume(ctx context.Context, id string) (*Job, error) {
 		return job, err
 	}
 	if !job.State.Ended() {
-		return job, l.Revive(ctx, job)
+		return job, l.Relist(ctx, job)
 	}
 	if job.Removed {
 		return nil, fmt.Errorf("%w: gc has removed %s", ErrNoJob, id)

@@ -25,7 +25,7 @@ func TestClaimsAndHistoryGiveWayToTheRowsLimit(t *testing.T) {
 	}
 	job := &Job{Nonce: "n", Stage: 1, Claims: map[string]Claims{"data": claims}}
 	job.ID, job.Data, job.Tasks = "job", "data", 100_000
-	if err := l.Remember(t.Context(), job, record); err != nil {
+	if err := l.AddRecord(t.Context(), job, record); err != nil {
 		t.Errorf("the history: %v", err)
 	}
 	if err := l.write(t.Context(), job, storage.Condition{}); err != nil || job.Queued().Len() != job.Tasks {

@@ -110,8 +110,8 @@ func (l *Ledger) unlistEnded(ctx context.Context, job *Job) error {
 	})
 }
 
-// Revive lists a job that has not ended, should its listing be missing.
-func (l *Ledger) Revive(ctx context.Context, job *Job) error {
+// Relist lists a job that has not ended, should its listing be missing.
+func (l *Ledger) Relist(ctx context.Context, job *Job) error {
 	if job == nil || job.State.Ended() {
 		return nil
 	}

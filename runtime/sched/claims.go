@@ -14,8 +14,8 @@ import (
 const (
 	// worthMoving is the gain in an iteration's time that justifies loading splits elsewhere.
 	worthMoving = 1.1
-	// settleAge is the age at which a job has run long enough to pay for contiguous ranges.
-	settleAge = 64
+	// defragmentAge is the age at which a job has run long enough to pay for contiguous ranges.
+	defragmentAge = 64
 )
 
 // renewal carries the claims on some data over to a stage of n splits.
@@ -42,7 +42,7 @@ func renew(last ledger.Claims, n int, members []member, largeResults bool) *rene
 			ranges += len(owned) / 2
 		}
 	}
-	c.free, c.scattered = span.Of(0, n).Minus(c.Claimed()), last.Age >= settleAge && ranges > 2*len(c.Owned)
+	c.free, c.scattered = span.Of(0, n).Minus(c.Claimed()), last.Age >= defragmentAge && ranges > 2*len(c.Owned)
 	c.scattered = c.scattered || largeResults && last.Age > 0 && 2*ranges > 3*len(c.Owned)
 	if len(members) > 0 {
 		c.setQuotas(n)
@@ -60,12 +60,12 @@ func (c *renewal) move(held map[string]cache.Holding) {
 	whole := c.free.Empty()
 	c.adopt(held)
 	switch {
-	case whole && c.last.Settling && len(c.Owned) == len(c.last.Owned):
-		c.Warming, c.Settling = c.last.Warming, true
+	case whole && c.last.Defragmenting && len(c.Owned) == len(c.last.Owned):
+		c.Warming, c.Defragmenting = c.last.Warming, true
 	case whole && c.scattered && c.balanced():
-		c.settle()
+		c.defragment()
 	case !c.balanced() || len(c.last.Warming) > 0:
-		c.level(held)
+		c.rebalance(held)
 	}
 	c.handOver(held)
 }
@@ -143,9 +143,9 @@ func (c *renewal) ownersAreTooSlow() bool {
 	return slowest > 2*(c.best+loading)
 }
 
-// level finds takers for the splits that workers own beyond their quotas: those
+// rebalance finds takers for the splits that workers own beyond their quotas: those
 // who hold them, then those already loading them, then anyone with room.
-func (c *renewal) level(held map[string]cache.Holding) {
+func (c *renewal) rebalance(held map[string]cache.Holding) {
 	var givers, takers []string
 	spare, room := map[string]span.Set{}, map[string]int{}
 	for _, m := range c.members {
@@ -178,8 +178,8 @@ func (c *renewal) level(held map[string]cache.Holding) {
 	}
 }
 
-// settle aims each owner at one contiguous range of its present size, near what it has.
-func (c *renewal) settle() {
+// defragment aims each owner at one contiguous range of its present size, near what it has.
+func (c *renewal) defragment() {
 	owners := slices.DeleteFunc(slices.Clone(c.members), func(m member) bool { return c.Owned[m.id].Empty() })
 	middle := func(m member) int { return c.Owned[m.id].Last(c.Owned[m.id].Len()/2 + 1)[0] }
 	slices.SortFunc(owners, func(a, b member) int { return middle(a) - middle(b) })
@@ -191,13 +191,13 @@ func (c *renewal) settle() {
 		}
 		at += owned.Len()
 	}
-	c.Settling = true
+	c.Defragmenting = true
 }
 
 // handOver moves the warming splits that their takers have loaded, or all of them if waiting for that costs too much.
 func (c *renewal) handOver(held map[string]cache.Holding) {
 	ready, rest := map[string]span.Set{}, map[string]span.Set{}
-	atOnce := !c.Settling && c.ownersAreTooSlow()
+	atOnce := !c.Defragmenting && c.ownersAreTooSlow()
 	for id, warming := range c.Warming {
 		ready[id] = warming
 		if !atOnce {
@@ -207,10 +207,10 @@ func (c *renewal) handOver(held map[string]cache.Holding) {
 			rest[id] = warming.Minus(ready[id])
 		}
 	}
-	if c.Settling && len(rest) > 0 {
+	if c.Defragmenting && len(rest) > 0 {
 		return
 	}
-	c.Warming, c.Settling = rest, false
+	c.Warming, c.Defragmenting = rest, false
 	moved := span.Union(slices.Collect(maps.Values(ready)))
 	if moved.Empty() {
 		return

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// caution is the part of the time left that a plan may use, and thrift that of a budget.
+	// deadlineShare is the part of the time left that a plan may use, and budgetShare that of a budget.
 	// Spending is known a second late, so money needs the wider margin.
-	caution, thrift = 0.95, 0.9
+	deadlineShare, budgetShare = 0.95, 0.9
 	// reserve is kept before a deadline for heartbeats, commits and publishing, unless that is over a quarter of it.
 	// A little of it is given up towards the end, lest a small slip call in the dearest workers.
 	reserve = float64(2*fleet.Lease) / float64(time.Second)
@@ -42,7 +42,7 @@ type choice struct {
 }
 
 // choose picks the cheapest workers that meet the deadline, or all if none do, and the fastest within the budget.
-func (o *outlook) choose() choice {
+func (o *estimate) choose() choice {
 	left := (o.job.Deadline - o.view.Now.Sub(o.job.Submitted)).Seconds()
 	var c choice
 	var chosen []int
@@ -76,7 +76,7 @@ func (o *outlook) choose() choice {
 func anyone(candidate) bool { return true }
 
 // those returns the indexes of the candidates that pass a test.
-func (o *outlook) those(pass func(candidate) bool) []int {
+func (o *estimate) those(pass func(candidate) bool) []int {
 	var found []int
 	for i, h := range o.candidates {
 		if pass(h) {
@@ -95,12 +95,12 @@ func (h candidate) bid() float64 {
 }
 
 // rate returns the tasks a second that one slot of a candidate gives the job.
-func (o *outlook) rate(c stepWork, i int) float64 {
+func (o *estimate) rate(c stepWork, i int) float64 {
 	return 1 / (c.seconds[i] * float64(1+o.candidates[i].rivals))
 }
 
 // byValue returns the candidates, the cheapest for a task first.
-func (o *outlook) byValue(c stepWork) []int {
+func (o *estimate) byValue(c stepWork) []int {
 	order := o.those(anyone)
 	slices.SortStableFunc(order, func(a, b int) int {
 		return cmp.Compare(o.candidates[a].bid()*c.seconds[a], o.candidates[b].bid()*c.seconds[b])
@@ -109,7 +109,7 @@ func (o *outlook) byValue(c stepWork) []int {
 }
 
 // inTime places the current step and those after it, as EMRSA's two phases, within the seconds left.
-func (o *outlook) inTime(left float64) (chosen []int, cost float64, c choice) {
+func (o *estimate) inTime(left float64) (chosen []int, cost float64, c choice) {
 	phases := []stepWork{o.work[0]}
 	if len(o.work) > 1 {
 		phases = append(phases, o.work[1])
@@ -127,7 +127,7 @@ func (o *outlook) inTime(left float64) (chosen []int, cost float64, c choice) {
 	for k, w := range phases {
 		problem[k] = o.phase(w, units)
 	}
-	plan, ok := problem.Cheapest(caution * (left - min(max(left/3, reserve*5/6), reserve, o.job.Deadline.Seconds()/4)))
+	plan, ok := problem.Cheapest(deadlineShare * (left - min(max(left/3, reserve*5/6), reserve, o.job.Deadline.Seconds()/4)))
 	for _, unit := range slices.Concat(plan.Slot[:]...) {
 		chosen = append(chosen, units[unit]...)
 	}
@@ -148,7 +148,7 @@ func (o *outlook) inTime(left float64) (chosen []int, cost float64, c choice) {
 }
 
 // phase cuts a stepWork into equal pieces for units, each a list of the candidates that give it a slot.
-func (o *outlook) phase(c stepWork, units [][]int) policy.Phase {
+func (o *estimate) phase(c stepWork, units [][]int) policy.Phase {
 	pieces := min(math.Ceil(c.tasks/float64(len(units[0]))), maxPieces)
 	times, costs := make([]float64, len(units)), make([]float64, len(units))
 	for u, unit := range units {
@@ -167,7 +167,7 @@ func (o *outlook) phase(c stepWork, units [][]int) policy.Phase {
 }
 
 // trials returns workers of unknown speed that might be better value than the chosen, as far as trying them costs little.
-func (o *outlook) trials(chosen []int, cost float64) (tried []int) {
+func (o *estimate) trials(chosen []int, cost float64) (tried []int) {
 	dearest, allowance := 0.0, trialShare*cost
 	for _, i := range chosen {
 		dearest = max(dearest, o.candidates[i].price)
@@ -185,10 +185,10 @@ func (o *outlook) trials(chosen []int, cost float64) (tried []int) {
 
 // funds is the money that a plan may still spend. The margin is a part of the whole budget: one of
 // what is left would shrink to nothing as the job is planned again and again.
-func (o *outlook) funds() float64 { return thrift*o.job.Budget - o.used.Bill(o.rates).Total }
+func (o *estimate) funds() float64 { return budgetShare*o.job.Budget - o.used.Bill(o.rates).Total }
 
 // inBudget spreads the money left over the steps, each of which can use its n best-value workers. It reports whether all are used.
-func (o *outlook) inBudget() (chosen []int, all bool) {
+func (o *estimate) inBudget() (chosen []int, all bool) {
 	stages := make([][]policy.Option, len(o.work))
 	least := 0.0
 	for k, c := range o.work {
@@ -212,7 +212,7 @@ func (o *outlook) inBudget() (chosen []int, all bool) {
 }
 
 // overrun returns why the job must stop, if the current stage would take it past its budget even on the cheapest worker.
-func (o *outlook) overrun() *ledger.Failure {
+func (o *estimate) overrun() *ledger.Failure {
 	spent, rest := o.used.Bill(o.rates).Total, 0.0
 	if o.stage.tasks > 0 {
 		rest = math.Inf(1)

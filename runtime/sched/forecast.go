@@ -34,24 +34,24 @@ func (e PrecedentsRead) apply(s *Scheduler) { s.precedents = precedents{jobs: e.
 
 // workLeft estimates the work that a job has left.
 func (s *Scheduler) workLeft(h *ledger.Header) policy.Job {
-	if j := s.job(h.ID); j != nil && j.outlook.left != nil {
-		return *j.outlook.left
+	if j := s.job(h.ID); j != nil && j.forecast.left != nil {
+		return *j.forecast.left
 	}
 	return Expected(h, nil).Phases()
 }
 
 // forecastAfterTask is called when a task has succeeded, before it is measured.
 func (s *Scheduler) forecastAfterTask(st *stage) {
-	f := &st.job.outlook
+	f := &st.job.forecast
 	// The plan had to guess this worker's speed, so it takes no more tasks until the plan has the truth.
 	if !f.measured && !st.step.Single {
 		f.due, f.measured, f.unneeded = true, true, st.row.Planned()
 	}
 }
 
-// forecast decides, on each new view, whether a job needs this worker, and at any time whether it is out of money.
-func (s *Scheduler) forecast(st *stage) {
-	row, f := st.row, &st.job.outlook
+// updateForecast decides, on each new view, whether a job needs this worker, and at any time whether it is out of money.
+func (s *Scheduler) updateForecast(st *stage) {
+	row, f := st.row, &st.job.forecast
 	ordered := s.division.ordersByWork(row.ID)
 	if !row.Planned() && !ordered || !f.due && row.Budget == 0 {
 		return
@@ -66,7 +66,7 @@ func (s *Scheduler) forecast(st *stage) {
 	if f.expected == nil {
 		f.expected = new(Expected(&row.Header, Precedent(&row.Header, s.precedents.jobs)).Phases())
 	}
-	o := newOutlook(s.snapshot(st), st.step, &f.progress, *f.expected)
+	o := newEstimate(s.snapshot(st), st.step, &f.progress, *f.expected)
 	if failure := o.overrun(); failure != nil {
 		billed := *row
 		billed.Totals, billed.BilledThrough = o.used, row.Stage

@@ -53,14 +53,14 @@ type job struct {
 	// width is the most tasks that a recent stage had, at widthAt.
 	width   int
 	widthAt time.Time
-	// results holds the memory of the largest accumulator, by step.
-	results  map[string]int64
-	joinedAt time.Time
-	speed    speed
-	misfit   misfit
-	warmup   warmup
-	usage    usage
-	outlook  forecast
+	// resultSizes holds the memory of the largest accumulator, by step.
+	resultSizes map[string]int64
+	joinedAt    time.Time
+	speed       speed
+	misfit      misfit
+	warmup      warmup
+	usage       usage
+	forecast    forecast
 }
 
 func (s *Scheduler) job(id string) *job {
@@ -90,8 +90,8 @@ func (s *Scheduler) joinJobs() {
 		if joined || ended && live.Epoch <= epoch || s.self.Draining || room <= 0 && !s.division.jobs[live.ID].begun {
 			continue
 		}
-		j := &job{live: *live, outdated: true, joinedAt: s.now, lengths: map[string][2]time.Duration{}, results: map[string]int64{}}
-		j.outlook.unneeded = live.Planned() // until its plan says otherwise
+		j := &job{live: *live, outdated: true, joinedAt: s.now, lengths: map[string][2]time.Duration{}, resultSizes: map[string]int64{}}
+		j.forecast.unneeded = live.Planned() // until its plan says otherwise
 		if live.Binary != nil && live.Binary.SHA256 != s.self.Binary {
 			j.program = live.Binary.SHA256
 		}
@@ -116,7 +116,7 @@ func (s *Scheduler) reviewJobs() {
 	slices.SortStableFunc(s.offered, func(a, b *ledger.Live) int { return s.arbiter.places[a.ID].rank - s.arbiter.places[b.ID].rank })
 	s.joinJobs()
 	for _, j := range s.jobs {
-		j.outlook.due = true
+		j.forecast.due = true
 		if j.row != nil && s.movedOn(j) {
 			s.polls.AllowN(s.now, 1)
 			j.outdated = true
@@ -293,7 +293,7 @@ func (s *Scheduler) others(view *fleet.View, j *job) []*fleet.Worker {
 
 // needsWorker reports whether the job keeps the worker from counting as idle.
 func (j *job) needsWorker() bool {
-	return !j.outlook.unneeded || j.ready() || j.stage != nil && j.stage.has(running|finished)
+	return !j.forecast.unneeded || j.ready() || j.stage != nil && j.stage.has(running|finished)
 }
 
 func (e Notified) apply(s *Scheduler) {

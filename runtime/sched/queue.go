@@ -29,7 +29,7 @@ func (s *Scheduler) queue(name string) *queue {
 // ready: this job must have one too when the next slot is given out.
 func (s *Scheduler) wantsTasks(st *stage) bool {
 	j := st.job
-	if s.self.Draining || st.step == nil || st.request == resuming || st.aside || j.outlook.unneeded || st.has(pending|failed) {
+	if s.self.Draining || st.step == nil || st.request == resuming || st.aside || j.forecast.unneeded || st.has(pending|failed) {
 		return false
 	}
 	return s.self.Busy < s.self.Slots || s.contested || j.usage.shutOut && st.with(running).Len() < s.self.Slots

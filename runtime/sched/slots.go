@@ -100,7 +100,7 @@ func (s *Scheduler) adopt(view *fleet.View) {
 func (j *job) ready() bool {
 	st := j.stage
 	return st != nil && st.step != nil && st.request != resuming && st.has(pending) &&
-		(!j.outlook.unneeded || st.with(pending).Minus(st.claimed).Empty())
+		(!j.forecast.unneeded || st.with(pending).Minus(st.claimed).Empty())
 }
 
 // fillSlots starts tasks while there are slots and memory for them.
@@ -184,7 +184,7 @@ func (s *Scheduler) grant(st *stage) (working, total int64) {
 	budget := max(s.self.Memory-cached-st.step.Variables, s.self.Memory/8) / 8 * 7
 	working = max(budget/int64(s.self.Slots), st.step.Memory)
 	// A result is there twice while it is combined or encoded.
-	result, known := st.job.results[st.row.Step]
+	result, known := st.job.resultSizes[st.row.Step]
 	total = max(working, st.step.Memory+2*result)
 	if !known {
 		total = max(total, min(unknownTask, budget/2))
@@ -254,7 +254,7 @@ func (e AttemptEnded) apply(s *Scheduler) {
 	switch {
 	case j.stage != st || st.tasks.At(a.task).status != running:
 	case e.Failure == nil:
-		st.held, j.results[st.row.Step] = e.Held, max(j.results[st.row.Step], e.Result)
+		st.held, j.resultSizes[st.row.Step] = e.Held, max(j.resultSizes[st.row.Step], e.Result)
 		s.succeeded(a, e.Work)
 	case a.cancelled:
 		st.move(task, running, pending)
@@ -280,7 +280,7 @@ func (s *Scheduler) succeeded(a *attempt, work ledger.Work) {
 	work.Totals = s.self.Charged(work.Totals, st.row.Reduce)
 	st.work.Add(work)
 	wait := commitEvery
-	if st.job.results[st.row.Step] > ledger.MaxInline {
+	if st.job.resultSizes[st.row.Step] > ledger.MaxInline {
 		wait = commitLargeEvery
 	}
 	st.commitAt, st.lastEnd = cmp.Or(st.commitAt, s.now.Add(wait)), s.now
@@ -290,7 +290,7 @@ func (s *Scheduler) succeeded(a *attempt, work ledger.Work) {
 
 // mayHold keeps a slot that a job has just freed, if the job is next in turn and will soon have a task for it.
 func (s *Scheduler) mayHold(j *job) {
-	if len(s.jobs) == 1 || j.stage == nil || j.ready() || j.outlook.unneeded {
+	if len(s.jobs) == 1 || j.stage == nil || j.ready() || j.forecast.unneeded {
 		return
 	}
 	j.usage.ranOut = s.now

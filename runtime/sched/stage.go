@@ -218,7 +218,7 @@ func (s *Scheduler) tendStage(st *stage) {
 		s.handBack(st)
 	}
 	if st.step != nil {
-		s.forecast(st)
+		s.updateForecast(st)
 		s.warm(st)
 	}
 	switch {
@@ -290,7 +290,7 @@ func (s *Scheduler) beginWait(st *stage) *poller {
 func (s *Scheduler) activity(j *job) fleet.Activity {
 	a := fleet.Activity{
 		Job: j.live.ID, Stage: j.row.Stage, Width: j.width, Speed: j.speed.current(s.now), TooSmall: j.misfit.needs > 0,
-		Unneeded: j.outlook.unneeded, WantsWorkers: j.outlook.wantsWorkers, MissesDeadline: j.outlook.missesDeadline,
+		Unneeded: j.forecast.unneeded, WantsWorkers: j.forecast.wantsWorkers, MissesDeadline: j.forecast.missesDeadline,
 	}
 	st := j.stage
 	if st == nil || st.aside {

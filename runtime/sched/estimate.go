@@ -43,8 +43,8 @@ type stepWork struct {
 	reduce, guessed bool
 }
 
-// outlook is an estimate of the work that a job has left, and of what it has spent.
-type outlook struct {
+// estimate holds the work that a job has left, and of what it has spent.
+type estimate struct {
 	// used is the job's totals with the current stage's so far.
 	used ledger.Totals
 
@@ -61,13 +61,13 @@ type outlook struct {
 	measured, final, repeats bool
 }
 
-// newOutlook estimates from the measured tasks. A step that has none is taken to be as long as the longest that
+// newEstimate estimates from the measured tasks. A step that has none is taken to be as long as the longest that
 // has, unless it is a reduce and the work that was expected of the whole job says how reduces compare with maps.
-func newOutlook(s *snapshot, step *Step, t *progress, expected policy.Job) *outlook {
+func newEstimate(s *snapshot, step *Step, t *progress, expected policy.Job) *estimate {
 	if t.used == nil || t.stage != s.Job.Stage {
 		*t = progress{stage: s.Job.Stage, used: map[string]ledger.Totals{}}
 	}
-	o := &outlook{used: s.Job.Totals, view: s.View, job: s.Job, expected: expected, rates: s.Config.Rates}
+	o := &estimate{used: s.Job.Totals, view: s.View, job: s.Job, expected: expected, rates: s.Config.Rates}
 	o.listCandidates(s)
 	for _, h := range o.candidates {
 		if h.Stage == s.Job.Stage {
@@ -117,7 +117,7 @@ func newOutlook(s *snapshot, step *Step, t *progress, expected policy.Job) *outl
 }
 
 // listCandidates lists the workers that can run the job, by id.
-func (o *outlook) listCandidates(s *snapshot) {
+func (o *estimate) listCandidates(s *snapshot) {
 	add := func(w *fleet.Worker, a *fleet.Activity) {
 		h := candidate{Worker: w, Activity: *cmp.Or(a, &fleet.Activity{Stage: -1, Unneeded: true}), price: w.SlotHour(o.rates) / 3600}
 		for _, other := range cmp.Or(s.View.Worker(w.ID), w).Jobs {
@@ -137,7 +137,7 @@ func (o *outlook) listCandidates(s *snapshot) {
 }
 
 // calibrate returns the usual pace of each measured step, and sets the candidates' slowness.
-func (o *outlook) calibrate() map[string]fleet.StepSpeed {
+func (o *estimate) calibrate() map[string]fleet.StepSpeed {
 	usual, samples := map[string]fleet.StepSpeed{}, map[string][]float64{}
 	for _, h := range o.candidates {
 		for name, pace := range h.Speed.Steps {
@@ -164,7 +164,7 @@ func (o *outlook) calibrate() map[string]fleet.StepSpeed {
 }
 
 // current estimates the rest of the current stage, whose tasks take usual seconds if that is known, else guess.
-func (o *outlook) current(s *snapshot, done span.Set, usual, guess float64) stepWork {
+func (o *estimate) current(s *snapshot, done span.Set, usual, guess float64) stepWork {
 	c := stepWork{tasks: float64(s.Job.Tasks - done.Len()), width: s.Job.Tasks, reduce: s.Job.Reduce, guessed: usual == 0}
 	var loads, atLeast []float64
 	for _, h := range o.candidates {
@@ -211,7 +211,7 @@ func (c stepWork) plus(o stepWork) stepWork {
 }
 
 // left returns the slot-seconds of map and of shuffle work left: all that was expected, until a task has been measured.
-func (o *outlook) left() policy.Job {
+func (o *estimate) left() policy.Job {
 	if !o.measured && !o.final {
 		return o.expected
 	}
