@@ -56,7 +56,7 @@ type instructions struct {
 	renew   func(lower []uint16, rows, norms, labels []int32, reach []uint16, top *ranking, slack float32) uint32
 	// scanRows, unless nil, does the work of gather and scan at once for the chosen rows.
 	scanRows rowScan
-	// zoneUnit is what the size of a zone is rounded up to. Gathering rows pays only for larger ones.
+	// zoneUnit is what the size of a zone is rounded up to. Larger ones spread the cost of fetching a row.
 	zoneUnit int
 }
 
