@@ -27,26 +27,15 @@ func supported() []instructions {
 	if x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL {
 		avx512 := avx2
 		avx512.name, avx512.scan, avx512.distances = "AVX-512", scanAVX512, distancesAVX512
-		avx512.scanRows, avx512.zoneUnit = forWideRows(scanRowsAVX512), portable.zoneUnit
+		avx512.scanRows, avx512.onlyWide, avx512.zoneUnit = scanRowsAVX512, true, portable.zoneUnit
 		avx512.float32s = []*float32Loops{{16, distance32AVX512, add32AVX512, read32AVX512}, avx2.float32s[0]}
 		sets = slices.Insert(sets, 0, avx512)
 		if x.HasAVX512VNNI {
-			avx512.name, avx512.scan, avx512.scanRows = "AVX-512 VNNI", scanVNNI, forWideRows(scanRowsVNNI)
+			avx512.name, avx512.scan, avx512.scanRows = "AVX-512 VNNI", scanVNNI, scanRowsVNNI
 			sets = slices.Insert(sets, 0, avx512)
 		}
 	}
 	return sets
-}
-
-// forWideRows extends a kernel that needs each row's pairs side by side.
-func forWideRows(wide rowScan) rowScan {
-	return func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, bias, numbers, scores []int32, top *ranking) {
-		scan := wide
-		if step != 1 {
-			scan = scanRowsAVX2
-		}
-		scan(rows, step, pairs, starts, chosen, centres, bias, numbers, scores, top)
-	}
 }
 
 // reachesAny extends reachesAVX2 to any number of rows.

@@ -55,12 +55,12 @@ type instructions struct {
 	sift    func(suspects []int32, lower, reach []uint16, drift uint16) int
 	renew   func(lower []uint16, rows, norms, labels []int32, reach []uint16, top *ranking, slack float32) uint32
 	// scanRows, unless nil, does the work of gather and scan at once for the chosen rows.
-	scanRows rowScan
+	scanRows func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, bias, numbers, scores []int32, top *ranking)
+	// onlyWide says that scanRows needs wide rows. Short ones are then quicker to gather.
+	onlyWide bool
 	// zoneUnit is what the size of a zone is rounded up to. Larger ones spread the cost of fetching a row.
 	zoneUnit int
 }
-
-type rowScan func(rows []uint32, step, pairs int, starts, chosen []int32, centres []uint32, bias, numbers, scores []int32, top *ranking)
 
 var portable = instructions{
 	name: "portable", scan: scan, distances: distances, accumulate: accumulate, compensate: compensate,

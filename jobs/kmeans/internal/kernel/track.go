@@ -221,7 +221,7 @@ func (t *tracker) scanZone(zone int) {
 // scanRows scores some rows of the block against the kept centres from first up to end.
 func (t *tracker) scanRows(rows []int32, first, end int) {
 	pairs := t.points.pairs()
-	if use.scanRows == nil {
+	if use.scanRows == nil || use.onlyWide && !t.points.Wide() {
 		var starts [tileRows]int32
 		for i, row := range rows {
 			starts[i] = t.starts[row]
