@@ -34,6 +34,7 @@ type flags struct {
 	Partitioner    string `placeholder:"CLASS" help:"Accepted for Hadoop's KeyFieldBasedPartitioner, whose -D options also work without it."`
 	RepeatHeader   bool   `xor:"header" help:"Cut tables into splits, and give each mapper its file's first line first. By default one mapper reads all of a file that may have a header."`
 	NoRepeatHeader bool   `xor:"header" help:"Cut tables into splits, and repeat no line, as Hadoop does."`
+	NoTitle        bool   `help:"With --repeat-header: the first line is the whole header, even where it could be a title."`
 	whorl.TextFlags
 }
 
@@ -43,6 +44,9 @@ func (f flags) check() error {
 	}
 	if f.Combiner != "" && f.Reducer == "" {
 		return errors.New("--combiner needs a --reducer")
+	}
+	if f.NoTitle && !f.RepeatHeader {
+		return errors.New("--no-title needs --repeat-header")
 	}
 	for _, text := range []string{f.Mapper, f.Combiner, f.Reducer} {
 		if strings.HasPrefix(text, "org.apache.hadoop.") {

@@ -17,8 +17,8 @@ func (f flags) whyNotCut(name, head string) string {
 	case !f.RepeatHeader && (isNamedAsTable(name) || top.mayHaveHeader()):
 		return whole + "it may have a header. To run many, add --repeat-header if the mapper expects a header, or else --no-repeat-header"
 	case !f.RepeatHeader:
-	case top.hasTitle():
-		return whole + "its first line seems not to be the whole header, and --repeat-header repeats only that line. To run many, remove any title above the header"
+	case !f.NoTitle && top.mayHaveTitle():
+		return whole + "its first line may be a title, and --repeat-header repeats only that line. To run many, remove the title, or add --no-title if that line is the whole header"
 	case top.spansLines:
 		return whole + "a quoted cell holds a line break, and --repeat-header cuts between lines"
 	}
@@ -31,7 +31,7 @@ func (f flags) headerLines(name, head string) int {
 	switch {
 	case !f.RepeatHeader && !isNamedAsTable(name) && !top.mayHaveHeader():
 		return 0
-	case !top.hasTitle():
+	case f.NoTitle || !top.mayHaveTitle():
 		return top.blank + 1
 	}
 	return top.blank + 2 + max(slices.IndexFunc(top.rows, func(cells []string) bool { return len(cells) == top.width && cells[top.width-1] != "" }), 0)
@@ -75,7 +75,9 @@ func topOf(head string) (t top) {
 		t.spansLines = t.spansLines || quotes.open
 		// A quoted cell keeps only its first word, and so no separator.
 		line = quoted.ReplaceAllStringFunc(strings.TrimRight(line, "\r\n"), func(cell string) string {
-			return cell[1 : max(strings.IndexAny(cell[1:], separators+` "`), 1)+1]
+			const breaks = separators + ` "`
+			cell = strings.TrimLeft(cell, breaks)
+			return cell[:max(strings.IndexAny(cell, breaks), 0)]
 		})
 		if t.lines == nil && strings.TrimSpace(line) == "" {
 			t.blank++
@@ -135,8 +137,8 @@ func (t top) mayHaveHeader() bool {
 	return t.hasColumns && t.regular && slices.ContainsFunc(full[:min(len(full), 10)], areNames)
 }
 
-// hasTitle reports whether the first line seems to be no header, or only a part of one.
-func (t top) hasTitle() bool {
+// mayHaveTitle reports whether the first line could be no header, or only a part of one.
+func (t top) mayHaveTitle() bool {
 	if len(t.rows) < 3 {
 		return false
 	}
@@ -145,7 +147,29 @@ func (t top) hasTitle() bool {
 	isPadded := len(first) > 1 && first[len(first)-1] == "" && slices.ContainsFunc(t.rows, func(cells []string) bool {
 		return len(cells) == len(first) && cells[len(cells)-1] != ""
 	})
-	return len(first) != t.width && (t.regular || len(first) == 1) || isPadded || strings.TrimSpace(t.lines[1]) == "" || !hasNumber(second) && hasNumber(last)
+	return len(first) != t.width && (t.regular || len(first) == 1) || isPadded || strings.TrimSpace(t.lines[1]) == "" ||
+		!hasNumber(second) && hasNumber(last) || mayBeNames(second) && !t.secondRecurs()
+}
+
+// secondRecurs reports whether a cell of the second row comes again in its column, which shows that row to be data.
+// Whole copies of the row count only right below it, since joined files repeat their header.
+func (t top) secondRecurs() bool {
+	second := t.rows[1]
+	return slices.Equal(second, t.rows[2]) || slices.ContainsFunc(t.rows[2:], func(cells []string) bool {
+		for i, cell := range cells[:min(len(cells), len(second))] {
+			if cell == second[i] && strings.TrimSpace(cell) != "" && !startsAsNumber(cell) {
+				return !slices.Equal(cells, second)
+			}
+		}
+		return false
+	})
+}
+
+var year = regexp.MustCompile(`^(19|20)\d\d$`)
+
+// mayBeNames reports whether cells are all words or years.
+func mayBeNames(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return startsAsNumber(cell) && !year.MatchString(cell) })
 }
 
 func hasNumber(cells []string) bool { return slices.ContainsFunc(cells, startsAsNumber) }
