@@ -59,7 +59,21 @@ func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
 	for _, w := range record.Work {
 		next.Totals.Add(w.Totals)
 	}
+	next.Totals.Add(s.failedWork(t.Ctx, record.Work))
 	return &Merged{Next: next, Record: record, tally: tally, merge: m}, nil
+}
+
+// failedWork returns what the stage's failed attempts used, which no commit holds. It asks the store only if some task ran again.
+func (s *Stage) failedWork(ctx context.Context, work []ledger.Work) (used ledger.Totals) {
+	isRepeat := func(span ledger.Span) bool { return span.Kind == ledger.Retry || span.Kind == ledger.Recovered }
+	if !slices.ContainsFunc(work, func(w ledger.Work) bool { return slices.ContainsFunc(w.Spans, isRepeat) }) {
+		return used
+	}
+	attempts, _ := s.Ledger.AttemptsAt(ctx, s.Job, 0, s.Job.Tasks) // the stage must close also without its figures
+	for _, a := range attempts {
+		used.Add(a.Used)
+	}
+	return used
 }
 
 // Close swaps the job row; ErrStale means that someone else changed it first.

@@ -71,6 +71,23 @@ func TestAFailureCostsTimeOnlyWhileNothingElseRuns(t *testing.T) {
 	}
 }
 
+func TestPausesAndLostWorkAreNotCoordination(t *testing.T) {
+	const s = time.Second
+	start := time.Unix(1000, 0)
+	attempts := []ledger.Attempt{
+		{Task: 0, Worker: "a", Outcome: ledger.Erred, Start: start.Add(s), Elapsed: s},
+		{Task: 0, Worker: "a", Outcome: ledger.Erred, Start: start.Add(3 * s), Elapsed: s},
+		{Task: 1, Worker: "b", Outcome: ledger.Began, Start: start.Add(17 * s), From: ledger.Loss{Worker: "a", At: start.Add(12 * s)}},
+	}
+	work := []ledger.Work{
+		{Worker: "a", Spans: []ledger.Span{{Tasks: span.One(0), From: 6 * s, To: 7 * s}}},
+		{Worker: "b", Spans: []ledger.Span{{Tasks: span.One(1), From: 17 * s, To: 19 * s}}},
+	}
+	if got := new(Digest).Add(&ledger.Record{Start: start, Wall: 20 * s, Work: work}, attempts); got != (Phases{Compute: 3, Failed: 15, Coordination: 2}) {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestRecoveredAttemptsSayHowTheyEnded(t *testing.T) {
 	row := func(stage, task int, worker string, second int64, outcome ledger.Outcome) ledger.Attempt {
 		return ledger.Attempt{Stage: stage, Task: task, Worker: worker, Start: time.Unix(second, 0), Kind: ledger.Recovered, Outcome: outcome}

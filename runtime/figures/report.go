@@ -128,13 +128,13 @@ func (d *Digest) Add(r *ledger.Record, attempts []ledger.Attempt) Phases {
 
 // phases divides the time of the next stage. If that was resumed, its first attempts bear earlier numbers.
 func (d *Digest) phases(r *ledger.Record, attempts []ledger.Attempt) Phases {
-	var failures []ledger.Attempt
+	var own []ledger.Attempt
 	for i := range attempts {
-		if a := &attempts[i]; a.Stage >= d.next && a.Stage <= r.Stage && hasFailed(a.Outcome) {
-			failures = append(failures, *a)
+		if a := &attempts[i]; a.Stage >= d.next && a.Stage <= r.Stage && a.Outcome != ledger.Logged {
+			own = append(own, *a)
 		}
 	}
-	return phasesOf(r, failures)
+	return phasesOf(r, own)
 }
 
 func (d *Digest) add(r *ledger.Record, done int, spent Phases) *Step {

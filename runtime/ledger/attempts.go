@@ -47,6 +47,8 @@ type Attempt struct {
 	Error   string        `json:"error,omitempty"`
 	Stack   string        `json:"stack,omitempty"`
 	Log     string        `json:"log,omitempty"`
+	// Used is the slot time of an attempt that failed, at its worker's price.
+	Used Totals `json:"used,omitzero"`
 	// Permanent and Lost carry the error's marks.
 	Permanent bool   `json:"permanent,omitempty"`
 	Lost      string `json:"lost,omitempty"`

@@ -66,6 +66,7 @@ func (e StageFailed) apply(s *Scheduler) {
 // report begins to judge the oldest failure. A shutdown takes commands and mounts with it, so errors during a drain do not count.
 func (s *Scheduler) report(st *stage) {
 	a := st.failures[0]
+	a.Used = s.self.Charged(ledger.Totals{Compute: a.Elapsed}, st.row.Reduce)
 	st.request = reporting
 	s.do(Report{
 		Stage: st.id, Row: st.row, Attempt: a, Record: a.Needs == 0 && (a.Permanent || !s.self.Draining),
