@@ -415,6 +415,24 @@ func TestWaitSaysThatADestinationIsGone(t *testing.T) {
 	p.start("wait", id).exits(1).says("is no longer in", "only running it again")
 }
 
+func TestWaitSaysThatADestinationIsOverwritten(t *testing.T) {
+	p := newDebugPlace(t)
+	p.write("other.txt", "other words\n")
+	p.write("big.txt", sequence(50_000))
+	for id, dest := range map[string]string{"folder": "out", "file": "out.csv"} {
+		p.ok("wordcount", "n.txt", "--id", id, "-o", dest)
+		p.ok("wordcount", "other.txt", "-o", dest, "--overwrite")
+		p.start("wait", id).exits(1).says("is no longer in", "has been overwritten")
+		p.ok("wait", id, "-o", dest, "--overwrite")
+		p.ok("wait", id).says("was written to")
+	}
+	id := p.ok(words("sort big.txt -o moved --json")...).json().Job
+	p.ok(words("sort n.txt -o elsewhere")...)
+	p.ok("wait", id).says("was written to")
+	p.ok(words("sort n.txt -o moved --overwrite")...)
+	p.start("wait", id).exits(1).says("has been overwritten", "only running it again")
+}
+
 func TestFailedAttemptsAreNotCoordination(t *testing.T) {
 	p := newDebugPlace(t)
 	once := fmt.Sprintf("if mkdir %q; then sleep 0.5; exit 3; fi", p.path("tried"))
@@ -425,6 +443,9 @@ func TestFailedAttemptsAreNotCoordination(t *testing.T) {
 			t.Errorf("%s: %g s are divided as %+v", id, step.Seconds, step.Phases)
 		}
 		p.ok("status", id).shows("COMPUTE FAILED COORDINATION")
+		if cost := p.report(id).Cost; id == "once" && cost.SlotSeconds < 0.5 {
+			t.Errorf("the cost leaves out the failed attempt: %+v", cost)
+		}
 	}
 }
 

@@ -23,16 +23,25 @@ type delivery struct {
 	refusal error
 }
 
-// checkPlace reports a result that was written to the job's own destination some time ago, and has since been removed.
+// checkPlace reports a result that was written to the job's own destination some time ago, and has since been removed or overwritten.
 func (a *app) checkPlace(db *ledger.Ledger, job *ledger.Job, to delivery) error {
 	place := to.spec.Output
 	if job.Delivered { // or else a download is simply repeated
 		place = cmp.Or(place, to.spec.Download)
 	}
-	if job.State != ledger.Succeeded || place == "" || to.dest != "" || to.refusal != nil || !output.IsGone(a.ctx, db.Store, place) {
+	if job.State != ledger.Succeeded || place == "" || to.dest != "" || to.refusal != nil {
 		return nil
 	}
-	err := fmt.Errorf("the result is no longer in %s, where job %s wrote it", place, job.ID)
+	var fate string
+	switch {
+	case output.IsGone(a.ctx, db.Store, place):
+		fate = "removed"
+	case submit.IsOverwritten(a.ctx, db, job, place):
+		fate = "overwritten"
+	default:
+		return nil
+	}
+	err := fmt.Errorf("the result is no longer in %s, where job %s wrote it: it has been %s", place, job.ID, fate)
 	if job.Delivered {
 		return runAgain(err, job)
 	}

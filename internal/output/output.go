@@ -15,8 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -118,23 +116,6 @@ func Check(ctx context.Context, store *storage.Store, dest string, overwrite boo
 		}
 	}
 	return failure(dest, err)
-}
-
-// IsGone reports whether dest is known to hold no result: its file, or its folder's _SUCCESS, is missing.
-func IsGone(ctx context.Context, store *storage.Store, dest string) bool {
-	if FormatOf(dest) == "" {
-		dest = strings.TrimSuffix(dest, "/") + "/" + success
-	}
-	address, isAddress := blobPrefix(dest)
-	if !isAddress {
-		_, err := os.Stat(dest)
-		return errors.Is(err, fs.ErrNotExist)
-	}
-	blobs, err := address.Open(ctx, store)
-	if err == nil {
-		_, err = blobs.Stat(ctx, address.Name)
-	}
-	return errors.Is(err, storage.ErrNotFound)
 }
 
 // Publish makes files the content of dest, with _SUCCESS last, or joins them if

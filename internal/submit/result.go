@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -104,6 +105,23 @@ func (files Files) Publish(ctx context.Context, db *ledger.Ledger, id, dest stri
 		return err
 	}
 	return orGone(output.Publish(ctx, db.Store, dest, id, files, overwrite, nil))
+}
+
+// IsOverwritten reports whether dest, where a job wrote its result, is known to hold another by now.
+func IsOverwritten(ctx context.Context, db *ledger.Ledger, job *ledger.Job, dest string) bool {
+	if !job.Delivered {
+		files, err := FilesOf(ctx, db, job)
+		return err == nil && output.Differs(ctx, db.Store, dest, files)
+	}
+	// Nothing is left to compare with, but the store knows the later jobs.
+	ended, _ := db.Ended(ctx)
+	return slices.ContainsFunc(ended, func(other ledger.Summary) bool {
+		if other.ID == job.ID || other.State != ledger.Succeeded || !other.Changed.After(job.Changed) {
+			return false
+		}
+		spec, err := db.Spec(ctx, other.ID)
+		return err == nil && strings.TrimSuffix(cmp.Or(spec.Output, spec.Download), "/") == strings.TrimSuffix(dest, "/")
+	})
 }
 
 // Large reports whether the files take blobs, being too large for the job's row.
