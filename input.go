@@ -59,6 +59,7 @@ func KeepWhole(why func(name, head string) string) ReadOption {
 }
 
 // SampleHeaders makes Text keep a file's header under --sample. Given the file's name and its start, lines says how many lines that has.
+// In such a file, a row whose quoted cell holds line breaks is drawn whole.
 func SampleHeaders(lines func(name, head string) int) ReadOption {
 	return readOption(func(o *readOptions) { o.headerLines = lines })
 }

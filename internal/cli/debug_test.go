@@ -486,3 +486,14 @@ func TestReducersAreNeverIgnoredInSilence(t *testing.T) {
 		}
 	}
 }
+
+func TestASampleKeepsQuotedLineBreaksWithTheirRows(t *testing.T) {
+	const header, row = "name,note\n", "ann,\"a \"\"b\"\"\nc\nd\"\n"
+	p := newDebugPlace(t)
+	p.write("notes.csv", header+strings.Repeat(row, 200))
+	p.ok(words("stream notes.csv --sample 0.25 --mapper cat -o out")...)
+	text, err := os.ReadFile(p.path("out/part-00000"))
+	if rows := strings.Count(string(text), "ann"); err != nil || string(text) != header+strings.Repeat(row, rows) || rows < 25 || rows > 75 {
+		t.Errorf("the sample is %q: %v", text, err)
+	}
+}

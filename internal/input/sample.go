@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 )
 
@@ -28,6 +29,8 @@ type sampler struct {
 	chance float64
 	// dropped counts the records that were not drawn.
 	dropped int
+	// inTable says that the file has a header, inCell that its lines so far end within a quoted cell, and keeps that their row was drawn.
+	inTable, inCell, keeps bool
 }
 
 // beginSample reports whether the split is read at all. A sample of a large input takes
@@ -69,15 +72,24 @@ func (s *sampler) rows(use func(from, to int) error) func(from, to int) error {
 	}
 }
 
-// sampleLines returns the drawn lines of a block.
+var opensCell = regexp.MustCompile(`(^|[,\t;|])"`)
+
+// sampleLines returns the drawn lines of a block. In a file with a header, the lines of a quoted cell go with their row.
 func (r *Reader) sampleLines(block []byte, startsFile bool) (drawn []byte) {
-	header := 0
+	s, header := r.sampler, 0
 	if startsFile && r.Sample.HeaderLines != nil {
 		header = r.Sample.HeaderLines(r.Files[r.file].Name, view(block))
+		s.inTable, s.inCell = header > 0, false
 	}
 	for line := range bytes.Lines(block) {
-		if header > 0 || r.sampler.draw() {
+		if !s.inCell {
+			s.keeps = header > 0 || s.draw()
+		}
+		if s.keeps {
 			drawn = append(drawn, line...)
+		}
+		if s.inTable && bytes.Count(line, []byte(`"`))%2 == 1 {
+			s.inCell = !s.inCell && opensCell.Match(line)
 		}
 		header--
 	}
