@@ -14,12 +14,12 @@ import (
 	"github.com/whorl-mr/whorl/internal/storage"
 )
 
-// largeFleet is the size past which not every worker can read every heartbeat:
+// LargeFleet is the size past which not every worker can read every heartbeat:
 // that costs the partition the square of the size in rows a second. The first
 // live worker then reads them for all and writes the view as one row, the
 // digest. It decides nothing. Of those who find it stale, only one at a time reads the heartbeats, since
 // a crowd of readers would have the partition throttled, and so keep the digest stale for good.
-const largeFleet = 24
+const LargeFleet = 24
 
 var digestRows = storage.Partition{Table: "fleet", Key: "digest"}
 
@@ -35,7 +35,7 @@ type digest struct {
 
 // readDigest returns the view in the digest, or nil if this worker should read the heartbeats itself.
 func (r *Reader) readDigest(ctx context.Context) (*View, error) {
-	if r.size > 0 && (r.size <= largeFleet || r.reporting) || r.db.Store.Local {
+	if r.size > 0 && (r.size <= LargeFleet || r.reporting) || r.db.Store.Local {
 		return nil, nil
 	}
 	row, err := r.db.Store.Tables.Get(ctx, digestRows, digestKey)
@@ -60,7 +60,7 @@ func (r *Reader) readDigest(ctx context.Context) (*View, error) {
 		age = r.db.Now().Sub(row.Modified)
 	}
 	switch live := view.live(); {
-	case len(view.Workers) <= largeFleet, len(live) > 0 && live[0].ID == r.id:
+	case len(view.Workers) <= LargeFleet, len(live) > 0 && live[0].ID == r.id:
 		return nil, nil
 	case age <= 2*view.Period():
 		return view, nil
@@ -77,8 +77,8 @@ func (r *Reader) readDigest(ctx context.Context) (*View, error) {
 func (r *Reader) writeDigest(ctx context.Context, view *View) error {
 	live := view.live()
 	r.reporting = len(live) > 0 && live[0].ID == r.id
-	wasLarge := r.wroteLarge || r.digest.view != nil && len(r.digest.view.Workers) > largeFleet
-	r.wroteLarge, r.digest = len(view.Workers) > largeFleet, digest{}
+	wasLarge := r.wroteLarge || r.digest.view != nil && len(r.digest.view.Workers) > LargeFleet
+	r.wroteLarge, r.digest = len(view.Workers) > LargeFleet, digest{}
 	if r.db.Store.Local || !wasLarge && !r.wroteLarge {
 		return nil
 	}

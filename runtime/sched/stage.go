@@ -177,7 +177,8 @@ func (e Entered) apply(s *Scheduler) {
 		// The pause before a poll is the worker's own choice, and says nothing of its speed.
 		st.request, st.step, st.delay = nothing, &e.Step, min(s.now.Sub(st.began), s.now.Sub(st.job.readDue))
 		// Workers recover tasks only once a heartbeat shows them wanting some, and a stage this old may have lost a worker.
-		if s.storeNow().Sub(st.row.Changed) > fleet.BeatEvery && s.wantsTasks(st) {
+		// A large fleet has others to do that, and no requests to spare.
+		if s.storeNow().Sub(st.row.Changed) > fleet.BeatEvery && s.wantsTasks(st) && len(s.view.Workers) <= fleet.LargeFleet {
 			s.beatNow()
 		}
 		if st.row.Carried > 0 {
@@ -253,6 +254,8 @@ func (s *Scheduler) pollRow(st *stage) {
 	case st.has(unfinished|finished) || st.mustRead || st.request == storing || st.request == entering:
 		st.rowPoll = nil
 		return
+	case st.row.LeavesOut(s.self.ID) && !st.has(taken): // the next view will show if the job has moved on
+		return
 	case st.rowPoll == nil:
 		st.rowPoll = s.beginWait(st)
 	}
@@ -269,19 +272,20 @@ func (s *Scheduler) beginWait(st *stage) *poller {
 	for _, claims := range row.Claims { // a later step of the loop may need the worker
 		involved = involved || !claims.Owned[s.self.ID].Empty()
 	}
+	pollers := len(s.view.Workers)
+	if row.Cutoff != 0 {
+		pollers = row.Workers
+	}
+	spacing := time.Duration(pollers) * pollPerWorker
 	if !involved || st.aside {
-		j.bystander = cmp.Or(j.bystander, newPoller(s.now, time.Millisecond, 0))
+		j.bystander = cmp.Or(j.bystander, newPoller(s.now, max(spacing, time.Millisecond), 0))
 		return j.bystander
 	}
 	// A stage that was far longer than the one before, for loading or for a dead worker, must not slow the next.
 	lengths := j.lengths[row.Step]
 	usual := max(min(lengths[0], lengths[1])-s.now.Sub(st.began), 0)
 	j.bystander = nil
-	pollers := len(s.view.Workers)
-	if row.Cutoff != 0 {
-		pollers = row.Workers
-	}
-	p := newPoller(s.now, time.Duration(pollers)*pollPerWorker, usual)
+	p := newPoller(s.now, spacing, usual)
 	p.age = s.now.Sub(st.began)
 	return p
 }
