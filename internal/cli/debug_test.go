@@ -497,3 +497,15 @@ func TestASampleKeepsQuotedLineBreaksWithTheirRows(t *testing.T) {
 		t.Errorf("the sample is %q: %v", text, err)
 	}
 }
+
+func TestASampleKeepsQuotedLineBreaksInLaterSplits(t *testing.T) {
+	// All rows have 16 bytes, so that no cut falls within one.
+	const header, plain, row = "name,annotation\n", "bob,12345678901\n", "ann,\"ab\ncd\nefg\"\n"
+	p := newDebugPlace(t)
+	p.write("notes.csv", header+strings.Repeat(plain, 4095)+strings.Repeat(row, 400))
+	p.ok(words("stream notes.csv --sample 0.25 --repeat-header --split-size 65536 --mapper cat -o out")...)
+	text, err := os.ReadFile(p.path("out/part-00001"))
+	if rows := strings.Count(string(text), "ann,"); err != nil || rows < 50 || string(text) != header+strings.Repeat(row, rows) {
+		t.Errorf("the sample is %.200q: %v", text, err)
+	}
+}

@@ -29,6 +29,8 @@ type sampler struct {
 	chance float64
 	// dropped counts the records that were not drawn.
 	dropped int
+	// begun says that a block of the split has been read.
+	begun bool
 	// inTable says that the file has a header, inCell that its lines so far end within a quoted cell, and keeps that their row was drawn.
 	inTable, inCell, keeps bool
 }
@@ -77,9 +79,12 @@ var opensCell = regexp.MustCompile(`(^|[,\t;|])"`)
 // sampleLines returns the drawn lines of a block. In a file with a header, the lines of a quoted cell go with their row.
 func (r *Reader) sampleLines(block []byte, startsFile bool) (drawn []byte) {
 	s, header := r.sampler, 0
-	if startsFile && r.Sample.HeaderLines != nil {
-		header = r.Sample.HeaderLines(r.Files[r.file].Name, view(block))
-		s.inTable, s.inCell = header > 0, false
+	if (startsFile || !s.begun) && r.Sample.HeaderLines != nil {
+		lines := r.Sample.HeaderLines(r.Files[r.file].Name, view(block))
+		s.begun, s.inTable, s.inCell = true, lines > 0, false
+		if startsFile {
+			header = lines
+		}
 	}
 	for line := range bytes.Lines(block) {
 		if !s.inCell {
