@@ -178,7 +178,13 @@ func (l *lab) logistic() trial {
 
 func (l *lab) startup() trial {
 	table, _ := l.points(150, 4, 3)
-	return trial{name: "150 rows", rows: []row{
+	// A seed may end in other clusters at another commit, so only their number must agree.
+	clusters := func(_, out string) (answer, error) {
+		var text strings.Builder
+		err := copyParts(&text, out)
+		return answer{text: strconv.Itoa(strings.Count(text.String(), "\n"))}, err
+	}
+	return trial{name: "150 rows", judge: clusters, rows: []row{
 		versus("startup", "k-means of 150 rows, start to exit", wholeCommand, 0, embedded("Whorl", l.whorl("kmeans", table, "-k", "3"))).
 			within("a limit", fixed(0.1)),
 	}}
