@@ -70,6 +70,8 @@ func TestBlocksOfOneSplit(t *testing.T) {
 	for script, want := range map[string]string{
 		"def step(X, s): return [(X.flags.f_contiguous, X.tolist())]\ndef combine(a, b): return a + b": `[[true,[[1.0,10.0],[2.0,20.0],[3.0,30.0],[4.0,40.0]]],[true,[[5.0,50.0],[6.0,60.0],[7.0,70.0]]]]`,
 		"sums = np.zeros(2)\ndef step(X, s): return X.sum(0, out=sums), np.uint8(200)":                 `[[28.0,280.0],400]`,
+		"def step(X, s): return X[-1]\ndef combine(a, b): return np.add(a, b, out=b)":                  `[11.0,110.0]`,
+		"one = np.ones(1)\ndef step(X, s): return one\ndef combine(a, b): return np.add(a, b, out=b)":  `[2.0]`,
 	} {
 		use := useOf(t, script, "--block-rows", "6")
 		use.Files["in.csv"], use.SplitSize = table+"7,x,70\n", 1000

@@ -159,7 +159,9 @@ def step(script: ModuleType, request: dict[str, Any], state: bytes) -> Reply:
         value = script.step(X.view(), pickle.loads(state))
         if value is None and not hasattr(script, "combine"):
             raise Mistake("step returned None; it must return its rows' share of the total")
-        return value if X is matrices[-1] else copy.deepcopy(value)  # the next call may use the same arrays again
+        # The next call may use the same arrays again, and the script's combine may change its arguments.
+        is_safe = len(matrices) == 1 or X is matrices[-1] and not hasattr(script, "combine")
+        return value if is_safe else copy.deepcopy(value)
 
     matrices = blocks(request["File"], request["Shape"]["BlockRows"], request["Shape"]["Columns"])
     value = functools.reduce(getattr(script, "combine", add), map(share, matrices))
