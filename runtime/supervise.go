@@ -31,7 +31,6 @@ func Supervise[T any](ctx context.Context, timeout time.Duration, f func(context
 	go func() {
 		err := errors.New("the job's code ended its goroutine")
 		defer func() { done <- err }()
-		growStack(0)
 		GrowStack()
 		value, err = f(ctx)
 	}()
@@ -51,19 +50,11 @@ func Supervise[T any](ctx context.Context, timeout time.Duration, f func(context
 	return value, nil
 }
 
-// growStack gives a new goroutine a task's usual stack in one step. Doubling it under a deep call costs a tiny task a tenth of its time.
-//
-//go:noinline
-func growStack(i int) byte {
-	var room [20 << 10]byte
-	return room[i]
-}
-
 // GrowStack enlarges a new goroutine's stack while that is still cheap. Growing it
 // step by step under a deep call takes a tenth of an iteration that has little work.
 //
 //go:noinline
 func GrowStack() {
-	var frame [12 << 10]byte
+	var frame [20 << 10]byte
 	goruntime.KeepAlive(&frame)
 }
