@@ -20,7 +20,9 @@ type cutter struct {
 	least int
 	// header is the table's, if a row that repeats it can be told from data.
 	header []string
-	cells  []string
+	// numbersFirst is the Source's.
+	numbersFirst bool
+	cells        []string
 	// firstRows returns what a row with a label of totals is compared with.
 	firstRows func() (*firstRows, error)
 }
@@ -33,7 +35,7 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 	}
 	needed := q.stored(l)
 	room := rowsPerBatch(len(needed))
-	c := cutter{batch: b, texts: make([][]string, l.Width), least: l.Width}
+	c := cutter{batch: b, texts: make([][]string, l.Width), least: l.Width, numbersFirst: r.Plan.Sources[p.file].NumbersFirst}
 	c.firstRows = sync.OnceValues(func() (*firstRows, error) { return r.readFirstRows(ctx, p) })
 	if l.Graph.Edges {
 		c.least = slices.Max(append(needed, 0)) + 1
@@ -65,6 +67,9 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 				return err
 			}
 			b.text, i = view(block[i:next]), next
+			if c.numbersFirst && r.lastBlock && b.Rows > 0 && holdsNoCells(block[i:]) {
+				c.checkLastRow(view(block[b.places[b.Rows-1]:]))
+			}
 			for _, remark := range r.Plan.Sources[p.file].Remarks {
 				if row := slices.Index(b.places[:b.Rows], int(remark.Offset-r.base)); row >= 0 {
 					b.faults[row] = remark
@@ -113,6 +118,8 @@ func (c *cutter) cutRow(text string) error {
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has %s, not %d: %s", plural(len(c.cells), "column"), l.Width, table.Show(trimBlanks(text))))
 	case c.header != nil && (c.cells[0] == c.header[0] || hasPrefix(text, bom)) && len(c.cells) >= l.Width && slices.Equal(c.cells[1:l.Width], c.header[1:]):
 		c.reject(c.Rows, -1, "the row repeats the header, as when files are joined with cat; delete it, or give the files one by one")
+	case c.numbersFirst && isFootnote(c.cells):
+		c.reject(c.Rows, 0, whyNoData(c.cells[0], "a footnote", "give it a number"))
 	case !d.QuotesAll && strings.Contains(text, `""`):
 		c.markQuoted(d.fields(nil, text))
 	}
@@ -197,7 +204,12 @@ func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
 			}
 			i++
 		}
-		if first := c.texts[0][row]; first == "" || first == firstName {
+		first := c.texts[0][row]
+		if first == "" || first == firstName {
+			break
+		}
+		// A footnote's label ends in a colon, or else its row ends in an empty cell.
+		if c.numbersFirst && (first[len(first)-1] == ':' || b[i-2] == separator || b[i-2] <= '"') && mayBePhrase(first) {
 			break
 		}
 		c.places[row], c.Rows, start = start, row+1, i

@@ -84,6 +84,8 @@ type Source struct {
 	Start, End int64
 	// Remarks are the rows at the table's ends that are no data, such as one of units. They are bad rows.
 	Remarks []Fault
+	// NumbersFirst says that the first column holds numbers, so that a task can tell a footnote.
+	NumbersFirst bool
 	// Length estimates the decoded size, and Rows the number of a table's rows.
 	Length, Rows int64
 	// Layout indexes Plan.Layouts.

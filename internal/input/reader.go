@@ -54,7 +54,9 @@ type Reader struct {
 	base   int64
 	at     int
 	inside bool // a record is in hand
-	coarse bool // it is a block of lines
+	// lastBlock says that only blank rows follow the block in hand.
+	lastBlock bool
+	coarse    bool // it is a block of lines
 	// done of total estimated bytes came before this piece, and passed of the piece before base.
 	done, total, passed int64
 	ahead               map[int][]byte
@@ -177,7 +179,7 @@ func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []
 	for {
 		r.inside = false
 		block, at, err := b.next()
-		r.base, r.at = at, 0
+		r.base, r.at, r.lastBlock = at, 0, b.eof && holdsNoCells(b.rest)
 		var framing *framingError
 		if errors.As(err, &framing) {
 			r.at = framing.at

@@ -234,3 +234,38 @@ func TestUnitsAndFootnotesAreNoData(t *testing.T) {
 		t.Errorf("skipping gave %q, %v", got, err)
 	}
 }
+
+func TestFootnotesAreNoDataInFilesOfAnySize(t *testing.T) {
+	const header, few = "id,name,mass\n", "1,ann,2.5\n2,bo,\n3,cy,4\n"
+	for _, times := range []int{2, sampleSize/len(few) + 1} {
+		rows := header + strings.Repeat(few, times)
+		for end, data := range map[string]int{
+			"Source: a survey,,\n1) provisional,,\n,,\n":                            0,
+			"\"*rounded, mostly\",,\r\nSource:,a survey,":                           0,
+			"A17,,\nnot known,dee,\nA:,eve,5\n4,fay,6\nSee the other sheet too,,\n": 4,
+		} {
+			for _, text := range []string{rows + end, gzipped(rows + end)} {
+				in := cutAt(inputOf(t, text), int64(len(rows)))
+				if data == 0 || len(rows) > sampleSize { // a sample that shows words in the first column makes it one of text
+					_, err := readFields(t, in, Options{})
+					wantBad(t, err, fmt.Sprintf("line %d, column 1 (id)", 3*times+data+2), "seems to be a footnote")
+					if got, err := readFields(t, in, Options{SkipBadRows: true}); err != nil || len(got) != 3*times+data {
+						t.Errorf("%q: skipping left %d of %d rows, %v", end, len(got), 3*times+data, err)
+					}
+				} else if got, err := readFields(t, in, Options{}); err != nil || len(got) != 3*times+data+1 {
+					t.Errorf("%q: got %q, %v", end, got, err)
+				}
+			}
+		}
+	}
+}
+
+func TestOneWordEndsALargeFile(t *testing.T) {
+	rows := "id,name,mass\n" + strings.Repeat("1,ann,2.5\n", sampleSize/10+1) + "A17,,\n2,bo,3\n"
+	for _, text := range []string{rows + "Provisional,,", rows + "END,,\r\n,,\r\n\r\n", gzipped(rows + "END,,\n")} {
+		for _, size := range []int{len(rows) - len("2,bo,3\n"), len(rows) + 3} {
+			_, err := readFields(t, cutAt(inputOf(t, text), int64(size)), Options{})
+			wantBad(t, err, fmt.Sprintf("line %d, column 1 (id)", strings.Count(rows, "\n")+1), "seems to be a footnote")
+		}
+	}
+}
