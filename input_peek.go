@@ -8,7 +8,7 @@ import (
 	"github.com/whorl-mr/whorl/runtime"
 )
 
-// Deferred makes a reader look at its input only when the job reaches the place where the reader is
+// Deferred makes a reader, or Peek, look at its input only when the job reaches the place where the reader is
 // declared, and not at the start. With Peek and If, a job can then choose among readers for one input.
 func Deferred() ReadOption { return readOption(func(o *readOptions) { o.deferred = true }) }
 
@@ -16,7 +16,7 @@ func Deferred() ReadOption { return readOption(func(o *readOptions) { o.deferred
 // It ends early at a fault of the input, which it leaves for the job's reader to report.
 func Peek(p *Plan, n int, opts ...ReadOption) Var[[][]string] {
 	r, enough := readerOf(p, opts), errors.New("enough rows")
-	return planned(p, "peek:"+r.name, func(t *Task) (rows [][]string, err error) {
+	peek := func(t *Task) (rows [][]string, err error) {
 		in := r.input(t)
 		plan, err := tablePlanner(func(*input.Options) {})(t, in, r.readOptions)
 		for split := 0; err == nil && split < plan.Splits(); split++ {
@@ -38,5 +38,11 @@ func Peek(p *Plan, n int, opts ...ReadOption) Var[[][]string] {
 			return rows, nil
 		}
 		return rows, err
-	}, nil)
+	}
+	if !r.deferred {
+		return planned(p, "peek:"+r.name, peek, nil)
+	}
+	v := newVar(p, "peek:"+r.name, [][]string(nil))
+	Do(p, "peek", peek, func(m *Merge, rows [][]string) error { v.Set(m, rows); return nil })
+	return v
 }

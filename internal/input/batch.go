@@ -45,13 +45,14 @@ type request struct {
 
 // stored returns which stored columns the request needs.
 func (q *request) stored(l *Layout) []int {
-	needed := map[int]bool{}
+	var needed []int
 	for _, c := range q.columns {
 		if c >= 0 && l.storedAt(c) >= 0 {
-			needed[l.storedAt(c)] = true
+			needed = append(needed, l.storedAt(c))
 		}
 	}
-	return slices.Sorted(maps.Keys(needed))
+	slices.Sort(needed)
+	return slices.Compact(needed)
 }
 
 func (r *Reader) layout(p piece) *Layout { return &r.Plan.Layouts[r.Plan.Sources[p.file].Layout] }

@@ -97,8 +97,8 @@ func scoreCheck(p *whorl.Plan, flags whorl.TableFlags) func(*whorl.Task, census)
 	}
 	const advice = "Run align with --distance. If these really are distances, say so with --columns 1,2,3"
 	flags.Columns = "score"
-	named := whorl.Peek(p, 1, flags)
-	tabbed := whorl.Peek(p, 1, whorl.TableFlags{Separator: "tab", NoHeader: true, NoQuotes: true})
+	named := whorl.Peek(p, 1, flags, whorl.Deferred())
+	tabbed := whorl.Peek(p, 1, whorl.TableFlags{Separator: "tab", NoHeader: true, NoQuotes: true}, whorl.Deferred())
 	return func(t *whorl.Task, c census) error {
 		if len(named.Get(t)) > 0 {
 			return errors.New(`the table has a column "score", and mds needs distances, which are low for similar points. ` + advice)
