@@ -44,6 +44,14 @@ type recovery struct {
 	cededAt time.Time
 }
 
+// shouldOfferToRecover reports whether a worker that has just entered a stage should write its heartbeat at once. It
+// recovers nothing until one shows it wanting tasks, and where workers keep dying, that wait is much of its life.
+// A large fleet has others to recover them, and no requests to spare.
+func (s *Scheduler) shouldOfferToRecover(st *stage) bool {
+	return s.storeNow().Sub(st.row.Changed) > fleet.BeatEvery && s.wantsTasks(st) && len(s.view.Workers) <= fleet.LargeFleet &&
+		slices.ContainsFunc(s.view.Workers, func(w *fleet.Worker) bool { return w.Dead })
+}
+
 // examine acts on a new view: it recovers abandoned tasks, or else gives an idle slot something of others' to do.
 func (s *Scheduler) examine(st *stage) {
 	st.examined = s.view

@@ -176,9 +176,7 @@ func (e Entered) apply(s *Scheduler) {
 	if st := s.stageOf(e.Stage); st != nil {
 		// The pause before a poll is the worker's own choice, and says nothing of its speed.
 		st.request, st.step, st.delay = nothing, &e.Step, min(s.now.Sub(st.began), s.now.Sub(st.job.readDue))
-		// Workers recover tasks only once a heartbeat shows them wanting some, and a stage this old may have lost a worker.
-		// A large fleet has others to do that, and no requests to spare.
-		if s.storeNow().Sub(st.row.Changed) > fleet.BeatEvery && s.wantsTasks(st) && len(s.view.Workers) <= fleet.LargeFleet {
+		if s.shouldOfferToRecover(st) {
 			s.beatNow()
 		}
 		if st.row.Carried > 0 {
