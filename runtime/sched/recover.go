@@ -48,7 +48,7 @@ type recovery struct {
 // recovers nothing until one shows it wanting tasks, and where workers keep dying, that wait is much of its life.
 // A large fleet has others to recover them, and no requests to spare.
 func (s *Scheduler) shouldOfferToRecover(st *stage) bool {
-	return s.storeNow().Sub(st.row.Changed) > fleet.BeatEvery && s.wantsTasks(st) && len(s.view.Workers) <= fleet.LargeFleet &&
+	return s.storeNow().Sub(st.row.Changed) > fleet.BeatEvery && s.wantsTasks(st) && s.division.workers <= fleet.LargeFleet &&
 		slices.ContainsFunc(s.view.Workers, func(w *fleet.Worker) bool { return w.Dead })
 }
 
@@ -134,6 +134,9 @@ func (s *Scheduler) surveyed(st *stage, why request, e Committed) {
 		st.seenCovered = true // so the next survey closes the stage, if that worker has not
 	case e.Covered:
 		s.closeStage(st, true)
+	case !mine.Empty() && st.row.State == ledger.Pending && !slices.ContainsFunc(s.view.Workers, s.view.Overdue):
+		// No worker is missing, so none has begun the planning: the one that was drawn for it is busy with other jobs.
+		st.add(mine, ^taken, "")
 	case !mine.Empty():
 		s.info("recovering tasks", "job", st.row.ID, "step", st.row.Step, "tasks", mine.Len())
 		st.add(mine, ^taken, ledger.Recovered)
