@@ -297,11 +297,11 @@ func TestLeftByRefusesAStepThatThePlanLacks(t *testing.T) {
 	_, err := whorltest.Try(t, whorl.NewJob("mistyped", func(p *whorl.Plan, _ whorl.NoFlags) error {
 		hint := whorl.NewHint[int](p, "count")
 		whorl.Fold(p, "add", whorl.Numbers(p),
-			func(t *whorl.Task, _ *whorl.Matrix) (int, error) { return *hint.LeftBy(t, "asign"), nil },
+			func(t *whorl.Task, _ *whorl.Matrix) (int, error) { return *hint.LeftBy(t, "adding"), nil },
 			add, func(*whorl.Merge, int) error { return nil })
 		return nil
 	}), numbers())
-	if err == nil || !strings.Contains(err.Error(), `LeftBy names the step "asign"`) {
+	if err == nil || !strings.Contains(err.Error(), `LeftBy names the step "adding"`) {
 		t.Errorf("got %v", err)
 	}
 }
