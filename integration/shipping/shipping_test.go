@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	goruntime "runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -126,6 +127,9 @@ func TestAShippedBinaryKeepsItsCacheAndIsStoredOnce(t *testing.T) {
 	second := f.user.JSON(args...)
 	if first.Cache.Misses != splits || first.Cache.Hits != 4*splits || second.Cache.Misses != 0 {
 		t.Errorf("cache: first %+v, then %+v", first.Cache, second.Cache)
+	}
+	if len(first.IterationSeconds) == 0 || slices.Contains(first.IterationSeconds, 0) {
+		t.Errorf("the history lacks iterations: %v", first.IterationSeconds)
 	}
 	if a, b := result(t, first), result(t, second); a.PID != b.PID || a.PID == worker.Pid {
 		t.Errorf("the jobs ran in processes %d and %d under %d", a.PID, b.PID, worker.Pid)

@@ -131,17 +131,17 @@ func ByWorker(work []Work) []Work {
 // AddRecord adds a record to a row that is about to be swapped in. Once the row
 // holds enough of them they are written to the history table, before the swap drops them.
 func (l *Ledger) AddRecord(ctx context.Context, next *Job, r Record) error {
-	earlier, weight := next.recent, 0
+	earlier, weight := next.RecentJSON, 0
 	for _, w := range r.Work {
 		weight += 1 + len(w.Spans)
 	}
 	next.RecentWeight += max(weight, 1)
 	text, err := json.Marshal(r)
 	if next.RecentWeight < recentWork || err != nil {
-		next.recent = slices.Concat(earlier, text, []byte{','})
+		next.RecentJSON = slices.Concat(earlier, text, []byte{','})
 		return err
 	}
-	next.recent, next.RecentWeight = nil, 0
+	next.RecentJSON, next.RecentWeight = nil, 0
 	put := func() error {
 		return rows.Put(ctx, l.Store.Tables, next.historyRows(), StageKey(r.Stage), jsonArray(earlier, text), storage.Condition{})
 	}
@@ -169,7 +169,7 @@ func (l *Ledger) History(ctx context.Context, job *Job, from int) ([]Record, err
 		return nil, err
 	}
 	var recent, records []Record
-	if err := json.Unmarshal(jsonArray(job.recent), &recent); err != nil {
+	if err := json.Unmarshal(jsonArray(job.RecentJSON), &recent); err != nil {
 		return nil, fmt.Errorf("the row of job %s is damaged: %w", job.ID, err)
 	}
 	for _, r := range slices.Concat(append(batches, recent)...) {

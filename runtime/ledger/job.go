@@ -90,9 +90,10 @@ type Job struct {
 	Delivered bool `json:"delivered,omitempty"`
 	// Removed says that gc has begun on the job, which can no longer be resumed.
 	Removed bool `json:"removed,omitempty"`
-	// recent holds the JSON of the few records that are not in the history table yet, each followed by a comma.
+	// RecentJSON holds the JSON of the few records that are not in the history table yet, each followed by a comma.
 	// It follows the variables in the row, so that no swap encodes a record again and no poll decodes one.
-	recent []byte
+	// It is exported because rows reach child processes in gob.
+	RecentJSON []byte `json:"-"`
 	// RecentWeight counts their entries of work and their spans.
 	RecentWeight int `json:"recent_weight,omitempty"`
 

@@ -48,7 +48,7 @@ func encodeJob(j *Job) ([]byte, error) {
 	for _, name := range inlineVars(j) {
 		tail = append(tail, j.Vars[name].Data)
 	}
-	return rows.Encode(j, append(tail, j.recent)...)
+	return rows.Encode(j, append(tail, j.RecentJSON)...)
 }
 
 func decodeJob(row storage.Row) (*Job, error) {
@@ -70,9 +70,9 @@ func decodeJob(row storage.Row) (*Job, error) {
 		v.Data, tail = tail[:v.Size:v.Size], tail[v.Size:]
 		j.Vars[name] = v
 	}
-	j.recent = tail
+	j.RecentJSON = tail
 	for _, record := range stored.Recent {
-		j.recent, j.RecentWeight = slices.Concat(j.recent, record, []byte{','}), recentWork
+		j.RecentJSON, j.RecentWeight = slices.Concat(j.RecentJSON, record, []byte{','}), recentWork
 	}
 	return j, nil
 }
