@@ -215,6 +215,37 @@ func TestATableReachesOneMapperWhole(t *testing.T) {
 	}
 }
 
+func TestATitleAsWideAsTheTable(t *testing.T) {
+	var rows string
+	for i := range 200 {
+		rows += fmt.Sprintf("n%d,%s,%d,%d.5\n", i, []string{"Oslo", "Rome"}[i%2], i*37%101, i)
+	}
+	rows += "name,city,7,1.5\n"
+	for second, isHeader := range map[string]bool{
+		"name,city,mass,size": true, // two names come again
+		"name,Oslo,mass,size": true,
+		"name,city,15,30":     true, // no number below is whole in the last column
+		"name,city,4000,2.5":  true,
+		"name,city,1.5,2.5":   true,
+		"ann,Oslo,15,2.5":     false,
+		"ann,Bern,,2.5":       false,
+	} {
+		head := "Sales,north,all,final\n" + second + "\n" + rows
+		if why := (flags{RepeatHeader: true}).whyNotCut("in", head); strings.Contains(why, "--no-title") != isHeader {
+			t.Errorf("%s: got %q", second, why)
+		}
+	}
+	for _, head := range []string{
+		"Sales,north,all,final\nname,10,20,30\n" + strings.Repeat("a,12,20,15\nb,10,11,30\n", 20),
+		"Sales,north\nname,city\nann,city\n" + strings.Repeat("bob,Oslo\n", 40),
+		"Sales,north\nname,15\n" + strings.Repeat("bob,20\n", 40),
+	} {
+		if (flags{RepeatHeader: true}).whyNotCut("in", head) == "" {
+			t.Errorf("%.40q is cut", head)
+		}
+	}
+}
+
 func TestARepeatedHeaderBelowEmptyLines(t *testing.T) {
 	c := lines("\n\nname\n"+strings.Repeat("row\n", 20), "--repeat-header", "--mapper", "grep . | sed -n 1p")
 	c.Quick, c.SplitSize = true, 32

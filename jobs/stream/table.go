@@ -142,34 +142,76 @@ func (t top) mayHaveTitle() bool {
 	if len(t.rows) < 3 {
 		return false
 	}
-	first, second, last := t.rows[0], t.rows[1], t.rows[len(t.rows)-1]
+	first := t.rows[0]
 	// A spreadsheet pads its title with empty cells.
 	isPadded := len(first) > 1 && first[len(first)-1] == "" && slices.ContainsFunc(t.rows, func(cells []string) bool {
 		return len(cells) == len(first) && cells[len(cells)-1] != ""
 	})
-	return len(first) != t.width && (t.regular || len(first) == 1) || isPadded || strings.TrimSpace(t.lines[1]) == "" ||
-		!hasNumber(second) && hasNumber(last) || mayBeNames(second) && !t.secondRecurs()
+	return len(first) != t.width && (t.regular || len(first) == 1) || isPadded || strings.TrimSpace(t.lines[1]) == "" || !t.secondIsData()
 }
 
-// secondRecurs reports whether a cell of the second row comes again in its column, which shows that row to be data.
-// Whole copies of the row count only right below it, since joined files repeat their header.
-func (t top) secondRecurs() bool {
-	second := t.rows[1]
-	return slices.Equal(second, t.rows[2]) || slices.ContainsFunc(t.rows[2:], func(cells []string) bool {
-		for i, cell := range cells[:min(len(cells), len(second))] {
-			if cell == second[i] && strings.TrimSpace(cell) != "" && !startsAsNumber(cell) {
-				return !slices.Equal(cells, second)
+// secondIsData reports whether the second row is too like those below to be the header.
+// Each cell must have a form that its column has, and the cells that are at home there must be no fewer than the strangers.
+func (t top) secondIsData() bool {
+	second, below := t.rows[1], t.rows[2:]
+	if slices.Equal(second, below[0]) {
+		return true
+	}
+	// Joined files repeat their header.
+	below = slices.DeleteFunc(slices.Clone(below), func(cells []string) bool { return slices.Equal(cells, second) })
+	atHome, strangers, counts := 0, 0, countsUp(second) && !countsUp(below[0])
+	for c, cell := range second {
+		if strings.TrimSpace(cell) == "" {
+			continue
+		}
+		values, forms := map[string]int{}, map[string]bool{}
+		for _, cells := range below {
+			if c < len(cells) {
+				values[cells[c]]++
+				forms[formOf(cells[c])] = true
 			}
 		}
-		return false
-	})
+		switch {
+		case !forms[formOf(cell)], counts && startsAsNumber(cell):
+			return false
+		case values[cell] > 1:
+			atHome++
+		case 10*len(values) <= len(below): // the column has few values, and this is none of them
+			strangers++
+		case startsAsNumber(cell):
+			atHome++
+		}
+	}
+	return atHome >= max(strangers, 1)
 }
 
-var year = regexp.MustCompile(`^(19|20)\d\d$`)
+var (
+	digit    = regexp.MustCompile(`\d`)
+	decimals = regexp.MustCompile(`[.,]\d+$`)
+)
 
-// mayBeNames reports whether cells are all words or years.
-func mayBeNames(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return startsAsNumber(cell) && !year.MatchString(cell) })
+// formOf reduces a number to the length of its whole part and whether it has decimals, and all text to one form.
+func formOf(cell string) string {
+	if !startsAsNumber(cell) {
+		return ""
+	}
+	return digit.ReplaceAllString(decimals.ReplaceAllString(strings.Trim(cell, " +-"), "."), "9")
+}
+
+// countsUp reports whether a row's numbers rise in equal steps, as those that name columns do. Of two, the step must be 1.
+func countsUp(cells []string) bool {
+	var numbers []float64
+	for _, cell := range cells {
+		if x, err := strconv.ParseFloat(strings.TrimSpace(cell), 64); err == nil {
+			numbers = append(numbers, x)
+		}
+	}
+	for i := 1; i < len(numbers); i++ {
+		if step := numbers[i] - numbers[i-1]; step <= 0 || step != numbers[1]-numbers[0] {
+			return false
+		}
+	}
+	return len(numbers) > 2 || len(numbers) == 2 && numbers[1] == numbers[0]+1
 }
 
 func hasNumber(cells []string) bool { return slices.ContainsFunc(cells, startsAsNumber) }
