@@ -21,6 +21,7 @@ type TableFlags struct {
 	Header      bool   `group:"table" help:"The table's first row names its columns. By default this is detected."`
 	NoHeader    bool   `group:"table" help:"The table's first row is data."`
 	SkipBadRows bool   `group:"table" help:"Leave out, count and list the rows that cannot be read."`
+	AllRows     bool   `group:"table" help:"Read rows that seem to hold units, totals or footnotes as data." json:",omitempty"`
 	Separator   string `group:"table" help:"What separates the cells: a character, tab, or space for any white space. By default this is detected." placeholder:"CHAR"`
 	Decimal     string `group:"table" help:"The decimal mark, '.' or ','; the other then separates thousands. By default this is detected." placeholder:"CHAR"`
 	NoQuotes    bool   `group:"table" help:"Quotes in the table are ordinary text."`
@@ -29,7 +30,7 @@ type TableFlags struct {
 func (f TableFlags) applyRead(o *readOptions) error {
 	t := &o.table
 	t.Columns, t.Header, t.NoHeader, t.SkipBadRows, t.NoQuotes = f.Columns, f.Header, f.NoHeader, f.SkipBadRows, f.NoQuotes
-	t.Exclude, t.HasFlags = f.Exclude, true
+	t.Exclude, t.AllRows, t.HasFlags = f.Exclude, f.AllRows, true
 	marks := map[string]string{"tab": "\t", `\t`: "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 	separator, decimal := f.Separator, f.Decimal
 	if mark, ok := marks[strings.ToLower(separator)]; ok {

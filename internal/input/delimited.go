@@ -20,23 +20,26 @@ type cutter struct {
 	least int
 	// header is the table's, if a row that repeats it can be told from data.
 	header []string
-	// numbersFirst is the Source's.
+	// body is the Source's, and numbersFirst says that its first column holds numbers.
+	body         Body
 	numbersFirst bool
 	cells        []string
-	// firstRows returns what a row with a label of totals is compared with.
+	// firstRows returns what a row with a label of totals is compared with. It is nil if all rows are data.
 	firstRows func() (*firstRows, error)
 }
 
 func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *batch, deliver func() error) error {
-	l := b.layout
+	l, source := b.layout, r.Plan.Sources[p.file]
 	from, err := r.rowBefore(ctx, &l.Dialect, p)
 	if err != nil {
 		return err
 	}
 	needed := q.stored(l)
 	room := rowsPerBatch(len(needed))
-	c := cutter{batch: b, texts: make([][]string, l.Width), least: l.Width, numbersFirst: r.Plan.Sources[p.file].NumbersFirst}
-	c.firstRows = sync.OnceValues(func() (*firstRows, error) { return r.readFirstRows(ctx, p) })
+	c := cutter{batch: b, texts: make([][]string, l.Width), least: l.Width, body: source.Body, numbersFirst: source.Body.startsWithNumbers()}
+	if !r.Plan.AllRows {
+		c.firstRows = sync.OnceValues(func() (*firstRows, error) { return r.readFirstRows(ctx, p) })
+	}
 	if l.Graph.Edges {
 		c.least = slices.Max(append(needed, 0)) + 1
 	}
@@ -47,7 +50,13 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 	for _, s := range needed {
 		c.texts[s], b.Columns[s] = make([]string, room), &table.Column{Type: table.Type{Kind: table.Untyped}, Style: l.Style}
 	}
-	return r.blocks(ctx, p, scan{frame: l.Dialect.frame, from: from, reuse: !q.keep}, func(block []byte) error {
+	sc, remarks := scan{frame: l.Dialect.frame, from: from, reuse: !q.keep}, source.Remarks
+	if source.Foot > 0 && p.end == r.Files[p.file].Size {
+		sc.foot = func(text string, offset int64) {
+			remarks = slices.Concat(remarks, c.body.footnotes(&l.Dialect, text, offset))
+		}
+	}
+	return r.blocks(ctx, p, sc, func(block []byte) error {
 		for i := 0; i < len(block); {
 			limit := room
 			if q.quick != nil {
@@ -67,10 +76,7 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 				return err
 			}
 			b.text, i = view(block[i:next]), next
-			if c.numbersFirst && r.lastBlock && b.Rows > 0 && holdsNoCells(block[i:]) {
-				c.checkLastRow(view(block[b.places[b.Rows-1]:]))
-			}
-			for _, remark := range r.Plan.Sources[p.file].Remarks {
+			for _, remark := range remarks {
 				if row := slices.Index(b.places[:b.Rows], int(remark.Offset-r.base)); row >= 0 {
 					b.faults[row] = remark
 				}
@@ -119,18 +125,18 @@ func (c *cutter) cutRow(text string) error {
 	case c.header != nil && (c.cells[0] == c.header[0] || hasPrefix(text, bom)) && len(c.cells) >= l.Width && slices.Equal(c.cells[1:l.Width], c.header[1:]):
 		c.reject(c.Rows, -1, "the row repeats the header, as when files are joined with cat; delete it, or give the files one by one")
 	case c.numbersFirst && isFootnote(c.cells):
-		c.reject(c.Rows, 0, whyNoData(c.cells[0], "a footnote", "give it a number"))
+		c.faults[c.Rows] = c.body.remark(c.cells, 0, "a footnote")
 	case !d.QuotesAll && strings.Contains(text, `""`):
 		c.markQuoted(d.fields(nil, text))
 	}
 	c.cells = append(c.cells, make([]string, max(l.Width-len(c.cells), 0))...)
-	if label := slices.IndexFunc(c.cells[:l.Width], isTotalsLabel); label >= 0 {
+	if label := slices.IndexFunc(c.cells[:l.Width], isTotalsLabel); label >= 0 && c.firstRows != nil {
 		first, err := c.firstRows()
 		if err != nil {
 			return err
 		}
-		if first.dwarfedBy(c.cells, label) {
-			c.reject(c.Rows, -1, fmt.Sprintf("the row %s seems to hold totals; delete it, or relabel it if it is data", table.Show(c.cells[label])))
+		if _, bad := c.faults[c.Rows]; !bad && first.dwarfedBy(c.cells, label) {
+			c.faults[c.Rows] = Fault{Why: whyTotals(table.Show(c.cells[label])), MayBeData: true}
 		}
 	}
 	for column, out := range c.texts {

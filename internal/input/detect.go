@@ -44,6 +44,8 @@ type sample struct {
 type record struct {
 	cells      []string
 	start, end int
+	// apart says that a blank row stands above it.
+	apart bool
 }
 
 // growing lets one sample at a time grow large, so that many files of long rows need no more memory than one.
@@ -126,13 +128,13 @@ func (s *sample) detect(opt *Options) error {
 	}
 	d.QuotesAll = quotesAll(s.text[start:])
 	s.chooseDialect(start, opt)
-	rows, spans := s.records(d, start, len(s.text))
+	rows, spans := d.records(s.text, start, len(s.text))
 	if d.Marks != "" && !startWithNumbers(rows, opt.Edges) && strings.ContainsAny(s.text, d.Marks) {
 		d.Fits, _ = commonWidth(rows)
 		if len(rows) == 0 && opt.Edges {
 			d.Fits = 2
 		}
-		rows, spans = s.records(d, start, len(s.text))
+		rows, spans = d.records(s.text, start, len(s.text))
 	}
 	if slices.ContainsFunc(rows[:min(len(rows), 1)], func(row record) bool { return len(trimEmpty(row.cells)) > table.MaxColumns }) {
 		return tooWide(s.name)
@@ -201,21 +203,24 @@ func (s *sample) framed(start int) bool {
 
 func (s *sample) line(offset int) int { return 1 + strings.Count(s.text[:offset], "\n") }
 
-// records cuts up to n rows from the sample, and reports whether one spans lines.
-func (s *sample) records(d *Dialect, at, n int) (rows []record, spans bool) {
+// records cuts up to n rows from text[at:], and reports whether one spans lines.
+func (d *Dialect) records(text string, at, n int) (rows []record, spans bool) {
 	if n > trialRows {
-		rows = make([]record, 0, strings.Count(s.text[at:], "\n"))
+		rows = make([]record, 0, strings.Count(text[at:], "\n"))
 	}
-	for hint := 0; len(rows) < n; {
-		end := d.row(s.text[at:], false)
+	for hint, apart := 0, false; len(rows) < n; {
+		end := d.row(text[at:], false)
 		spans = spans || end.spans
 		if end.n == 0 {
 			break
 		}
-		if text := s.text[at : at+end.n]; !d.isComment(text) {
-			if cells := d.split(make([]string, 0, hint), text); !d.isBlank(cells, text) {
-				rows, hint = append(rows, record{cells, at, at + end.n}), len(cells)
+		if row := text[at : at+end.n]; !d.isComment(row) {
+			cells := d.split(make([]string, 0, hint), row)
+			blank := d.isBlank(cells, row)
+			if !blank {
+				rows, hint = append(rows, record{cells, at, at + end.n, apart}), len(cells)
 			}
+			apart = blank
 		}
 		at += end.n
 	}
@@ -241,10 +246,10 @@ type trial struct {
 }
 
 func (s *sample) try(d Dialect, start int, loose bool) trial {
-	rows, _ := s.records(&d, start, trialRows)
+	rows, _ := d.records(s.text, start, trialRows)
 	d.Fits = 2
 	if len(rows) == 0 && loose { // every node may be a hashtag
-		rows, _ = s.records(&d, start, trialRows)
+		rows, _ = d.records(s.text, start, trialRows)
 	}
 	var t trial
 	t.width, t.share = commonWidth(rows)
@@ -337,7 +342,7 @@ func (s *sample) aligned(byBlanks, byTabs trial, start int) bool {
 	if byBlanks.width < 2 || byBlanks.share < byTabs.share {
 		return false
 	}
-	rows, _ := s.records(&s.layout.Dialect, start, trialRows)
+	rows, _ := s.layout.Dialect.records(s.text, start, trialRows)
 	return byBlanks.share > byTabs.share || slices.ContainsFunc(rows, func(row record) bool {
 		return byBlanks.numbers == byBlanks.width && slices.ContainsFunc(row.cells, func(cell string) bool {
 			first, _, several := strings.Cut(cell, " ")
@@ -348,7 +353,7 @@ func (s *sample) aligned(byBlanks, byTabs trial, start int) bool {
 
 // misquoted counts the signs that a dialect reads the sample's quotes wrongly.
 func (s *sample) misquoted(d *Dialect, start int) int {
-	rows, _ := s.records(d, start, len(s.text))
+	rows, _ := d.records(s.text, start, len(s.text))
 	width, _ := commonWidth(rows)
 	n := -len(rows)
 	for _, row := range rows {
@@ -359,20 +364,19 @@ func (s *sample) misquoted(d *Dialect, start int) int {
 	return n
 }
 
-// observe takes the kinds of a data row's cells into account.
-func (s *sample) observe(cells []string) {
-	s.rows++
-	for c, cell := range cells[:min(len(cells), len(s.columns))] {
-		if s.columns[c][words] >= surelyText && s.columns[c].numbers() == 0 {
-			continue
-		}
-		k := classifyValue(cell)
-		s.columns[c].count(k, cell)
-		if k >= maybePoint && s.columns[c][k] == 1 {
-			if s.doubtful == nil {
-				s.doubtful = map[int]string{}
+// observe takes the kinds of the cells in some rows of data into account.
+func (s *sample) observe(rows []record) {
+	s.rows += len(rows)
+	for _, row := range rows {
+		for c, cell := range row.cells[:min(len(row.cells), len(s.columns))] {
+			if s.columns[c][words] >= surelyText && s.columns[c].numbers() == 0 {
+				continue
 			}
-			s.doubtful[c] = strings.Clone(cell)
+			k := classifyValue(cell)
+			s.columns[c].count(k, cell)
+			if k >= maybePoint && s.columns[c][k] == 1 {
+				s.doubtful[c] = strings.Clone(cell)
+			}
 		}
 	}
 }

@@ -23,6 +23,8 @@ type Fault struct {
 	Why    string
 	// Missing says that a number is missing, and not wrong.
 	Missing bool
+	// MayBeData says that the row only seems to hold units, totals or a footnote.
+	MayBeData bool
 }
 
 // maxFaults is how many skipped rows are listed.
@@ -52,9 +54,8 @@ var (
 func (r *Reader) badRow(f Fault) error {
 	r.Rows++
 	r.Skipped++
-	placed := r.fault(f.Column, f.Why)
-	placed.Missing = f.Missing
-	r.Faults = AppendFaults(r.Faults, placed)
+	f.File, f.Offset = r.file, r.base+int64(r.at)
+	r.Faults = AppendFaults(r.Faults, f)
 	if r.Plan.SkipBadRows || r.probing {
 		return nil
 	}
@@ -112,6 +113,9 @@ func (r *Reader) advice() (text string) {
 		text += "; --skip-bad-rows leaves such rows out"
 	case r.Plan.Numbers && r.Faults[0].Column > 0:
 		text += "; most rows are bad, so correct the column or leave it out with --exclude"
+	}
+	if r.Faults[0].MayBeData && r.Plan.HasFlags {
+		text += "; --all-rows reads them as data"
 	}
 	if text == "" && !strings.Contains(r.Faults[0].Why, "; ") { // which would be its own advice
 		return "; correct the file"

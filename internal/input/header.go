@@ -30,7 +30,7 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 	h := heading{sample: s, opt: opt, all: rows}
 	h.survey()
 	if names, n := h.stackedHeader(); n > 0 {
-		rows = slices.Replace(rows, 0, n, record{names, rows[0].start, rows[n-1].end})
+		rows = slices.Replace(rows, 0, n, record{cells: names, start: rows[0].start, end: rows[n-1].end})
 		h.all, h.opt = rows, &Options{Header: true, known: slices.DeleteFunc(slices.Clone(names), isEmpty)}
 	}
 	first, header, err := h.locate()
@@ -47,7 +47,7 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		s.source.Start, first = int64(top.end), first+1
 	}
 	data := rows[first:]
-	if s.whole && endsInTotals(data) {
+	if s.whole && !opt.AllRows && endsInTotals(data) {
 		s.source.End, data = int64(data[len(data)-1].start), data[:len(data)-1]
 	}
 	s.counting = counts(data)
@@ -72,12 +72,11 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		return tooWide(s.name)
 	}
 	s.layout.Names = s.layout.Names[:s.layout.Width]
-	s.columns = make([]tally, s.layout.Width)
-	for _, row := range data {
-		s.observe(row.cells)
-	}
-	if header {
-		s.findRemarks(data)
+	s.columns, s.doubtful = make([]tally, s.layout.Width), map[int]string{}
+	if opt.AllRows {
+		s.observe(data)
+	} else {
+		s.observeData(data)
 	}
 	if opt.Edges {
 		return s.checkEdges(data, opt)

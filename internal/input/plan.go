@@ -55,7 +55,7 @@ type Plan struct {
 	Packed []int
 	Copies []Copy `json:"-"`
 	// These repeat the Options that bear on bad rows.
-	SkipBadRows, HasFlags, Numbers bool
+	SkipBadRows, AllRows, HasFlags, Numbers bool
 	// Float32 says that the option was given and applies; KeepMissing and MissingAdvice repeat the options.
 	Float32, KeepMissing bool
 	MissingAdvice        string
@@ -82,10 +82,11 @@ type Source struct {
 	Groups, FirstRows []int64
 	// Start is the offset of the first record in the decoded text, and End, unless 0, that of a row of totals.
 	Start, End int64
-	// Remarks are the rows at the table's ends that are no data, such as one of units. They are bad rows.
+	// Remarks are the rows of units and footnotes that the planner saw. They are bad rows.
 	Remarks []Fault
-	// NumbersFirst says that the first column holds numbers, so that a task can tell a footnote.
-	NumbersFirst bool
+	// Body lets a task tell further footnotes, above all in the last Foot bytes, within which no border falls.
+	Body Body
+	Foot int64
 	// Length estimates the decoded size, and Rows the number of a table's rows.
 	Length, Rows int64
 	// Layout indexes Plan.Layouts.
@@ -219,7 +220,7 @@ func (p *Plan) cut(in Input) error {
 			if int64(len(p.Cuts))+f.Size/size > maxSplits {
 				return badf("--split-size %d makes more than %d splits; raise it", size, maxSplits)
 			}
-			for at := int64(0); at < f.Size; at += size {
+			for at := int64(0); at < f.Size-s.Foot; at += size {
 				add(Cut{i, at}, min(size, f.Size-at))
 			}
 		case len(s.Groups) > 1:

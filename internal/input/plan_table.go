@@ -34,7 +34,7 @@ type Options struct {
 	// Undirected lets each edge of an edge list run both ways, whatever its file declares.
 	Undirected bool
 
-	Header, NoHeader, NoQuotes, SkipBadRows bool
+	Header, NoHeader, NoQuotes, SkipBadRows, AllRows bool
 	// HasFlags says that the job's users can pass the flags that messages advise.
 	HasFlags bool
 	// Separator and Decimal are 0 where they are to be detected.
@@ -86,7 +86,7 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.SkipBadRows, p.HasFlags, p.Numbers = opt.SkipBadRows, opt.HasFlags, opt.Numbers
+	p.SkipBadRows, p.AllRows, p.HasFlags, p.Numbers = opt.SkipBadRows, opt.AllRows, opt.HasFlags, opt.Numbers
 	samples, lead, err := p.sampleFiles(ctx, in, opt)
 	switch {
 	case err != nil:

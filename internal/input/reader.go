@@ -54,9 +54,7 @@ type Reader struct {
 	base   int64
 	at     int
 	inside bool // a record is in hand
-	// lastBlock says that only blank rows follow the block in hand.
-	lastBlock bool
-	coarse    bool // it is a block of lines
+	coarse bool // it is a block of lines
 	// done of total estimated bytes came before this piece, and passed of the piece before base.
 	done, total, passed int64
 	ahead               map[int][]byte
@@ -146,6 +144,8 @@ type scan struct {
 	from int64
 	// reuse lets each block overwrite the last.
 	reuse bool
+	// foot, if set, is shown the file's end before any record in its last footSize bytes is passed on.
+	foot func(text string, offset int64)
 }
 
 // blocks passes on the records that start in a piece, in padded blocks that end in a line break.
@@ -179,7 +179,7 @@ func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []
 	for {
 		r.inside = false
 		block, at, err := b.next()
-		r.base, r.at, r.lastBlock = at, 0, b.eof && holdsNoCells(b.rest)
+		r.base, r.at = at, 0
 		var framing *framingError
 		if errors.As(err, &framing) {
 			r.at = framing.at
@@ -242,7 +242,14 @@ func (b *blockReader) next() ([]byte, int64, error) {
 		if at < b.start {
 			goal = b.start
 		}
-		n, fault := b.frame(view(b.rest), int(min(goal-at, math.MaxInt32)), b.eof)
+		text := view(b.rest)
+		if b.foot != nil && b.eof && at >= b.start {
+			b.foot(text, at)
+			b.foot = nil
+		} else if b.foot != nil && !b.eof {
+			text = text[:max(len(text)-footSize, 0)]
+		}
+		n, fault := b.frame(text, int(min(goal-at, math.MaxInt32)), b.eof)
 		switch {
 		case fault != nil:
 			return nil, at, fault

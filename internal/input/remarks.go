@@ -4,50 +4,215 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
 
-// findRemarks notes a row of units below the header, and a footnote at the end. A reader of text would take either for data.
-func (s *sample) findRemarks(data []record) {
-	if len(data) < 3 {
-		return
+// A remark is a row of units or a footnote, which a reader of text would take for data. One rule finds
+// both: the row lies beyond the table's first or last number, and it holds what the rows between never do.
+
+const (
+	// footSize is how much of a large file's end is searched for footnotes. One task reads all of it.
+	footSize = 16 << 10
+	// footColumns is how many columns that task is told of. Footnotes stand in the first few.
+	footColumns = 16
+)
+
+// Body is what a file's rows of data have in common. The zero value finds no remarks.
+type Body struct {
+	// Numbers marks the columns that hold nothing but numbers.
+	Numbers []bool
+	// Usual has the signs that are usual in the first column, and so tell nothing.
+	Usual signs
+}
+
+func (b Body) startsWithNumbers() bool { return len(b.Numbers) > 1 && b.Numbers[0] }
+
+// signs is a set of the ways in which the start of a row can look like a remark.
+type signs uint8
+
+const (
+	startsWithLetter signs = 1 << iota // among dates, say
+	startsWithSymbol                   // *rounded
+	hasLabel                           // Source: a survey, or 1) provisional
+	isSentence                         // unlike a long name, it has mostly small letters
+	belowBlankRow
+)
+
+func signsOf(row record) (found signs) {
+	cell := row.cells[0]
+	if first, _ := utf8.DecodeRuneInString(cell); unicode.IsLetter(first) {
+		found |= startsWithLetter
+	} else if !unicode.IsDigit(first) {
+		found |= startsWithSymbol
 	}
-	footnotes := 0
-	for _, row := range data {
-		if isFootnote(row.cells) {
-			footnotes++
+	words, small := 0, 0
+	for word := range strings.FieldsSeq(cell) {
+		words++
+		if first, _ := utf8.DecodeRuneInString(word); unicode.IsLower(first) {
+			small++
+		}
+		if hasSuffix(word, ":") || strings.Contains(word, "：") || words == 1 && hasSuffix(word, ")") {
+			found |= hasLabel
 		}
 	}
-	s.source.NumbersFirst = len(s.columns) > 1 && s.columns[0].numeric() && s.columns[0][words] == footnotes
-	ends, names := []record{data[0]}, []string{"a row of units", "a footnote"}
-	if s.whole && (!s.source.NumbersFirst || !isFootnote(data[len(data)-1].cells)) {
-		ends = append(ends, data[len(data)-1])
+	if words > 2 && 2*small > words {
+		found |= isSentence
 	}
-	inner := slices.Clone(s.columns)
-	for _, row := range ends {
-		for c, cell := range row.cells[:min(len(row.cells), len(inner))] {
-			inner[c][classifyValue(cell)]--
+	if row.apart {
+		found |= belowBlankRow
+	}
+	return found
+}
+
+// usualSigns returns the signs that a fifth of the first cells have, or any that stands alone.
+func usualSigns(rows []record) (usual signs) {
+	var counts [8]int
+	cells := 0
+	for i, row := range rows {
+		alone := standsAlone(row.cells)
+		if row.cells[0] == "" || i >= trialRows && !alone {
+			continue
+		}
+		found := signsOf(row)
+		if cells++; alone {
+			usual |= found
+		}
+		for bit := range counts {
+			counts[bit] += int(found >> bit & 1)
 		}
 	}
-	for i, row := range ends {
-		if c := wordAmongNumbers(row.cells, inner); c >= 0 {
-			why := whyNoData(row.cells[c], names[i], "move it among the others")
-			s.source.Remarks = append(s.source.Remarks, Fault{Offset: int64(row.start), Column: c + 1, Why: why})
+	for bit, n := range counts {
+		if 5*n >= cells {
+			usual |= 1 << bit
 		}
+	}
+	return usual
+}
+
+// observeData observes the rows that are data, and notes the remarks at their ends. The file's end is left to a task unless it is in the sample.
+func (s *sample) observeData(rows []record) {
+	head, foot := 0, 0
+	if s.layout.Header && len(rows) > 0 {
+		head, rows[0].apart = fringe(rows, len(rows)-2), false
+	}
+	var below []record
+	if s.whole {
+		below = slices.Clone(rows[head:])
+		slices.Reverse(below)
+		foot = fringe(below, len(below)-2)
+	}
+	inner := rows[head : len(rows)-foot]
+	s.observe(inner)
+	body := Body{Usual: usualSigns(inner)}
+	for c, t := range s.columns {
+		for i := 0; c == 0 && t.numeric() && t[words] > 0 && i < len(inner); i++ {
+			if len(s.columns) > 1 && isFootnote(inner[i].cells) {
+				t[words]--
+			}
+		}
+		body.Numbers = append(body.Numbers, t[words] == 0 && t.numbers() >= max(head, foot, 1) && 2*t[decorated] < t.numbers())
+	}
+	units, footnotes := body.remarks(rows[:head], "a row of units"), body.remarks(below[:foot], "a footnote")
+	s.observe(slices.Concat(rows[len(units):head], below[len(footnotes):foot]))
+	if above := rows[len(units) : len(rows)-len(footnotes)]; len(footnotes) > 0 && endsInTotals(above) {
+		footnotes = append(footnotes, Fault{Offset: int64(above[len(above)-1].start), Why: whyTotals("above the footnote"), MayBeData: true})
+	}
+	body.Numbers = slices.Clone(body.Numbers[:min(len(body.Numbers), footColumns)])
+	s.source.Body, s.source.Remarks = body, append(units, footnotes...)
+	if !s.whole {
+		s.source.Foot = footSize
 	}
 }
 
-func whyNoData(cell, what, advice string) string {
-	return fmt.Sprintf("%s stands in a column of numbers, and its row has none, so it seems to be %s; delete it, or if it is data %s", table.Show(cell), what, advice)
+// footnotes finds those among the rows that start in a file's last footSize bytes. The text runs from a row at the offset to the file's end.
+func (b Body) footnotes(d *Dialect, text string, offset int64) []Fault {
+	start := 0
+	if len(text) > footSize {
+		start, _ = d.frame(text, len(text)-footSize, true) // a fault is met again, and reported, in reading
+	}
+	rows, _ := d.records(text, start, len(text))
+	slices.Reverse(rows)
+	found := b.remarks(rows[:fringe(rows, len(rows))], "a footnote")
+	for i := range found {
+		found[i].Offset += offset
+	}
+	return found
+}
+
+// fringe returns how many rows, at most so many, lie beyond the first number. They run from one end of a table inwards.
+// In a table of text, it counts the rows that stand alone.
+func fringe(rows []record, most int) int {
+	most = max(min(most, maxTitles), 0)
+	if n := slices.IndexFunc(rows[:min(most+1, len(rows))], func(row record) bool { return hasNumber(row.cells) }); n >= 0 {
+		return n
+	}
+	n := 0
+	for n < most && standsAlone(rows[n].cells) {
+		n++
+	}
+	return n
+}
+
+// remarks returns a fault for each row of a fringe up to the innermost remark, since no data lies beyond one.
+func (b Body) remarks(fringe []record, what string) (faults []Fault) {
+	for _, row := range slices.Backward(fringe) {
+		c := b.strangeCell(row)
+		if c >= 0 || faults != nil {
+			fault := b.remark(row.cells, max(c, 0), what)
+			fault.Offset = int64(row.start)
+			faults = append(faults, fault)
+		}
+	}
+	return faults
+}
+
+// strangeCell returns the column that shows a row without numbers to be a remark, or -1.
+func (b Body) strangeCell(row record) int {
+	var found []int
+	for c, cell := range row.cells[:min(len(row.cells), len(b.Numbers))] {
+		if b.Numbers[c] && isWords(cell) {
+			found = append(found, c)
+		}
+	}
+	switch {
+	case len(found) > 1, len(found) == 1 && strings.Contains(row.cells[found[0]], " "):
+		return found[0]
+	case len(b.Numbers) < 2:
+	case len(found) == 1: // one word may be data: "unknown" after a name, or a code such as X or A17 before one
+		before, cell, after := row.cells[:found[0]], row.cells[found[0]], row.cells[found[0]+1:]
+		if isCode := len(cell) < 3 || strings.ContainsFunc(cell, unicode.IsDigit); !slices.ContainsFunc(before, isWords) && (!isCode || !slices.ContainsFunc(after, isWords)) {
+			return found[0]
+		}
+	case standsAlone(row.cells) && isWords(row.cells[0]) && signsOf(row)&^b.Usual != 0:
+		return 0
+	}
+	return -1
+}
+
+func (b Body) remark(cells []string, c int, what string) Fault {
+	why := "is unlike the cells of the other rows, and its row has no number"
+	if b.Numbers[c] {
+		why = "stands in a column of numbers, and its row has none"
+	}
+	return Fault{Column: c + 1, MayBeData: true, Why: fmt.Sprintf("%s %s, so it seems to be %s; delete it", table.Show(cells[c]), why, what)}
+}
+
+// standsAlone reports whether a row has nothing but its first cell, or that is a label such as "Source:".
+func standsAlone(cells []string) bool {
+	return len(trimEmpty(cells)) == 1 || strings.HasSuffix(cells[0], ":")
+}
+
+func hasNumber(cells []string) bool {
+	return slices.ContainsFunc(cells, func(cell string) bool { return classify(cell) > missing && !isWords(cell) })
 }
 
 // isFootnote reports whether a row can only be a footnote, wherever it stands, given that the first column holds numbers.
-// It has a phrase there and nothing else, or a label such as "Source:" and no number. A code such as A17 is no phrase.
+// A code such as A17 is no phrase.
 func isFootnote(cells []string) bool {
-	first, rest := cells[0], trimEmpty(cells[1:])
-	return (len(rest) == 0 || strings.HasSuffix(first, ":")) && mayBePhrase(first) && classifyValue(first) == words &&
-		!slices.ContainsFunc(rest, func(cell string) bool { return classifyValue(cell).numeric() })
+	return standsAlone(cells) && mayBePhrase(cells[0]) && classifyValue(cells[0]) == words && !hasNumber(cells[1:])
 }
 
 func mayBePhrase(cell string) bool {
@@ -57,36 +222,4 @@ func mayBePhrase(cell string) bool {
 		}
 	}
 	return false
-}
-
-// checkLastRow rejects the file's last row, with which text starts, if it has a word in the first column and nothing else.
-func (c *cutter) checkLastRow(text string) {
-	d := &c.layout.Dialect
-	if cells := trimEmpty(d.split(nil, text[:d.row(text, false).n])); len(cells) == 1 && classifyValue(cells[0]) == words {
-		c.reject(c.Rows-1, 0, whyNoData(cells[0], "a footnote", "move it among the others"))
-	}
-}
-
-func holdsNoCells(text []byte) bool { return strings.TrimLeft(view(text), ",;|\t\r\n ") == "" }
-
-// wordAmongNumbers returns a column of numbers in which a row has a word, if the row is no data, and else -1.
-// One word, such as "unknown", beside a name or a date is not enough to tell.
-func wordAmongNumbers(cells []string, columns []tally) int {
-	var found []int
-	hasText := false
-	for c, cell := range cells[:min(len(cells), len(columns))] {
-		switch k, t := classifyValue(cell), &columns[c]; {
-		case k <= missing:
-		case t.numbers() == 0 || t[words] > 0:
-			hasText = true
-		case k >= boolean:
-			return -1
-		default:
-			found = append(found, c)
-		}
-	}
-	if len(found) == 0 || len(found) == 1 && (hasText || len(columns) == 1) {
-		return -1
-	}
-	return found[0]
 }

@@ -22,6 +22,8 @@ func mayBeTotalsLabel(w uint64) bool {
 	return w == 'T'|'O'<<8|'T'<<16 || w == 'S'|'U'<<8|'M'<<16 || w == 'G'|'R'<<8|'A'<<16
 }
 
+func whyTotals(row string) string { return "the row " + row + " seems to hold totals; delete it" }
+
 // maxTotals is how many labelled rows may be totals among a file's first rows. More of them are a category of its data.
 const maxTotals = 2
 
@@ -89,7 +91,7 @@ func (r *Reader) readFirstRows(ctx context.Context, p piece) (*firstRows, error)
 	if err != nil && !ended(err) {
 		return nil, err
 	}
-	rows, _ := (&sample{text: view(buf[:n])}).records(&l.Dialect, 0, n)
+	rows, _ := l.Dialect.records(view(buf[:n]), 0, n)
 	isLabelled := func(row record) bool { return slices.ContainsFunc(row.cells, isTotalsLabel) }
 	if data := slices.DeleteFunc(slices.Clone(rows), isLabelled); len(rows)-len(data) <= maxTotals {
 		rows = data
