@@ -34,19 +34,19 @@ func (b Body) startsWithNumbers() bool { return len(b.Numbers) > 1 && b.Numbers[
 type signs uint8
 
 const (
-	startsWithLetter signs = 1 << iota // among dates, say
-	startsWithSymbol                   // *rounded
-	hasLabel                           // Source: a survey, or 1) provisional
-	isSentence                         // unlike a long name, it has mostly small letters
+	startsWithText signs = 1 << iota // among dates, say
+	startsWithMark                   // *rounded
+	hasLabel                         // Source: a survey, or 1) provisional
+	isSentence                       // unlike a long name, it has mostly small letters
 	belowBlankRow
 )
 
 func signsOf(row record) (found signs) {
 	cell := row.cells[0]
-	if first, _ := utf8.DecodeRuneInString(cell); unicode.IsLetter(first) {
-		found |= startsWithLetter
+	if first, _ := utf8.DecodeRuneInString(cell); strings.ContainsRune("*†‡§©※¹([", first) {
+		found |= startsWithMark
 	} else if !unicode.IsDigit(first) {
-		found |= startsWithSymbol
+		found |= startsWithText
 	}
 	words, small := 0, 0
 	for word := range strings.FieldsSeq(cell) {
@@ -67,7 +67,7 @@ func signsOf(row record) (found signs) {
 	return found
 }
 
-// usualSigns returns the signs that a fifth of the first cells have, or any that stands alone.
+// usualSigns returns the signs that a fifth of the first cells have, or any that stands alone. One cell shows that a column holds text.
 func usualSigns(rows []record) (usual signs) {
 	var counts [8]int
 	cells := 0
@@ -77,7 +77,8 @@ func usualSigns(rows []record) (usual signs) {
 			continue
 		}
 		found := signsOf(row)
-		if cells++; alone {
+		cells++
+		if usual |= found & startsWithText; alone {
 			usual |= found
 		}
 		for bit := range counts {
@@ -85,7 +86,7 @@ func usualSigns(rows []record) (usual signs) {
 		}
 	}
 	for bit, n := range counts {
-		if 5*n >= cells {
+		if 5*n >= cells || cells < 2 {
 			usual |= 1 << bit
 		}
 	}
@@ -95,8 +96,8 @@ func usualSigns(rows []record) (usual signs) {
 // observeData observes the rows that are data, and notes the remarks at their ends. The file's end is left to a task unless it is in the sample.
 func (s *sample) observeData(rows []record) {
 	head, foot := 0, 0
-	if s.layout.Header && len(rows) > 0 {
-		head, rows[0].apart = fringe(rows, len(rows)-2), false
+	if s.layout.Header {
+		head = fringe(rows, len(rows)-2)
 	}
 	var below []record
 	if s.whole {
@@ -115,7 +116,8 @@ func (s *sample) observeData(rows []record) {
 		}
 		body.Numbers = append(body.Numbers, t[words] == 0 && t.numbers() >= max(head, foot, 1) && 2*t[decorated] < t.numbers())
 	}
-	units, footnotes := body.remarks(rows[:head], "a row of units"), body.remarks(below[:foot], "a footnote")
+	units := Body{body.Numbers, ^signs(0)}.remarks(rows[:head], "a row of units") // they show only in columns of numbers
+	footnotes := body.remarks(below[:foot], "a footnote")
 	s.observe(slices.Concat(rows[len(units):head], below[len(footnotes):foot]))
 	if above := rows[len(units) : len(rows)-len(footnotes)]; len(footnotes) > 0 && endsInTotals(above) {
 		footnotes = append(footnotes, Fault{Offset: int64(above[len(above)-1].start), Why: whyTotals("above the footnote"), MayBeData: true})
@@ -172,8 +174,9 @@ func (b Body) remarks(fringe []record, what string) (faults []Fault) {
 // strangeCell returns the column that shows a row without numbers to be a remark, or -1.
 func (b Body) strangeCell(row record) int {
 	var found []int
+	hasName := slices.ContainsFunc(row.cells, isWords)
 	for c, cell := range row.cells[:min(len(row.cells), len(b.Numbers))] {
-		if b.Numbers[c] && isWords(cell) {
+		if b.Numbers[c] && (isWords(cell) || cell == "-" && !hasName) { // beside a name, a dash is a missing value and not "no unit"
 			found = append(found, c)
 		}
 	}

@@ -97,6 +97,7 @@ func TestRemarksAtEitherEnd(t *testing.T) {
 		{"", "", idFirst, "Source: a survey,,\n"},
 		{"", "", nameFirst, "Figures are provisional,,\n"},
 		{"a,b,c\n", ",length,mass\n,cm,kg\n", nameFirst, ""},
+		{"a,b,c\n", ",-,-\n", nameFirst, ""},
 		{"a,b,c\n", "no.,text,kg\n-,-,(dry)\n", idFirst, ""},
 	} {
 		t.Run(c.header+c.above+c.below, func(t *testing.T) {
@@ -129,7 +130,7 @@ func TestRemarksAtEitherEnd(t *testing.T) {
 func TestRowsWithoutNumbersMayBeData(t *testing.T) {
 	for _, c := range []struct{ body, rows string }{
 		{nameFirst, "Isle of Man,,\nSaint Vincent and the Grenadines,NA,\nTogo,,\n"},
-		{nameFirst, "Togo,unknown,\n"},
+		{nameFirst, "Togo,unknown,\nFiji,-,-\n"},
 		{dateFirst, "2026-01-04 10:00,,\n"},
 		{idFirst, "X,dee,\nA17,eve,\n"},
 		{onlyText, "Dune: Part Two,Oslo,red\nNew York,,\n"},
