@@ -34,8 +34,8 @@ type sample struct {
 	counting bool
 	// doubtful is a cell like 1,234 from each column that has one.
 	doubtful map[int]string
-	// titles is the number of rows above the table.
-	titles int
+	// titles is the number of rows above the table, and headerRows that of a header's, if it has several.
+	titles, headerRows int
 	// declaredIndex names the columns that the file declares to be its rows' labels.
 	declaredIndex []string
 }

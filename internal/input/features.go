@@ -186,6 +186,8 @@ func (s *sample) describe() string {
 	switch {
 	case l.Format != Delimited:
 		return text
+	case s.headerRows > 0:
+		text += ", with a header of " + plural(s.headerRows, "row")
 	case l.Header:
 		text += ", with a header"
 	default:

@@ -30,6 +30,7 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 	h := heading{sample: s, opt: opt, all: rows}
 	h.survey()
 	if names, n := h.stackedHeader(); n > 0 {
+		s.headerRows = n
 		rows = slices.Replace(rows, 0, n, record{cells: names, start: rows[0].start, end: rows[n-1].end})
 		h.all, h.opt = rows, &Options{Header: true, known: slices.DeleteFunc(slices.Clone(names), isEmpty)}
 	}
@@ -184,6 +185,9 @@ func (h *heading) locate() (first int, header bool, err error) {
 	case first > 0 && first == data && h.isShortHeader(top[first-1], top[first]):
 		return first - 1, true, nil // each row is then reported as ragged
 	case first < data:
+		if _, texts := h.over(top[first]); texts == len(h.numeric) && texts > 1 { // one name, repeated
+			return first, false, h.doubt(top[first])
+		}
 		return first, false, nil
 	}
 	header, err = h.numericHeader(first)
@@ -305,17 +309,21 @@ func labels(cells []string, from int) bool {
 
 // years reports whether a row's numbers, at least two, are rising years.
 func years(cells []string) bool {
-	last, n := 1799, 0
+	last, n := "", 0
 	for _, cell := range cells {
 		if classify(cell).numeric() {
-			year, err := strconv.Atoi(cell)
-			if err != nil || year <= last || year > 2100 {
+			if !isYear(cell) || cell <= last {
 				return false
 			}
-			last, n = year, n+1
+			last, n = cell, n+1
 		}
 	}
 	return n >= 2
+}
+
+func isYear(cell string) bool {
+	year, err := strconv.Atoi(cell)
+	return err == nil && year >= 1800 && year <= 2100
 }
 
 // isScale reports whether a row holds rising integers, such as wavelengths, above

@@ -51,18 +51,28 @@ func (h *heading) isTopLevel(row, next record) bool {
 	if numbers, texts := h.over(row); len(row.cells) != h.width || numbers > 0 || texts == 0 || slices.Contains(named, "") {
 		return false
 	}
-	repeats := distinct(named) < len(named) && (distinct(named) > 1 || row.cells[0] == "")
+	repeats := repeatsName(named) && (distinct(named) > 1 || row.cells[0] == "")
 	return repeats || row.cells[0] == "" && next.cells[0] == ""
 }
 
-// isLevel reports whether row i goes on with the header. A level of numbers, such as years, shows only by the row below it.
+// isLevel reports whether row i goes on with the header. A row of numbers is data, unless it has
+// no gap, its label or the row below marks it, and it holds years or tells repeated names apart.
 func (h *heading) isLevel(i int) bool {
-	numbers, texts := h.over(h.all[i])
-	if len(h.all[i].cells) != h.width || h.namesIndex(i) {
+	top, row := h.all[0].cells, h.all[i].cells
+	if len(row) != h.width || h.namesIndex(i) {
 		return false
 	}
-	return numbers == 0 && texts > 0 || h.namesIndex(i+1) && (i == 1 || h.all[i].cells[0] == "") ||
-		h.all[0].cells[0] == "" && h.all[i].cells[0] == "" && h.all[i+1].cells[0] != ""
+	numbers, texts := h.over(h.all[i])
+	if numbers == 0 {
+		return texts > 0
+	}
+	marked := h.namesIndex(i+1) && (i == 1 || row[0] == "") || top[0] == "" && row[0] == "" && h.all[i+1].cells[0] != ""
+	holdsYears := !slices.ContainsFunc(h.numeric, func(c int) bool { return top[c] != "" && !isYear(row[c]) })
+	return marked && !slices.Contains(row[max(slices.IndexFunc(top, isWords), 1):], "") && (holdsYears || repeatsName(top))
+}
+
+func repeatsName(cells []string) bool {
+	return distinct(cells) < len(slices.DeleteFunc(slices.Clone(cells), isEmpty))
 }
 
 // namesIndex reports whether row i has names only for the first columns, which the top level leaves empty.

@@ -182,7 +182,7 @@ func TestHeadersOfSeveralRows(t *testing.T) {
 		"one,a,a,b\ntwo,x,y,x\nid,,,\n7,1.5,3,4\n8,2.5,5,6\n":                               "a.x, a.y, b.x",
 	} {
 		got, err := readNumbers(t, inputOf(t, text, text), Options{})
-		if err != nil || got.String() != "[[1.5 3 4] [2.5 5 6] [1.5 3 4] [2.5 5 6]]" || !strings.Contains(got.notes, want) {
+		if err != nil || got.String() != "[[1.5 3 4] [2.5 5 6] [1.5 3 4] [2.5 5 6]]" || !strings.Contains(got.notes, want) || !strings.Contains(got.notes, "with a header of") {
 			t.Errorf("%q: got %v, %v\n%s", text, got, err, got.notes)
 		}
 	}
@@ -194,6 +194,23 @@ func TestHeadersOfSeveralRows(t *testing.T) {
 	if err != nil || fmt.Sprint(got) != "[{A 3} {B 5}]" {
 		t.Errorf("got %v, %v", got, err)
 	}
+}
+
+func TestASecondRowWithoutALabelIsData(t *testing.T) {
+	for top, want := range map[string]int{
+		",mass,size\n,150,2.5\n":         3, // pandas writes a null in the index so
+		",mass,size\n,NA,NA\n":           3,
+		",mass,size\n,150,2\nFiji,,\n":   4,
+		",mass,mass\n,,2.5\n":            3,
+		",mass,size\n,2024,2024\n":       2,
+		",mass,mass\n,0.25,0.75\nid,,\n": 2,
+	} {
+		if got, err := readFields(t, inputOf(t, top+"Peru,1.5,3\nCuba,2.5,5\n"), Options{Header: true}); err != nil || len(got) != want {
+			t.Errorf("%q: got %q, %v", top, got, err)
+		}
+	}
+	_, err := readFields(t, inputOf(t, ",mass,mass\nPeru,1.5,3\nCuba,2.5,5\n"), Options{})
+	wantBad(t, err, "line 1", "--header")
 }
 
 func TestQuotesTellEmptyTextFromNull(t *testing.T) {

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ const (
 	footSize = 16 << 10
 	// footColumns is how many columns that task is told of. Footnotes stand in the first few.
 	footColumns = 16
+	// maxNotes is how many rows with numbers a footnote may have.
+	maxNotes = 10
 )
 
 // Body is what a file's rows of data have in common. The zero value finds no remarks.
@@ -39,6 +42,7 @@ const (
 	hasLabel                         // Source: a survey, or 1) provisional
 	isSentence                       // unlike a long name, it has mostly small letters
 	belowBlankRow
+	headsNote // Source, Last updated
 )
 
 func signsOf(row record) (found signs) {
@@ -64,10 +68,21 @@ func signsOf(row record) (found signs) {
 	if row.apart {
 		found |= belowBlankRow
 	}
+	if startsNote(row.cells) {
+		found |= headsNote
+	}
 	return found
 }
 
-// usualSigns returns the signs that a fifth of the first cells have, or any that stands alone. One cell shows that a column holds text.
+// startsNote reports whether a row starts as footnotes usually do. "Source Code" and "source" are data.
+func startsNote(cells []string) bool {
+	cell := cmp.Or(cells...)
+	label, _, _ := strings.Cut(cell, ":")
+	return hasPrefix(cell, "Copyright ", "Generated ", "Exported ", "Downloaded ", "Retrieved ", "Printed ", "Provisional ", "Last update") ||
+		slices.Contains([]string{"Source", "Data source", "Data Source", "Note", "Footnote", "Updated", "Quelle", "Fuente", "Fonte"}, strings.TrimRight(label, "s "))
+}
+
+// usualSigns returns the signs that a fifth of the first cells have, or any that stands alone. One cell shows that a column holds text, or words such as Source.
 func usualSigns(rows []record) (usual signs) {
 	var counts [8]int
 	cells := 0
@@ -78,7 +93,7 @@ func usualSigns(rows []record) (usual signs) {
 		}
 		found := signsOf(row)
 		cells++
-		if usual |= found & startsWithText; alone {
+		if usual |= found & (startsWithText | headsNote); alone {
 			usual |= found
 		}
 		for bit := range counts {
@@ -103,7 +118,7 @@ func (s *sample) observeData(rows []record) {
 	if s.whole {
 		below = slices.Clone(rows[head:])
 		slices.Reverse(below)
-		foot = fringe(below, len(below)-2)
+		foot = footOf(below, len(below)-2)
 	}
 	inner := rows[head : len(rows)-foot]
 	s.observe(inner)
@@ -137,7 +152,7 @@ func (b Body) footnotes(d *Dialect, text string, offset int64) []Fault {
 	}
 	rows, _ := d.records(text, start, len(text))
 	slices.Reverse(rows)
-	found := b.remarks(rows[:fringe(rows, len(rows))], "a footnote")
+	found := b.remarks(rows[:footOf(rows, len(rows))], "a footnote")
 	for i := range found {
 		found[i].Offset += offset
 	}
@@ -158,6 +173,18 @@ func fringe(rows []record, most int) int {
 	return n
 }
 
+// footOf is fringe for a table's end. A note may hold a number, such as a year or its own, so the
+// foot also takes in the short rows up to a note's heading.
+func footOf(rows []record, most int) int {
+	foot := fringe(rows, most)
+	for i, end := foot, min(most, foot+maxNotes); i < end && rows[i].cells[len(rows[i].cells)-1] == ""; i++ {
+		if startsNote(rows[i].cells) {
+			foot = i + 1
+		}
+	}
+	return foot
+}
+
 // remarks returns a fault for each row of a fringe up to the innermost remark, since no data lies beyond one.
 func (b Body) remarks(fringe []record, what string) (faults []Fault) {
 	for _, row := range slices.Backward(fringe) {
@@ -171,22 +198,27 @@ func (b Body) remarks(fringe []record, what string) (faults []Fault) {
 	return faults
 }
 
-// strangeCell returns the column that shows a row without numbers to be a remark, or -1.
+// strangeCell returns the column that shows a row to be a remark, or -1.
 func (b Body) strangeCell(row record) int {
 	var found []int
-	hasName := slices.ContainsFunc(row.cells, isWords)
+	hasName, hasGap := slices.ContainsFunc(row.cells, isName), false
 	for c, cell := range row.cells[:min(len(row.cells), len(b.Numbers))] {
-		if b.Numbers[c] && (isWords(cell) || cell == "-" && !hasName) { // beside a name, a dash is a missing value and not "no unit"
+		if b.Numbers[c] && (isName(cell) || cell == "-" && !hasName) { // beside a name, a dash is a missing value and not "no unit"
 			found = append(found, c)
 		}
+		hasGap = hasGap || b.Numbers[c] && !classifyValue(cell).numeric()
 	}
 	switch {
+	case hasGap && len(b.Numbers) > 1 && signsOf(row)&^b.Usual&headsNote != 0:
+		return min(slices.Index(row.cells, cmp.Or(row.cells...)), len(b.Numbers)-1)
+	case hasNumber(row.cells):
 	case len(found) > 1, len(found) == 1 && strings.Contains(row.cells[found[0]], " "):
 		return found[0]
 	case len(b.Numbers) < 2:
 	case len(found) == 1: // one word may be data: "unknown" after a name, or a code such as X or A17 before one
 		before, cell, after := row.cells[:found[0]], row.cells[found[0]], row.cells[found[0]+1:]
-		if isCode := len(cell) < 3 || strings.ContainsFunc(cell, unicode.IsDigit); !slices.ContainsFunc(before, isWords) && (!isCode || !slices.ContainsFunc(after, isWords)) {
+		isCode := len(cell) < 3 || strings.ContainsFunc(cell, unicode.IsDigit)
+		if row.cells[0] == "" && b.Numbers[0] || !slices.ContainsFunc(before, isWords) && (!isCode || !slices.ContainsFunc(after, isWords)) {
 			return found[0]
 		}
 	case standsAlone(row.cells) && isWords(row.cells[0]) && signsOf(row)&^b.Usual != 0:
@@ -197,7 +229,9 @@ func (b Body) strangeCell(row record) int {
 
 func (b Body) remark(cells []string, c int, what string) Fault {
 	why := "is unlike the cells of the other rows, and its row has no number"
-	if b.Numbers[c] {
+	if hasNumber(cells) {
+		why = "is in or below a note at the table's end"
+	} else if b.Numbers[c] {
 		why = "stands in a column of numbers, and its row has none"
 	}
 	return Fault{Column: c + 1, MayBeData: true, Why: fmt.Sprintf("%s %s, so it seems to be %s; delete it", table.Show(cells[c]), why, what)}
@@ -207,6 +241,9 @@ func (b Body) remark(cells []string, c int, what string) Fault {
 func standsAlone(cells []string) bool {
 	return len(trimEmpty(cells)) == 1 || strings.HasSuffix(cells[0], ":")
 }
+
+// isName reports whether a cell holds words, and not just the marks by which statistical offices show a gap, such as ".." or ":".
+func isName(cell string) bool { return isWords(cell) && strings.Trim(cell, ".:*…–—") != "" }
 
 func hasNumber(cells []string) bool {
 	return slices.ContainsFunc(cells, func(cell string) bool { return classify(cell) > missing && !isWords(cell) })
