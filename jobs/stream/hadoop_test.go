@@ -238,6 +238,7 @@ func TestATitleAsWideAsTheTable(t *testing.T) {
 	for _, head := range []string{
 		"Sales,north,all,final\nname,10,20,30\n" + strings.Repeat("a,12,20,15\nb,10,11,30\n", 20),
 		"Sales,north\nname,city\nann,city\n" + strings.Repeat("bob,Oslo\n", 40),
+		"Sales,north,all\nname,2020,2010\nann,4711,1234\nbob,3000,5678\ncy,9876,1000\n",
 		"Sales,north\nname,15\n" + strings.Repeat("bob,20\n", 40),
 	} {
 		if (flags{RepeatHeader: true}).whyNotCut("in", head) == "" {

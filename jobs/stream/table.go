@@ -159,7 +159,7 @@ func (t top) secondIsData() bool {
 	}
 	// Joined files repeat their header.
 	below = slices.DeleteFunc(slices.Clone(below), func(cells []string) bool { return slices.Equal(cells, second) })
-	atHome, strangers, counts := 0, 0, countsUp(second) && !countsUp(below[0])
+	atHome, strangers, counts := 0, 0, countsUp(second) && !countsUp(below[0]) || areYears(second) && !areYears(below[0])
 	for c, cell := range second {
 		if strings.TrimSpace(cell) == "" {
 			continue
@@ -212,6 +212,14 @@ func countsUp(cells []string) bool {
 		}
 	}
 	return len(numbers) > 2 || len(numbers) == 2 && numbers[1] == numbers[0]+1
+}
+
+// areYears reports whether all of a row's numbers could be years, which often name columns.
+func areYears(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool {
+		year, _ := strconv.Atoi(strings.TrimSpace(cell))
+		return startsAsNumber(cell) && (year < 1800 || year > 2100)
+	})
 }
 
 func hasNumber(cells []string) bool { return slices.ContainsFunc(cells, startsAsNumber) }
