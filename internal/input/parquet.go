@@ -228,7 +228,9 @@ func (r *Reader) parquetBatches(ctx context.Context, p piece, q request, b *batc
 	}
 	for i, want := range q.types {
 		if c := q.columns[i]; c >= 0 && l.storedAt(c) >= 0 && !slices.Contains(q.columns[:i], c) && !slices.Contains(q.columns[i+1:], c) {
-			f.nodes[l.Stored[l.storedAt(c)].Node].prune(want)
+			n := f.nodes[l.Stored[l.storedAt(c)].Node]
+			n.prune(want)
+			n.forFiller = n.rep == 0
 		}
 	}
 	rowAt := func(offset int64) int64 {
@@ -340,7 +342,7 @@ func (g *rowGroup) eachLeaf(do func(*leafReader) error) (err error) {
 func (g *rowGroup) close() {
 	for i := range g.leaves {
 		l := &g.leaves[i]
-		l.file, l.node, l.passedDictionary, l.chunk, l.dictionary, l.plain = nil, nil, nil, chunkReader{}, table.Column{}, table.Column{}
+		l.file, l.node, l.passedDictionary, l.chunk, l.dictionary, l.plain = nil, nil, nil, chunkReader{}, nil, table.Column{}
 	}
 	g.file = nil
 	idleGroups.Put(g)

@@ -74,7 +74,7 @@ func (l *leafReader) read(rows int) error {
 		} else {
 			rows -= end - l.at
 		}
-		l.take(end)
+		l.take(end, rows == 0 && l.entries == 0)
 		if rows == 0 && (end < l.count || l.node.rep == 0 || l.left == 0) { // a list may go on in the next page
 			return nil
 		}
@@ -103,8 +103,8 @@ func (l *leafReader) findRows(rows int) (end, later int) {
 	}
 }
 
-// take moves the page's entries up to end into the rows in hand.
-func (l *leafReader) take(end int) {
+// take moves the page's entries up to end into the rows in hand. Whole says that they are all of those.
+func (l *leafReader) take(end int, whole bool) {
 	if l.node.rep > 0 {
 		l.reps = append(l.reps, l.pageReps[l.at:end]...)
 	}
@@ -115,8 +115,10 @@ func (l *leafReader) take(end int) {
 	l.entries, l.at, l.value, o.Len = l.entries+end-l.at, end, to, o.Len+to-from
 	switch {
 	case from == to:
+	case l.indexed && whole && l.node.forFiller && o.Len == l.entries:
+		o.Dictionary, o.Indices = l.dictionary, l.indices[from:to]
 	case l.indexed:
-		o.AppendAt(&l.dictionary, l.indices[from:to])
+		o.AppendAt(l.dictionary, l.indices[from:to])
 	default:
 		o.Ints, o.Texts = appendRange(o.Ints, l.plain.Ints, from, to), appendRange(o.Texts, l.plain.Texts, from, to)
 		o.Float32s, o.Float64s = appendRange(o.Float32s, l.plain.Float32s, from, to), appendRange(o.Float64s, l.plain.Float64s, from, to)
@@ -131,16 +133,15 @@ func appendRange[T any](out, values []T, from, to int) []T {
 	return append(out, values[from:to]...)
 }
 
-// column gives the rows in hand their logical type, and makes room for their nulls.
+// column returns the rows in hand, with room for their nulls.
 func (l *leafReader) column() *table.Column {
 	c, n := &l.out, l.node
 	c.Type = n.Type
-	toLogical(c, n.element.Type.V)
 	values := c.Len
 	if values < l.entries && n.rep == 0 { // every entry is a row
-		null := slices.Grow(c.Null, l.entries)[:len(l.defs)]
+		null, full := slices.Grow(c.Null, l.entries)[:len(l.defs)], n.def
 		for i, def := range l.defs {
-			null[i] = def != n.def
+			null[i] = def != full
 		}
 		c.Len, c.Null = len(null), null
 	} else if values < l.entries {
@@ -152,6 +153,7 @@ func (l *leafReader) column() *table.Column {
 		c.Len = len(c.Null)
 	}
 	switch {
+	case c.Dictionary != nil:
 	case c.Kind == table.Float32:
 		c.Float32s = spread(c.Float32s, values, c.Null)
 	case c.Kind == table.Float64:

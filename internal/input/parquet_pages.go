@@ -24,8 +24,7 @@ import (
 	"github.com/whorl-mr/whorl/internal/table"
 )
 
-// pageReader decodes the pages of one column chunk in turn. Values keep their
-// physical types: booleans and integers are Ints, and all bytes are Texts.
+// pageReader decodes the pages of one column chunk in turn.
 type pageReader struct {
 	file  *parquetFile
 	node  *node
@@ -34,7 +33,7 @@ type pageReader struct {
 	src   *bufio.Reader // buffers chunk
 	// left counts the entries, which are values or nulls, in the pages still to come.
 	left       int64
-	dictionary table.Column
+	dictionary *table.Column
 	// passedDictionary is the header of a dictionary that has not been read, and that ends at dictionaryEnd.
 	passedDictionary *format.PageHeader
 	dictionaryEnd    int64
@@ -153,7 +152,9 @@ func (p *pageReader) readDictionary(h *format.PageHeader, r io.Reader) error {
 	if data, err = p.decompress(&p.dictionaryBytes, data, int(h.UncompressedPageSize)); err != nil {
 		return err
 	}
-	p.dictionary, err = p.decode(format.Plain, data, int(h.DictionaryPageHeader.V.NumValues))
+	values, err := p.decode(format.Plain, data, int(h.DictionaryPageHeader.V.NumValues))
+	values.Interned = values.Kind == table.Text
+	p.dictionary = &values
 	p.widened = nil // the dictionary may have kept it
 	return err
 }
@@ -197,6 +198,9 @@ func (p *pageReader) decodePage(h *format.PageHeader) (err error) {
 	if !p.indexed {
 		p.plain, err = p.decode(encoding, data, present)
 		return err
+	}
+	if p.dictionary == nil && present > 0 {
+		return errors.New("a column lacks its dictionary")
 	}
 	p.indices, err = parquet.RLEDictionary.DecodeInt32(slices.Grow(p.indices[:0], min(present, 1<<20)+256), data)
 	if err == nil && len(p.indices) < present {
@@ -263,7 +267,7 @@ func widen[T int8 | int16 | int32 | uint8 | uint16 | uint32](to []int64, from []
 	return to
 }
 
-// decode returns n values. Strings get memory of their own, since a view may keep them.
+// decode returns n values of the logical type. Strings get memory of their own, since a view may keep them.
 func (p *pageReader) decode(encoding format.Encoding, data []byte, n int) (c table.Column, err error) {
 	switch decoder, physical := parquet.LookupEncoding(encoding), p.node.element.Type.V; {
 	case n == 0:
@@ -300,6 +304,10 @@ func (p *pageReader) decode(encoding format.Encoding, data []byte, n int) (c tab
 			c.Texts = append(c.Texts, view(data)[i*size:(i+1)*size])
 		}
 	}
+	c.Type, c.Len = p.node.Type, n
+	if err == nil {
+		toLogical(&c, p.node.element.Type.V)
+	}
 	return c, err
 }
 
@@ -317,6 +325,7 @@ func (p *pageReader) decompress(buf *[]byte, data []byte, size int) (out []byte,
 	switch {
 	case p.codec == format.LZO:
 		return nil, badf("%s is compressed with LZO, which Whorl cannot read; write it with snappy or zstd", p.file.name)
+	case p.codec == format.Snappy && p.node.element.Type.V == format.Int64 && unsnapIntegers(out, data):
 	case p.codec == format.Lz4 && decodeHadoopLZ4(out, data):
 	case p.codec == format.Lz4, p.codec == format.Lz4Raw: // some writers gave bare blocks the older name
 		var n int

@@ -28,6 +28,8 @@ type node struct {
 	reader *leafReader
 	// perRow is how many entries each row has in a leaf, or 0 if that varies.
 	perRow int
+	// forFiller says that a leaf's batches go to a table.Filler, which takes a dictionary as it is.
+	forFiller bool
 }
 
 // parseNode turns the next element of the schema, with those below it, into a node.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
@@ -147,6 +148,40 @@ func TestTypedParquet(t *testing.T) {
 		Size float64 `parquet:"size"`
 	}](t, in)
 	wantBad(t, err, "row 401, column 3 (size)", "null")
+}
+
+// Each row group has dictionaries of its own, and a value that does not fit fails only its rows.
+func TestParquetDictionaries(t *testing.T) {
+	type row struct {
+		Count int64     `parquet:"count,dict"`
+		Price float64   `parquet:"price,dict"`
+		At    time.Time `parquet:"at,dict"`
+		Host  string    `parquet:"host,dict"`
+		Level *int32    `parquet:"level,dict"`
+	}
+	rows := make([]row, 3000)
+	for i := range rows {
+		n := i/1000*10 + i%7
+		rows[i] = row{int64(n), float64(n) / 4, time.Unix(int64(n), 0).UTC(), fmt.Sprint("10.0.0.", n), new(int32(n))}
+	}
+	rows[1700].Level, rows[2500].Count = nil, 1<<40
+	var file bytes.Buffer
+	must(t, parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(1000)))
+	in := inputOf(t, file.String())
+	if got, err := readParquet[row](t, in); err != nil || !reflect.DeepEqual(got, rows) {
+		t.Errorf("got %d rows, %v", len(got), err)
+	}
+	converted, err := readParquet[struct {
+		Count string
+		Host  netip.Addr
+		Level *int8
+	}](t, in)
+	must(t, err)
+	if got := converted[2001]; got.Count != "26" || got.Host.String() != "10.0.0.26" || *got.Level != 26 {
+		t.Errorf("got %+v", got)
+	}
+	_, err = readParquet[struct{ Count int32 }](t, in)
+	wantBad(t, err, "row 2501, column 1 (count)", "fits int32")
 }
 
 func BenchmarkParquetNumbers(b *testing.B) {

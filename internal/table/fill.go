@@ -16,7 +16,10 @@ type Filler struct {
 	Format  string
 	records map[reflect.Type]*record
 	parsers map[reflect.Type]parser
-	arena   []byte
+	// dictionaries has the one last converted for each member, by its declared type.
+	dictionaries map[*Type]dictionary
+	arena        []byte
+	known        [256]knownText
 	// integers is room for a column on its way to an integer field.
 	integers []int64
 }
@@ -80,17 +83,23 @@ var (
 func Fill[T any](f *Filler, c *Column, rows []T, bad Bad) {
 	t := reflect.TypeFor[T]()
 	if f.records == nil {
-		f.records, f.parsers = map[reflect.Type]*record{}, map[reflect.Type]parser{}
+		f.records, f.parsers, f.dictionaries = map[reflect.Type]*record{}, map[reflect.Type]parser{}, map[*Type]dictionary{}
 	}
 	f.fill(c, slots{typ: t, base: unsafe.Pointer(unsafe.SliceData(rows[:c.Len])), stride: t.Size(), declared: &Type{}}, bad)
 }
 
 func (f *Filler) fill(c *Column, to slots, bad Bad) {
 	t, kind := to.typ, to.typ.Kind()
-	parsesJSON, parsesText := f.parserOf(t).json, f.parserOf(t).text
+	parses := f.parserOf(t)
+	if c.Dictionary != nil && kind != reflect.Pointer {
+		if parses == (parser{}) && f.fillFromDictionary(c, to) {
+			return
+		}
+		c = c.lookedUp(bad)
+	}
 	if to.optional || kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Slice || kind == reflect.Map {
 		c = c.withMissing(Indirect(t).Kind() == reflect.String || isBytes(t))
-	} else if !parsesJSON || c.Kind != JSON {
+	} else if !parses.json || c.Kind != JSON {
 		for i, null := range c.Null {
 			if null && (c.Kind != JSON || c.Texts[i] != "") { // as in encoding/json, an absent key stands for zero
 				bad(i, errNull)
@@ -100,9 +109,9 @@ func (f *Filler) fill(c *Column, to slots, bad Bad) {
 	switch {
 	case kind == reflect.Pointer:
 		f.fillPointers(c, to, bad)
-	case parsesJSON && (c.Kind == JSON || !parsesText && (kind == reflect.Interface || kind == reflect.Struct || kind == reflect.Slice)):
+	case parses.json && (c.Kind == JSON || !parses.text && (kind == reflect.Interface || kind == reflect.Struct || kind == reflect.Slice)):
 		fillFromJSON(c, to, bad)
-	case parsesText && (c.spelled() || c.Kind == UUID || kind == reflect.Struct && c.Kind != Struct):
+	case parses.text && (c.spelled() || c.Kind == UUID || kind == reflect.Struct && c.Kind != Struct):
 		c.eachValue(bad, func(i int) error {
 			u, _ := reflect.TypeAssert[encoding.TextUnmarshaler](to.value(i).Addr())
 			return u.UnmarshalText([]byte(c.Text(i)))

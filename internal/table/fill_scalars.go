@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/big"
@@ -20,6 +21,8 @@ func (f *Filler) fillScalars(c *Column, to slots, bad Bad) {
 	switch kind := to.typ.Kind(); {
 	case kind == reflect.String && c.Interned:
 		scatter(c.Texts, to)
+	case kind == reflect.String && c.spelled() && len(c.Null) == 0 && !c.Constant:
+		f.fillTexts(c, to, bad)
 	case kind == reflect.String:
 		convert(c, to, bad, func(i int) (string, error) { return f.ownText(c, i) })
 	case kind == reflect.Bool:
@@ -106,6 +109,31 @@ func (c *Column) float32(i int) (float32, error) {
 	return float32(x), err
 }
 
+// knownText is a string that a cell of up to eight bytes has given.
+type knownText struct {
+	word uint64
+	size int
+	kind Kind
+	text string
+}
+
+// fillTexts lets short cells that repeat, as codes and categories do, share one string.
+func (f *Filler) fillTexts(c *Column, to slots, bad Bad) {
+	for i, cell := range c.Texts {
+		word := shortWord(cell)
+		known := &f.known[word*0x9E3779B97F4A7C15>>56]
+		if len(cell) > 8 || known.word != word || known.size != len(cell) || known.kind != c.Kind {
+			text, err := f.ownText(c, i)
+			if err != nil {
+				bad(i, err)
+				continue
+			}
+			*known = knownText{word, len(cell), c.Kind, text}
+		}
+		*(*string)(to.at(i)) = known.text
+	}
+}
+
 // ownText copies short strings into shared chunks, which saves an allocation
 // for each, while a string that is kept holds little else in memory.
 func (f *Filler) ownText(c *Column, i int) (string, error) {
@@ -130,7 +158,9 @@ func (f *Filler) fillIntegers(c *Column, to slots, least, most int64, bad Bad) {
 	if !c.holdsCountsFor(to) {
 		f.integers = append(f.integers[:0], make([]int64, c.Len)...)
 		values = f.integers
-		convert(c, slots{base: unsafe.Pointer(unsafe.SliceData(values)), stride: 8}, bad, integerReader(c, to))
+		if !c.spelled() || to.declared.Kind >= Decimal || to.declared.Unit != 0 || !parseDigits(c.Texts, values) {
+			convert(c, slots{base: unsafe.Pointer(unsafe.SliceData(values)), stride: 8}, bad, integerReader(c, to))
+		}
 	}
 	for i := 0; i < len(values) && least > math.MinInt64; i++ {
 		if values[i] < least || values[i] > most {
@@ -147,6 +177,30 @@ func (f *Filler) fillIntegers(c *Column, to slots, least, most int64, bad Bad) {
 	default:
 		scatter(values, to)
 	}
+}
+
+// parseDigits reports whether all texts are plain digits that it could read.
+func parseDigits(texts []string, out []int64) (ok bool) {
+	for i, text := range texts {
+		if word := shortWord(text); len(text) <= 8 && digitCount(word) == len(text) && text != "" {
+			out[i] = int64(digitValue(word, len(text)))
+		} else if out[i], ok = smallInteger(text); !ok {
+			return false
+		}
+	}
+	return true
+}
+
+// shortWord returns the bytes of a text of up to eight, the first one lowest. Its loads overlap, in place of a loop.
+func shortWord(text string) uint64 {
+	b, n := unsafe.Slice(unsafe.StringData(text), len(text)), uint(len(text))
+	switch {
+	case n >= 4:
+		return uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint32(b[n-4:]))<<((8*n-32)&63)
+	case n > 0:
+		return uint64(b[0]) | uint64(b[n/2])<<(n/2*8&63) | uint64(b[n-1])<<((8*n-8)&63)
+	}
+	return 0
 }
 
 func narrow[T int8 | int16 | int32](values []int64, to slots) {

@@ -72,6 +72,9 @@ type Column struct {
 	// Row i of a List or Map holds the child's rows from Offsets[i] to Offsets[i+1].
 	Offsets  []int
 	Children []*Column
+	// With a Dictionary, row i is its row Indices[i], and the slices above are empty. Only a Filler takes such a column.
+	Dictionary *Column
+	Indices    []int32
 
 	// Style says how an Untyped column writes numbers.
 	Style Style
