@@ -95,7 +95,8 @@ type combiner[K, V any] struct {
 	to         *shuffle.Sorter
 	partitions int
 
-	bypassed bool
+	// bypassed holds until tried says that the trials are over, and all records go through the table.
+	bypassed, tried bool
 	// The table has had so many records in this trial, and held so many keys before it.
 	records, keysBefore int
 
@@ -112,6 +113,9 @@ func (c *combiner[K, V]) emitter() func(K, V) {
 	return func(key K, value V) {
 		low, high, size, short := c.keys.Short(&key)
 		switch {
+		case c.tried && short && !refers:
+			c.table.AddShort(low, high, size, value)
+			return
 		case c.bypassed && short && !isSampled(low, high):
 			c.held.Value = value
 			c.keyBuf = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(c.start(c.keyBuf), low), high)
@@ -150,7 +154,7 @@ func (c *combiner[K, V]) endTrial() {
 		c.bypassed = true
 	case c.bypassed && repeats < sampledRecords/4:
 	default:
-		c.bypassed, c.records = false, trialRecords
+		c.bypassed, c.tried, c.records = false, true, trialRecords
 		return
 	}
 	c.records, c.keysBefore = 0, c.table.Len()

@@ -222,14 +222,26 @@ func TestShortKeysAreTheirEncodings(t *testing.T) {
 		C float32
 		D string
 	}
-	k, err := KeyFor[key](false)
+	type integers struct {
+		A int32
+		B int64
+		C string
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	text := func() string { return "abcdefghijkl\x00m"[random.IntN(4):][:random.IntN(11)] }
+	checkShortKeys(t, func() key { return key{text(), int16(random.Uint32()), float32(random.NormFloat64()), text()} })
+	checkShortKeys(t, func() integers { return integers{int32(random.Uint32()), int64(random.Uint64()), text()} })
+}
+
+func checkShortKeys[K any](t *testing.T, next func() K) {
+	t.Helper()
+	k, err := KeyFor[K](false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	random, short := rand.New(rand.NewPCG(1, 2)), 0
-	text := func() string { return "abcdefghi\x00j"[random.IntN(3):][:random.IntN(9)] }
+	short := 0
 	for range 2000 {
-		v := key{text(), int16(random.Uint32()), float32(random.NormFloat64()), text()}
+		v := next()
 		if low, high, size, ok := k.Short(&v); ok {
 			short++
 			want := k.Append(nil, &v)

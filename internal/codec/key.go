@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"math"
 	"math/bits"
 	"reflect"
 	"strings"
@@ -123,42 +122,37 @@ func (k *Key[K]) Append(buf []byte, v *K) []byte {
 }
 
 // Short returns the encoding of *v as two little-endian words and its size, which spares a hash table the
-// way through memory. It gives up past 15 bytes, and at a time or a string of over 8.
+// way through memory. It gives up past 15 bytes, and at a time or a zero byte in a string.
 func (k *Key[K]) Short(v *K) (low, high uint64, size int, ok bool) {
-	for i := range k.parts {
-		part := &k.parts[i]
-		p, word, n := unsafe.Add(unsafe.Pointer(v), part.offset), uint64(0), part.size
-		switch {
+	parts := k.parts
+	for i := len(parts) - 1; i >= 0; i-- { // each part pushes the later ones up, mostly by a constant shift
+		part := &parts[i]
+		switch p := unsafe.Add(unsafe.Pointer(v), part.offset); {
 		case part.kind > keyTime:
 			text := *(*string)(p)
-			if len(text) > 8 {
+			if part.kind < keyLastString {
+				low, high, size = low<<16, high<<16|low>>48, size+2
+			}
+			if size += len(text); size > 15 {
 				return 0, 0, 0, false
 			}
-			for i := len(text) - 1; i >= 0; i-- {
-				if text[i] == 0 { // it may need escaping
+			for j := len(text) - 1; j >= 0; j-- {
+				if text[j] == 0 { // it may need escaping
 					return 0, 0, 0, false
 				}
-				word = word<<8 | uint64(text[i])
+				low, high = low<<8|uint64(text[j]), high<<8|low>>56
 			}
-			n = len(text)
-			if part.kind < keyLastString {
-				n += 2
-			}
-		case part.kind == keySigned && n == 8:
-			word = bits.ReverseBytes64(*(*uint64)(p) ^ signBit)
-		case part.kind == keySigned && n == 4:
-			word = uint64(bits.ReverseBytes32(*(*uint32)(p) ^ 1<<31))
+		case part.kind == keySigned && part.size == 8:
+			low, high, size = bits.ReverseBytes64(*(*uint64)(p)^signBit), low, size+8
+		case part.kind == keySigned && part.size == 4:
+			low, high, size = low<<32|uint64(bits.ReverseBytes32(*(*uint32)(p)^1<<31)), high<<32|low>>32, size+4
 		case part.kind == keyTime:
 			return 0, 0, 0, false
 		default:
-			word = bits.ReverseBytes64(part.load(p)) & (1<<uint(8*n) - 1)
+			shift := uint(8 * part.size)
+			word := bits.ReverseBytes64(part.order(part.bits(p))) & (1<<shift - 1)
+			low, high, size = low<<shift|word, high<<shift|low>>(64-shift), size+part.size
 		}
-		if shift := uint(8*size) & 63; size < 8 {
-			low, high = low|word<<shift, word>>1>>(63-shift)
-		} else {
-			high |= word << shift
-		}
-		size += n
 	}
 	return low, high, size, size < 16
 }
@@ -179,24 +173,29 @@ func (k *Key[K]) Number(v *K) (uint64, bool) {
 const signBit = 1 << 63
 
 // load returns the ordered bits of a number, at the top of a word.
-func (part keyPart) load(p unsafe.Pointer) uint64 {
-	var x uint64
+func (part keyPart) load(p unsafe.Pointer) uint64 { return part.order(part.bits(p)) }
+
+// bits and order are each small enough to be inlined. A call would make a loop keep its variables in memory.
+func (part keyPart) bits(p unsafe.Pointer) uint64 {
 	switch part.size {
 	case 1:
-		x = uint64(*(*uint8)(p)) << 56
+		return uint64(*(*uint8)(p)) << 56
 	case 2:
-		x = uint64(*(*uint16)(p)) << 48
+		return uint64(*(*uint16)(p)) << 48
 	case 4:
-		x = uint64(*(*uint32)(p)) << 32
-	default:
-		x = *(*uint64)(p)
+		return uint64(*(*uint32)(p)) << 32
 	}
+	return *(*uint64)(p)
+}
+
+func (part keyPart) order(x uint64) uint64 {
+	const infinity32, infinity64 = 0xFF << 55, 0x7FF << 52
 	switch {
 	case part.kind == keySigned:
 		return x ^ signBit
 	case part.kind != keyFloat:
 		return x
-	case part.size == 4 && math.IsNaN(float64(*(*float32)(p))), part.size == 8 && math.IsNaN(*(*float64)(p)):
+	case x&^signBit > infinity64, part.size == 4 && x&^signBit > infinity32: // NaN
 		return 0
 	case x > signBit:
 		return ^x

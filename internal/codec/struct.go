@@ -172,7 +172,7 @@ type slabs struct {
 	// left counts the numbers that are still free.
 	left int
 	// recent holds short strings by their hash. A column with few values then stays in a few cache lines.
-	recent [64]shortText
+	recent [256]shortText
 }
 
 type shortText struct {
@@ -201,7 +201,7 @@ func (s *slabs) text(data []byte) string {
 	}
 	end := uint64(1) << (8 * len(data) & 63)
 	word := binary.LittleEndian.Uint64(data[:8])&(end-1) | end
-	known := &s.recent[word*0x9E3779B97F4A7C15>>58]
+	known := &s.recent[word*0x9E3779B97F4A7C15>>56]
 	if known.word != word {
 		*known = shortText{word, s.copy(data)}
 	}

@@ -94,20 +94,8 @@ func (t *Table[V]) Adder() func(key string, value V) {
 
 // AddShort is the Adder for a key of up to 15 bytes, which fill two words from their low ends.
 func (t *Table[V]) AddShort(low, high uint64, size int, value V) {
-	high |= uint64(size) << 56
-	if t.added == 0 && len(t.items) < cachedItems {
-		hash := t.hashShort(low, high)
-		at := uint(t.index[hash&uint32(len(t.index)-1)]&itemMask - 1)
-		if at < uint(len(t.items)) && t.items[at].a == low && t.items[at].b == high {
-			it := &t.items[at]
-			it.value = t.combine(it.value, value)
-		} else {
-			t.upsert(hash, &item[V]{low, high, value}, "")
-		}
-		return
-	}
 	p := &t.pending[t.added%(batches*batchSize)]
-	p.a, p.b, p.value = low, high, value
+	p.a, p.b, p.value = low, high|uint64(size)<<56, value
 	if t.added++; t.added%batchSize == 0 {
 		t.advance()
 	}
@@ -152,6 +140,10 @@ func (t *Table[V]) batch(n uint) *[batchSize]item[V] {
 // the one before it for the items that those name, and the third is combined.
 func (t *Table[V]) advance() {
 	n, index, mask := t.added/batchSize, t.index, uint32(len(t.index)-1)
+	if n == 1 && len(t.items) < cachedItems {
+		t.combineCached()
+		return
+	}
 	var offsets [batchSize]uintptr
 	newest, hashes := t.batch(n-1), &t.hashes[(n-1)%batches]
 	for i := range newest {
@@ -183,6 +175,26 @@ func (t *Table[V]) advance() {
 		}
 		t.upsert(hashes[i], p, "")
 	}
+}
+
+// combineCached takes the first batch straight into a small table.
+func (t *Table[V]) combineCached() {
+	var places [batchSize]uint32
+	index, batch := t.index, t.batch(0)
+	for i := range batch {
+		places[i] = index[t.hashShort(batch[i].a, batch[i].b)&uint32(len(index)-1)]&itemMask - 1
+	}
+	for i := range batch {
+		p := &batch[i]
+		if at := uint(places[i]); at < uint(len(t.items)) {
+			if it := &t.items[at]; (it.a^p.a)|(it.b^p.b) == 0 {
+				it.value = t.combine(it.value, p.value)
+				continue
+			}
+		}
+		t.upsert(t.hashShort(p.a, p.b), p, "")
+	}
+	t.added = 0
 }
 
 // Settle empties the pipeline.
