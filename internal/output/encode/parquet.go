@@ -34,7 +34,7 @@ type parquetWriter struct {
 	footer  format.FileMetaData
 	pages   pageEncoder
 	columns []Column
-	leaves  []leafWriter
+	leaves  []*leafWriter
 	// firstLeaves has each column's first.
 	firstLeaves []*leafWriter
 	value       scalar
@@ -67,7 +67,7 @@ func newParquet(to io.Writer, columns []Column, o Options) (*parquetWriter, erro
 	}
 	for i, leaf := range w.leaves {
 		if i == 0 || leaf.Path[0] != w.leaves[i-1].Path[0] {
-			w.firstLeaves = append(w.firstLeaves, &w.leaves[i])
+			w.firstLeaves = append(w.firstLeaves, leaf)
 		}
 	}
 	_, err := io.WriteString(&w.file, magic)
@@ -109,8 +109,7 @@ func (w *parquetWriter) Write() error {
 func (w *parquetWriter) check() error {
 	w.unchecked = 0
 	var size int64
-	for i := range w.leaves {
-		leaf := &w.leaves[i]
+	for _, leaf := range w.leaves {
 		if leaf.isFull() {
 			if err := leaf.endPage(&w.pages); err != nil {
 				return err
@@ -147,6 +146,10 @@ func (w *parquetWriter) Close() (output.Frame, error) {
 	if err := w.endGroup(); err != nil {
 		return output.Frame{}, err
 	}
+	for _, leaf := range w.leaves {
+		idleLeaves.Put(leaf)
+	}
+	w.leaves, w.firstLeaves = nil, nil
 	rowsEnd := w.file.size
 	err := output.WriteParquetFooter(&w.file, &w.footer)
 	return output.Frame{Rows: w.footer.NumRows, Head: int64(len(magic)), Tail: w.file.size - rowsEnd}, err
@@ -178,7 +181,7 @@ func (w *parquetWriter) add(n *node, v reflect.Value, at position) (next int, er
 	}
 	w.leaves[at.leaf].addLevels(at.repetition, at.definition)
 	w.unchecked += 8 + len(w.value.text)
-	return at.leaf + 1, w.addScalar(&n.Type, &w.leaves[at.leaf])
+	return at.leaf + 1, w.addScalar(&n.Type, w.leaves[at.leaf])
 }
 
 // addNull gives each leaf below a node a null, whose definition level tells how far the record goes.

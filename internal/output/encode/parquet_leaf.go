@@ -9,6 +9,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
@@ -45,7 +46,7 @@ type leafWriter struct {
 	words      []byte
 	wordCount  int32
 	// recent has some of its short texts by their hash, which is quicker than the map.
-	recent [64]shortText
+	recent [256]shortText
 
 	// pages holds the chunk's finished pages, which chunk describes.
 	pages []byte
@@ -61,8 +62,15 @@ type shortText struct {
 	index int32
 }
 
-func newLeafWriter(column parquet.LeafColumn) leafWriter {
-	l := leafWriter{LeafColumn: column, physical: *column.Node.Type().PhysicalType()}
+// idleLeaves keeps writers for their buffers, since a task may write many small files.
+var idleLeaves = sync.Pool{New: func() any { return new(leafWriter) }}
+
+func newLeafWriter(column parquet.LeafColumn) *leafWriter {
+	l, _ := idleLeaves.Get().(*leafWriter)
+	*l = leafWriter{
+		LeafColumn: column, physical: *column.Node.Type().PhysicalType(),
+		definitions: l.definitions[:0], values: l.values[:0], indices: l.indices[:0], pages: l.pages,
+	}
 	l.width = map[format.Type]int{format.Boolean: 1, format.Int32: 4, format.Float: 4, format.Int64: 8, format.Double: 8}[l.physical]
 	l.startChunk()
 	return l
@@ -72,7 +80,7 @@ func (l *leafWriter) startChunk() {
 	l.chunk = format.ColumnMetaData{Type: l.physical, PathInSchema: l.Path, Encoding: []format.Encoding{format.Plain, format.RLE}}
 	l.pages, l.words, l.wordCount, l.least, l.most, l.unbounded = l.pages[:0], l.words[:0], 0, nil, nil, false
 	if l.Node.Encoding() == &parquet.RLEDictionary {
-		l.dictionary, l.recent = map[string]int32{}, [64]shortText{}
+		l.dictionary, l.recent = map[string]int32{}, [256]shortText{}
 	}
 }
 
@@ -92,7 +100,7 @@ func (l *leafWriter) addKnown(text string) bool {
 	for i := 0; i < len(text) && len(text) < 8; i++ {
 		word = word<<8 | uint64(text[i])
 	}
-	recent := &l.recent[word*0x9E3779B97F4A7C15>>58]
+	recent := &l.recent[word*0x9E3779B97F4A7C15>>56]
 	if recent.word != word || word == 1 || l.dictionary == nil {
 		index, known := l.dictionary[text]
 		if !known {
