@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
@@ -132,13 +131,6 @@ func codecOf(compression string) compress.Codec {
 		return &parquet.Uncompressed
 	}
 	return fastSnappy{&parquet.Snappy}
-}
-
-// fastSnappy compresses with the quickest encoder of Snappy's format. The library's own choice favours size.
-type fastSnappy struct{ compress.Codec }
-
-func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
-	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
 }
 
 // ownZstd has an encoder for one file. The library pools its encoders, whose channels
