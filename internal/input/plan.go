@@ -100,6 +100,8 @@ type Source struct {
 type piece struct {
 	file       int
 	start, end int64
+	// content is all of the file, if that has been prefetched.
+	content []byte
 }
 
 // PlanText plans the splits of an input of lines.
@@ -113,16 +115,11 @@ func PlanText(ctx context.Context, in Input) (*Plan, error) {
 		if p.Sources[i].Length <= size {
 			return nil
 		}
-		s, err := openText(ctx, in, f, peekSize)
-		if err != nil {
-			return err
+		head, plain, err := readHead(ctx, in, f, peekSize)
+		if in.KeepWhole != nil && plain {
+			reasons[i] = in.KeepWhole(f.Name, head)
 		}
-		defer s.Close()
-		head, err := s.peek(peekSize)
-		if in.KeepWhole != nil && !s.recoded {
-			reasons[i] = in.KeepWhole(f.Name, string(head))
-		}
-		p.Sources[i].Plain = !s.recoded && reasons[i] == ""
+		p.Sources[i].Plain = plain && reasons[i] == ""
 		return err
 	})
 	if err != nil {
@@ -163,19 +160,14 @@ func newPlan(in Input) (*Plan, error) {
 
 // eachFile calls visit for several files at once, and returns the error of the first file that has one.
 func eachFile(ctx context.Context, files []File, visit func(context.Context, int, File) error) error {
-	for base := 0; base < len(files); base += 16 * planWidth {
-		batch := files[base:min(base+16*planWidth, len(files))]
-		errs := make([]error, len(batch))
-		var g errgroup.Group
-		g.SetLimit(planWidth)
-		for i, f := range batch {
-			g.Go(func() error { errs[i] = visit(ctx, base+i, f); return errs[i] })
-		}
-		if g.Wait() != nil {
-			return errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
-		}
+	errs := make([]error, len(files))
+	g, failed := errgroup.WithContext(context.Background()) // it must not cancel an earlier file, whose error comes first
+	g.SetLimit(planWidth)
+	for i := 0; i < len(files) && failed.Err() == nil; i++ {
+		g.Go(func() error { errs[i] = visit(ctx, i, files[i]); return errs[i] })
 	}
-	return nil
+	_ = g.Wait()
+	return cmp.Or(errs...)
 }
 
 // splitSize aims at a few dozen splits, enough to balance, of a size that is worth a task.
@@ -259,10 +251,10 @@ func (p *Plan) pieces(files []File, split int) []piece {
 	from, to := p.Cuts[split], p.Cuts[split+1]
 	var pieces []piece
 	for ; from.File < to.File; from = (Cut{File: from.File + 1}) {
-		pieces = append(pieces, piece{from.File, from.Offset, files[from.File].Size})
+		pieces = append(pieces, piece{file: from.File, start: from.Offset, end: files[from.File].Size})
 	}
 	if from.Offset < to.Offset {
-		pieces = append(pieces, piece{from.File, from.Offset, to.Offset})
+		pieces = append(pieces, piece{file: from.File, start: from.Offset, end: to.Offset})
 	}
 	return slices.DeleteFunc(pieces, func(pc piece) bool { return p.Sources[pc.file].Skipped })
 }

@@ -2,7 +2,6 @@ package input
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -57,7 +56,6 @@ type Reader struct {
 	coarse bool // it is a block of lines
 	// done of total estimated bytes came before this piece, and passed of the piece before base.
 	done, total, passed int64
-	ahead               map[int][]byte
 	// stored counts the files' bytes in the pieces that were begun.
 	stored int64
 }
@@ -102,11 +100,13 @@ func (r *Reader) eachPiece(ctx context.Context, read func(piece) error) error {
 	if !r.beginSample(pieces) {
 		return nil
 	}
-	for i, p := range pieces {
-		r.stored += p.end - p.start
+	for i := range pieces {
 		if i%aheadWidth == 0 {
-			r.ahead = r.readAhead(ctx, pieces[i:min(i+aheadWidth, len(pieces))])
+			clear(pieces[max(i-aheadWidth, 0):i]) // frees their content
+			r.prefetch(ctx, pieces[i:min(i+aheadWidth, len(pieces))])
 		}
+		p := pieces[i]
+		r.stored += p.end - p.start
 		r.file, r.base, r.at, r.passed = p.file, p.start, 0, 0
 		if r.Enter != nil {
 			r.Enter(Place{r.Files[p.file].Name, p.start, p.end - p.start})
@@ -152,8 +152,10 @@ type scan struct {
 func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []byte) error) error {
 	f, source := r.fileOf(p), r.Plan.Sources[p.file]
 	b := blockReader{scan: sc, pos: max(sc.from, source.Start), start: max(p.start, source.Start), end: p.end, longest: r.longestRecord()}
+	passed := func() int64 { return r.base - p.start }
 	if source.Plain {
-		raw := &rangeReader{ctx: ctx, store: r.Store, file: f, pos: b.pos, next: p.end - b.pos + overrun}
+		raw := &rangeReader{ctx: ctx, store: r.Store, file: f, next: p.end - b.pos + overrun}
+		raw.pos.Store(b.pos)
 		defer raw.Close()
 		b.src = raw
 	} else {
@@ -169,7 +171,7 @@ func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []
 		if s.recoded {
 			b.end = math.MaxInt64 / 2
 			if source.Length == f.Size { // the planner did not look inside
-				b.progress = s.raw.seen.Load
+				passed = s.raw.pos.Load
 			}
 		}
 	}
@@ -177,30 +179,17 @@ func (r *Reader) blocks(ctx context.Context, p piece, sc scan, use func(block []
 		b.end = min(b.end, source.End)
 	}
 	for {
-		r.inside = false
-		block, at, err := b.next()
-		r.base, r.at = at, 0
-		var framing *framingError
-		if errors.As(err, &framing) {
-			r.at = framing.at
-			return r.fail(ctx, 0, framing.why)
-		} else if errors.Is(err, errLongRecord) {
-			return r.tooLong(ctx)
-		} else if err != nil || block == nil {
+		r.inside, r.at = false, 0
+		block, err := b.next(ctx, r)
+		if err != nil || block == nil {
 			return err
 		}
-		if b.progress != nil {
-			r.advance(b.progress())
-		} else {
-			r.advance(at - p.start)
-		}
+		r.advance(passed())
 		if err := use(block); err != nil {
 			return err
 		}
 	}
 }
-
-var errLongRecord = errors.New("the record is too long")
 
 // recordCopies is how many times a record's size may be in use at once: tasks
 // run side by side, a buffer doubles as it grows, and the job copies the record.
@@ -223,26 +212,24 @@ func (r *Reader) tooLong(ctx context.Context) error {
 	return fmt.Errorf("%w; check that the file has its line breaks", err)
 }
 
-func (e *framingError) Error() string { return e.why }
-
 type blockReader struct {
 	scan
 	src             io.Reader
-	progress        func() int64
 	longest         int
 	pos, start, end int64  // pos is the offset of rest
 	buf, rest       []byte // rest is read but not passed on
 	eof             bool
 }
 
-// next returns a block and its offset, and no block at the end.
-func (b *blockReader) next() ([]byte, int64, error) {
+// next returns a block, or none at the end, and makes its offset the reader's base.
+func (b *blockReader) next(ctx context.Context, r *Reader) ([]byte, error) {
 	for max(b.pos, b.start) < b.end && (len(b.rest) > 0 || !b.eof) {
 		at, goal := b.pos, b.end
 		if at < b.start {
 			goal = b.start
 		}
 		text := view(b.rest)
+		r.base = at
 		if b.foot != nil && b.eof && at >= b.start {
 			b.foot(text, at)
 			b.foot = nil
@@ -252,24 +239,25 @@ func (b *blockReader) next() ([]byte, int64, error) {
 		n, fault := b.frame(text, int(min(goal-at, math.MaxInt32)), b.eof)
 		switch {
 		case fault != nil:
-			return nil, at, fault
+			r.at = fault.at
+			return nil, r.fail(ctx, 0, fault.why)
 		case n > 0:
 			block := b.rest[:n]
 			b.rest, b.pos = b.rest[n:], at+int64(n)
 			if at >= b.start {
-				return block, at, nil
+				return block, nil
 			}
 		case at < b.start && at+int64(len(b.rest)) > b.end: // no record starts here
-			return nil, at, nil
+			return nil, nil
 		case len(b.rest) > b.longest:
-			return nil, at, errLongRecord
+			return nil, r.tooLong(ctx)
 		default:
 			if err := b.read(); err != nil {
-				return nil, at, err
+				return nil, err
 			}
 		}
 	}
-	return nil, b.pos, nil
+	return nil, nil
 }
 
 func (b *blockReader) read() error {

@@ -47,7 +47,7 @@ func (s *stream) Close() {
 }
 
 // consumed returns how many of the file's bytes were decoded, if none are read ahead.
-func (s *stream) consumed() int64 { return s.raw.pos - int64(s.file.Buffered()) }
+func (s *stream) consumed() int64 { return s.raw.pos.Load() - int64(s.file.Buffered()) }
 
 func (s *stream) recode(r io.Reader) { s.Reader, s.recoded = bufio.NewReaderSize(r, peekSize), true }
 
@@ -131,6 +131,17 @@ func openText(ctx context.Context, in Input, f File, want int64) (*stream, error
 		s.recode(&crReader{r: s.Reader})
 	}
 	return s, nil
+}
+
+// readHead returns the first n bytes of a file's text, and whether those are the file's own.
+func readHead(ctx context.Context, in Input, f File, n int) (head string, plain bool, err error) {
+	s, err := openText(ctx, in, f, int64(n))
+	if err != nil {
+		return "", false, err
+	}
+	defer s.Close()
+	text, err := io.ReadAll(io.LimitReader(s, int64(n)))
+	return view(text), !s.recoded, err
 }
 
 // endsInCR reports whether lines end in a lone CR: the text has no LF outside quotes.
@@ -273,13 +284,9 @@ func readAhead(r io.Reader) (_ io.Reader, stop func()) {
 	from, to := io.Pipe()
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		var err error
-		for buf, n := make([]byte, blockSize), 0; err == nil; {
-			n, err = fill(r, buf)
-			_, stopped := to.Write(buf[:n])
-			err = cmp.Or(stopped, err)
-		}
-		to.CloseWithError(err)
+		block := bufio.NewWriterSize(to, blockSize)
+		_, err := block.ReadFrom(r)
+		to.CloseWithError(cmp.Or(block.Flush(), err))
 	})
 	return bufio.NewReaderSize(from, blockSize), func() {
 		_ = from.Close() // it cannot fail
@@ -299,22 +306,21 @@ func fill(r io.Reader, p []byte) (n int, err error) {
 
 // rangeReader reads from pos to the file's end: next bytes in one request, and more in growing ones.
 type rangeReader struct {
-	ctx       context.Context
-	store     *storage.Store
-	file      File
-	pos, next int64
-	extra     int64
-	seen      atomic.Int64 // pos, for another goroutine
-	body      io.ReadCloser
+	ctx         context.Context
+	store       *storage.Store
+	file        File
+	pos         atomic.Int64 // the task reads it while another goroutine unpacks
+	next, extra int64
+	body        io.ReadCloser
 }
 
 func (r *rangeReader) Read(p []byte) (int, error) {
 	for {
 		if r.body == nil {
-			if r.pos >= r.file.Size {
+			if r.pos.Load() >= r.file.Size {
 				return 0, io.EOF
 			}
-			body, err := r.file.Open(r.ctx, r.store, r.pos, r.next)
+			body, err := r.file.Open(r.ctx, r.store, r.pos.Load(), r.next)
 			if err != nil {
 				return 0, err
 			}
@@ -322,8 +328,7 @@ func (r *rangeReader) Read(p []byte) (int, error) {
 			r.body, r.next = body, r.extra
 		}
 		n, err := r.body.Read(p)
-		r.pos += int64(n)
-		r.seen.Store(r.pos)
+		r.pos.Add(int64(n))
 		if !ended(err) {
 			return n, err
 		}

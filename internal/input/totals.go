@@ -78,20 +78,11 @@ type firstRows struct {
 // readFirstRows runs only once a task meets a label of totals, which most never do.
 func (r *Reader) readFirstRows(ctx context.Context, p piece) (*firstRows, error) {
 	l, start := r.layout(p), r.Plan.Sources[p.file].Start
-	text, err := openText(ctx, r.Input, r.fileOf(p), start+peekSize)
+	head, _, err := readHead(ctx, r.Input, r.fileOf(p), int(start)+max(peekSize, 256*l.Width))
 	if err != nil {
 		return nil, err
 	}
-	defer text.Close()
-	buf := make([]byte, max(peekSize, 256*l.Width))
-	if _, err := text.Discard(int(start)); err != nil {
-		return nil, err
-	}
-	n, err := fill(text, buf)
-	if err != nil && !ended(err) {
-		return nil, err
-	}
-	rows, _ := l.Dialect.records(view(buf[:n]), 0, n)
+	rows, _ := l.Dialect.records(head, int(start), len(head))
 	isLabelled := func(row record) bool { return slices.ContainsFunc(row.cells, isTotalsLabel) }
 	if data := slices.DeleteFunc(slices.Clone(rows), isLabelled); len(rows)-len(data) <= maxTotals {
 		rows = data

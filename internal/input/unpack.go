@@ -37,13 +37,9 @@ func Unpack(ctx context.Context, in Input, i int, name string, progress func(flo
 			return err
 		}
 		defer text.Close()
-		for buf := make([]byte, blockSize); ; progress(float64(text.raw.seen.Load()) / float64(f.Size)) {
-			n, err := fill(text, buf)
-			if err != nil && !ended(err) {
+		for buf := make([]byte, blockSize); ; progress(float64(text.raw.pos.Load()) / float64(f.Size)) {
+			if n, err := io.CopyBuffer(w, io.LimitReader(text, blockSize), buf); n == 0 || err != nil {
 				return err
-			}
-			if _, failed := w.Write(buf[:n]); failed != nil || err != nil {
-				return failed
 			}
 		}
 	})
