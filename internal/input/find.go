@@ -37,24 +37,12 @@ func Find(ctx context.Context, store *storage.Store, args []string) ([]File, err
 		}
 		files = append(files, found...)
 	}
-	for i, f := range files {
-		if f.Path != "" {
-			files[i].Path = cmp.Or(sharedPath(store, f.Path), f.Path)
-		}
-	}
 	return files, nil
 }
 
 // FindAll is Find for one argument, without skipping hidden names.
 func FindAll(ctx context.Context, store *storage.Store, arg string) ([]File, error) {
 	return find(ctx, store, arg, true)
-}
-
-func find(ctx context.Context, store *storage.Store, arg string, withHidden bool) ([]File, error) {
-	if connect.IsAddress(arg) {
-		return findBlobs(ctx, store, arg, withHidden)
-	}
-	return findLocal(ctx, arg, withHidden)
 }
 
 // hidden reports whether a file or folder is no data.
@@ -72,8 +60,11 @@ func hiddenMatch(pattern, path string) bool {
 	})
 }
 
-func findLocal(ctx context.Context, arg string, withHidden bool) ([]File, error) {
-	w := walker{seen: map[string]bool{}, withoutLog: map[string]bool{}, withHidden: withHidden}
+func find(ctx context.Context, store *storage.Store, arg string, withHidden bool) ([]File, error) {
+	if connect.IsAddress(arg) {
+		return findBlobs(ctx, store, arg, withHidden)
+	}
+	w := walker{store: store, seen: map[string]bool{}, withoutLog: map[string]bool{}, withHidden: withHidden}
 	if _, err := os.Stat(arg); err == nil || !strings.ContainsAny(arg, globChars) {
 		if err := w.add(ctx, arg, nil); err != nil {
 			return nil, err
@@ -105,6 +96,7 @@ func findLocal(ctx context.Context, arg string, withHidden bool) ([]File, error)
 
 // walker collects local files, following links.
 type walker struct {
+	store      *storage.Store
 	files      []File
 	seen       map[string]bool // a glob may match both a folder and what it holds
 	withHidden bool
@@ -129,7 +121,7 @@ func (w *walker) add(ctx context.Context, name string, parents []fs.FileInfo) er
 		if err == nil {
 			path, err = filepath.EvalSymlinks(path)
 		}
-		w.files = append(w.files, File{Name: name, Path: path, Size: info.Size(), Version: localVersion(name, info), found: true})
+		w.files = append(w.files, File{Name: name, Path: cmp.Or(sharedPath(w.store, path), path), Size: info.Size(), Version: localVersion(name, info), found: true})
 		if err == nil && !w.withHidden && (len(parents) > 0 || w.glob) {
 			err = refuseLogsAbove(path, w.withoutLog)
 		}

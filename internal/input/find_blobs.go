@@ -58,7 +58,7 @@ func listBlobs(ctx context.Context, blobs storage.Blobs, name string, withHidden
 		}
 	}
 	folder := strings.TrimSuffix(name, "/")
-	found, err := listFolder(ctx, blobs, folder+"/", withHidden, func(rest string) bool { return withHidden || !hiddenMatch("", rest) })
+	found, err := listFolder(ctx, blobs, folder+"/", "**", withHidden)
 	switch {
 	case len(found) > 0:
 		return found, nil
@@ -71,13 +71,11 @@ func listBlobs(ctx context.Context, blobs storage.Blobs, name string, withHidden
 	if base == "." || !doublestar.ValidatePattern(pattern) {
 		return nil, badf("not a valid glob; a container's name cannot hold one")
 	}
-	return listFolder(ctx, blobs, base+"/", withHidden, func(rest string) bool {
-		return doublestar.MatchUnvalidated(pattern+"/**", rest) && (withHidden || !hiddenMatch(pattern, rest))
-	})
+	return listFolder(ctx, blobs, base+"/", pattern+"/**", withHidden)
 }
 
-// listFolder returns the blobs under a prefix whose remaining names pass keep, less the markers of folders.
-func listFolder(ctx context.Context, blobs storage.Blobs, prefix string, withHidden bool, keep func(string) bool) ([]storage.Blob, error) {
+// listFolder returns the blobs under a prefix whose remaining names match a pattern, less the markers of folders.
+func listFolder(ctx context.Context, blobs storage.Blobs, prefix, pattern string, withHidden bool) ([]storage.Blob, error) {
 	all, err := blobs.List(ctx, prefix)
 	folders := map[string]bool{}
 	for _, b := range all {
@@ -87,7 +85,8 @@ func listFolder(ctx context.Context, blobs storage.Blobs, prefix string, withHid
 	}
 	kept := slices.DeleteFunc(slices.Clone(all), func(b storage.Blob) bool {
 		marker := b.Size == 0 && (folders[b.Name] || strings.HasSuffix(b.Name, "/"))
-		return marker || !keep(strings.TrimPrefix(b.Name, prefix))
+		rest := strings.TrimPrefix(b.Name, prefix)
+		return marker || !doublestar.MatchUnvalidated(pattern, rest) || !withHidden && hiddenMatch(pattern, rest)
 	})
 	if err == nil && !withHidden {
 		err = refuseLogsOfBlobs(ctx, blobs, prefix, all, kept)

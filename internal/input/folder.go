@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path"
@@ -33,7 +32,6 @@ func FindFolder(ctx context.Context, store *storage.Store, arg string) (map[stri
 		rest, inside := strings.CutPrefix(f.Blob, prefix)
 		if f.Path != "" {
 			rest, _ = filepath.Rel(arg, f.Name) // the name was joined to arg
-			f.Path = cmp.Or(sharedPath(store, f.Path), f.Path)
 		}
 		if inside {
 			members[base+"/"+filepath.ToSlash(rest)] = f

@@ -3,6 +3,7 @@ package input
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"net/url"
 	"os"
 	"path"
@@ -100,10 +101,7 @@ func refuseLogsAbove(file string, checked map[string]bool) error {
 	for dir := filepath.Dir(file); !checked[dir]; dir = filepath.Dir(dir) {
 		checked[dir] = true
 		for _, log := range logs {
-			inner, pattern, _ := strings.Cut(log[0], "/")
-			entries, err := os.ReadDir(filepath.Join(dir, inner))
-			matches := func(e os.DirEntry) bool { ok, _ := path.Match(pattern, e.Name()); return ok }
-			if err == nil && (pattern == "" || slices.ContainsFunc(entries, matches)) {
+			if found, _ := fs.Glob(os.DirFS(dir), log[0]); found != nil {
 				return logError(dir, log[1])
 			}
 		}

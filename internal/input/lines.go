@@ -79,8 +79,8 @@ func (r *Reader) Documents(ctx context.Context, emit func(name string, data []by
 		if _, err := data.ReadFrom(io.LimitReader(s, maxDocument+1)); err != nil {
 			return err
 		}
-		r.report(r.fraction())
-		r.base, r.inside = wholeFile, true
+		r.base = wholeFile
+		r.advance(0)
 		if data.Len() > maxDocument {
 			return r.fail(ctx, 0, "a file that is read whole may hold at most 1 GiB; cut it into smaller files, or read it by lines")
 		}

@@ -233,6 +233,9 @@ func (p *Plan) cut(in Input) error {
 		}
 	}
 	p.Cuts = append(p.Cuts, Cut{File: len(in.Files)})
+	if p.Numbers {
+		p.Memory = bufferBytes + p.matrixBytes(p.Files(in.Files))*9/8
+	}
 	hash := xxh3.New()
 	err := json.NewEncoder(hash).Encode([]any{in.Files, p})
 	p.Key = fmt.Sprintf("%x", hash.Sum128().Bytes())

@@ -131,13 +131,10 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 	}
 	agreeOnNodes(p.Layouts)
 	p.Notes = append(p.Notes, choice...)
-	if !opt.Numbers {
-		return p, p.cut(in)
-	}
 	if opt.Unpack {
 		p.findPacked(in)
 	}
-	return p, p.cutNumbers(in)
+	return p, p.cut(in)
 }
 
 func noRows(samples []*sample) error {
@@ -351,25 +348,16 @@ func (s *sample) adopt(all *union, opt *Options) error {
 	if opt.Edges {
 		s.adoptGraph(opt.Undirected)
 	}
-	switch {
-	case opt.Decimal != 0:
-		l.Style = table.Style{Comma: opt.Decimal == ',', Grouped: true}
-	case l.Format != Delimited:
-	case opt.Numbers:
-		return s.chooseStyle(slices.Concat(l.Use, l.Weight))
-	case len(l.Weight) > 0:
-		return s.chooseStyle(l.Weight)
-	case opt.Members != nil:
-		return s.chooseStyle(numericMembers(l.Use, opt.Members))
-	}
-	return nil
-}
-
-func numericMembers(columns []int, members []table.Member) (numeric []int) {
-	for i, m := range members {
-		if isNumeric(m.Kind) && columns[i] >= 0 {
-			numeric = append(numeric, columns[i])
+	numeric := slices.Clone(l.Weight)
+	for i, c := range l.Use {
+		if opt.Numbers || opt.Members != nil && isNumeric(opt.Members[i].Kind) && c >= 0 {
+			numeric = append(numeric, c)
 		}
 	}
-	return numeric
+	if opt.Decimal != 0 {
+		l.Style = table.Style{Comma: opt.Decimal == ',', Grouped: true}
+	} else if l.Format == Delimited && (len(numeric) > 0 || opt.Members != nil) {
+		return s.chooseStyle(numeric)
+	}
+	return nil
 }

@@ -128,12 +128,8 @@ func (r *Reader) fraction() float64 {
 // advance says that records are in hand, so many bytes into the piece.
 func (r *Reader) advance(passed int64) {
 	r.passed, r.inside = passed, true
-	r.report(r.fraction())
-}
-
-func (r *Reader) report(fraction float64) {
 	if r.Progress != nil {
-		r.Progress(min(fraction, 1))
+		r.Progress(min(r.fraction(), 1))
 	}
 }
 

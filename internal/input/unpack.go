@@ -53,7 +53,7 @@ func (p *Plan) UseCopies(in Input, copies []Copy) error {
 		s.Plain, s.Length, s.Rows = true, c.Size, scale(s.Rows, c.Size, s.Length)
 	}
 	p.Packed, p.Copies = nil, copies
-	return p.cutNumbers(in)
+	return p.cut(in)
 }
 
 // Files returns the files that the splits are read from.
@@ -66,13 +66,4 @@ func (p *Plan) Files(found []File) []File {
 		files[c.File] = File{Name: found[c.File].Name, Blob: c.Blob, Version: c.Version, Size: c.Size}
 	}
 	return files
-}
-
-// cutNumbers is cut for a table whose splits become matrices.
-func (p *Plan) cutNumbers(in Input) error {
-	err := p.cut(in)
-	if err == nil {
-		p.Memory = bufferBytes + p.matrixBytes(p.Files(in.Files))*9/8
-	}
-	return err
 }
