@@ -3,6 +3,11 @@
 // A planner looks at the start of the files and fixes the splits and each
 // table's layout. A task then reads the records that start in its split, and
 // no others, however far the last one reaches.
+//
+// To follow a table from its file to the job, read in this order:
+//   - PlanTable samples each file (takeSample), which gives its Layout, and chooses the columns.
+//   - Reader.batches reads a split of any format as batches of columns.
+//   - Matrix, Fields, Records and Edges are views of those batches.
 package input
 
 import (

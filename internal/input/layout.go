@@ -92,19 +92,25 @@ func (l *Layout) storedAt(c int) int {
 	return after - 1
 }
 
+// stored returns the stored column that holds column c. It is nil for delimited text and for folders.
+func (l *Layout) stored(c int) *Stored {
+	if s := l.storedAt(c); l.Format != Delimited && s >= 0 {
+		return &l.Stored[s]
+	}
+	return nil
+}
+
 // vectorAt returns the vector of which column c is an element, or nil.
 func (l *Layout) vectorAt(c int) *Stored {
-	if s := l.storedAt(c); l.Format != Delimited && s >= 0 && l.Stored[s].Length > 0 {
-		return &l.Stored[s]
+	if s := l.stored(c); s != nil && s.Length > 0 {
+		return s
 	}
 	return nil
 }
 
 // storesFloat32 reports whether the file declares all chosen columns as float32 or float16.
 func (l *Layout) storesFloat32() bool {
-	return !slices.ContainsFunc(l.Use, func(c int) bool {
-		return l.Format == Delimited || l.storedAt(c) < 0 || l.Stored[l.storedAt(c)].Type.Kind != table.Float32
-	})
+	return !slices.ContainsFunc(l.Use, func(c int) bool { return l.stored(c) == nil || l.stored(c).Type.Kind != table.Float32 })
 }
 
 // labels names columns for people, with runs and vectors shortened.

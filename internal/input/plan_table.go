@@ -179,7 +179,6 @@ type union struct {
 	sample
 	// origins has, for each column, the first file that has it.
 	origins []origin
-	samples []*sample
 }
 
 type origin struct {
@@ -187,18 +186,12 @@ type origin struct {
 	column int
 }
 
-func (o origin) isFolder() bool { return o.column >= o.layout.Width && o.stored() == nil }
-
-// stored returns nil for delimited text and for folders.
-func (o origin) stored() *Stored {
-	if s := o.layout.storedAt(o.column); s >= 0 && o.layout.Format != Delimited {
-		return &o.layout.Stored[s]
-	}
-	return nil
+func (o origin) isFolder() bool {
+	return o.column >= o.layout.Width && o.layout.stored(o.column) == nil
 }
 
 func unite(lead *sample, samples []*sample) *union {
-	u := &union{sample: *lead, samples: samples}
+	u := &union{sample: *lead}
 	u.layout.Names, u.columns = slices.Clone(lead.layout.Names), slices.Clone(lead.columns)
 	for c := range lead.layout.Names {
 		u.origins = append(u.origins, origin{lead, c})
@@ -277,8 +270,9 @@ func (u *union) mayLack(c int) bool {
 
 // typeOf returns the type that the files declare for a column, or else the one that their samples suggest.
 func (u *union) typeOf(c int) table.Type {
-	if o := u.origins[c]; o.stored() != nil && o.layout.Format != JSONLines {
-		return o.stored().Type
+	o := u.origins[c]
+	if stored := o.layout.stored(o.column); stored != nil && o.layout.Format != JSONLines {
+		return stored.Type
 	}
 	return u.columns[c].guessType()
 }
@@ -322,7 +316,7 @@ func (s *sample) adopt(all *union, opt *Options) error {
 	for c, at := range places {
 		if o := all.origins[c]; at < 0 && l.Format == JSONLines && o.layout.Format == JSONLines && o.layout.vectorAt(o.column) == nil {
 			places[c], s.columns = len(l.Names), append(s.columns, tally{}) // a sample cannot show that a key is absent
-			l.addStored(chosen.Names[c], Stored{Path: cmp.Or(o.stored(), &Stored{Path: chosen.Names[c : c+1]}).Path})
+			l.addStored(chosen.Names[c], Stored{Path: cmp.Or(o.layout.stored(o.column), &Stored{Path: chosen.Names[c : c+1]}).Path})
 		}
 	}
 	for i, c := range slices.Concat(chosen.Use, chosen.Weight, chosen.Keep) {
