@@ -1,7 +1,7 @@
 // Package cli owns the command line: its grammar, its messages and its exit statuses.
 //
 // A command is a struct with kong's tags and a method Run(*app) error. It is
-// named in grammar, and reaches the store, the terminal and signals through app.
+// listed in app.commands, and reaches the store, the terminal and signals through app.
 package cli
 
 import (
@@ -39,33 +39,47 @@ type globals struct {
 	LogLevel  string `env:"WHORL_LOG_LEVEL" enum:"debug,info,warn,error," default:"" placeholder:"LEVEL" help:"Log from this level up: debug, info, warn or error."`
 }
 
-// grammar holds the commands that every program has beside its jobs.
-type grammar struct {
-	// Globals points to the app's; the parser would replace a typed pointer.
-	Globals any `embed:"" group:"global"`
+// command is a word that a command line can start with.
+type command struct {
+	name, group, help string
+	// grammar returns the struct that holds the command's flags, and runs it.
+	grammar func() any
+	tags    string
+}
 
-	Jobs   jobsCommand   `cmd:"" group:"follow" help:"List the jobs, newest first."`
-	Status statusCommand `cmd:"" group:"follow" help:"Show where a job stands, and where its time went."`
-	Wait   waitCommand   `cmd:"" group:"follow" help:"Wait for a job, and deliver its result."`
-	Logs   logsCommand   `cmd:"" group:"follow" help:"Show what a job's attempts logged, and why they failed."`
-	Rerun  rerunCommand  `cmd:"" group:"follow" help:"Run one task of a job again in this process, by default the one that failed."`
-	Cancel cancelCommand `cmd:"" group:"follow" help:"Stop a job."`
-	Resume resumeCommand `cmd:"" group:"follow" help:"Continue a failed or cancelled job from its last committed task."`
+func builtIn[T any](name, group, help string) command {
+	return command{name: name, group: group, help: help, grammar: func() any { return new(T) }}
+}
 
-	Worker  workerCommand  `cmd:"" group:"operate" help:"Run the tasks of the store's jobs, until stopped."`
-	Workers workersCommand `cmd:"" group:"operate" help:"List the workers."`
-	Pools   poolsCommand   `cmd:"" group:"operate" help:"List or change the pools in which jobs share the workers."`
-	Rates   ratesCommand   `cmd:"" group:"operate" help:"List or change the prices behind costs and budgets."`
-	UI      uiCommand      `cmd:"" group:"operate" name:"ui" help:"Serve the dashboard, and metrics for Prometheus."`
-	GC      gcCommand      `cmd:"" group:"operate" name:"gc" help:"Remove old jobs from the store."`
-	Doctor  doctorCommand  `cmd:"" group:"operate" help:"Check that workers could use the store from here, and say what to fix."`
-
-	Copy       copyCommand       `cmd:"" group:"other" name:"cp" help:"Copy files between local paths, az:// and s3://."`
-	List       listCommand       `cmd:"" group:"other" name:"ls" help:"List the files at a local path, az:// or s3://."`
-	Simulate   simulateCommand   `cmd:"" group:"other" help:"Try scheduling policies on a trace of jobs."`
-	Completion completionCommand `cmd:"" group:"other" help:"Print a shell's completion script."`
-	Version    versionCommand    `cmd:"" group:"other" help:"Print the version of this program and of its jobs."`
-	Complete   completeCommand   `cmd:"" group:"other" name:"__complete" hidden:"" passthrough:""`
+// commands returns the program's jobs, and then the commands that every program has.
+func (a *app) commands() (all []command) {
+	for _, job := range a.jobs {
+		all = append(all, command{name: job.Name, group: "run", help: job.Help, grammar: func() any { return newJobCommand(job) }})
+	}
+	complete := builtIn[completeCommand](completeName, "other", "")
+	complete.tags = `cmd:"" hidden:"" passthrough:""`
+	return append(all,
+		builtIn[jobsCommand]("jobs", "follow", "List the jobs, newest first."),
+		builtIn[statusCommand]("status", "follow", "Show where a job stands, and where its time went."),
+		builtIn[waitCommand]("wait", "follow", "Wait for a job, and deliver its result."),
+		builtIn[logsCommand]("logs", "follow", "Show what a job's attempts logged, and why they failed."),
+		builtIn[rerunCommand]("rerun", "follow", "Run one task of a job again in this process, by default the one that failed."),
+		builtIn[cancelCommand]("cancel", "follow", "Stop a job."),
+		builtIn[resumeCommand]("resume", "follow", "Continue a failed or cancelled job from its last committed task."),
+		builtIn[workerCommand]("worker", "operate", "Run the tasks of the store's jobs, until stopped."),
+		builtIn[workersCommand]("workers", "operate", "List the workers."),
+		builtIn[poolsCommand]("pools", "operate", "List or change the pools in which jobs share the workers."),
+		builtIn[ratesCommand]("rates", "operate", "List or change the prices behind costs and budgets."),
+		builtIn[uiCommand]("ui", "operate", "Serve the dashboard, and metrics for Prometheus."),
+		builtIn[gcCommand]("gc", "operate", "Remove old jobs from the store."),
+		builtIn[doctorCommand]("doctor", "operate", "Check that workers could use the store from here, and say what to fix."),
+		builtIn[copyCommand]("cp", "other", "Copy files between local paths, az:// and s3://."),
+		builtIn[listCommand]("ls", "other", "List the files at a local path, az:// or s3://."),
+		builtIn[simulateCommand]("simulate", "other", "Try scheduling policies on a trace of jobs."),
+		builtIn[completionCommand]("completion", "other", "Print a shell's completion script."),
+		builtIn[versionCommand]("version", "other", "Print the version of this program and of its jobs."),
+		complete,
+	)
 }
 
 // Main runs the command line of a program that holds jobs, and returns its exit status.
@@ -135,36 +149,37 @@ func (a *app) newParser(args []string) (*kong.Kong, error) {
 		kong.NamedMapper("whorl-size", parsedAs[byteSize]()),
 		kong.NamedMapper("whorl-duration", parsedAs[duration]()),
 		kong.Help(a.printHelp),
-		kong.PostBuild(a.finishModel),
+		kong.PostBuild(addVariables),
 	}
-	// Building a job's command takes about a millisecond, so a line that starts with one job gets no others.
-	isNamed := func(job *submit.Definition) bool { return len(args) > 0 && job.Name == args[0] }
-	for _, job := range a.jobs {
-		if isNamed(job) || !slices.ContainsFunc(a.jobs, isNamed) {
-			options = append(options, kong.DynamicCommand(job.Name, job.Help, "run", newJobCommand(job)))
+	// Building all commands would take a tenth of a short run, so a line that starts with one gets no others.
+	commands, seen := a.commands(), map[string]bool{}
+	isNamed := func(c command) bool { return len(args) > 0 && c.name == args[0] && c.name != completeName }
+	anyNamed := slices.ContainsFunc(commands, isNamed)
+	for _, c := range commands {
+		if seen[c.name] {
+			return nil, fmt.Errorf("two commands are named %s", c.name)
+		}
+		seen[c.name] = true
+		if isNamed(c) || !anyNamed {
+			options = append(options, kong.DynamicCommand(c.name, c.help, c.group, c.grammar(), c.tags))
 		}
 	}
-	return kong.New(&grammar{Globals: &a.globals}, options...)
+	return kong.New(&struct {
+		Globals any `embed:"" group:"global"` // the parser would replace a typed pointer
+	}{&a.globals}, options...)
 }
 
-// finishModel lists the jobs first, and gives each of the worker's options its variable.
-func (a *app) finishModel(parser *kong.Kong) error {
-	commands, seen := parser.Model.Children, map[string]bool{}
-	own := max(slices.IndexFunc(commands, func(command *kong.Node) bool { return jobOf(command) != nil }), 0)
-	parser.Model.Children = slices.Concat(commands[own:], commands[:own])
-	for _, command := range commands {
-		if seen[command.Name] {
-			return fmt.Errorf("two commands are named %s", command.Name)
-		}
-		if seen[command.Name] = true; command.Name != "worker" {
-			continue
-		}
-		for _, flag := range command.Flags {
-			name := "WHORL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-			// Files of settings leave a variable empty to say that it is not set.
-			if value, set := os.LookupEnv(name); !set || value != "" {
-				flag.Envs, flag.Tag.Envs = []string{name}, []string{name}
-			}
+// addVariables gives each of the worker's options its environment variable.
+func addVariables(parser *kong.Kong) error {
+	worker := subcommand(parser.Model.Node, "worker")
+	if worker == nil {
+		return nil
+	}
+	for _, flag := range worker.Flags {
+		name := "WHORL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		// Files of settings leave a variable empty to say that it is not set.
+		if value, set := os.LookupEnv(name); !set || value != "" {
+			flag.Envs, flag.Tag.Envs = []string{name}, []string{name}
 		}
 	}
 	return nil

@@ -14,6 +14,9 @@ import (
 	"github.com/whorl-mr/whorl/runtime/policy"
 )
 
+// completeName is the hidden command that the scripts run.
+const completeName = "__complete"
+
 // completeWithin bounds the search for job ids, for which someone at a prompt is waiting.
 const completeWithin = 2 * time.Second
 

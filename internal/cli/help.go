@@ -64,9 +64,9 @@ func summarizeSharedFlags(job *kong.Node) string {
 
 func (a *app) otherCommands(job *kong.Node) string {
 	var names []string
-	for _, command := range a.model.Children {
-		if command != job && !command.Hidden {
-			names = append(names, command.Name)
+	for _, command := range a.commands() {
+		if command.name != job.Name && command.name != completeName {
+			names = append(names, command.name)
 		}
 	}
 	return "\nOther commands, each with its own --help:\n" + wrapIndented(strings.Join(names, " "))
