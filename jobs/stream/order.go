@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -25,13 +24,13 @@ type keySpec struct {
 	numeric, reverse                           bool
 }
 
-var keySpecPattern = regexp.MustCompile(`^-(?:[nr]+|k([1-9]\d{0,8})(?:\.([1-9]\d{0,8}))?[nr]*(?:,(\d{1,9})(?:\.(\d{1,9}))?[nr]*)?)$`)
+var keySpecPattern = lazyRegexp(`^-(?:[nr]+|k([1-9]\d{0,8})(?:\.([1-9]\d{0,8}))?[nr]*(?:,(\d{1,9})(?:\.(\d{1,9}))?[nr]*)?)$`)
 
 // parseKeySpecs reads options such as "-k1,1 -k2,2nr". A lone -n or -r applies to the parts that have neither.
 func parseKeySpecs(options string) (specs []keySpec, err error) {
 	whole := keySpec{firstField: 1, firstByte: 1}
 	for option := range strings.FieldsSeq(strings.ReplaceAll(options, "-k ", "-k")) {
-		match := keySpecPattern.FindStringSubmatch(option)
+		match := keySpecPattern().FindStringSubmatch(option)
 		if match == nil {
 			return nil, fmt.Errorf("it takes options such as -k1,1, -k2,2nr, -n and -r, not %q", option)
 		}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // settings is what Hadoop's properties, given by -D, say about a job.
@@ -45,8 +46,8 @@ func (k keyFields) cut(line, joiner string) (key, rest string) {
 
 var (
 	// unsupported matches the other properties that would change a result, and so cannot be ignored.
-	unsupported = regexp.MustCompile(`^stream\.|^textinputformat\.|\.class$|textoutputformat|^mapred\.output\.compress$|fileoutputformat\.compress$|\.fieldsel\.`)
-	notInName   = regexp.MustCompile(`[^A-Za-z0-9]`)
+	unsupported = lazyRegexp(`^stream\.|^textinputformat\.|\.class$|textoutputformat|^mapred\.output\.compress$|fileoutputformat\.compress$|\.fieldsel\.`)
+	notInName   = lazyRegexp(`[^A-Za-z0-9]`)
 )
 
 func (f flags) settings() (settings, error) {
@@ -63,7 +64,7 @@ func (f flags) settings() (settings, error) {
 		if err := s.set(name, value); err != nil {
 			return s, fmt.Errorf("-D %s: %w", name, err)
 		}
-		s.env = append(s.env, notInName.ReplaceAllString(name, "_")+"="+value)
+		s.env = append(s.env, notInName().ReplaceAllString(name, "_")+"="+value)
 	}
 	if f.Reducer == "NONE" {
 		s.reducers = 0
@@ -116,7 +117,7 @@ func (s *settings) set(name, value string) (err error) {
 	case "mapreduce.job.reduces", "mapred.reduce.tasks":
 		s.reducers, err = atLeast(0, value)
 	default:
-		if unsupported.MatchString(name) {
+		if unsupported().MatchString(name) {
 			err = errors.New("this property is not supported, and ignoring it could change the result")
 		}
 	}
@@ -129,4 +130,9 @@ func atLeast(least int, value string) (int, error) {
 		return 0, fmt.Errorf("it takes a whole number from %d up, not %q", least, value)
 	}
 	return n, nil
+}
+
+// lazyRegexp compiles a pattern when it is first used, so that other commands do not pay for it at their start.
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +47,7 @@ const (
 	topLines = 1000
 )
 
-var quoted = regexp.MustCompile(`"[^"\n]*"`)
+var quoted = lazyRegexp(`"[^"\n]*"`)
 
 // top is the start of a file, read as a table.
 type top struct {
@@ -74,7 +73,7 @@ func topOf(head string) (t top) {
 		quotes.scan(line)
 		t.spansLines = t.spansLines || quotes.open
 		// A quoted cell keeps only its first word, and so no separator.
-		line = quoted.ReplaceAllStringFunc(strings.TrimRight(line, "\r\n"), func(cell string) string {
+		line = quoted().ReplaceAllStringFunc(strings.TrimRight(line, "\r\n"), func(cell string) string {
 			const breaks = separators + ` "`
 			cell = strings.TrimLeft(cell, breaks)
 			return cell[:max(strings.IndexAny(cell, breaks), 0)]
@@ -186,8 +185,8 @@ func (t top) secondIsData() bool {
 }
 
 var (
-	digit    = regexp.MustCompile(`\d`)
-	decimals = regexp.MustCompile(`[.,]\d+$`)
+	digit    = lazyRegexp(`\d`)
+	decimals = lazyRegexp(`[.,]\d+$`)
 )
 
 // formOf reduces a number to the length of its whole part and whether it has decimals, and all text to one form.
@@ -195,7 +194,7 @@ func formOf(cell string) string {
 	if !startsAsNumber(cell) {
 		return ""
 	}
-	return digit.ReplaceAllString(decimals.ReplaceAllString(strings.Trim(cell, " +-"), "."), "9")
+	return digit().ReplaceAllString(decimals().ReplaceAllString(strings.Trim(cell, " +-"), "."), "9")
 }
 
 // countsUp reports whether a row's numbers rise in equal steps, as those that name columns do. Of two, the step must be 1.
