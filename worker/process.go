@@ -25,13 +25,10 @@ func DefaultMemory() int64 {
 	return int64(total / 5 * 3)
 }
 
-// heapFloor is never touched, and so takes no memory. It spares a young heap a collection for every few megabytes.
-var heapFloor []byte //nolint:unused // the collector counts it
-
 // LimitMemory tells the process's garbage collector of the worker's budget, less the executable's own pages.
 func LimitMemory(budget int64) {
 	budget = max(budget, leastHeap)
-	heapFloor = make([]byte, min(budget/32, 16<<20))
+	headroom.Store(uint64(min(budget/32, 16<<20)))
 	debug.SetMemoryLimit(budget - min(budget/4, 24<<20))
 	paceCollector()
 }
