@@ -1,6 +1,8 @@
 package whorl
 
 import (
+	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -69,8 +71,12 @@ func (s Splits[T]) keyedTasks(t *Task) (runtime.Tasks, error) {
 			parts = append(parts, fmt.Sprint(codec.Checksum(file)))
 		}
 	}
-	key := xxh3.HashString128(fmt.Sprintf("%q", parts))
-	tasks.Cache = fmt.Sprintf("%016x%016x", key.Hi, key.Lo)
+	var text []byte
+	for _, part := range parts {
+		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+	}
+	key := xxh3.Hash128(text).Bytes()
+	tasks.Cache = hex.EncodeToString(key[:])
 	return tasks, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"runtime/pprof"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ type Merged struct {
 
 // Merge folds a covered stage and runs its merge on t.
 func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
-	s.labelProfile()
+	pprof.SetGoroutineLabels(s.labels)
 	began, next := time.Now(), s.Job.Successor(time.Time{})
 	if next.Vars == nil {
 		next.Vars = map[string]ledger.Value{}
@@ -208,11 +209,14 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger
 	return nil
 }
 
+// NeedsMark reports whether the stage leaves blobs for which it can be run again.
+func (s *Stage) NeedsMark(m *Merged) bool {
+	wroteNone := s.Step.WritesBlobs && m.merge.results == nil && m.merge.blobs == nil
+	return !s.Step.ConsumesMail && !wroteNone && m.Next.Keeps()[s.Job.Origin()]
+}
+
 // Mark records, once the stage has closed, how to run it again if one of the blobs that it leaves is lost.
 // If the closer dies before it has done so, a lost blob sends the job back to its beginning instead.
 func (s *Stage) Mark(ctx context.Context, m *Merged) error {
-	if s.Step.ConsumesMail || !m.Next.Keeps()[s.Job.Origin()] || s.Step.WritesBlobs && m.merge.results == nil && m.merge.blobs == nil {
-		return nil
-	}
 	return s.Ledger.Mark(ctx, s.Job, m.merge.results)
 }

@@ -68,8 +68,10 @@ type Tally struct {
 // Covered reports whether the stage can be closed.
 func (t *Tally) Covered() bool { return t.whole && !t.Ceded && t.group.number == 0 }
 
-// Unstored reports whether the stage's results are only in this worker's memory.
-func (t *Tally) Unstored() bool { return t.unsaved != nil }
+// TallyOf returns the tally of a stage that one worker ran whole, and whose results are only in its memory.
+func TallyOf(root *Part, work ledger.Work) *Tally {
+	return &Tally{group: group{node: root.node}, own: map[node]*Part{root.node: root}, unsaved: []ledger.Work{work}, Done: root.set(), whole: true}
+}
 
 func (t *Tally) largestNode() (size int) {
 	for _, c := range t.commits {
@@ -121,13 +123,6 @@ func (t *Tally) work() []ledger.Work {
 // Commit stores parts. With look it then reads the commits beside them, and
 // commits each subtree that they complete a level up.
 func (s *Stage) Commit(ctx context.Context, parts []*Part, work ledger.Work, look bool) (*Tally, error) {
-	all := node{0, s.Job.Tasks}
-	if look && len(parts) == 1 && parts[0].node == all { // the swap will be the commit
-		return &Tally{
-			group: group{node: all}, own: map[node]*Part{all: parts[0]},
-			unsaved: []ledger.Work{work}, Done: all.set(), whole: true,
-		}, nil
-	}
 	if err := Protect(func() error { return s.offload(ctx, parts) }); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/runtime/ledger"
@@ -52,9 +53,9 @@ const maxDescription = 200
 
 // Brief is Describe, cut short for a row that is written often.
 func (s *Stage) Brief(task int) string {
-	text := []rune(s.Describe(task))
-	if len(text) > maxDescription {
-		return "..." + string(text[len(text)-maxDescription:])
+	text := s.Describe(task)
+	if extra := utf8.RuneCountInString(text) - maxDescription; extra > 0 {
+		return "..." + string([]rune(text)[extra:])
 	}
-	return string(text)
+	return text
 }

@@ -59,6 +59,8 @@ type Stage struct {
 	Tasks Tasks
 
 	round int
+	// labels names the job and the step in profiles.
+	labels context.Context
 	// earlier holds the tasks' results from the last run of a step that is run again for a lost blob.
 	earlier []taskResult
 }
@@ -80,6 +82,7 @@ func (r *Runner) Stage(ctx context.Context, job *ledger.Job) (*Stage, error) {
 			"a plan must depend on its flags alone, and a job's version must change with its code", job.Step))
 	}
 	s := &Stage{Runner: r, Job: job, Step: nodes[len(nodes)-1].Step, round: round(nodes, job.At)}
+	s.labels = pprof.WithLabels(context.Background(), pprof.Labels("job", job.ID, "step", job.Step))
 	t := s.NewTask(ctx, ledger.MergeTask, slog.New(slog.DiscardHandler))
 	defer t.Close()
 	if s.Step.WritesBlobs {
@@ -164,13 +167,8 @@ func (s *Stage) Execute(t *Task) (part *Part, used ledger.Totals, err error) {
 
 // begin prepares to run or load a task. A quarter of its memory may go to input that is read ahead.
 func (s *Stage) begin(t *Task) {
-	s.labelProfile()
+	pprof.SetGoroutineLabels(s.labels)
 	t.Ctx = storage.WithReadAhead(t.Ctx, t.Memory/4)
-}
-
-// labelProfile names the step in the profiles of this goroutine, which runs nothing else, and of those that it starts.
-func (s *Stage) labelProfile() {
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("job", s.Job.ID, "step", s.Job.Step)))
 }
 
 // Warm loads a task's split without running the task.

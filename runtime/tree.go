@@ -138,3 +138,14 @@ func (f *Forest) Take() ([]*Part, span.Set) {
 	clear(f.parts)
 	return parts, span.Union(tasks)
 }
+
+// TakeRoot empties the forest and returns the fold of all the stage's tasks, if it has that. Otherwise it returns nil.
+func (f *Forest) TakeRoot() *Part {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	root := f.parts[node{0, f.stage.Job.Tasks}]
+	if root != nil {
+		clear(f.parts)
+	}
+	return root
+}

@@ -156,7 +156,9 @@ func lostIsFine(err error) error {
 }
 
 func each(ctx context.Context, n int, f func(context.Context, int) error) error {
-	if n == 1 {
+	if n <= 0 {
+		return nil
+	} else if n == 1 {
 		return f(ctx, 0)
 	}
 	group, ctx := errgroup.WithContext(ctx)

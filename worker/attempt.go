@@ -39,29 +39,47 @@ func (f *failure) Unwrap() error { return f.error }
 
 func (s *stage) start(a sched.Start) {
 	x, log := s.x, &child.Excerpt{}
-	ctx, cancel := context.WithCancelCause(s.ctx)
-	t := s.NewTask(ctx, a.Task, slog.New(slog.NewTextHandler(log, nil)))
+	t := s.NewTask(s.ctx, a.Task, slog.New(slog.NewTextHandler(log, nil)))
 	t.Memory = a.Memory
-	x.attempts.Store(a.Attempt, &attempt{t, cancel, s, time.Now()})
+	running, from := &attempt{task: t, stage: s, began: time.Now()}, s.Ledger.Now().Sub(s.Job.Changed)
+	x.attempts.Store(a.Attempt, running)
 	// Splits make room for the task, and for large variables.
 	room := max(x.memory-a.Memory-min(runtime.VarMemory(s.Job), x.memory/4*3), 0)
-	s.job.work.Go(func() {
-		defer cancel(nil)
+	end := func(done outcome, err error) {
 		defer x.attempts.Delete(a.Attempt)
-		x.cache.Shrink(room)
-		began, from := time.Now(), s.Ledger.Now().Sub(s.Job.Changed)
-		var done outcome
-		var err error
-		if a.Isolated {
-			err = s.runInChild(ctx, a)
-		} else {
-			done, err = s.run(t, a)
+		if a.Kind == ledger.Recovered && !a.Isolated {
+			s.retract(a.Task)
 		}
+		err = s.withLog(a.Task, a.Kind, running.began, log, err)
+		ran := ledger.Span{Tasks: span.One(a.Task), Kind: a.Kind, From: from, To: from + time.Since(running.began)}
 		x.post(sched.AttemptEnded{
-			Attempt: a.Attempt, Failure: s.describe(a.Task, a.Kind, began, s.withLog(a.Task, a.Kind, began, log, err)), Cache: x.cacheState(s.Job.Data),
-			Result: done.bytes, Held: s.forest.Bytes(),
-			Work: ledger.Work{Totals: done.used, Spans: []ledger.Span{{Tasks: span.One(a.Task), Kind: a.Kind, From: from, To: from + time.Since(began)}}},
+			Attempt: a.Attempt, Failure: s.describe(a.Task, a.Kind, running.began, err), Work: ledger.Work{Totals: done.used, Spans: []ledger.Span{ran}},
+			Result: done.bytes, Held: s.forest.Bytes(), Cache: x.cacheState(s.Job.Data),
 		})
+	}
+	if a.Isolated { // its child watches the timeout
+		ctx, cancel := context.WithCancelCause(s.ctx)
+		running.cancel = cancel
+		s.job.work.Go(func() {
+			defer cancel(nil)
+			x.cache.Shrink(room)
+			end(outcome{}, s.runInChild(ctx, a))
+		})
+		return
+	}
+	running.cancel = supervise(s.ctx, s, func(ctx context.Context) (outcome, error) {
+		x.cache.Shrink(room)
+		t.Ctx = ctx
+		return s.run(t, a)
+	}, end)
+}
+
+// supervise is runtime.Start for a stage's code. The job's folder stays until then has returned.
+func supervise[T any](ctx context.Context, s *stage, f func(context.Context) (T, error), then func(T, error)) context.CancelCauseFunc {
+	s.job.work.Add(1)
+	return runtime.Start(ctx, s.Spec.TaskTimeout, f, func(value T, err error) {
+		defer s.job.work.Done()
+		then(value, err)
 	})
 }
 
@@ -73,22 +91,18 @@ type outcome struct {
 
 // run runs a task, and folds its result into those that wait for a commit.
 func (s *stage) run(t *runtime.Task, a sched.Start) (outcome, error) {
+	defer t.Close()
 	if a.Kind == ledger.Recovered {
 		if err := s.announce(t.Index, a.From); err != nil {
 			return outcome{}, err
 		}
-		defer s.retract(t.Index)
 	}
-	return runtime.Supervise(t.Ctx, s.Spec.TaskTimeout, func(ctx context.Context) (outcome, error) {
-		defer t.Close()
-		t.Ctx = ctx
-		part, used, err := s.Execute(t)
-		if err != nil {
-			return outcome{}, err
-		}
-		done := outcome{used, part.Bytes()}
-		return done, s.forest.Add(part)
-	})
+	part, used, err := s.Execute(t)
+	if err != nil {
+		return outcome{}, err
+	}
+	done := outcome{used, part.Bytes()}
+	return done, s.forest.Add(part)
 }
 
 // announce records that recovered work begins, so that a second death on it is remembered.

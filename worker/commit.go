@@ -12,6 +12,16 @@ import (
 	"github.com/whorl-mr/whorl/worker/child"
 )
 
+// keepWhole reports whether the worker holds all of the stage's results. They then need no commit, since the swap says the same.
+func (s *stage) keepWhole(work ledger.Work) bool {
+	root := s.forest.TakeRoot()
+	if root != nil {
+		work.Usage = s.Meter.Take()
+		s.tally = runtime.TallyOf(root, work)
+	}
+	return root != nil
+}
+
 func (s *stage) commit(a sched.Commit) (sched.Event, error) {
 	parts, own := s.forest.Take()
 	s.tally = &runtime.Tally{}
@@ -21,9 +31,6 @@ func (s *stage) commit(a sched.Commit) (sched.Event, error) {
 		if s.tally, err = s.Commit(s.ctx, parts, a.Work, a.Read && !a.MustStore); err != nil {
 			return nil, err
 		}
-	}
-	if s.tally.Unstored() {
-		return sched.Committed{Stage: s.id, Covered: true}, nil
 	}
 	if a.Read && !s.tally.Covered() && (len(parts) == 0 || a.MustStore || !a.Doubt.Empty()) {
 		if s.tally, err = s.Survey(s.ctx, a.Doubt.Union(own), a.Recover); err != nil {
@@ -47,28 +54,28 @@ func (s *stage) commit(a sched.Commit) (sched.Event, error) {
 }
 
 // close runs the merge, swaps the job row and enqueues the next stage.
-func (s *stage) close(a sched.Close) (sched.Event, error) {
+func (s *stage) close(a sched.Close) {
 	if a.Isolated {
-		return s.closeInChild(a)
-	}
-	if a.Recovered {
-		if err := s.announce(ledger.MergeTask, ledger.Loss{}); err != nil {
-			return nil, err
-		}
+		s.request(func() (sched.Event, error) { return s.closeInChild(a) })
+		return
 	}
 	began, log, tally := time.Now(), &child.Excerpt{}, s.tally
-	merged, err := runtime.Supervise(s.ctx, s.Spec.TaskTimeout, func(ctx context.Context) (*runtime.Merged, error) {
+	supervise(s.ctx, s, func(ctx context.Context) (*runtime.Merged, error) {
+		if a.Recovered {
+			if err := s.announce(ledger.MergeTask, ledger.Loss{}); err != nil {
+				return nil, err
+			}
+		}
 		t := s.NewTask(ctx, ledger.MergeTask, slog.New(slog.NewTextHandler(log, nil)))
 		defer t.Close()
 		return s.Merge(t, tally)
+	}, func(merged *runtime.Merged, err error) {
+		closed := sched.Closed{Job: s.Job.ID, Swapped: true}
+		if err == nil {
+			closed.Row, err = merged.Next, s.swap(merged, a.Closer)
+		}
+		s.reply(began, closed, s.withLog(ledger.MergeTask, "", began, log, err))
 	})
-	if err == nil {
-		err = s.swap(merged, a.Closer)
-	}
-	if err := s.withLog(ledger.MergeTask, "", began, log, err); err != nil {
-		return nil, err
-	}
-	return sched.Closed{Job: s.Job.ID, Row: merged.Next, Swapped: true}, nil
 }
 
 func (s *stage) swap(merged *runtime.Merged, closer sched.Closer) error {
@@ -92,7 +99,9 @@ func (s *stage) swap(merged *runtime.Merged, closer sched.Closer) error {
 	if err := s.Close(s.ctx, merged, place.Workers); err != nil {
 		return err
 	}
-	s.x.try("mark a stage", func() error { return s.Mark(s.job.ctx, merged) })
+	if s.NeedsMark(merged) {
+		s.x.try("mark a stage", func() error { return s.Mark(s.job.ctx, merged) })
+	}
 	if err := s.Ledger.Enqueue(s.job.ctx, next, place.Lanes); err != nil && s.job.ctx.Err() == nil {
 		s.x.cfg.Log.Warn("cannot enqueue the next stage; its tasks will be found missing", "job", next.ID, "error", err)
 	}

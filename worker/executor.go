@@ -25,7 +25,7 @@ import (
 
 // executor carries out the actions that need a job's code. Every process of a worker has one:
 // the worker itself, each shipped program, and each child that isolates a task.
-// One goroutine calls execute, and it alone uses the maps.
+// Calls of execute do not overlap, and only they use the maps.
 type executor struct {
 	cfg     Config
 	program string
@@ -88,7 +88,8 @@ func newExecutor(cfg Config, program string) *executor {
 	}
 }
 
-func (x *executor) execute(action sched.Action) {
+// execute starts an action. It returns the answer only if that needs no wait.
+func (x *executor) execute(action sched.Action) sched.Event {
 	switch a := action.(type) {
 	case sched.Enter:
 		x.enter(a)
@@ -106,18 +107,22 @@ func (x *executor) execute(action sched.Action) {
 			running.(*attempt).cancel(context.Canceled)
 		}
 	case sched.Commit:
-		x.stages[a.Stage].request(func(s *stage) (sched.Event, error) { return s.commit(a) })
-	case sched.Close:
-		x.stages[a.Stage].request(func(s *stage) (sched.Event, error) { return s.close(a) })
-	case sched.Warm:
 		s := x.stages[a.Stage]
-		s.job.work.Go(func() { x.post(s.warm(a)) })
+		if a.Read && !a.MustStore && s.keepWhole(a.Work) {
+			return sched.Committed{Stage: s.id, Covered: true}
+		}
+		s.request(func() (sched.Event, error) { return s.commit(a) })
+	case sched.Close:
+		x.stages[a.Stage].close(a)
+	case sched.Warm:
+		x.stages[a.Stage].warm(a)
 	case sched.Prefetch:
 		s := x.stages[a.Stage]
 		s.job.work.Go(func() { x.post(s.prefetch(a)) })
 	case sched.Resize:
 		x.resize(a)
 	}
+	return nil
 }
 
 // join returns the job of a listing. Its folder goes once it has been left and its goroutines have ended.
@@ -162,7 +167,7 @@ func (x *executor) enter(a sched.Enter) {
 	if a.Row.Data != "" && !x.data[a.Row.Data] {
 		forgotten, x.data[a.Row.Data] = x.forgetEvicted(), true
 	}
-	s.request(func(s *stage) (sched.Event, error) { return s.prepare(forgotten) })
+	s.request(func() (sched.Event, error) { return s.prepare(forgotten) })
 }
 
 // forgetEvicted returns the data of which no split is left, and on which no job has claims.
@@ -184,22 +189,26 @@ func (x *executor) forgetEvicted() (forgotten []string) {
 }
 
 // request runs one of a stage's requests in the background, and posts what comes of it.
-func (s *stage) request(run func(*stage) (sched.Event, error)) {
+func (s *stage) request(run func() (sched.Event, error)) {
 	s.job.work.Go(func() {
-		runtime.GrowStack()
 		began := time.Now()
-		event, err := run(s)
-		if errors.Is(err, ledger.ErrStale) {
-			row, readErr := s.Ledger.Refresh(s.ctx, s.Job)
-			if readErr == nil && row != s.Job || errors.Is(readErr, ledger.ErrNoJob) {
-				event, err = sched.Closed{Job: s.Job.ID, Row: row}, nil
-			}
-		}
-		if err != nil {
-			event = sched.StageFailed{Stage: s.id, Failure: *s.describe(ledger.MergeTask, "", began, err)}
-		}
-		s.x.post(event)
+		event, err := run()
+		s.reply(began, event, err)
 	})
+}
+
+// reply posts the event that answers a request, or else the one that its error calls for.
+func (s *stage) reply(began time.Time, event sched.Event, err error) {
+	if errors.Is(err, ledger.ErrStale) {
+		row, readErr := s.Ledger.Refresh(s.ctx, s.Job)
+		if readErr == nil && row != s.Job || errors.Is(readErr, ledger.ErrNoJob) {
+			event, err = sched.Closed{Job: s.Job.ID, Row: row}, nil
+		}
+	}
+	if err != nil {
+		event = sched.StageFailed{Stage: s.id, Failure: *s.describe(ledger.MergeTask, "", began, err)}
+	}
+	s.x.post(event)
 }
 
 func (s *stage) prepare(forgotten []string) (sched.Event, error) {
@@ -302,15 +311,16 @@ func (x *executor) resize(a sched.Resize) {
 	}
 }
 
-func (s *stage) warm(a sched.Warm) sched.Event {
+func (s *stage) warm(a sched.Warm) {
 	began := time.Now()
-	_, err := runtime.Supervise(s.job.ctx, s.Spec.TaskTimeout, func(ctx context.Context) (any, error) {
+	supervise(s.job.ctx, s, func(ctx context.Context) (any, error) {
 		t := s.NewTask(ctx, a.Split, slog.New(slog.DiscardHandler))
 		defer t.Close()
 		t.Memory = a.Memory
 		return nil, s.Warm(t)
+	}, func(_ any, err error) {
+		s.x.post(sched.Warmed{Job: s.Job.ID, Split: a.Split, Failure: s.describe(a.Split, "", began, err), Cache: s.x.cacheState(s.Job.Data)})
 	})
-	return sched.Warmed{Job: s.Job.ID, Split: a.Split, Failure: s.describe(a.Split, "", began, err), Cache: s.x.cacheState(s.Job.Data)}
 }
 
 func (s *stage) prefetch(a sched.Prefetch) sched.Event {

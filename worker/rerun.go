@@ -139,8 +139,7 @@ func runTasks(ctx context.Context, s *runtime.Stage) (*runtime.Tally, error) {
 	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		return nil, err
 	}
-	parts, _ := forest.Take()
-	return s.Commit(ctx, parts, ledger.Work{}, true)
+	return runtime.TallyOf(forest.TakeRoot(), ledger.Work{}), nil
 }
 
 // Run runs the task, and returns the row that a worker would write and what the task read and wrote.

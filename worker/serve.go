@@ -38,7 +38,9 @@ func Serve(ctx context.Context, parent *child.Parent, cfg Config) {
 		}
 	})
 	for action := range parent.Actions {
-		x.execute(action)
+		if answer := x.execute(action); answer != nil {
+			x.post(answer)
+		}
 	}
 	stop(errFinished)
 	x.wait()

@@ -16,12 +16,14 @@ import (
 	"github.com/whorl-mr/whorl/taskqueue"
 )
 
-// do starts an action.
-func (w *Worker) do(action sched.Action) {
+// do starts an action. It returns the answer only if that needs no wait.
+func (w *Worker) do(action sched.Action) sched.Event {
 	ctx, db := w.ctx, w.db
 	switch a := action.(type) {
 	case sched.Log:
 		w.cfg.Log.Log(ctx, a.Level, a.Message, a.Attrs...)
+	case sched.Exit:
+		w.exit <- a.Err
 	case sched.InProgram:
 		w.sendToProgram(a)
 	case sched.Stop:
@@ -77,8 +79,9 @@ func (w *Worker) do(action sched.Action) {
 	case sched.Withdraw:
 		w.try("write to the cache table", func() error { return db.CacheTable().Withdraw(ctx, w.cfg.ID, a.Data) })
 	default:
-		w.execute(action)
+		return w.execute(action)
 	}
+	return nil
 }
 
 // answer runs a request in the background, and posts the event that it returns.

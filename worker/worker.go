@@ -2,8 +2,8 @@
 // It decides nothing: see package sched. It is part of the engine, and promises no
 // stability: programs start a worker through package whorl.
 //
-// One goroutine passes events to the scheduler and starts the actions that come
-// back. Each action runs in a goroutine of its own, and ends by posting an event.
+// Worker.step passes one event at a time to the scheduler, and starts the actions that come back.
+// Each action runs in a goroutine of its own, and ends by calling step with its event.
 // store.go has the actions that need only the store, and executor.go those that need a job's code.
 package worker
 
@@ -73,18 +73,22 @@ var errFinished = errors.New("the worker has finished")
 
 // Worker pulls tasks from a store and runs them.
 type Worker struct {
-	// The executor is that of the worker's own program. Only the loop uses it and the map shipped.
-	*executor
-	shipped map[string]*shipped
-	views   *fleet.Reader
-	events  chan sched.Event
+	views *fleet.Reader
 	// Drain ends the context drained.
 	drained context.Context
 	drain   context.CancelFunc
+	// exit takes the scheduler's last word.
+	exit chan error
 
-	// mu lets Status and View read the scheduler between two events.
+	// mu admits one event at a time, and guards all below.
 	mu        sync.Mutex
 	scheduler *sched.Scheduler
+	// The executor is that of the worker's own program.
+	*executor
+	shipped map[string]*shipped
+	// timer gives the scheduler an event at wake.
+	timer *time.Timer
+	wake  time.Time
 }
 
 // New returns a worker that has not started.
@@ -105,7 +109,7 @@ func New(cfg Config) *Worker {
 	for name, job := range cfg.Jobs {
 		self.Codes[name] = job.Version
 	}
-	w := &Worker{executor: newExecutor(cfg, ""), shipped: map[string]*shipped{}, events: make(chan sched.Event, 64)}
+	w := &Worker{executor: newExecutor(cfg, ""), shipped: map[string]*shipped{}, exit: make(chan error, 1)}
 	w.drained, w.drain = context.WithCancel(context.Background())
 	w.views = fleet.NewReader(w.db, &self)
 	w.scheduler = sched.New(sched.Config{
@@ -134,17 +138,24 @@ func (w *Worker) ID() string { return w.cfg.ID }
 // only job end, and returns nil then. When ctx ends it drops its work at once.
 func (w *Worker) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
-	w.ctx, w.post = ctx, func(e sched.Event) {
-		select {
-		case w.events <- e:
-		case <-ctx.Done():
-		}
-	}
+	w.mu.Lock()
+	w.ctx, w.post = ctx, w.step
+	w.timer = time.AfterFunc(0, func() { w.step(w.sample()) })
+	w.mu.Unlock()
+	defer context.AfterFunc(w.drained, func() { w.step(sched.Drain{}) })()
 	if watch := w.cfg.Store.Watch; watch != nil {
 		w.group.Go(func() { watch(ctx, w.notify) })
 	}
-	err := w.loop()
+	var err error
+	select {
+	case err = <-w.exit:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	w.mu.Lock()
 	stop(errFinished)
+	w.timer.Stop()
+	w.mu.Unlock()
 	w.wait()
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
@@ -156,40 +167,35 @@ func (w *Worker) Run(ctx context.Context) error {
 	return err
 }
 
-func (w *Worker) loop() error {
-	timer, drained := time.NewTimer(0), w.drained.Done()
-	defer timer.Stop()
-	for wake := (time.Time{}); ; {
-		var event sched.Event
-		select {
-		case <-w.ctx.Done():
-			return context.Cause(w.ctx)
-		case <-drained:
-			event, drained = sched.Drain{}, nil
-		case <-timer.C:
-			event, wake = w.sample(), time.Time{}
-		case event = <-w.events:
-		}
-		if ended, ok := event.(sched.ProgramEnded); ok {
-			delete(w.shipped, ended.Program)
-		}
-		w.mu.Lock()
-		actions, next := w.scheduler.Step(time.Now(), event), w.scheduler.Wake()
-		w.mu.Unlock()
-		for _, action := range actions {
-			if exit, ok := action.(sched.Exit); ok {
-				return exit.Err
+// step is the worker's event loop. It runs on the goroutine that has the event,
+// because handing each one to a goroutine of its own made a short iteration 4% slower.
+func (w *Worker) step(event sched.Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ctx.Err() != nil {
+		return
+	}
+	switch e := event.(type) {
+	case sched.ProgramEnded:
+		delete(w.shipped, e.Program)
+	case sched.Sampled: // the timer has fired
+		w.wake = time.Time{}
+	}
+	now := time.Now()
+	for events := []sched.Event{event}; len(events) > 0; events = events[1:] {
+		for _, action := range w.scheduler.Step(now, events[0]) {
+			if answer := w.do(action); answer != nil {
+				events = append(events, answer)
 			}
-			w.do(action)
 		}
-		if wake.IsZero() || next.Before(wake) {
-			wake = next
-			timer.Reset(time.Until(wake))
-		}
+	}
+	if next := w.scheduler.Wake(); w.wake.IsZero() || next.Before(w.wake) {
+		w.wake = next
+		w.timer.Reset(next.Sub(now))
 	}
 }
 
-// notify passes on a store's hint. If the loop is behind, polling finds the change.
+// notify passes on a store's hint.
 func (w *Worker) notify(table, key string) {
 	var e sched.Notified
 	switch table {
@@ -198,10 +204,7 @@ func (w *Worker) notify(table, key string) {
 	case ledger.JobsTable:
 		e.Job = key
 	}
-	select {
-	case w.events <- e:
-	default:
-	}
+	w.step(e)
 }
 
 // Drain makes the worker take nothing new, hand back what it has not started,

@@ -7,12 +7,12 @@ import (
 
 // Usage counts storage requests and the blob bytes that they moved.
 type Usage struct {
-	Blob         int64 // all blob requests
-	BlobWrites   int64 // those priced as writes: put, copy and list
-	Table        int64
-	Queue        int64
-	BytesRead    int64
-	BytesWritten int64
+	Blob         int64 `json:",omitempty"` // all blob requests
+	BlobWrites   int64 `json:",omitempty"` // those priced as writes: put, copy and list
+	Table        int64 `json:",omitempty"`
+	Queue        int64 `json:",omitempty"`
+	BytesRead    int64 `json:",omitempty"`
+	BytesWritten int64 `json:",omitempty"`
 }
 
 // Add adds v to u.

@@ -123,7 +123,10 @@ func (s *Scheduler) closeStage(st *stage, recovered bool) {
 	st.request, j.currentAt = closing, s.now
 	// Until it learns that another worker has closed the stage, this one would sit on its claims in the next.
 	st.rowPoll = newPoller(s.now, fleet.BeatEvery, 0)
-	closer := Closer{ID: s.self.ID, Leaving: s.self.Draining, Speed: j.speed.current(s.now), View: s.view, MissesDeadline: j.forecast.missesDeadline}
+	closer := Closer{
+		ID: s.self.ID, View: s.view, Speed: j.speed.current(s.now),
+		Leaving: s.self.Draining, MissesDeadline: j.forecast.missesDeadline, NoClaims: s.config.Locality == 0,
+	}
 	s.doIn(j.program, Close{Stage: st.id, Closer: closer, Isolated: st.mergeIsolated, Recovered: recovered})
 }
 

@@ -36,6 +36,8 @@ type Closer struct {
 	View                    *fleet.View
 	Speed                   fleet.Speed
 	Leaving, MissesDeadline bool
+	// NoClaims says that the fleet is set to let any worker run any task.
+	NoClaims bool
 }
 
 // Placement gives out the tasks of the stage that follows a merge.
@@ -124,7 +126,7 @@ type timing struct{ pace, load, delay float64 }
 // members returns those for a stage, sorted by id. Workers that have just committed count even if the view is too
 // old to show them. The others count only if their heartbeat is on time, lest an old view hand splits to the dead.
 func (c Closer) members(next *ledger.Job, work []ledger.Work) []member {
-	if next.Data != "" && ConfigOf(c.View).Locality == 0 {
+	if next.Data != "" && c.NoClaims {
 		return nil
 	}
 	worked, leaving := map[string]bool{}, map[string]bool{c.ID: c.Leaving}
