@@ -3,7 +3,9 @@ package input
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
@@ -196,6 +198,9 @@ func (d *Dialect) settle(text string) int {
 	}
 }
 
+// lookBacks holds rowBefore's buffers. Without quotes it reads a megabyte, and clearing a fresh one costs as much again.
+var lookBacks = sync.Pool{New: func() any { return new([]byte) }}
+
 // rowBefore returns an offset from which framing is right by the piece's start.
 // It looks back only as far as it must.
 func (r *Reader) rowBefore(ctx context.Context, d *Dialect, p piece) (int64, error) {
@@ -203,6 +208,8 @@ func (r *Reader) rowBefore(ctx context.Context, d *Dialect, p piece) (int64, err
 		return p.start - 1, nil
 	}
 	first := r.Plan.Sources[p.file].Start
+	buf := lookBacks.Get().(*[]byte)
+	defer lookBacks.Put(buf)
 	quotes := true
 	for _, back := range []int{overrun, peekSize, d.Span + peekSize, 2*d.Span + maxSeenSpan} {
 		from := p.start - int64(back)
@@ -211,7 +218,8 @@ func (r *Reader) rowBefore(ctx context.Context, d *Dialect, p piece) (int64, err
 		} else if from <= first {
 			break
 		}
-		window, err := r.Files[p.file].readAt(ctx, r.Store, make([]byte, back), from)
+		*buf = slices.Grow((*buf)[:0], back)
+		window, err := r.Files[p.file].readAt(ctx, r.Store, (*buf)[:back], from)
 		if err != nil {
 			return 0, err
 		}
