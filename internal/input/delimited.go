@@ -46,10 +46,13 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 	if l.Header && l.Width > 1 && slices.ContainsFunc(l.Names[:l.Width], isWords) {
 		c.header = l.Names[:l.Width]
 	}
-	b.places, c.texts[0] = make([]int, room), make([]string, room)
-	for _, s := range needed {
-		c.texts[s], b.Columns[s] = make([]string, room), &table.Column{Type: table.Type{Kind: table.Untyped}, Style: l.Style}
-	}
+	// Most splits of numbers are read by quick alone, and a wide table's columns take long to make.
+	makeColumns := sync.OnceFunc(func() {
+		b.places, c.texts[0] = make([]int, room), make([]string, room)
+		for _, s := range needed {
+			c.texts[s], b.Columns[s] = make([]string, room), &table.Column{Type: table.Type{Kind: table.Untyped}, Style: l.Style}
+		}
+	})
 	sc, remarks := scan{frame: l.Dialect.frame, from: from, reuse: !q.keep}, source.Remarks
 	if source.Foot > 0 && p.end == r.Files[p.file].Size {
 		sc.foot = func(text string, offset int64) {
@@ -68,6 +71,7 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 					i, limit = next, min(room, 4)
 				}
 			}
+			makeColumns()
 			for _, s := range needed {
 				b.Columns[s].Quoted = b.Columns[s].Quoted[:0]
 			}
