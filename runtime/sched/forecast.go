@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/whorl-mr/whorl/runtime/ledger"
@@ -56,24 +57,23 @@ func (s *Scheduler) updateForecast(st *stage) {
 	if !row.Planned() && !ordered || !f.due && row.Budget == 0 {
 		return
 	}
-	if f.expected == nil && s.now.Sub(s.precedents.readAt) > precedentsFor {
-		if !s.precedents.reading {
-			s.precedents.reading = true
-			s.do(ReadPrecedents{})
-		}
-		return
-	}
-	if f.expected == nil {
+	switch {
+	case f.expected != nil || s.precedents.reading:
+	case s.now.Sub(s.precedents.readAt) > precedentsFor:
+		s.precedents.reading = true
+		s.do(ReadPrecedents{})
+	default:
 		f.expected = new(Expected(&row.Header, Precedent(&row.Header, s.precedents.jobs)).Phases())
 	}
-	o := newEstimate(s.snapshot(st), st.step, &f.progress, *f.expected)
+	// The choice of workers waits for the precedents, but the budget does not depend on them.
+	o := newEstimate(s.snapshot(st), st.step, &f.progress, *cmp.Or(f.expected, &policy.Job{}))
 	if failure := o.overrun(); failure != nil {
 		billed := *row
 		billed.Totals, billed.BilledThrough = o.used, row.Stage
 		s.swapRow(st.job, EndJob{&billed, ledger.Failed, failure})
 		return
 	}
-	if !f.due {
+	if !f.due || f.expected == nil {
 		return
 	}
 	f.due, f.left = false, new(o.left())

@@ -225,6 +225,7 @@ func (s *script) row(id string, w words) *ledger.Job {
 	row := &ledger.Job{Nonce: id, Stage: w.int("stage", 1), Epoch: w.int("epoch", 0), Carried: w.int("carried", 0), Shape: ledger.Shape{Step: "step", Tasks: w.int("tasks", 1), Data: w["data"]}}
 	row.ID, row.Name, row.State, row.Changed, row.Totals.Tasks = id, "job", ledger.State(cmp.Or(w["state"], "running")), s.now, row.Stage
 	row.Cutoff = uint64(w.int("cutoff", 0))
+	row.Budget, row.Totals.Cost = float64(w.int("budget", 0)), float64(w.int("spent", 0))
 	row.Direct = map[string]span.Set{"me": parseSet(w["me"])}
 	for id := range s.peers {
 		row.Direct[id] = parseSet(w[id])
