@@ -73,7 +73,7 @@ func (j *planner) survey() {
 		if j.Init == "" {
 			j.candidates.Set(m, candidates{Points: f.Sample.appendTo(nil), Inertia: math.Inf(1)})
 		} else {
-			j.setRuns(m, []run{{K: k, Centres: kernel.Centres{Zones: kernel.PlainZones(k, len(f.Moments.Columns)), Centroids: f.Start}}})
+			j.setRuns(m, []run{{K: k, Centres: kernel.Centres{Zones: kernel.PlainZones(f.Start, len(f.Moments.Columns)), Centroids: f.Start}}})
 		}
 		return nil
 	})

@@ -21,7 +21,10 @@ type Centres struct {
 
 // SetStamp makes the stamp fit the centres as they are now.
 func (c *Centres) SetStamp() {
-	c.Stamp = xxh3.HashSeed(bytesOf(c.Centroids), xxh3.Hash(bytesOf(c.Zones.Order)))
+	c.Stamp = 0
+	for _, part := range [][]byte{bytesOf(c.Zones.Order), bytesOf(c.Zones.Origin), bytesOf(c.Zones.Axes.Grid), bytesOf(c.Centroids)} {
+		c.Stamp = xxh3.HashSeed(part, c.Stamp)
+	}
 }
 
 // Hash returns the same for equal points, whatever the signs of their zeros.

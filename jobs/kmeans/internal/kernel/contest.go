@@ -18,7 +18,7 @@ type rival struct{ centre, score, others int32 }
 
 // challenge notes a row's rivals in the zone that was just scanned, where the row had a lane of the scores.
 func (t *tracker) challenge(row int32, lane, first, end int) {
-	norm := t.norms[row]
+	norm := t.rows.norms[row]
 	if t.contestOf[row] == 0 {
 		t.contests = slices.Grow(t.contests, 1)[:len(t.contests)+1]
 		t.contestOf[row] = int32(len(t.contests))
@@ -28,7 +28,7 @@ func (t *tracker) challenge(row int32, lane, first, end int) {
 	c := &t.contests[t.contestOf[row]-1]
 	lowest, second, best := t.top[0][lane], t.top[1][lane], t.top[2][lane]
 	if t.shrink(best) == 1 { // then the score also bounds the distance from above
-		steps := math.Sqrt(float64(int64(norm)+2*int64(lowest)+1)) + t.slack + 1
+		steps := math.Sqrt(float64(int64(norm)+2*int64(lowest)+1)) + t.placed.slack + 1
 		c.highest = min(c.highest, t.highest(steps/t.scale*steps/t.scale, norm))
 		t.reach[row] = min(t.reach[row], wholeSteps(steps+1))
 	}
@@ -52,7 +52,7 @@ func (t *tracker) decide(c *contest) {
 	if label := t.relabel(c.row, t.rivals); label != had {
 		// The bounds now leave out the new centre, and must cover the old one.
 		winner := c.rivals[slices.IndexFunc(c.rivals, func(r rival) bool { return r.centre == label })]
-		t.boundsOf(int(t.zoneOf[label]))[c.row] = bound(t.norms[c.row], winner.others, t.slack32())
+		t.boundsOf(int(t.zoneOf[label]))[c.row] = bound(t.rows.norms[c.row], winner.others, t.placed.slack32())
 		old := t.boundsOf(int(t.zoneOf[had]))
 		old[c.row] = min(old[c.row], wholeSteps(math.Sqrt(square)*t.scale))
 	}

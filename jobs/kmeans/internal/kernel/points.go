@@ -107,7 +107,7 @@ func (p *Points) placeGrid() {
 func (p *Points) Tile() {
 	p.Tiles = make([]uint32, roundUp(p.Len(), tileRows)*p.pairs())
 	var buf []float64
-	scale := p.scale()
+	scale := p.scaleFor(p.edge())
 	for i, norm := range p.Norms {
 		if norm != offGrid {
 			p.Norms[i] = use.quantize(p.Tiles[place(i, tileRows, p.pairs()):], tileRows, p.Rows(&buf, i, 1), p.Origin, scale)
@@ -145,21 +145,25 @@ func (p *Points) pairs() int {
 }
 
 // edge is how far from its origin the grid reaches, which leaves room for centres.
-// For wide rows it is a power of two with more room, so that similar sets of points can share a grid.
-func (p *Points) edge() float64 {
-	if !p.Wide() {
-		return 1.25 * p.Radius
+func (p *Points) edge() float64 { return 1.25 * p.Radius }
+
+// edgeAround returns the edge of a grid with another origin, and whether wide rows should use it, which they do unless it is much coarser.
+// It is a power of two, so that similar sets of points share one grid.
+func (p *Points) edgeAround(origin []float64) (edge float64, suits bool) {
+	if !p.Wide() || len(origin) == 0 {
+		return 0, false
 	}
-	_, exponent := math.Frexp(1.4 * p.Radius)
-	return math.Ldexp(1, exponent)
+	_, exponent := math.Frexp(1.01 * (Move(origin, p.Origin) + p.Radius))
+	edge = math.Ldexp(1, exponent)
+	return edge, edge < 8*p.Radius
 }
 
 // slack bounds how much longer or shorter a distance is on the grid than in truth, in steps of the grid.
 // Each end moves by half a step per coordinate at most; the constant covers the arithmetic's rounding.
 func (p *Points) slack() float64 { return math.Sqrt(float64(p.Dims)) + 0.02 }
 
-// scale is the number of steps per unit. Norms stay below 2^15, and so scores below 2^31.
-func (p *Points) scale() float64 { return (math.MaxInt16 - p.slack()) / p.edge() }
+// scaleFor returns the number of steps per unit on a grid with some edge. Norms stay below 2^15, and so scores below 2^31.
+func (p *Points) scaleFor(edge float64) float64 { return (math.MaxInt16 - p.slack()) / edge }
 
 // quantile estimates a quantile of n values that lie step apart from an evenly spaced sample.
 func quantile(values []float64, n, step int, q float64) float64 {

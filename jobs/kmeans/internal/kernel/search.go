@@ -14,20 +14,25 @@ type Visitor func(first int, labels []int32, squares []float64)
 // search holds some centres on the grid of some points, and the scores of one tile.
 // A row's squared distance to a centre on the grid is its norm plus twice the score, or one more.
 type search struct {
-	points       *Points
-	centres      []float64
-	origin       []float64
-	scale, slack float64
+	points      *Points
+	centres     []float64
+	origin      []float64
+	edge, scale float64
 	// stamp, unless 0, identifies the centres on the grid, so that a later search can use them again.
 	stamp uint64
 
 	all      []int32   // the number of every centre
 	distance []float64 // and, once it is placed, its distance from the grid's origin
 	kept     []int32   // the centres for the grid
-	grid     []uint32  // their coordinates, negated
-	bias     []int32   // half their squared norms
+	placed   gridCentres
 	scores   []int32
 	top      *ranking // on its own, to be aligned
+	tile     []uint32
+	filled   [tileRows]int32
+
+	// These serve the methods in sketch.go. Sketched has no pairs if there are no sketches.
+	axes, sketched gridCentres
+	perStretch     float64
 
 	nearest [tileRows]float64 // the squared distances of a tile
 	rivals  []int32
@@ -43,36 +48,49 @@ type search struct {
 
 var searches = sync.Pool{New: func() any { return &search{top: new(ranking)} }}
 
-// padding is the bias of the places that fill the last group. It exceeds every score, and leaves room to add half a norm.
-const padding = 3<<29 - 1
-
-// newSearch prepares for some centres, in an order if one is given. They are not on the grid yet.
-func newSearch(p *Points, centres []float64, order []int32) *search {
+// newSearch prepares for some centres. They are not on the grid yet.
+func newSearch(p *Points, centres []float64) *search {
 	s := searches.Get().(*search) //nolint:forcetypeassert // the pool holds nothing else
-	s.reset(p, centres, order)
+	s.reset(p, centres, nil, p.Origin, p.edge())
 	return s
 }
 
 // placedSearch returns a search with all centres on the grid. If it can, it takes that grid over from a search of other points.
 func placedSearch(p *Points, c *Centres) *search {
 	s := searches.Get().(*search) //nolint:forcetypeassert // the pool holds nothing else
-	if p.Wide() && c.Stamp != 0 && c.Stamp == s.stamp && len(s.origin) == p.Dims && s.loops == p.shortCuts() &&
-		s.scale == p.scale() && Move(s.origin, p.Origin)+p.Radius <= p.edge() {
-		s.points, s.centres, s.held = p, c.Centroids, -1
-		return s
+	edge, shared := p.edgeAround(c.Zones.Origin)
+	switch {
+	case !shared:
+		s.reset(p, c.Centroids, c.Zones.Order, p.Origin, p.edge())
+		s.place()
+	case c.Stamp != 0 && c.Stamp == s.stamp && edge == s.edge && len(s.origin) == p.Dims:
+		s.use(p, c.Centroids)
+	default:
+		s.reset(p, c.Centroids, c.Zones.Order, c.Zones.Origin, edge)
+		s.place()
+		if len(c.Zones.Axes.Grid) > 0 {
+			s.placeSketches(c.Zones.Axes)
+		}
+		s.stamp = c.Stamp
 	}
-	s.reset(p, c.Centroids, c.Zones.Order)
-	s.place()
-	s.stamp = c.Stamp
 	return s
 }
 
-func (s *search) reset(p *Points, centres []float64, order []int32) {
-	s.points, s.centres, s.origin, s.scale, s.slack = p, centres, p.Origin, p.scale(), p.slack()
-	s.loops, s.held, s.stamp = p.shortCuts(), -1, 0
-	if s.loops != nil {
-		s.origin32 = narrow(p.Origin) // medians are some of the values
+func (s *search) use(p *Points, centres []float64) {
+	s.points, s.centres, s.loops, s.held = p, centres, p.shortCuts(), -1
+	if s.origin32 == nil {
+		s.loops = nil
 	}
+}
+
+// reset prepares for some centres, in an order if one is given, on the grid that reaches from an origin to an edge.
+func (s *search) reset(p *Points, centres []float64, order []int32, origin []float64, edge float64) {
+	s.origin, s.origin32, s.edge, s.scale = origin, nil, edge, p.scaleFor(edge)
+	s.placed.slack, s.sketched.pairs, s.stamp = p.slack(), 0, 0
+	if p.Wide() {
+		s.origin32 = narrow(origin)
+	}
+	s.use(p, centres)
 	k := len(centres) / p.Dims
 	s.all, s.distance, s.exact = resize(s.all, k), resize(s.distance, k), resize(s.exact, k)
 	for c := range s.all {
@@ -83,7 +101,7 @@ func (s *search) reset(p *Points, centres []float64, order []int32) {
 	}
 	padded := roundUp(k, groupSize)
 	s.kept = append(slices.Grow(s.kept[:0], padded), order...)
-	s.grid, s.bias, s.scores = resize(s.grid, padded*p.pairs()), resize(s.bias, padded), resize(s.scores, padded*tileRows)
+	s.scores = resize(s.scores, padded*tileRows)
 }
 
 // prune leaves out the centres that are nearest to no row on the grid.
@@ -95,25 +113,18 @@ func (s *search) prune() {
 
 // place puts the kept centres on the grid.
 func (s *search) place() {
-	p := s.points
-	for first := 0; first < len(s.kept); first += groupSize {
-		group, grid := s.kept[first:min(first+groupSize, len(s.kept))], s.grid[first*p.pairs():][:groupSize*p.pairs()]
-		clear(grid)
-		for i := len(group); i < groupSize; i++ {
-			s.bias[first+i] = padding
-		}
-		for i, c := range group {
-			use.distances(s.distance[c:], s.origin, 0, s.centres, group[i:i+1], p.Dims)
-			s.distance[c] = math.Sqrt(s.distance[c])
-			s.bias[first+i] = use.quantize(grid[i:], groupSize, s.centre(c), s.origin, -s.scale*s.shrink(c)) / 2
-		}
+	s.placed.reset(s.points.pairs(), len(s.kept))
+	for i, c := range s.kept {
+		use.distances(s.distance[c:], s.origin, 0, s.centres, s.kept[i:i+1], s.points.Dims)
+		s.distance[c] = math.Sqrt(s.distance[c])
+		s.placed.store(i, s.centre(c), s.origin, s.scale*s.shrink(c))
 	}
 }
 
 // shrink is below 1 for a centre beyond the grid, which is pulled in to its edge.
 // That brings it nearer to every row, so lower bounds hold.
 func (s *search) shrink(centre int32) float64 {
-	return min(1, s.points.edge()/s.distance[centre])
+	return min(1, s.edge/s.distance[centre])
 }
 
 func (s *search) close() {
@@ -121,33 +132,21 @@ func (s *search) close() {
 	searches.Put(s)
 }
 
-// scan scores a tile against the kept centres from first, a multiple of groupSize, up to end.
-// Meanwhile it prefetches the tile that follows in memory, and ahead.
-func (s *search) scan(tile []uint32, first, end int, ahead []float64) {
-	pairs, end := s.points.pairs(), roundUp(end, groupSize)
-	pace := 0
-	if len(ahead) > 0 {
-		pace = min(16, 1+4*tileRows*groupSize/(end-first)) // spread over the scan, but skipping no cache line of rows
-	}
-	*s.top = unranked
-	use.scan(tile[:tileRows*pairs], s.grid[first*pairs:], s.bias[first:end], s.kept[first:end], s.scores, s.top, ahead, pace)
-}
-
 // scanStored scores the stored tile that starts at row first, and returns its rows' norms.
 func (s *search) scanStored(first int, ahead []float64) []int32 {
 	p := s.points
-	s.scan(p.Tiles[first*p.pairs():], 0, len(s.kept), ahead)
+	s.scan(p.Tiles[first*p.pairs():], &s.placed, 0, len(s.kept), ahead)
 	return p.Norms[first:min(first+tileRows, p.Len())]
 }
 
 // doubts has a bit for each row whose score does not prove a squared distance above the given one.
 func (s *search) doubts(norms []int32, scores *[tileRows]int32, squares []float64) uint32 {
-	return use.doubts(norms, scores[:len(norms)], squares[:len(norms)], s.scale, s.slack)
+	return use.doubts(norms, scores[:len(norms)], squares[:len(norms)], s.scale, s.placed.slack)
 }
 
 // highest returns the highest score of a centre that may be within a squared distance of a row.
 func (s *search) highest(square float64, norm int32) int32 {
-	return int32(min(ceiling(square, norm, s.scale, s.slack)/2+1, math.MaxInt32))
+	return int32(min(ceiling(square, norm, s.scale, s.placed.slack)/2+1, math.MaxInt32))
 }
 
 // rivalsOf returns the centres that may be as near to a row of the scanned tile as square.
@@ -182,7 +181,7 @@ func (p *Points) Nearest(centres []float64, visit Visitor) {
 		p.Track(&Centres{Centroids: centres}, new(Bounds), visit)
 		return
 	}
-	s := newSearch(p, centres, nil)
+	s := newSearch(p, centres)
 	defer s.close()
 	s.prune()
 	s.place()
@@ -206,7 +205,7 @@ func (p *Points) Within(centres, limits []float64, visit func(row, centre int, s
 	if p.Len() == 0 {
 		return
 	}
-	s := newSearch(p, centres, nil)
+	s := newSearch(p, centres)
 	defer s.close()
 	s.place()
 	for first := 0; first < p.Len(); first += tileRows {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
+	"slices"
 	"sync"
 )
 
@@ -18,6 +19,8 @@ type Bounds struct {
 	// lower has an entry for each row and zone, laid out [block][zone][row]. No centre of the
 	// zone, other than the row's own, is nearer to the row than so many steps of the grid.
 	lower []uint16
+
+	sketches sketches
 }
 
 // block is the rows that Track searches together, so that each zone has enough of them to fill the vectors.
@@ -30,10 +33,8 @@ type block struct {
 	reach []uint16
 	lower []uint16
 
-	// The rows on the grid. A row's pairs lie step apart from its start, and its norm is unread until they are there.
-	rows          []uint32
-	step          int
-	starts, norms []int32
+	// A wide row's norm is unread until the row is on the grid.
+	rows, rowSketches gridRows
 }
 
 const unread = -2
@@ -52,10 +53,11 @@ type tracker struct {
 	contests  []contest
 	contestOf []int32 // for each row, 1 + its place in contests, or else 0
 
-	// These are room for a block of wide rows on the grid, and for gathering.
+	// These are room for a block of wide rows on the grid.
 	rowsBuf  []uint32
 	normsBuf []int32
-	tile     []uint32
+	// scanned counts the pairs of a row and a zone whose sketches were scanned, and spared those that needed no more.
+	scanned, spared int
 }
 
 var trackers = sync.Pool{New: func() any { return new(tracker) }}
@@ -66,7 +68,8 @@ func (p *Points) Track(c *Centres, b *Bounds, visit Visitor) {
 	if p.Len() == 0 {
 		return
 	}
-	if len(b.Labels) == 0 {
+	labelled := len(b.Labels) > 0
+	if !labelled {
 		b.Labels, b.Changed, b.squares = make([]int32, p.Len()), make([]bool, len(c.Centroids)/p.Dims), make([]float64, p.Len())
 		moves = nil
 	}
@@ -75,15 +78,26 @@ func (p *Points) Track(c *Centres, b *Bounds, visit Visitor) {
 	t.search, t.changed = placedSearch(p, c), b.Changed
 	t.setZones(c.Zones.Size, moves)
 	if len(moves) == 0 {
-		b.lower = resize(b.lower, roundUp(p.Len(), siftRows)*len(t.drift))
+		b.lower, b.sketches = resize(b.lower, roundUp(p.Len(), siftRows)*len(t.drift)), sketches{}
 		clear(b.lower)
+	}
+	// Sketches rule out nothing until a row has a good centre to compare with.
+	sketching := t.sketched.pairs > 0 && labelled && !b.sketches.useless
+	fresh := sketching && len(b.sketches.norms) == 0
+	if fresh {
+		b.sketches.words, b.sketches.norms = make([]uint32, p.Len()*t.sketched.pairs), make([]int32, p.Len())
 	}
 	size := t.prepareBlocks()
 	for first := 0; first < p.Len(); first += size {
 		t.openBlock(b, first, min(first+size, p.Len()))
-		t.measureOwn(moves)
+		if fresh {
+			t.measureOwn(nil)
+			t.sketchBlock()
+		} else {
+			t.measureOwn(moves)
+		}
 		for zone := range t.drift {
-			t.scanZone(zone)
+			t.scanZone(zone, sketching)
 		}
 		for i := range t.contests {
 			t.decide(&t.contests[i])
@@ -93,8 +107,12 @@ func (p *Points) Track(c *Centres, b *Bounds, visit Visitor) {
 			visit(first+at, t.labels[at:end], t.squares[at:end])
 		}
 	}
+	if sketching && t.spared*t.placed.pairs < t.scanned*t.sketched.pairs {
+		b.sketches = sketches{useless: true}
+	}
 	t.close()
-	t.search, t.changed, t.block = nil, nil, block{reach: t.reach, starts: t.starts}
+	t.search, t.changed, t.scanned, t.spared = nil, nil, 0, 0
+	t.block = block{reach: t.reach, rows: gridRows{starts: t.rows.starts}, rowSketches: gridRows{starts: t.rowSketches.starts}}
 	trackers.Put(t)
 }
 
@@ -116,15 +134,14 @@ func (t *tracker) setZones(size int, moves []float64) {
 func (t *tracker) prepareBlocks() int {
 	p, size := t.points, min(max(16*roundUp(len(t.drift), 2), 512), 2048)
 	rows, stride := min(size, roundUp(p.Len(), siftRows)), p.pairs()
-	t.step = tileRows
 	if p.Wide() {
-		t.step = 1
+		t.rows.layOut(rows, 1, stride)
+		t.rowSketches.layOut(rows, 1, t.sketched.pairs)
 		t.rowsBuf, t.normsBuf = resize(t.rowsBuf, rows*stride), resize(t.normsBuf, rows)
+	} else {
+		t.rows.layOut(rows, tileRows, stride)
 	}
-	t.starts, t.contestOf = resize(t.starts, rows), resize(t.contestOf, rows)
-	for i := range t.starts {
-		t.starts[i] = int32(place(i, t.step, stride))
-	}
+	t.contestOf = resize(t.contestOf, rows)
 	t.reach, t.suspects = resize(t.reach, rows+1), resize(t.suspects, rows+groupSize) // renew and sift need the spare room
 	return size
 }
@@ -134,9 +151,12 @@ func (t *tracker) openBlock(b *Bounds, first, end int) {
 	t.first, t.labels, t.squares = first, b.Labels[first:end], b.squares[first:end]
 	t.lower = b.lower[first*zones : roundUp(end, siftRows)*zones]
 	if p.Wide() {
-		t.rows, t.norms = t.rowsBuf, t.normsBuf
+		t.rows.words, t.rows.norms = t.rowsBuf, t.normsBuf
 	} else {
-		t.rows, t.norms = p.Tiles[first*p.pairs():], p.Norms[first:end]
+		t.rows.words, t.rows.norms = p.Tiles[first*p.pairs():], p.Norms[first:end]
+	}
+	if len(b.sketches.norms) > 0 {
+		t.rowSketches.words, t.rowSketches.norms = b.sketches.words[first*t.sketched.pairs:], b.sketches.norms[first:]
 	}
 	t.contests = t.contests[:0]
 	clear(t.contestOf)
@@ -148,7 +168,7 @@ func (t *tracker) measureOwn(moves []float64) {
 	if p.Wide() {
 		t.unread = t.unread[:0]
 		for i, label := range t.labels {
-			t.norms[i] = unread
+			t.rows.norms[i] = unread
 			if len(moves) == 0 || moves[label] > 0 {
 				t.unread = append(t.unread, int32(i))
 			}
@@ -170,11 +190,11 @@ func (t *tracker) measureOwn(moves []float64) {
 // readUnread puts the listed rows on the grid, and if asked measures each to its own centre.
 func (t *tracker) readUnread(measure bool) {
 	for i, row := range t.unread {
-		dst, ahead := t.rows[t.starts[row]:], t.first+t.points.ahead(t.unread, i)
+		dst, ahead := t.rows.words[t.rows.starts[row]:], t.first+t.points.ahead(t.unread, i)
 		if measure {
-			t.norms[row], t.squares[row] = t.read(dst, t.first+int(row), ahead, t.labels[row])
+			t.rows.norms[row], t.squares[row] = t.read(dst, t.first+int(row), ahead, t.labels[row])
 		} else { // measuring to one centre costs nothing while the rows come from memory
-			t.norms[row], _ = t.read(dst, t.first+int(row), ahead, 0)
+			t.rows.norms[row], _ = t.read(dst, t.first+int(row), ahead, 0)
 		}
 	}
 }
@@ -186,54 +206,34 @@ func (t *tracker) boundsOf(zone int) []uint16 {
 }
 
 // scanZone lowers a zone's bounds by its drift. It scores the zone for the rows that they no longer keep away, and renews those bounds.
-func (t *tracker) scanZone(zone int) {
+func (t *tracker) scanZone(zone int, sketching bool) {
 	lower := t.boundsOf(zone)
-	count := use.sift(t.suspects, lower, t.reach, t.drift[zone])
-	if count == 0 {
-		return
+	first, end := zone*t.zoneSize, min((zone+1)*t.zoneSize, len(t.kept))
+	// rescan calls near for each of some rows that may still be nearer to a centre of the zone than to its own.
+	rescan := func(rows *gridRows, chosen []int32, centres *gridCentres, near func(row int32, lane int)) {
+		for some := range slices.Chunk(chosen, tileRows) {
+			filled := t.scanRows(rows, some, centres, first, end)
+			lanes := use.renew(lower, filled, rows.norms, t.labels, t.reach, t.top, centres.slack32())
+			for lanes &= 1<<len(some) - 1; lanes != 0; lanes &= lanes - 1 {
+				lane := bits.TrailingZeros32(lanes)
+				near(some[lane], lane)
+			}
+		}
+	}
+	suspects := t.suspects[:use.sift(t.suspects, lower, t.reach, t.drift[zone])]
+	if sketching {
+		left := suspects[:0]
+		rescan(&t.rowSketches, suspects, &t.sketched, func(row int32, _ int) { left = append(left, row) })
+		t.scanned, t.spared, suspects = t.scanned+len(suspects), t.spared+len(suspects)-len(left), left
 	}
 	if t.points.Wide() {
 		t.unread = t.unread[:0]
-		for _, row := range t.suspects[:count] {
-			if t.norms[row] == unread {
+		for _, row := range suspects {
+			if t.rows.norms[row] == unread {
 				t.unread = append(t.unread, row)
 			}
 		}
 		t.readUnread(false)
 	}
-	// The kernels take whole vectors of rows, so the last row is repeated.
-	suspects := t.suspects[:roundUp(count, groupSize)]
-	for i := count; i < len(suspects); i++ {
-		suspects[i] = suspects[count-1]
-	}
-	first, end := zone*t.zoneSize, min((zone+1)*t.zoneSize, len(t.kept))
-	for at := 0; at < count; at += tileRows {
-		some := suspects[at:min(at+tileRows, len(suspects))]
-		t.scanRows(some, first, roundUp(end, groupSize))
-		near := use.renew(lower, some, t.norms, t.labels, t.reach, t.top, t.slack32())
-		for ; near != 0 && at+bits.TrailingZeros32(near) < count; near &= near - 1 {
-			lane := bits.TrailingZeros32(near)
-			t.challenge(some[lane], lane, first, end)
-		}
-	}
+	rescan(&t.rows, suspects, &t.placed, func(row int32, lane int) { t.challenge(row, lane, first, end) })
 }
-
-// scanRows scores some rows of the block against the kept centres from first up to end.
-func (t *tracker) scanRows(rows []int32, first, end int) {
-	pairs := t.points.pairs()
-	if use.scanRows == nil || use.onlyWide && !t.points.Wide() {
-		var starts [tileRows]int32
-		for i, row := range rows {
-			starts[i] = t.starts[row]
-		}
-		t.tile = resize(t.tile, pairs*tileRows)
-		gather(t.tile, t.rows, &starts, t.step, pairs)
-		t.scan(t.tile, first, end, nil)
-		return
-	}
-	*t.top = unranked
-	use.scanRows(t.rows, t.step, pairs, t.starts, rows, t.grid[first*pairs:], t.bias[first:end], t.kept[first:end], t.scores, t.top)
-}
-
-// slack32 is the slack for bounds, which are worked out in float32.
-func (t *tracker) slack32() float32 { return float32(t.slack + 0.02) }

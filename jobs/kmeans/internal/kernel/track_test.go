@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -39,6 +40,24 @@ func asFloat32(values []float64) []float64 {
 	return values
 }
 
+// checkTrack compares what Track finds with the distances to all centres.
+func checkTrack(t *testing.T, what string, p *Points, c *Centres, b *Bounds) {
+	t.Helper()
+	visited, want := 0, make([]float64, len(c.Centroids)/p.Dims)
+	p.Track(c, b, func(first int, labels []int32, squares []float64) {
+		for i, label := range labels {
+			Distances(want, p.Row(first+i), c.Centroids)
+			if least := slices.Min(want); squares[i] != least || int(label) != slices.Index(want, least) {
+				t.Fatalf("%s: got centre %d at %g of %v", what, label, squares[i], want)
+			}
+		}
+		visited += len(labels)
+	})
+	if visited != p.Len() {
+		t.Fatalf("%s: visited %d of %d rows", what, visited, p.Len())
+	}
+}
+
 // A centre walks straight at a row, so that its bound is as tight as can be when it passes the row's own centre.
 func TestACentreThatCreepsPastAnother(t *testing.T) {
 	eachSet(t, func(t *testing.T, r *rand.Rand) {
@@ -50,7 +69,7 @@ func TestACentreThatCreepsPastAnother(t *testing.T) {
 			p, row, direction := NewPoints(rows, dims, false), rows[:dims], fill(dims, r.NormFloat64)
 			Normalize(direction)
 			own, creeper := centres[:dims], centres[(k-1)*dims:]
-			pace := math.Ldexp(1+r.Float64(), -r.IntN(7)) / p.scale()
+			pace := math.Ldexp(1+r.Float64(), -r.IntN(7)) / p.scaleFor(p.edge())
 			var bounds Bounds
 			moves := make([]float64, k)
 			for round := range rounds {
@@ -98,19 +117,8 @@ func TestBoundsNeverChangeAnAnswer(t *testing.T) {
 				var bounds Bounds
 				var moves []float64
 				for round := range 12 {
-					visited, want := 0, make([]float64, k)
-					p.Track(&Centres{Zones: zones, Moves: moves, Centroids: centres}, &bounds, func(first int, labels []int32, squares []float64) {
-						for i, label := range labels {
-							Distances(want, rows[(first+i)*dims:][:dims], centres)
-							if least := slices.Min(want); squares[i] != least || int(label) != slices.Index(want, least) {
-								t.Fatalf("%s rows of %d, %s centres, round %d: got centre %d at %g of %v", kind.name, dims, other.name, round, label, squares[i], want)
-							}
-						}
-						visited += len(labels)
-					})
-					if visited != n {
-						t.Fatalf("visited %d of %d rows", visited, n)
-					}
+					what := fmt.Sprintf("%s rows of %d, %s centres, round %d", kind.name, dims, other.name, round)
+					checkTrack(t, what, p, &Centres{Zones: zones, Moves: moves, Centroids: centres}, &bounds)
 					moves = wander(centres, rows, dims, r)
 					switch r.IntN(15) {
 					case 0:
@@ -143,18 +151,12 @@ func TestSharedCentresNeverChangeAnAnswer(t *testing.T) {
 				}
 				sets = append(sets, NewPoints(rows, dims, false))
 			}
-			bounds, want := make([]Bounds, len(sets)), make([]float64, k)
+			bounds := make([]Bounds, len(sets))
+			c.Zones.Origin = asFloat32(sets[0].Row(0))
 			for range 4 {
 				c.SetStamp()
 				for _, set := range r.Perm(len(sets)) {
-					sets[set].Track(c, &bounds[set], func(first int, labels []int32, squares []float64) {
-						for i, label := range labels {
-							Distances(want, sets[set].Row(first+i), c.Centroids)
-							if least := slices.Min(want); squares[i] != least || int(label) != slices.Index(want, least) {
-								t.Fatalf("%s, set %d: got centre %d at %g of %v", kind.name, set, label, squares[i], want)
-							}
-						}
-					})
+					checkTrack(t, fmt.Sprint(kind.name, ", set ", set), sets[set], c, &bounds[set])
 				}
 				c.Moves = wander(c.Centroids, sets[r.IntN(len(sets))].Rows(new([]float64), 0, n), dims, r)
 			}

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -10,25 +11,37 @@ import (
 type Zones struct {
 	Size  int     // centres in each zone but the last; a multiple of groupSize
 	Order []int32 // the centres, zone after zone, or empty for the order of their numbers
+	// Origin, unless empty, is that of the grid which sets of wide rows share, and of their sketches along Axes.
+	Origin []float64
+	Axes   Axes
 }
 
 // minBounded is the number of coordinates in all centres below which bounds cost more than they save.
 // It is far higher for rows that have Tiles, which Nearest scans with next to no work for each row.
 const minBounded, minBoundedTiled = 512, 16 << 10
 
-// PlainZones divides k centres in the order of their numbers, or returns the zero value if Nearest would be quicker than Track.
-func PlainZones(k, dims int) Zones {
+// PlainZones divides centres in the order of their numbers, or returns the zero value if Nearest would be quicker than Track.
+func PlainZones(centres []float64, dims int) Zones {
+	k := len(centres) / dims
 	if k*dims < minBounded || dims <= maxTiledDims && k*dims < minBoundedTiled {
 		return Zones{}
 	}
 	most := max(16, dims/2) // so that the bounds of a wide row take a quarter of its memory at most
-	return Zones{Size: roundUp((k+most-1)/most, groupSize)}
+	z := Zones{Size: roundUp((k+most-1)/most, groupSize)}
+	if dims > maxTiledDims {
+		z.Origin = make([]float64, dims)
+		Accumulate(z.Origin, centres, slices.Repeat([]float64{1 / float64(k)}, k), make([]int32, k), dims, nil)
+		for j, x := range z.Origin {
+			z.Origin[j] = float64(float32(max(min(x, math.MaxFloat32), -math.MaxFloat32))) // as the loops for float32 need it
+		}
+	}
+	return z
 }
 
-// NewZones is PlainZones with neighbours put together, so that a row is near few of the zones.
+// NewZones is PlainZones with neighbours put together, so that a row is near few of the zones, and with axes for sketches.
 func NewZones(centres []float64, dims int) Zones {
 	k := len(centres) / dims
-	z := PlainZones(k, dims)
+	z := PlainZones(centres, dims)
 	if z.Size == 0 {
 		return z
 	}
@@ -37,6 +50,9 @@ func NewZones(centres []float64, dims int) Zones {
 		z.Order[c] = int32(c)
 	}
 	z.bisect(z.Order, centres, dims, make([]float64, k))
+	if len(z.Origin) > 0 {
+		z.Axes = newAxes(centres, z.Origin)
+	}
 	return z
 }
 
