@@ -61,14 +61,15 @@ func (t tally) counter(s *split) kernel.Visitor {
 		weights, sizes, totals, inertia := weightsOf(s.Weights, first, len(labels)), t.rows, t.weights, 0.0
 		for i, label := range labels {
 			sizes[label]++
-			if !weighted {
-				totals[2*label]++
-			}
 			inertia += float64(weights[i] * squares[i]) // here and elsewhere, float64() forbids a fused multiply-add
 		}
 		*t.inertia += inertia
 		if weighted {
 			kernel.Accumulate(totals, ones, weights, labels, 1, rounder)
+		} else if first+len(labels) == s.Points.Len() {
+			for cluster, size := range sizes {
+				totals[2*cluster] = size
+			}
 		}
 		switch {
 		case t.Dims == 0:

@@ -135,6 +135,9 @@ func (t *tracker) prepareBlocks() int {
 	p, size := t.points, min(max(16*roundUp(len(t.drift), 2), 512), 2048)
 	rows, stride := min(size, roundUp(p.Len(), siftRows)), p.pairs()
 	if p.Wide() {
+		// Rows that lie an odd number of cache lines apart do not evict each other from the processor's cache.
+		const line = 16 // words
+		stride = roundUp(stride, line) | line
 		t.rows.layOut(rows, 1, stride)
 		t.rowSketches.layOut(rows, 1, t.sketched.pairs)
 		t.rowsBuf, t.normsBuf = resize(t.rowsBuf, rows*stride), resize(t.normsBuf, rows)

@@ -104,15 +104,21 @@ type multiplier struct {
 	wide, vnni bool
 }
 
-// add multiplies the pairs of a and b, and adds them to sum.
-func (m multiplier) add(a, b, sum reg.VecVirtual) {
-	if m.vnni {
-		VPDPWSSD(a, b, sum)
-		return
+// add multiplies the pairs of each a with those of each b, and adds them to the sums, which are in that order.
+// All products come before the additions, which keeps the additions from taking the multipliers' ports.
+func (m multiplier) add(as, bs, sums []reg.VecVirtual) {
+	var products []reg.VecVirtual
+	for i, sum := range sums {
+		if a, b := as[i/len(bs)], bs[i%len(bs)]; m.vnni {
+			VPDPWSSD(a, b, sum)
+		} else {
+			products = append(products, vector(m.wide))
+			VPMADDWD(a, b, products[i])
+		}
 	}
-	product := vector(m.wide)
-	VPMADDWD(a, b, product)
-	VPADDD(product, sum, sum)
+	for i, product := range products {
+		VPADDD(product, sums[i], sums[i])
+	}
 }
 
 // scanner emits the parts of a scan kernel.
@@ -176,12 +182,12 @@ func (s scanner) multiply(sums [][2]reg.VecVirtual, at, first int) reg.Register 
 	for v, row := range rows {
 		moveVector(s.wide, Mem{Base: tile, Disp: at + v*s.width}, row)
 	}
-	for c := range sums {
-		centre := vector(s.wide)
-		spread(s.wide, Mem{Base: centres, Disp: 4 * (first + c)}, centre)
-		for v, row := range rows {
-			s.add(centre, row, sums[c][v])
+	for c := 0; c < len(sums); c += 2 {
+		two := []reg.VecVirtual{vector(s.wide), vector(s.wide)}
+		for i, centre := range two {
+			spread(s.wide, Mem{Base: centres, Disp: 4 * (first + c + i)}, centre)
 		}
+		s.add(two, rows[:], append(sums[c][:], sums[c+1][:]...))
 	}
 	if at == 0 && first == 0 {
 		// Memory is read while the multipliers work: the next tile, and this one's rows, which are four times as large.

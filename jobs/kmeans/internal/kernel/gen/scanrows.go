@@ -98,10 +98,12 @@ func (s rowScanner) multiply() (products []Op) {
 	s.eachPairs(1, false, sums, func(rows [8]Mem) {
 		group := YMM()
 		VMOVDQU(Mem{Base: s.centres}, group)
-		for i, row := range rows {
-			x := YMM()
-			VBROADCASTSS(row, x)
-			multiplier{}.add(group, x, sums[i])
+		for at := 0; at < len(rows); at += 4 {
+			four := []reg.VecVirtual{YMM(), YMM(), YMM(), YMM()}
+			for i, x := range four {
+				VBROADCASTSS(rows[at+i], x)
+			}
+			multiplier{}.add([]reg.VecVirtual{group}, four, sums[at:at+4])
 		}
 	})
 	for _, sum := range sums {
@@ -124,8 +126,8 @@ func (s rowScanner) multiplyWide(m multiplier, groups int) (products []Op) {
 		for i, row := range rows {
 			x := ZMM()
 			VBROADCASTSD(row, x)
-			for g, group := range centres {
-				m.add(group, x, sums[g*len(rows)+i])
+			for g := range centres {
+				m.add(centres[g:g+1], []reg.VecVirtual{x}, sums[g*len(rows)+i:][:1])
 			}
 		}
 	})
