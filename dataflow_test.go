@@ -253,6 +253,13 @@ func TestSeveralOutputs(t *testing.T) {
 	}
 }
 
+func TestReturnJSONGivesOneLine(t *testing.T) {
+	checkFlow(t, 2, `{"a":[1,2]}`, func(p *whorl.Plan, in whorl.Dataset[int]) {
+		whorl.Write(p, in, whorl.Into("numbers"))
+		whorl.ReturnJSON(p, func(*whorl.Task) ([]byte, error) { return []byte("{\"a\": [1,\n2]}\n"), nil })
+	})
+}
+
 func TestFaultsOfDataflowsAreNamed(t *testing.T) {
 	type secret struct{ hidden int }
 	grouped := func(options ...whorl.ShuffleOption) func(*whorl.Plan, whorl.Dataset[int]) {
@@ -266,6 +273,9 @@ func TestFaultsOfDataflowsAreNamed(t *testing.T) {
 		"cannot have 70000 reducers":            grouped(whorl.Reducers(70000)),
 		"does not apply":                        func(p *whorl.Plan, in whorl.Dataset[int]) { whorl.Sort(p, "s", in, whorl.HashPartition()) },
 		"cannot name an output":                 func(p *whorl.Plan, in whorl.Dataset[int]) { whorl.Write(p, in, whorl.Into("../up")) },
+		"did not return valid JSON": func(p *whorl.Plan, _ whorl.Dataset[int]) {
+			whorl.ReturnJSON(p, func(*whorl.Task) ([]byte, error) { return []byte(`{"a":`), nil })
+		},
 		"secret.hidden": func(p *whorl.Plan, in whorl.Dataset[int]) {
 			whorl.Write(p, mapEach(p, in, func(_ *whorl.Task, n int) secret { return secret{n} }))
 		},

@@ -1,10 +1,15 @@
 package whorl
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
 	"io"
 	"iter"
 	"reflect"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/whorl-mr/whorl/internal/output/encode"
 	"github.com/whorl-mr/whorl/internal/plan"
@@ -16,6 +21,23 @@ import (
 // --json and what Client.Result decodes. A job that writes no other main output prints it as JSON.
 func Return[T any](p *Plan, v Var[T]) {
 	p.steps.Return(func(t *runtime.Task) ([]byte, error) { return appendJSON(nil, v.Get(&Task{t})) })
+}
+
+// ReturnJSON is a Return whose JSON comes from a function of your own. It suits a result of many
+// megabytes, which needs no variable of its own then, and which you may encode faster than encoding/json does.
+func ReturnJSON(p *Plan, result func(*Task) ([]byte, error)) {
+	p.steps.Return(func(t *runtime.Task) ([]byte, error) {
+		text, err := result(&Task{t})
+		switch {
+		case err != nil:
+			return nil, err
+		case !gjson.ValidBytes(text):
+			return nil, Permanent(errors.New("the function given to ReturnJSON did not return valid JSON"))
+		case bytes.ContainsRune(text, '\n'): // a result is one line
+			return appendJSON(nil, json.RawMessage(text))
+		}
+		return text, nil
+	})
 }
 
 // Print adds a step whose one task writes the job's main output, typically from variables.

@@ -22,8 +22,13 @@ var resultVar, filesVar = bytesVar(ledger.ResultVar), bytesVar(ledger.FilesVar)
 
 func bytesVar(name string) *runtime.Variable {
 	return &runtime.Variable{
-		Name:   name,
-		Append: func(buf []byte, value any) []byte { return append(buf, value.([]byte)...) },
+		Name: name,
+		Append: func(buf []byte, value any) []byte {
+			if buf == nil { // a result may be too large to hold twice
+				return value.([]byte)
+			}
+			return append(buf, value.([]byte)...)
+		},
 		Decode: func(data []byte) (any, error) { return data, nil },
 	}
 }
