@@ -115,7 +115,6 @@ type planner struct {
 	candidates whorl.Var[candidates]
 	runs       whorl.Var[[]run] // --n-init of them for each k in turn
 	fitted     whorl.Var[model]
-	result     whorl.Var[result]
 }
 
 func plan(p *whorl.Plan, f flags) error {
@@ -131,7 +130,6 @@ func plan(p *whorl.Plan, f flags) error {
 		candidates: whorl.NewVar(p, "candidates", candidates{}),
 		runs:       whorl.NewVar(p, "runs", []run(nil)),
 		fitted:     whorl.NewVar(p, "model", model{}),
-		result:     whorl.NewVar(p, "result", result{}),
 	}
 	j.splits = whorl.Derive(p, "points", j.table.Rows, func(t *whorl.Task, m *whorl.Matrix) (*split, error) {
 		return newSplit(m, j.space.Get(t), f.SkipBadRows, nil)
@@ -164,7 +162,7 @@ func plan(p *whorl.Plan, f flags) error {
 		whorl.WriteCSV(p, centroids, whorl.Headings(func(t *whorl.Task) []whorl.Heading { return fitted.Get(t).headings() }))
 	}
 	whorl.WriteFile(p, "model.json", func(t *whorl.Task, w io.Writer) error { return fitted.Get(t).write(w) })
-	whorl.Return(p, j.result)
+	whorl.ReturnJSON(p, func(t *whorl.Task) ([]byte, error) { return fitted.Get(t).result() })
 	return nil
 }
 
@@ -195,7 +193,6 @@ func (j *planner) conclude(m *whorl.Merge, runs []run) {
 // publish makes a model the job's outcome.
 func (j *planner) publish(m *whorl.Merge, fitted model) {
 	j.fitted.Set(m, fitted)
-	j.result.Set(m, fitted.result())
 	m.Summarize(fitted.summary())
 }
 

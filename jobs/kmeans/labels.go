@@ -70,7 +70,7 @@ func (l labelling) rows(t *whorl.Task, s *split, emit func([]*string)) error {
 				cells[len(kept)+i] = &names[labels[row-skipped]]
 			}
 			for i, column := range squares {
-				distances[i] = formatNumber(math.Sqrt(column[row-skipped]))
+				distances[i] = string(appendNumber(make([]byte, 0, 32), math.Sqrt(column[row-skipped])))
 				cells[len(kept)+len(columns)+i] = &distances[i]
 			}
 		}

@@ -1,16 +1,11 @@
 package kmeans
 
 import (
-	"bufio"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/whorl-mr/whorl"
 	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
@@ -58,94 +53,12 @@ func newClustering(r run, s Space) clustering {
 	return c
 }
 
-// result is the job's result: the clustering for the first k, and for a list all of them.
-type result struct {
-	Columns   []whorl.Column `json:"columns"`
-	Inertia   float64        `json:"inertia"`
-	Converged bool           `json:"converged"`
-	Sizes     []int64        `json:"sizes"`
-	Centroids [][]float64    `json:"centroids"`
-	ByK       []clustering   `json:"by_k,omitempty"`
-}
-
-func (m model) result() result {
-	first := m.Clusterings[0]
-	r := result{Columns: m.Columns, Inertia: first.Inertia, Converged: first.Converged, Sizes: first.Sizes, Centroids: first.Centroids}
-	if len(m.Clusterings) > 1 {
-		r.ByK = m.Clusterings
-	}
-	return r
-}
-
 // centres returns what points are compared with.
 func (m model) centres(c clustering) [][]float64 {
 	if len(m.Mean) > 0 {
 		return c.Standardized
 	}
 	return c.Centroids
-}
-
-// eachCentroid emits a row for each centroid, led by its k if there are several.
-func (m model) eachCentroid(emit func([]string)) {
-	for _, c := range m.Clusterings {
-		for _, centroid := range c.Centroids {
-			var row []string
-			if len(m.Clusterings) > 1 {
-				row = append(row, strconv.Itoa(c.K))
-			}
-			for _, x := range centroid {
-				row = append(row, formatNumber(x))
-			}
-			emit(row)
-		}
-	}
-}
-
-// formatNumber uses as many digits as it takes to read x back exactly.
-func formatNumber(x float64) string {
-	if a := math.Abs(x); a != 0 && a < 1e-6 || a >= 1e21 {
-		return strconv.FormatFloat(x, 'e', -1, 64)
-	}
-	return strconv.FormatFloat(x, 'f', -1, 64)
-}
-
-// headings describes the rows of eachCentroid. Without a header, the input's columns are x1, x2 and so on.
-func (m model) headings() (headings []whorl.Heading) {
-	if len(m.Clusterings) > 1 {
-		headings = append(headings, whorl.HeadingOf[int32]("k"))
-	}
-	for i, c := range m.Columns {
-		headings = append(headings, whorl.HeadingOf[float64](cmp.Or(c.Name, fmt.Sprint("x", i+1))))
-	}
-	return distinctNames(headings)
-}
-
-// write encodes the centroids one at a time, since the text of them all takes several times their memory.
-func (m model) write(w io.Writer) error {
-	const key = `"centroids":`
-	outline := m
-	outline.Clusterings = slices.Clone(m.Clusterings)
-	for i := range outline.Clusterings {
-		outline.Clusterings[i].Centroids = nil
-	}
-	text, err := json.Marshal(outline)
-	if err != nil {
-		return err
-	}
-	out, between := bufio.NewWriter(w), strings.Split(string(text), key+"null") // within a string, those quotes would be escaped
-	for i, c := range m.Clusterings {
-		before := between[i] + key + "["
-		for _, centroid := range c.Centroids {
-			if text, err = json.Marshal(centroid); err != nil {
-				return err
-			}
-			fmt.Fprintf(out, "%s%s", before, text)
-			before = ","
-		}
-		fmt.Fprint(out, "]")
-	}
-	fmt.Fprintln(out, between[len(m.Clusterings)])
-	return out.Flush()
 }
 
 func readModel(t *whorl.Task, file whorl.File) (model, error) {
@@ -187,16 +100,4 @@ func (m model) check() error {
 		}
 	}
 	return nil
-}
-
-// distinctNames numbers the names that an earlier column has, as in cluster and cluster_2.
-func distinctNames(headings []whorl.Heading) []whorl.Heading {
-	taken := map[string]bool{}
-	for i, heading := range headings {
-		for n := 2; taken[strings.ToLower(headings[i].Name)]; n++ {
-			headings[i].Name = fmt.Sprint(heading.Name, "_", n)
-		}
-		taken[strings.ToLower(headings[i].Name)] = true
-	}
-	return headings
 }
