@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -212,6 +213,17 @@ func TestFootprint(t *testing.T) {
 	p.self, p.rows = p, [][]float64{p.data[:10], p.data[10:20]}
 	if got := Footprint(p); got < 2<<20 || got > 2<<20+1024 {
 		t.Errorf("got %d, want just over 2 MiB", got)
+	}
+}
+
+func TestALongListIsSeldomCopied(t *testing.T) {
+	c, err := For[[]string]()
+	if err != nil {
+		t.Fatal(err)
+	}
+	list := slices.Repeat([]string{strings.Repeat("x", 100)}, 20_000)
+	if n := testing.AllocsPerRun(1, func() { c.Append(nil, &list) }); n > 20 {
+		t.Errorf("the buffer grew %v times", n)
 	}
 }
 

@@ -29,8 +29,17 @@ func (known compiler) arrayOf(c *coder, t reflect.Type, path string) error {
 }
 
 func (c *coder) putEach(buf []byte, p unsafe.Pointer, n, size, depth int) []byte {
+	const growthStep = 16
+	start := len(buf)
 	for i := range n {
 		buf = c.put(buf, unsafe.Add(p, i*size), depth)
+		if i%growthStep != growthStep-1 {
+			continue
+		}
+		// The elements so far foretell the rest, which spares a long list most of its copies. They may mislead, hence the limits.
+		if mean := (len(buf) - start) / (i + 1); cap(buf)-len(buf) < 2*growthStep*mean {
+			buf = slices.Grow(buf, min(mean*(n-i-1)*9/8, 8*len(buf), 64<<20))
+		}
 	}
 	return buf
 }
