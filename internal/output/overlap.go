@@ -69,6 +69,9 @@ func resolve(name string) location {
 	} else if dir, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
 		name = dir + "/" + name
 	}
+	if whole, err := filepath.EvalSymlinks(name); err == nil { // a lake's many files all exist
+		return location{base: whole}
+	}
 	volume := filepath.VolumeName(name)
 	l := location{base: volume + string(filepath.Separator)}
 	for step := range strings.SplitSeq(filepath.ToSlash(name[len(volume):]), "/") {
