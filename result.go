@@ -23,8 +23,8 @@ func Return[T any](p *Plan, v Var[T]) {
 	p.steps.Return(func(t *runtime.Task) ([]byte, error) { return appendJSON(nil, v.Get(&Task{t})) })
 }
 
-// ReturnJSON is a Return whose JSON comes from a function of your own. It suits a result of many
-// megabytes, which needs no variable of its own then, and which you may encode faster than encoding/json does.
+// ReturnJSON is a Return whose JSON comes from a function of your own. That spares a large result a variable
+// and a pass through encoding/json. Invalid JSON fails the job, and several lines are joined into one.
 func ReturnJSON(p *Plan, result func(*Task) ([]byte, error)) {
 	p.steps.Return(func(t *runtime.Task) ([]byte, error) {
 		text, err := result(&Task{t})

@@ -97,7 +97,7 @@ func (f flags) check() error {
 	case f.TrainRows != 0 && f.TrainRows < slices.Max(f.K):
 		return errors.New("--train-rows must be at least -k")
 	case f.Keep != "" && !f.Labels && !f.Distance:
-		return errors.New("--keep needs --labels")
+		return errors.New("--keep needs --labels or --distance")
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func readModel(t *whorl.Task, file whorl.File) (model, error) {
 		err = m.check()
 	}
 	if err != nil {
-		return m, fail("--model %s is not a model.json from kmeans -o: %w", file, err)
+		return m, fail("--model %s is not a model.json from kmeans -o (beside one file NAME.csv, that is NAME.model.json): %w", file, err)
 	}
 	return m, nil
 }

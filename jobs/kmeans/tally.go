@@ -52,7 +52,7 @@ func addVectors(a, b []float64) []float64 {
 	return a
 }
 
-// counter returns the visitor that adds a split's rows to the tally.
+// counter returns the visitor that adds a split's rows to the tally. It must be given every row once, in order, since it finishes at the last.
 func (t tally) counter(s *split) kernel.Visitor {
 	var buf []float64
 	var all []int32
@@ -131,5 +131,5 @@ func (t tally) sizes() []int64 {
 var errOverflow = fail("the sum of squared distances is too large for float64: rescale the columns or the weights")
 
 func finite(values ...float64) bool {
-	return !slices.ContainsFunc(values, func(x float64) bool { return x-x != 0 })
+	return !slices.ContainsFunc(values, func(x float64) bool { return math.IsNaN(x - x) }) // as it is for infinities too
 }

@@ -106,7 +106,7 @@ func (m model) outline() (_ model, centroids [][][]float64) {
 	return m, centroids
 }
 
-// writeJSON writes a value in which "centroids" is null wherever one of the given sets belongs.
+// writeJSON writes an outline, with each "centroids":null in it replaced by the next of the given sets.
 func writeJSON(w io.Writer, outline any, centroids [][][]float64) error {
 	text, err := json.Marshal(outline)
 	if err != nil {

@@ -33,7 +33,7 @@ func Hash(point []float64) uint64 {
 		point = slices.Clone(point)
 		for j := range point {
 			if point[j] == 0 {
-				point[j] = 0
+				point[j] = 0 // turns -0 into 0
 			}
 		}
 	}

@@ -8,9 +8,9 @@ import (
 // contest holds the centres that may be nearer to a row than its own.
 type contest struct {
 	row int32
-	// A centre that scores above highest is not the nearest.
-	highest int32
-	rivals  []rival
+	// A centre that scores above cutoff is not the nearest.
+	cutoff int32
+	rivals []rival
 }
 
 // rival is a centre in a contest. Others is the lowest score of the rest of its zone.
@@ -23,18 +23,19 @@ func (t *tracker) challenge(row int32, lane, first, end int) {
 		t.contests = slices.Grow(t.contests, 1)[:len(t.contests)+1]
 		t.contestOf[row] = int32(len(t.contests))
 		c := &t.contests[len(t.contests)-1]
-		c.row, c.highest, c.rivals = row, t.highest(t.squares[row], norm), c.rivals[:0]
+		c.row, c.cutoff, c.rivals = row, t.highest(t.squares[row], norm), c.rivals[:0]
 	}
 	c := &t.contests[t.contestOf[row]-1]
 	lowest, second, best := t.top[0][lane], t.top[1][lane], t.top[2][lane]
 	if t.shrink(best) == 1 { // then the score also bounds the distance from above
+		// Each step rounds up: the score has dropped a half, and a reach must exceed the distance in whole steps.
 		steps := math.Sqrt(float64(int64(norm)+2*int64(lowest)+1)) + t.placed.slack + 1
-		c.highest = min(c.highest, t.highest(steps/t.scale*steps/t.scale, norm))
+		c.cutoff = min(c.cutoff, t.highest(steps/t.scale*steps/t.scale, norm))
 		t.reach[row] = min(t.reach[row], wholeSteps(steps+1))
 	}
 	c.rivals = append(c.rivals, rival{best, lowest, second})
-	for i := first; i < end && second <= c.highest; i++ {
-		if score := t.scores[(i-first)*tileRows+lane]; score <= c.highest && t.kept[i] != best {
+	for i := first; i < end && second <= c.cutoff; i++ {
+		if score := t.scores[(i-first)*tileRows+lane]; score <= c.cutoff && t.kept[i] != best {
 			c.rivals = append(c.rivals, rival{t.kept[i], score, lowest})
 		}
 	}
@@ -45,7 +46,7 @@ func (t *tracker) decide(c *contest) {
 	had, square := t.labels[c.row], t.squares[c.row]
 	t.rivals = t.rivals[:0]
 	for _, r := range c.rivals {
-		if r.score <= c.highest && r.centre != had {
+		if r.score <= c.cutoff && r.centre != had {
 			t.rivals = append(t.rivals, r.centre)
 		}
 	}

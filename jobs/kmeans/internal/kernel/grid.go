@@ -27,7 +27,7 @@ func (g *gridCentres) store(i int, centre, origin []float64, scale float64) {
 }
 
 // slack32 is the slack for bounds, which are worked out in float32.
-func (g *gridCentres) slack32() float32 { return float32(g.slack + 0.02) }
+func (g *gridCentres) slack32() float32 { return float32(g.slack + roundingMargin) }
 
 // gridRows holds some rows on the grid. A row's pairs lie step apart from its start.
 type gridRows struct {
@@ -48,9 +48,11 @@ func (g *gridRows) layOut(n, step, pairs int) {
 // Meanwhile it prefetches the tile that follows in memory, and ahead.
 func (s *search) scan(tile []uint32, g *gridCentres, first, end int, ahead []float64) {
 	end = roundUp(end, groupSize)
+	// For each pair of each group, the kernel prefetches pace bytes of the next tile and four times as many of ahead.
+	// That should cover a tile by the end of the scan, but more than 16 would skip cache lines of ahead.
 	pace := 0
 	if len(ahead) > 0 {
-		pace = min(16, 1+4*tileRows*groupSize/(end-first)) // spread over the scan, but skipping no cache line of rows
+		pace = min(16, 1+4*tileRows*groupSize/(end-first))
 	}
 	*s.top = unranked
 	use.scan(tile[:tileRows*g.pairs], g.words[first*g.pairs:], g.bias[first:end], s.kept[first:end], s.scores, s.top, ahead, pace)

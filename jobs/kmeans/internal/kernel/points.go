@@ -27,6 +27,8 @@ const (
 	offGrid = -1
 	// minRadius keeps a step of the grid far above distances whose squares underflow.
 	minRadius = 1e-140
+	// roundingMargin is more than rounding in float32 changes a distance on the grid, in steps.
+	roundingMargin = 0.02
 	// maxTiledDims is the widest row for which Tiles save enough time to be worth their memory.
 	maxTiledDims = 64
 )
@@ -81,15 +83,9 @@ func (p *Points) normalize() {
 
 // placeGrid goes by medians and a quantile, so that a few wild rows do not make the grid coarse.
 func (p *Points) placeGrid() {
-	var sample, buf []float64
-	n, size := p.Len(), min(p.Len(), 31)
-	for i := range size {
-		sample = append(sample, p.Rows(&buf, i*n/size, 1)...)
-	}
-	p.Origin = make([]float64, p.Dims)
-	for j := range p.Origin {
-		p.Origin[j] = quantile(sample[j:], size, p.Dims, 0.5)
-	}
+	var buf []float64
+	n := p.Len()
+	p.Origin = medians(n, p.Dims, func(i int) []float64 { return p.Rows(&buf, i, 1) })
 	squares := make([]float64, n)
 	for first := 0; first < n; first += tileRows {
 		Distances(squares[first:], p.Origin, p.Rows(&buf, first, tileRows))
@@ -159,11 +155,24 @@ func (p *Points) edgeAround(origin []float64) (edge float64, suits bool) {
 }
 
 // slack bounds how much longer or shorter a distance is on the grid than in truth, in steps of the grid.
-// Each end moves by half a step per coordinate at most; the constant covers the arithmetic's rounding.
-func (p *Points) slack() float64 { return math.Sqrt(float64(p.Dims)) + 0.02 }
+// Each end moves by half a step per coordinate at most, and the arithmetic that puts it there rounds too.
+func (p *Points) slack() float64 { return math.Sqrt(float64(p.Dims)) + roundingMargin }
 
 // scaleFor returns the number of steps per unit on a grid with some edge. Norms stay below 2^15, and so scores below 2^31.
 func (p *Points) scaleFor(edge float64) float64 { return (math.MaxInt16 - p.slack()) / edge }
+
+// medians estimates each column's median from a few of n points.
+func medians(n, dims int, point func(i int) []float64) []float64 {
+	size := min(n, 31)
+	sample, middle := make([]float64, 0, size*dims), make([]float64, dims)
+	for i := range size {
+		sample = append(sample, point(i*n/size)...)
+	}
+	for j := range middle {
+		middle[j] = quantile(sample[j:], size, dims, 0.5)
+	}
+	return middle
+}
 
 // quantile estimates a quantile of n values that lie step apart from an evenly spaced sample.
 func quantile(values []float64, n, step int, q float64) float64 {

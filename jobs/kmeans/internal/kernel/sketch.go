@@ -8,28 +8,34 @@ import (
 // The sketch of a wide point is its coordinates along the few axes in which the centres differ most, and then
 // the length of the rest of it. Two sketches are never further apart than their points, so a scan of
 // sketches rules out most zones at a fraction of the cost, and without reading the row.
+//
+// That holds even if the axes are not at right angles. Let the matrix A be the axes, scaled so that it lengthens
+// no vector, and let B be √(I - AᵀA). Then x → (Ax, Bx) keeps all distances. The sketch is (Ax, |Bx|),
+// and |Bx| and |By| differ by no more than |Bx - By|.
+
+// A sketch is narrower than the centres are many, so a search has room to score the axes as if they were centres.
+const maxSketchWidth, minSketchedCentres = 96, 128
 
 // sketchWidth returns how many numbers a sketch has, or 0 if there are too few centres or columns for it to pay.
 func sketchWidth(k, dims int) int {
-	if k < 128 || dims < 192 {
+	if k < minSketchedCentres || dims < 192 {
 		return 0
 	}
-	return min(roundUp(dims/6, 2*groupSize), 96)
+	return min(roundUp(dims/6, 2*groupSize), maxSketchWidth)
 }
 
 // Axes is what points are sketched along. The zero value makes no sketches.
 type Axes struct {
 	// Grid holds the axes on the grid, in the layout of centres. The last is all zeros, and stands for the rest.
 	Grid []uint32
-	// Stretch is the most that multiplying by Grid lengthens a vector. Dividing by it keeps
-	// the bounds true even if the axes are not at right angles.
+	// Stretch is at least the factor by which multiplying by Grid lengthens a vector.
 	Stretch float64
 }
 
-// newAxes estimates the principal axes of some centres around their mean, by one round of subspace iteration.
-func newAxes(centres, mean []float64) Axes {
+// newAxes estimates the principal axes of some centres around an origin, by one round of subspace iteration.
+func newAxes(centres, origin []float64) Axes {
 	const mostCentres = 1024
-	dims := len(mean)
+	dims := len(origin)
 	k := len(centres) / dims
 	width := sketchWidth(k, dims)
 	if width == 0 {
@@ -38,7 +44,7 @@ func newAxes(centres, mean []float64) Axes {
 	// Offsets of length 1 stay within float64's range, and keep a stray centre from taking all the weight.
 	offset := func(dst []float64, c int) []float64 {
 		dst = append(dst[:0], centres[c*dims:][:dims]...)
-		Accumulate(dst, mean, []float64{-1}, zeros[:1], dims, nil)
+		Accumulate(dst, origin, []float64{-1}, zeros[:1], dims, nil)
 		Normalize(dst)
 		return dst
 	}
@@ -92,7 +98,6 @@ func orthonormalize(vectors []float64, dims int) {
 func roundAxes(axes []float64, dims int) Axes {
 	count, pairs, scale := len(axes)/dims, roundUp(dims, 4)/2, math.MaxInt16-math.Sqrt(float64(dims))
 	grid, origin := make([]uint32, (count+1)*pairs), make([]float64, dims)
-	var longest float64
 	for a := range count {
 		axis := axes[a*dims:][:dims]
 		use.quantize(grid[place(a, groupSize, pairs):], groupSize, axis, origin, scale)
@@ -101,7 +106,8 @@ func roundAxes(axes []float64, dims int) Axes {
 		}
 	}
 	// No eigenvalue of the matrix of dot products exceeds its largest sum of a row's magnitudes (Gershgorin).
-	// All numbers here are small integers, so the products that follow from the distances are exact.
+	// The dot products follow exactly from the distances, since all are integers below 2^53.
+	var eigenvalue float64
 	norms, squares := make([]float64, count), make([]float64, count)
 	Distances(norms, origin, axes)
 	for a := range count {
@@ -110,9 +116,9 @@ func roundAxes(axes []float64, dims int) Axes {
 		for b, square := range squares {
 			sum += math.Abs(norms[a]+norms[b]-square) / 2
 		}
-		longest = max(longest, sum)
+		eigenvalue = max(eigenvalue, sum)
 	}
-	return Axes{grid, math.Sqrt(longest + 1)}
+	return Axes{grid, math.Sqrt(eigenvalue + 1)} // the 1 covers the rounding of the root
 }
 
 // sketches is what Bounds keeps of the rows' sketches.
@@ -141,8 +147,8 @@ func (s *search) sketch(rows *gridRows, chosen []int32, store func(row int32, sk
 
 // noOffset is the origin of sketches, and noBias the bias of axes.
 var (
-	noOffset [96]float64
-	noBias   [96]int32
+	noOffset [maxSketchWidth]float64
+	noBias   [maxSketchWidth]int32
 )
 
 // placeSketches sketches the centres, which are on the grid already.
@@ -152,7 +158,7 @@ func (s *search) placeSketches(axes Axes) {
 	s.axes, s.perStretch = gridCentres{pairs: pairs, words: axes.Grid, bias: noBias[:width]}, 1/axes.Stretch
 	s.sketched.reset(width/2, len(s.kept))
 	// Both sketches are rounded again, by half a step in each number.
-	s.sketched.slack = s.placed.slack + math.Sqrt(float64(width)) + 0.02
+	s.sketched.slack = s.placed.slack + math.Sqrt(float64(width)) + roundingMargin
 
 	rows := gridRows{words: make([]uint32, tileRows*pairs), norms: make([]int32, tileRows)}
 	rows.layOut(tileRows, 1, pairs)
@@ -170,7 +176,7 @@ func (s *search) placeSketches(axes Axes) {
 // sketchBlock sketches the block's rows, which must all have been read.
 func (t *tracker) sketchBlock() {
 	to := &t.rowSketches
-	for some := range slices.Chunk(t.unread, tileRows) {
+	for some := range slices.Chunk(t.toRead, tileRows) {
 		t.sketch(&t.rows, some, func(row int32, sketch []float64) {
 			to.norms[row] = use.quantize(to.words[to.starts[row]:], 1, sketch, noOffset[:len(sketch)], 1)
 		})

@@ -90,3 +90,61 @@ func TestAxesOfEqualCentresAreStillAtRightAngles(t *testing.T) {
 		t.Errorf("the stretch is %g", axes.Stretch)
 	}
 }
+
+// Wrong answers are rare even with wrong bounds, so this checks the bounds themselves.
+func TestBoundsFromSketchesAreTrue(t *testing.T) {
+	eachSet(t, func(t *testing.T, r *rand.Rand) {
+		const dims, k, n = 192, 128, 256
+		for _, rank := range []int{1, 3, 20} {
+			points := flat(rank, dims, r, r.NormFloat64)
+			rows, centres := points(n), points(k)
+			c := &Centres{Zones: NewZones(centres, dims), Centroids: centres}
+			p := NewPoints(rows, dims, false)
+			edge, _ := p.edgeAround(c.Zones.Origin)
+			for i, centre := range c.Zones.Order[:k/4] { // whole zones, just beyond the grid
+				point := centres[int(centre)*dims:][:dims]
+				Normalize(point)
+				Divide(point, 1/(edge*(1.1+float64(i)/64)))
+			}
+			if rank == 3 { // axes that are far from right angles
+				axes := points(sketchWidth(k, dims) - 1)
+				for axis := range slices.Chunk(axes, dims) {
+					Normalize(axis)
+				}
+				c.Zones.Axes = roundAxes(axes, dims)
+			}
+			var b Bounds
+			checkTrack(t, "first", p, c, &b)
+			c.Moves = slices.Repeat([]float64{1e3}, k)
+			checkTrack(t, "sketched", p, c, &b)
+			if len(b.sketches.norms) == 0 {
+				t.Fatal("the rows have no sketches")
+			}
+			size, squares := roundUp(c.Zones.Size, use.zoneUnit), make([]float64, k)
+			for row := range n {
+				Distances(squares, p.Row(row), centres)
+				for i, centre := range c.Zones.Order {
+					got, most := b.lower[i/size*n+row], math.Sqrt(squares[centre])*p.scaleFor(edge)
+					if centre != b.Labels[row] && float64(got) > most {
+						t.Fatalf("rank %d, row %d: a bound of %d steps, but centre %d is %g away", rank, row, got, centre, most)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestAStrayCentreLeavesTheSketchesOn(t *testing.T) {
+	const dims, k, n = 192, 128, 100
+	r := rand.New(rand.NewPCG(1, 2))
+	points := flat(8, dims, r, r.NormFloat64)
+	centres := points(k)
+	copy(centres, slices.Repeat([]float64{-99999}, dims))
+	p, c := NewPoints(points(n), dims, false), &Centres{Zones: NewZones(centres, dims), Centroids: centres}
+	var bounds Bounds
+	checkTrack(t, "first", p, c, &bounds)
+	checkTrack(t, "second", p, c, &bounds)
+	if len(bounds.sketches.norms) == 0 {
+		t.Error("the rows have no sketches")
+	}
+}

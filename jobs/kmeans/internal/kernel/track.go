@@ -33,11 +33,11 @@ type block struct {
 	reach []uint16
 	lower []uint16
 
-	// A wide row's norm is unread until the row is on the grid.
+	// A wide row's norm is notRead until the row is on the grid.
 	rows, rowSketches gridRows
 }
 
-const unread = -2
+const notRead = -2
 
 // tracker holds the state of one call of Track.
 type tracker struct {
@@ -49,7 +49,7 @@ type tracker struct {
 	drift    []uint16 // for each zone, the longest move of its centres in steps
 
 	suspects  []int32 // the rows that one zone must be scanned for
-	unread    []int32 // the wide rows to put on the grid next
+	toRead    []int32 // the wide rows to put on the grid next
 	contests  []contest
 	contestOf []int32 // for each row, 1 + its place in contests, or else 0
 
@@ -107,10 +107,12 @@ func (p *Points) Track(c *Centres, b *Bounds, visit Visitor) {
 			visit(first+at, t.labels[at:end], t.squares[at:end])
 		}
 	}
+	// Sketches pay if the full scans that they spared would have cost more than their own scans.
 	if sketching && t.spared*t.placed.pairs < t.scanned*t.sketched.pairs {
 		b.sketches = sketches{useless: true}
 	}
 	t.close()
+	// The pool keeps the tracker's buffers, but must not keep the points or their bounds alive.
 	t.search, t.changed, t.scanned, t.spared = nil, nil, 0, 0
 	t.block = block{reach: t.reach, rows: gridRows{starts: t.rows.starts}, rowSketches: gridRows{starts: t.rowSketches.starts}}
 	trackers.Put(t)
@@ -169,14 +171,14 @@ func (t *tracker) openBlock(b *Bounds, first, end int) {
 func (t *tracker) measureOwn(moves []float64) {
 	p := t.points
 	if p.Wide() {
-		t.unread = t.unread[:0]
+		t.toRead = t.toRead[:0]
 		for i, label := range t.labels {
-			t.rows.norms[i] = unread
+			t.rows.norms[i] = notRead
 			if len(moves) == 0 || moves[label] > 0 {
-				t.unread = append(t.unread, int32(i))
+				t.toRead = append(t.toRead, int32(i))
 			}
 		}
-		t.readUnread(true)
+		t.readRows(true)
 	} else {
 		use.distances(t.squares, p.Rows(&t.buf, t.first, len(t.labels)), p.Dims, t.centres, t.labels, p.Dims)
 	}
@@ -190,13 +192,13 @@ func (t *tracker) measureOwn(moves []float64) {
 	}
 }
 
-// readUnread puts the listed rows on the grid, and if asked measures each to its own centre.
-func (t *tracker) readUnread(measure bool) {
-	for i, row := range t.unread {
-		dst, ahead := t.rows.words[t.rows.starts[row]:], t.first+t.points.ahead(t.unread, i)
+// readRows puts the listed rows on the grid, and if asked measures each to its own centre.
+func (t *tracker) readRows(measure bool) {
+	for i, row := range t.toRead {
+		dst, ahead := t.rows.words[t.rows.starts[row]:], t.first+t.points.ahead(t.toRead, i)
 		if measure {
 			t.rows.norms[row], t.squares[row] = t.read(dst, t.first+int(row), ahead, t.labels[row])
-		} else { // measuring to one centre costs nothing while the rows come from memory
+		} else { // read always measures, so give it centre 0 and drop the distance
 			t.rows.norms[row], _ = t.read(dst, t.first+int(row), ahead, 0)
 		}
 	}
@@ -230,13 +232,13 @@ func (t *tracker) scanZone(zone int, sketching bool) {
 		t.scanned, t.spared, suspects = t.scanned+len(suspects), t.spared+len(suspects)-len(left), left
 	}
 	if t.points.Wide() {
-		t.unread = t.unread[:0]
+		t.toRead = t.toRead[:0]
 		for _, row := range suspects {
-			if t.rows.norms[row] == unread {
-				t.unread = append(t.unread, row)
+			if t.rows.norms[row] == notRead {
+				t.toRead = append(t.toRead, row)
 			}
 		}
-		t.readUnread(false)
+		t.readRows(false)
 	}
 	rescan(&t.rows, suspects, &t.placed, func(row int32, lane int) { t.challenge(row, lane, first, end) })
 }

@@ -29,8 +29,7 @@ func PlainZones(centres []float64, dims int) Zones {
 	most := max(16, dims/2) // so that the bounds of a wide row take a quarter of its memory at most
 	z := Zones{Size: roundUp((k+most-1)/most, groupSize)}
 	if dims > maxTiledDims {
-		z.Origin = make([]float64, dims)
-		Accumulate(z.Origin, centres, slices.Repeat([]float64{1 / float64(k)}, k), make([]int32, k), dims, nil)
+		z.Origin = medians(k, dims, func(c int) []float64 { return centres[c*dims:][:dims] }) // a stray centre would drag a mean away
 		for j, x := range z.Origin {
 			z.Origin[j] = float64(float32(max(min(x, math.MaxFloat32), -math.MaxFloat32))) // as the loops for float32 need it
 		}
