@@ -276,6 +276,12 @@ func (p *pageReader) decode(encoding format.Encoding, data []byte, n int) (c tab
 		for i := 0; i < n && err == nil; i++ {
 			c.Ints = append(c.Ints, int64(data[i/8]>>(i%8)&1))
 		}
+	case physical == format.Int32 && encoding == format.DeltaBinaryPacked:
+		// DuckDB writes differences of 33 bits, which the library's 32-bit decoder misreads without an error.
+		c.Ints, err = decodeNumbers(encoding, decoder.DecodeInt64, data, n)
+		for i, wide := range c.Ints {
+			c.Ints[i] = int64(int32(wide))
+		}
 	case physical == format.Int32:
 		var narrow []int32
 		narrow, err = decodeNumbers(encoding, decoder.DecodeInt32, data, n)

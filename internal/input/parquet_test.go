@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/netip"
 	"reflect"
@@ -13,9 +14,12 @@ import (
 	"time"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/memory"
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 func parquetOf[T any](t testing.TB, rows []T, groupRows int64, more ...parquet.WriterOption) string {
@@ -182,6 +186,26 @@ func TestParquetDictionaries(t *testing.T) {
 	}
 	_, err = readParquet[struct{ Count int32 }](t, in)
 	wantBad(t, err, "row 2501, column 1 (count)", "fits int32")
+}
+
+// DuckDB takes the differences of 32-bit integers in 64 bits, so that they may be 33 bits wide.
+func TestWideDeltasOfNarrowIntegers(t *testing.T) {
+	want := slices.Repeat([]int64{math.MinInt32, math.MaxInt32, -7, 0, 123456789}, 40)
+	page, err := parquet.DeltaBinaryPacked.EncodeInt64(nil, want)
+	must(t, err)
+	wrapped := make([]int32, len(want)) // other writers let them wrap around
+	for i, n := range want {
+		wrapped[i] = int32(n)
+	}
+	wrappedPage, err := parquet.DeltaBinaryPacked.EncodeInt32(nil, wrapped)
+	must(t, err)
+	element := &format.SchemaElement{Type: thrift.New(format.Int32)}
+	p := pageReader{node: &node{Field: table.Field{Type: leafType(element)}, element: element}}
+	for _, page := range [][]byte{page, wrappedPage} {
+		if got, err := p.decode(format.DeltaBinaryPacked, page, len(want)); err != nil || !slices.Equal(got.Ints, want) {
+			t.Errorf("got %v, %v", got.Ints, err)
+		}
+	}
 }
 
 func BenchmarkParquetNumbers(b *testing.B) {
