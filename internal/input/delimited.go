@@ -43,7 +43,7 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 	if l.Graph.Edges {
 		c.least = slices.Max(append(needed, 0)) + 1
 	}
-	if l.Header && l.Width > 1 && slices.ContainsFunc(l.Names[:l.Width], isWords) {
+	if l.headerMark() >= 0 {
 		c.header = l.Names[:l.Width]
 	}
 	// Most splits of numbers are read by quick alone, and a wide table's columns take long to make.
@@ -63,7 +63,13 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 		for i := 0; i < len(block); {
 			limit := room
 			if q.quick != nil {
-				next, err := q.quick(block, i)
+				end := len(block)
+				for _, remark := range remarks { // quick would take one whose chosen cells are numbers
+					if at := remark.Offset - r.base; at >= int64(i) && at < int64(end) {
+						end = int(at)
+					}
+				}
+				next, err := q.quick(block[:end], i)
 				if err != nil || next == len(block) {
 					return err
 				}
@@ -94,6 +100,17 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 		}
 		return nil
 	})
+}
+
+// headerMark returns a column whose name tells a repeated header from data, or -1: a word, or the gap above pandas' index.
+func (l *Layout) headerMark() int {
+	if !l.Header || l.Width < 2 {
+		return -1
+	}
+	if c := slices.IndexFunc(l.Names[:l.Width], isWords); c >= 0 || l.Names[0] != "" {
+		return c
+	}
+	return 0
 }
 
 // cut fills the batch with up to limit rows from block[i:], and returns where the next starts.

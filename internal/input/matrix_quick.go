@@ -2,6 +2,7 @@ package input
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
@@ -17,7 +18,11 @@ const (
 )
 
 // run is some neighbouring columns: chosen ones that are neighbours in the result too, or one other.
-type run struct{ role, length int }
+type run struct {
+	role, length int
+	// mark is the column's name, if that is how a repeated header shows. Its other names may all be numbers, such as years.
+	mark *string
+}
 
 // runs describes a row to quickRow, and is nil if no row can be read that way.
 func (l *Layout) runs() []run {
@@ -37,11 +42,15 @@ func (l *Layout) runs() []run {
 		roles[c] = i
 	}
 	var runs []run
+	mark := l.headerMark()
 	for c, role := range roles {
 		if role > 0 && c > 0 && roles[c-1] == role-1 && !l.Padded {
 			runs[len(runs)-1].length++
 		} else {
-			runs = append(runs, run{role, 1})
+			runs = append(runs, run{role: role, length: 1})
+		}
+		if c == mark {
+			runs[len(runs)-1].mark = &l.Names[c]
 		}
 	}
 	return runs
@@ -82,7 +91,7 @@ func (b *builder) quickRow(text []byte, i int, row []float64) int {
 		if run.role >= 0 {
 			i = table.ScanNumbers(text, i, row[run.role:run.role+run.length], separator, point)
 		} else {
-			i = b.passCell(text, i, run.role)
+			i = b.passCell(text, i, run)
 		}
 		if i < 0 || c < last && text[i] != separator {
 			return -1
@@ -102,7 +111,7 @@ func (b *builder) quickRow(text []byte, i int, row []float64) int {
 }
 
 // passCell returns the end of a cell that is not chosen, or -1.
-func (b *builder) passCell(text []byte, start, role int) int {
+func (b *builder) passCell(text []byte, start int, column run) int {
 	i, separator := start, b.l.Dialect.Separator
 	for c := text[i]; c != separator && c != '\n' && c != '\r'; c = text[i] {
 		i++
@@ -113,7 +122,10 @@ func (b *builder) passCell(text []byte, start, role int) int {
 	if i == start && separator == blanks || mayBeTotalsLabel(word(text, start)) {
 		return -1
 	}
-	if role == watched && text[start] <= '9' {
+	if column.mark != nil && strings.TrimRight(strings.TrimPrefix(view(text[start:i]), bom), " ") == *column.mark {
+		return -1
+	}
+	if column.role == watched && text[start] <= '9' {
 		if x := [1]float64{}; table.ScanNumbers(text, start, x[:], separator, b.l.Style.Point()) == i {
 			return -1
 		}

@@ -133,6 +133,35 @@ func TestRemarksAtEitherEnd(t *testing.T) {
 	}
 }
 
+// A footnote's chosen cells may all be numbers.
+func TestAFootnoteWithANumber(t *testing.T) {
+	eachSize(t, "a,b,c\n", "", nameFirst, "Last updated,2024,\n", func(in Input, opt Options, rows int) {
+		opt.Columns = "b"
+		_, err := readNumbers(t, in, opt)
+		wantBad(t, err, fmt.Sprintf("line %d,", rows+2), "seems to be a footnote")
+		opt.SkipBadRows = true
+		if got, err := readNumbers(t, in, opt); err != nil || got.Rows != rows {
+			t.Errorf("skipping left %d of %d rows, %v", got.Rows, rows, err)
+		}
+	})
+}
+
+func TestARepeatedHeaderOfNumbers(t *testing.T) {
+	for _, part := range []string{
+		"name,2001,2002\nann,1.5,2\nbo,3,4\n",
+		bom + "name ,2001,2002\nann,1.5,2\nbo,3,4\n",
+		"2001,2002,name\n1.5,2,ann\n3,4,bo\n",
+		",0,1\n0,1.5,2\n1,3,4\n",
+	} {
+		in := inputOf(t, part+part)
+		_, err := readNumbers(t, in, Options{Header: true})
+		wantBad(t, err, "line 4: the row repeats the header")
+		if got, err := readNumbers(t, in, Options{Header: true, SkipBadRows: true}); err != nil || got.String() != "[[1.5 2] [3 4] [1.5 2] [3 4]]" {
+			t.Errorf("%q: skipping left %v, %v", part, got, err)
+		}
+	}
+}
+
 func TestRowsWithoutNumbersMayBeData(t *testing.T) {
 	for _, c := range []struct{ body, rows string }{
 		{nameFirst, "Isle of Man,,\nSaint Vincent and the Grenadines,NA,\nTogo,,\n"},
