@@ -125,6 +125,17 @@ func TestTablesAsText(t *testing.T) {
 		})))
 }
 
+// Spark and pandas write small decimals with an exponent, and a string field keeps that text.
+func TestDecimalsWithExponents(t *testing.T) {
+	type row struct {
+		D string `parquet:",decimal(10:38)"`
+	}
+	wantOutput(t, "D\n0.0000000000\n-0.0000008052\n15000000000.0000000000\n")(writing(t, "csv", []row{{"0E-18"}, {"-8.052E-7"}, {"1.5e+10"}}))
+	for _, text := range []string{"1E-11", "1E+28", "0x1e", "1e"} {
+		wantRefusal(t, "fit decimal(38,10)")(writing(t, "csv", []row{{text}}))
+	}
+}
+
 func TestJoinedHalvesHideNoColumn(t *testing.T) {
 	type named struct{ Name string }
 	rows := []whorl.Joined[whorl.Pair[int, named], named]{{whorl.Pair[int, named]{1, named{"Ann"}}, named{"hat"}}}

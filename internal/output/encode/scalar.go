@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"reflect"
 	"strconv"
 	"strings"
@@ -241,12 +242,26 @@ func (s *scalar) setTime(at time.Time, column *table.Type) {
 }
 
 func (s *scalar) parseDecimal(text string, column *table.Type) error {
-	whole, fraction, _ := strings.Cut(text, ".")
+	whole, fraction, _ := strings.Cut(withoutExponent(text), ".")
 	fraction = strings.TrimRight(fraction, "0")
 	if len(fraction) > column.Scale || !strings.ContainsAny(text, "0123456789") {
 		return fmt.Errorf("%.60q does not fit %s", text, typeName(*column))
 	}
 	return s.setDigits(whole+fraction+strings.Repeat("0", column.Scale-len(fraction)), column)
+}
+
+// withoutExponent writes out a number such as 0E-18, which is how Spark and pandas spell small decimals. Other text stays as it is.
+func withoutExponent(text string) string {
+	mantissa, exponent, found := strings.Cut(strings.ToLower(text), "e")
+	if !found || len(exponent) > 4 || strings.Trim(mantissa, "-.0123456789") != "" {
+		return text
+	}
+	n, ok := new(big.Rat).SetString(text) //nolint:gosec // the exponent is short
+	if !ok {
+		return text
+	}
+	decimals, _ := n.FloatPrec()
+	return n.FloatString(decimals)
 }
 
 func (s *scalar) setDigits(text string, column *table.Type) error {
