@@ -42,7 +42,7 @@ func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
 	}
 	t.vars, t.own = next.Vars, map[string]any{}
 	m := &Merge{Task: t, set: map[string]bool{}, metrics: map[string]float64{}}
-	if err := Protect(func() error { return s.merge(m, tally, next) }); err != nil {
+	if err := s.merge(m, tally, next); err != nil {
 		return nil, err
 	}
 	record := ledger.Record{
@@ -103,7 +103,8 @@ func (s *Stage) Close(ctx context.Context, m *Merged, workers int) error {
 }
 
 // merge runs the job's code for the end of the stage, and moves next to the following one.
-func (s *Stage) merge(m *Merge, tally *Tally, next *ledger.Job) error {
+func (s *Stage) merge(m *Merge, tally *Tally, next *ledger.Job) (err error) {
+	defer Recover(&err)
 	root, err := s.fold(m.Ctx, tally)
 	if err != nil {
 		return err

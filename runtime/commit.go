@@ -46,7 +46,9 @@ type storedNode struct {
 	Counters map[string]int64 `json:"counters,omitempty"`
 	Stats    ledger.Stats     `json:"stats,omitzero"`
 
+	// data says where the accumulator is stored, unless part holds it.
 	data ledger.Value
+	part *Part
 }
 
 // Tally is what a worker has read of one group's commits.
@@ -54,7 +56,7 @@ type Tally struct {
 	group   group
 	commits []*commit
 	// own holds parts still in memory, which spares fetching and decoding them.
-	own map[node]*Part
+	own []*Part
 	// unsaved is the work of a worker that ran a whole stage alone and so skipped its commit.
 	unsaved []ledger.Work
 	// Done holds the tasks known to be committed.
@@ -70,7 +72,7 @@ func (t *Tally) Covered() bool { return t.whole && !t.Ceded && t.group.number ==
 
 // TallyOf returns the tally of a stage that one worker ran whole, and whose results are only in its memory.
 func TallyOf(root *Part, work ledger.Work) *Tally {
-	return &Tally{group: group{node: root.node}, own: map[node]*Part{root.node: root}, unsaved: []ledger.Work{work}, Done: root.set(), whole: true}
+	return &Tally{group: group{node: root.node}, own: []*Part{root}, unsaved: []ledger.Work{work}, Done: root.set(), whole: true}
 }
 
 func (t *Tally) largestNode() (size int) {
@@ -123,7 +125,7 @@ func (t *Tally) work() []ledger.Work {
 // Commit stores parts. With look it then reads the commits beside them, and
 // commits each subtree that they complete a level up.
 func (s *Stage) Commit(ctx context.Context, parts []*Part, work ledger.Work, look bool) (*Tally, error) {
-	if err := Protect(func() error { return s.offload(ctx, parts) }); err != nil {
+	if err := s.offload(ctx, parts); err != nil {
 		return nil, err
 	}
 	byGroup := map[group][]*Part{}
@@ -144,11 +146,10 @@ func (s *Stage) Commit(ctx context.Context, parts []*Part, work ledger.Work, loo
 			credit = ledger.ByWorker([]ledger.Work{work})
 		}
 		name := rows.Token() // drawn here, in the groups' order, so that a simulation replays
-		parallel.Go(func() error {
-			return Protect(func() (err error) {
-				tallies[i], err = s.climb(ctx, g, name, byGroup[g], credit, look)
-				return err
-			})
+		parallel.Go(func() (err error) {
+			defer Recover(&err)
+			tallies[i], err = s.climb(ctx, g, name, byGroup[g], credit, look)
+			return err
 		})
 	}
 	if err := parallel.Wait(); err != nil {
@@ -158,6 +159,7 @@ func (s *Stage) Commit(ctx context.Context, parts []*Part, work ledger.Work, loo
 }
 
 func (s *Stage) offload(ctx context.Context, parts []*Part) (err error) {
+	defer Recover(&err)
 	t := s.NewTask(ctx, ledger.MergeTask, slog.New(slog.DiscardHandler))
 	defer t.Close()
 	for _, p := range parts {
@@ -189,10 +191,9 @@ func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, 
 		return nil, err
 	}
 	c := &commit{Layout: s.Program.Layout, Worker: s.Worker, Stage: s.Job.Stage, WorkSize: len(text), key: ledger.StageKey(s.Job.Origin()) + "-" + name}
-	own := map[node]*Part{}
 	var tasks span.Set
 	for _, p := range parts {
-		own[p.node], tasks = p, tasks.Union(p.set())
+		tasks = tasks.Union(p.set())
 	}
 	inline, err := s.encode(ctx, c, parts)
 	if err != nil {
@@ -219,7 +220,7 @@ func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, 
 	if err != nil {
 		return nil, err
 	}
-	tally.own = own
+	tally.own = parts
 	return s.raise(ctx, tally, false)
 }
 
@@ -251,10 +252,7 @@ func (s *Stage) raise(ctx context.Context, t *Tally, takeOver bool) (*Tally, err
 	if !t.whole || t.Ceded || t.group.number == 0 {
 		return t, nil
 	}
-	root, err := Supervise(ctx, s.Spec.TaskTimeout, func(ctx context.Context) (root *Part, err error) {
-		err = Protect(func() error { root, err = s.fold(ctx, t); return err })
-		return root, err
-	})
+	root, err := Supervise(ctx, s.Spec.TaskTimeout, func(ctx context.Context) (*Part, error) { return s.fold(ctx, t) })
 	if err != nil {
 		return nil, err
 	}
@@ -315,12 +313,9 @@ func (c *commit) locate(tail []byte) error {
 
 // Survey reads which tasks are committed. It looks into the subtrees that hold
 // tasks in doubt, and raises any that their last committer left complete.
-func (s *Stage) Survey(ctx context.Context, doubt span.Set, takeOver bool) (tally *Tally, err error) {
-	err = Protect(func() error {
-		tally, err = s.survey(ctx, group{node: node{0, s.Job.Tasks}}, doubt, takeOver)
-		return err
-	})
-	return tally, err
+func (s *Stage) Survey(ctx context.Context, doubt span.Set, takeOver bool) (_ *Tally, err error) {
+	defer Recover(&err)
+	return s.survey(ctx, group{node: node{0, s.Job.Tasks}}, doubt, takeOver)
 }
 
 func (s *Stage) survey(ctx context.Context, g group, doubt span.Set, takeOver bool) (*Tally, error) {

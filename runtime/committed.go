@@ -1,9 +1,7 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/whorl-mr/whorl/internal/span"
@@ -31,18 +29,10 @@ func ReadCommitted(ctx context.Context, db *ledger.Ledger, job *ledger.Job) (*Co
 		all.commits = append(all.commits, t.commits...)
 		groups = append(groups, s.subgroups(groups[0], groups[0].set().Minus(t.Done))...)
 	}
-	var nodes []storedNode
-	for _, c := range all.commits {
-		nodes = append(nodes, c.Nodes...)
-	}
-	// Nodes are nested or disjoint, so in this order each lies within the last one counted, or after it.
-	slices.SortStableFunc(nodes, func(a, b storedNode) int { return cmp.Or(cmp.Compare(a.Lo, b.Lo), cmp.Compare(b.Hi, a.Hi)) })
-	c, end := &Committed{Stage: job.Stage, Work: all.work()}, 0
+	c := &Committed{Stage: job.Stage, Work: all.work()}
 	var done []span.Set
-	for _, d := range nodes {
-		if d.Lo >= end {
-			done, c.Stats, end = append(done, d.set()), c.Stats.Plus(d.Stats), d.Hi
-		}
+	for _, d := range all.cover() {
+		done, c.Stats = append(done, d.set()), c.Stats.Plus(d.Stats)
 	}
 	c.Done = span.Union(done)
 	return c, nil

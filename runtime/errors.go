@@ -65,17 +65,20 @@ type PanicError struct {
 
 func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
 
-// Protect calls f and turns a panic, or an Abort, into an error.
+// Recover, when deferred, turns a panic or an Abort into the function's error.
+func Recover(err *error) {
+	switch v := recover().(type) {
+	case nil:
+	case abort:
+		*err = v.err
+	default:
+		*err = &PanicError{Value: v, Stack: string(debug.Stack())}
+	}
+}
+
+// Protect calls f under Recover.
 func Protect(f func() error) (err error) {
-	defer func() {
-		switch v := recover().(type) {
-		case nil:
-		case abort:
-			err = v.err
-		default:
-			err = &PanicError{Value: v, Stack: string(debug.Stack())}
-		}
-	}()
+	defer Recover(&err)
 	return f()
 }
 

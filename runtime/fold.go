@@ -1,90 +1,72 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/span"
 )
 
 // parallelFetches bounds the nodes that a fold fetches at once. Together they take at most a quarter of the worker's memory.
 const parallelFetches = 32
 
-// cover returns nodes that hold each of a complete group's tasks once, in order.
-func (t *Tally) cover() ([]storedNode, error) {
-	stored := map[node]storedNode{}
-	for _, c := range slices.Backward(t.commits) {
-		for _, d := range c.Nodes {
-			stored[d.node] = d
+// cover returns, in order, nodes that hold each of the tally's tasks once. It prefers large nodes, and then those in memory.
+func (t *Tally) cover() (cover []storedNode) {
+	var nodes []storedNode
+	for _, p := range t.own {
+		nodes = append(nodes, storedNode{node: p.node, part: p})
+	}
+	for _, c := range t.commits {
+		nodes = append(nodes, c.Nodes...)
+	}
+	// Nodes are nested or disjoint, so in this order each lies within the last one chosen, or after it.
+	slices.SortStableFunc(nodes, func(a, b storedNode) int { return cmp.Or(cmp.Compare(a.Lo, b.Lo), cmp.Compare(b.Hi, a.Hi)) })
+	for _, d := range nodes {
+		if len(cover) == 0 || d.Lo >= cover[len(cover)-1].Hi {
+			cover = append(cover, d)
 		}
 	}
-	var cover []storedNode
-	for todo := []node{t.group.node}; len(todo) > 0; {
-		d := todo[len(todo)-1]
-		todo = todo[:len(todo)-1]
-		switch found, ok := stored[d]; {
-		case t.own[d] != nil:
-			cover = append(cover, storedNode{node: d})
-		case ok:
-			cover = append(cover, found)
-		case d.Hi-d.Lo == 1:
-			return nil, fmt.Errorf("task %d is in no commit", d.Lo)
-		default:
-			left, right := d.children()
-			todo = append(todo, right, left)
-		}
-	}
-	return cover, nil
+	return cover
 }
 
 // fold folds a complete group, using up the tally's own parts. It reads each node that it needs once, and no other.
-func (s *Stage) fold(ctx context.Context, t *Tally) (*Part, error) {
-	cover, err := t.cover()
-	if err != nil {
+func (s *Stage) fold(ctx context.Context, t *Tally) (_ *Part, err error) {
+	defer Recover(&err)
+	cover, forest := t.cover(), s.NewForest()
+	t.own = nil
+	ahead, largest := 0, 0
+	for _, d := range cover {
+		if d.data.Blob != "" && d.Size > largest {
+			ahead, largest = int(min(max(s.Memory/4/int64(d.Size), 1), parallelFetches)), d.Size
+		}
+	}
+	load := func(ctx context.Context, i int) (*Part, error) {
+		defer func() { cover[i].part = nil }() // so that its memory is freed once it is folded in
+		return s.partOf(ctx, cover[i])
+	}
+	loadErr := async.InOrder(ctx, len(cover), ahead, load, func(part *Part) bool {
+		err = forest.Add(part)
+		return err == nil
+	})
+	if err := cmp.Or(loadErr, err); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	loads, forest := make([]func() (*Part, error), len(cover)), s.NewForest()
-	started, fetching := 0, int64(0)
-	for i, d := range cover {
-		for started < len(cover) && started < i+parallelFetches && (started == i || fetching+int64(cover[started].Size) <= s.Memory/4) {
-			loads[started], fetching = s.startLoading(ctx, t, cover[started]), fetching+int64(cover[started].Size)
-			started++
-		}
-		part, err := loads[i]()
-		if err == nil {
-			err = forest.Add(part)
-		}
-		if err != nil {
-			return nil, err
-		}
-		loads[i], fetching = nil, fetching-int64(d.Size)
-	}
 	parts, _ := forest.Take()
+	if len(parts) != 1 || parts[0].node != t.group.node {
+		return nil, fmt.Errorf("some of the tasks %d to %d are in no commit", t.group.Lo, t.group.Hi-1)
+	}
 	return parts[0], nil
 }
 
-// startLoading returns a function that waits for a node's part. One in a blob is fetched and decoded in the background.
-func (s *Stage) startLoading(ctx context.Context, t *Tally, d storedNode) func() (*Part, error) {
-	if own := t.own[d.node]; own != nil {
-		delete(t.own, d.node)
-		return func() (*Part, error) { return own, nil }
+// partOf fetches and decodes a node, unless its part is still in memory.
+func (s *Stage) partOf(ctx context.Context, d storedNode) (_ *Part, err error) {
+	if d.part != nil {
+		return d.part, nil
 	}
-	if d.data.Blob == "" {
-		return func() (*Part, error) { return s.decode(ctx, d) }
-	}
-	var part *Part
-	done := make(chan error, 1)
-	go func() { done <- Protect(func() (err error) { part, err = s.decode(ctx, d); return err }) }()
-	return func() (*Part, error) {
-		err := <-done
-		return part, err
-	}
-}
-
-func (s *Stage) decode(ctx context.Context, d storedNode) (*Part, error) {
+	defer Recover(&err)
 	data, err := d.data.Bytes(ctx, s.Ledger.Store)
 	if err != nil {
 		return nil, err
@@ -95,24 +77,22 @@ func (s *Stage) decode(ctx context.Context, d storedNode) (*Part, error) {
 
 // Prefetch fetches the committed input of the next stage's tasks that choose picks from their number, and returns those.
 func (s *Stage) Prefetch(t *Task, choose func(n int) span.Set) (fetched span.Set, err error) {
-	err = Protect(func() error {
-		n, err := s.Step.Early.Tasks(t)
-		if err != nil {
-			return err
+	defer Recover(&err)
+	n, err := s.Step.Early.Tasks(t)
+	if err != nil {
+		return nil, err
+	}
+	committed, err := s.accumulators(t.Ctx)
+	if err != nil || len(committed) == 0 {
+		return nil, err
+	}
+	for task := range choose(n).All() {
+		if err := s.Step.Early.Fetch(t.View(task, n), committed); err != nil {
+			return fetched, err
 		}
-		committed, err := s.accumulators(t.Ctx)
-		if err != nil || len(committed) == 0 {
-			return err
-		}
-		for task := range choose(n).All() {
-			if err := s.Step.Early.Fetch(t.View(task, n), committed); err != nil {
-				return err
-			}
-			fetched = fetched.Union(span.One(task))
-		}
-		return nil
-	})
-	return fetched, err
+		fetched = fetched.Union(span.One(task))
+	}
+	return fetched, nil
 }
 
 // accumulators reads and decodes what has been committed to the top level.
@@ -123,7 +103,7 @@ func (s *Stage) accumulators(ctx context.Context) (accs []any, err error) {
 	}
 	for _, c := range t.commits {
 		for _, d := range c.Nodes {
-			part, err := s.decode(ctx, d)
+			part, err := s.partOf(ctx, d)
 			if err != nil {
 				return nil, err
 			}

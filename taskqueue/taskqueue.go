@@ -13,8 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
@@ -59,7 +58,7 @@ type Queue struct {
 func (q Queue) Send(ctx context.Context, run Run, lanes int) error {
 	const mostRanges = 2000 // keeps a message under its limit
 	lanes = min(max(lanes, 1, len(run.Tasks)/mostRanges), run.Tasks.Len())
-	return each(ctx, lanes, func(ctx context.Context, i int) error {
+	return async.Each(ctx, lanes, parallel, func(ctx context.Context, i int) error {
 		lane := run
 		lane.Tasks = run.Tasks.Share(i, lanes)
 		body, err := json.Marshal(lane)
@@ -83,7 +82,7 @@ func (q Queue) Receive(ctx context.Context, n int) ([]Message, error) {
 
 // Settle sends runs, deletes the messages that are used up, and releases others for another worker.
 func (q Queue) Settle(ctx context.Context, send []Run, used, others []Message) error {
-	return each(ctx, len(send)+len(used)+len(others), func(ctx context.Context, i int) error {
+	return async.Each(ctx, len(send)+len(used)+len(others), parallel, func(ctx context.Context, i int) error {
 		switch sent, deleted := len(send), len(send)+len(used); {
 		case i < sent:
 			return q.Send(ctx, send[i], 1)
@@ -121,7 +120,7 @@ func SetDemand(ctx context.Context, queues storage.Queues, n int) error {
 			break
 		}
 		have -= len(tokens)
-		err = each(ctx, len(tokens), func(ctx context.Context, i int) error {
+		err = async.Each(ctx, len(tokens), parallel, func(ctx context.Context, i int) error {
 			return lostIsFine(queues.Delete(ctx, Demand, tokens[i]))
 		})
 		if err != nil {
@@ -131,7 +130,7 @@ func SetDemand(ctx context.Context, queues storage.Queues, n int) error {
 	if n > 0 && have >= n {
 		return EnsureDemand(ctx, queues)
 	}
-	return each(ctx, n-have, func(ctx context.Context, _ int) error { return queues.Send(ctx, Demand, token) })
+	return async.Each(ctx, n-have, parallel, func(ctx context.Context, _ int) error { return queues.Send(ctx, Demand, token) })
 }
 
 var token = []byte("1")
@@ -153,18 +152,4 @@ func lostIsFine(err error) error {
 		return nil
 	}
 	return err
-}
-
-func each(ctx context.Context, n int, f func(context.Context, int) error) error {
-	if n <= 0 {
-		return nil
-	} else if n == 1 {
-		return f(ctx, 0)
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel)
-	for i := range n {
-		group.Go(func() error { return f(ctx, i) })
-	}
-	return group.Wait()
 }

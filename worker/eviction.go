@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/whorl-mr/whorl/internal/async"
 )
 
 // MetadataEndpoint is where an Azure VM finds its metadata service.
@@ -31,7 +33,7 @@ func (w *Worker) WatchEviction(ctx context.Context, endpoint string) {
 	client := &http.Client{Transport: &http.Transport{}, Timeout: firstNoticeLimit}
 	defer client.CloseIdleConnections()
 	var name string
-	for warned := false; ctx.Err() == nil; pause(ctx, noticeEvery) {
+	for warned := false; ctx.Err() == nil; async.Sleep(ctx, noticeEvery) {
 		event, err := nextEviction(ctx, client, strings.TrimSuffix(endpoint, "/"), &name)
 		switch {
 		case event != "":
@@ -90,12 +92,4 @@ func metadata(ctx context.Context, client *http.Client, url string, v any) error
 		return fmt.Errorf("the metadata service answered %s", resp.Status)
 	}
 	return json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(v)
-}
-
-// pause waits for d, or for the context's end.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -3,8 +3,8 @@ package worker
 import (
 	"context"
 	"log/slog"
-	"time"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
 	"github.com/whorl-mr/whorl/runtime/fleet"
@@ -29,12 +29,8 @@ func Serve(ctx context.Context, parent *child.Parent, cfg Config) {
 	x.db.SetSkew(h.Skew)
 	x.ctx, x.post = ctx, parent.Post
 	x.group.Go(func() {
-		for tick := time.Tick(sampleEvery); ctx.Err() == nil; {
+		for live := true; live; live = async.Sleep(ctx, sampleEvery) {
 			x.post(x.sample())
-			select {
-			case <-tick:
-			case <-ctx.Done():
-			}
 		}
 	})
 	for action := range parent.Actions {

@@ -3,6 +3,7 @@ package cli
 import (
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 	"github.com/whorl-mr/whorl/worker"
@@ -43,13 +44,8 @@ func (a *app) crashed(db *ledger.Ledger, job *ledger.Job) bool {
 			}
 			unsure = unsure || w.Only == job.ID && w.Age >= watched
 		}
-		if !unsure || watched > fleet.Lease {
+		if !unsure || watched > fleet.Lease || !async.Sleep(a.ctx, fleet.BeatEvery/10) {
 			return false
-		}
-		select {
-		case <-a.ctx.Done():
-			return false
-		case <-time.After(fleet.BeatEvery / 10):
 		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+
+	"github.com/whorl-mr/whorl/internal/async"
 )
 
 const (
@@ -115,12 +117,8 @@ func (r *retrier) pause(ctx context.Context, pauses *backoff.ExponentialBackOff,
 		if pauses.GetElapsedTime() >= warnAfter && now-warned >= int64(warnEvery) && r.warned.CompareAndSwap(warned, now) {
 			slog.WarnContext(ctx, "waiting for storage", "store", r.name, "error", Redact(cause.Error()))
 		}
-		timer := time.NewTimer(pauses.NextBackOff())
-		defer timer.Stop()
-		select {
-		case <-timer.C:
+		if async.Sleep(ctx, pauses.NextBackOff()) {
 			return nil
-		case <-ctx.Done():
 		}
 	}
 	return fmt.Errorf("%w: %w", ctx.Err(), cause)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/runtime/figures"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
@@ -41,10 +42,7 @@ func Follow(ctx context.Context, db *ledger.Ledger, job *ledger.Job, local *work
 			err = f.work(ctx, *local)
 		}
 		if err == nil && !f.Job.State.Ended() {
-			select {
-			case <-ctx.Done():
-			case <-time.After(f.pause(minPoll)):
-			}
+			async.Sleep(ctx, f.pause(minPoll))
 			err = f.look(ctx)
 		}
 	}

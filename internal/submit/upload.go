@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/input"
 	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
@@ -97,12 +97,7 @@ func (d *Draft) upload(ctx context.Context, store *storage.Store) (undo func(), 
 }
 
 func inParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelUploads)
-	for i, item := range items {
-		group.Go(func() error { return do(ctx, i, item) })
-	}
-	return group.Wait()
+	return async.Each(ctx, len(items), parallelUploads, func(ctx context.Context, i int) error { return do(ctx, i, items[i]) })
 }
 
 // copyTo writes the file to w, and returns the hash of its content.

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime/fleet"
 	"github.com/whorl-mr/whorl/runtime/ledger"
@@ -68,23 +67,22 @@ func List(ctx context.Context, db *ledger.Ledger) ([]Snapshot, error) {
 // Complete returns the jobs' snapshots, and reads the rows of the chosen ones for them. It leaves out those that have no row.
 func Complete(ctx context.Context, db *ledger.Ledger, view *fleet.View, jobs []ledger.Summary, chosen func(*ledger.Summary) bool) ([]Snapshot, error) {
 	all := make([]Snapshot, len(jobs))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(32)
+	var toRead []*Snapshot
 	for i := range jobs {
-		s := &all[i]
-		if *s = (Snapshot{Job: &ledger.Job{Summary: jobs[i]}, Fleet: view, Now: db.Now()}); !chosen(&jobs[i]) {
-			continue
+		all[i] = Snapshot{Job: &ledger.Job{Summary: jobs[i]}, Fleet: view, Now: db.Now()}
+		if chosen(&jobs[i]) {
+			toRead = append(toRead, &all[i])
 		}
-		group.Go(func() (err error) {
-			if s.Job, err = db.Job(ctx, jobs[i].ID); errors.Is(err, ledger.ErrNoJob) {
-				return nil // it is being submitted, or removed
-			}
-			if err == nil && !s.Job.State.Ended() {
-				s.Committed, err = ReadCommitted(ctx, db, s.Job)
-			}
-			return err
-		})
 	}
-	err := group.Wait()
+	err := async.Each(ctx, len(toRead), 32, func(ctx context.Context, i int) (err error) {
+		s := toRead[i]
+		if s.Job, err = db.Job(ctx, s.Job.ID); errors.Is(err, ledger.ErrNoJob) {
+			return nil // it is being submitted, or removed
+		}
+		if err == nil && !s.Job.State.Ended() {
+			s.Committed, err = ReadCommitted(ctx, db, s.Job)
+		}
+		return err
+	})
 	return slices.DeleteFunc(all, func(s Snapshot) bool { return s.Job == nil }), err
 }

@@ -9,8 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/taskqueue"
@@ -176,12 +175,8 @@ func (l *Ledger) sweepMarks(ctx context.Context, job *Job, keeps map[int]bool) e
 func UploadPrefix(id string) string { return JobPrefix(id) + "in/" }
 
 func (l *Ledger) deleteBlobs(ctx context.Context, names []string) error {
-	var group errgroup.Group
-	group.SetLimit(parallelDeletes)
-	for _, name := range names {
-		group.Go(func() error { return l.Store.Blobs.Delete(ctx, name, "") })
-	}
-	return group.Wait()
+	// A blob that cannot be deleted must not keep the others, so they do not share a context.
+	return async.Each(ctx, len(names), parallelDeletes, func(_ context.Context, i int) error { return l.Store.Blobs.Delete(ctx, names[i], "") })
 }
 
 // Retire clears up after a job that has ended, keeping its result and what

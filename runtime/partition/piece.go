@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
@@ -91,33 +92,12 @@ const maxAhead = 32
 // inOrder passes what load returns for 0 to n-1 to use, until that returns false. From a remote
 // store it loads several at once, as many of the largest size as fit half the task's memory.
 func inOrder[T any](t *runtime.Task, n int, largest int64, load func(context.Context, int) (T, error), use func(T) bool) error {
-	ctx, cancel := context.WithCancel(t.Ctx)
-	defer cancel()
-	type loaded struct {
-		value T
-		err   error
-	}
 	ahead := int(min(max(t.Memory/2/max(largest, 1), 1), maxAhead))
-	var pending []chan loaded
-	for i := range n {
-		for len(pending) < min(i+ahead, n) && !t.Store.Local {
-			next, done := len(pending), make(chan loaded, 1)
-			pending = append(pending, done)
-			go func() {
-				var l loaded
-				l.err = runtime.Protect(func() (err error) { l.value, err = load(ctx, next); return err })
-				done <- l
-			}()
-		}
-		var l loaded
-		if t.Store.Local {
-			l.value, l.err = load(ctx, i)
-		} else {
-			l = <-pending[i]
-		}
-		if l.err != nil || !use(l.value) {
-			return l.err
-		}
+	if t.Store.Local {
+		ahead = 0
 	}
-	return nil
+	return async.InOrder(t.Ctx, n, ahead, func(ctx context.Context, i int) (_ T, err error) {
+		defer runtime.Recover(&err)
+		return load(ctx, i)
+	}, use)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
 
@@ -171,15 +171,10 @@ func (t tables) Delete(ctx context.Context, p storage.Partition, keys ...string)
 		}
 		storage.Count(ctx, storage.Usage{Table: int64(len(keys))})
 	}
-	var g errgroup.Group
-	g.SetLimit(8)
-	for _, key := range keys {
-		g.Go(func() error {
-			_, err := t.table(p).DeleteEntity(ctx, partitionKey(p), key, nil)
-			return unlessMissing(explain("table", rowName(p, key), err))
-		})
-	}
-	return g.Wait()
+	return async.Each(ctx, len(keys), 8, func(ctx context.Context, i int) error {
+		_, err := t.table(p).DeleteEntity(ctx, partitionKey(p), keys[i], nil)
+		return unlessMissing(explain("table", rowName(p, keys[i]), err))
+	})
 }
 
 func (t tables) deleteBatch(ctx context.Context, p storage.Partition, keys []string) (err error) {

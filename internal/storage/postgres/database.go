@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/sqlstore"
 )
@@ -169,7 +170,7 @@ func (db *database) watch(ctx context.Context, changed func(table, key string)) 
 	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
 		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn()}
 	}
-	for live := true; live; live = sleep(ctx, time.Second) {
+	for live := true; live; live = async.Sleep(ctx, time.Second) {
 		conn, err := pgx.ConnectConfig(ctx, config)
 		if err != nil {
 			continue // the caller polls meanwhile, and reports what is wrong

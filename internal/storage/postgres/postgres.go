@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/sqlstore"
 )
@@ -54,7 +55,7 @@ func Open(ctx context.Context, url string, place Place) (*storage.Store, error) 
 
 // sweepInTurn calls sweep whenever no process has done so for sweepEvery.
 func (db *database) sweepInTurn(ctx context.Context, sweep func(context.Context) error) {
-	for sleep(ctx, sweepEvery/4) {
+	for async.Sleep(ctx, sweepEvery/4) {
 		due, err := db.Change(ctx, nil, "UPDATE whorl.store SET swept = whorl.now() WHERE swept < whorl.now() - $1", int64(sweepEvery))
 		if due {
 			err = sweep(ctx)
@@ -63,15 +64,6 @@ func (db *database) sweepInTurn(ctx context.Context, sweep func(context.Context)
 			slog.WarnContext(ctx, "cannot remove the files that killed processes left", "error", err)
 		}
 	}
-}
-
-// sleep waits, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func (db *database) inspect(ctx context.Context) (findings []storage.Finding) {

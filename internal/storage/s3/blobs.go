@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/minio/minio-go/v7"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/wire"
 )
@@ -128,16 +128,12 @@ func (c *Client) List(ctx context.Context, prefix string) ([]storage.Blob, error
 
 // statEach describes listed objects in full, and leaves out those that have gone since.
 func (c *Client) statEach(ctx context.Context, list []storage.Blob) ([]storage.Blob, error) {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelStats)
-	for i := range list {
-		group.Go(func() (err error) {
-			storage.Count(ctx, blobRead)
-			list[i], err = c.Stat(ctx, list[i].Name)
-			return unlessMissing(err)
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err := async.Each(ctx, len(list), parallelStats, func(ctx context.Context, i int) (err error) {
+		storage.Count(ctx, blobRead)
+		list[i], err = c.Stat(ctx, list[i].Name)
+		return unlessMissing(err)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(list, func(b storage.Blob) bool { return b.Name == "" }), nil

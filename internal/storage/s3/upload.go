@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/whorl-mr/whorl/internal/async"
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/internal/storage/wire"
 )
@@ -95,12 +95,9 @@ func (c *Client) Copy(ctx context.Context, name, from string, opt storage.PutOpt
 		return u.copyWhole(ctx, source)
 	}
 	size := max(copyPartSize, source.Size/maxParts+1)
-	group, copying := errgroup.WithContext(ctx)
-	group.SetLimit(parallelCopy)
-	for n := 0; int64(n)*size < source.Size; n++ {
-		group.Go(func() error { return u.copyPart(copying, source, n, size) })
-	}
-	if err := group.Wait(); err != nil {
+	parts := int((source.Size + size - 1) / size)
+	err = async.Each(ctx, parts, parallelCopy, func(ctx context.Context, n int) error { return u.copyPart(ctx, source, n, size) })
+	if err != nil {
 		return storage.Blob{}, startOver(err)
 	}
 	return u.complete(ctx, source.Size)
