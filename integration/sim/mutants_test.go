@@ -22,7 +22,7 @@ var mutants = []struct{ name, file, old, new string }{
 	{"a dead worker's lease never ends", "runtime/fleet/fleet.go",
 		"w.Dead = w.Age > lease", "w.Dead = false"},
 	{"a variable's checksum is ignored", "runtime/ledger/value.go",
-		"if xxh3.Hash(buf.Bytes()) != v.Sum {", "if false {"},
+		"case err == nil && xxh3.Hash(buf) != sum:", "case false:"},
 	// The result stays right, since the resumed job rewinds.
 	{"a cancelled job's shuffles are collected", "runtime/ledger/collect.go",
 		"|| !keeps[stage]),", "|| !keeps[stage] || job.State == Cancelled),"},

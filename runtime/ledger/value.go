@@ -1,10 +1,10 @@
 package ledger
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/zeebo/xxh3"
 
@@ -51,23 +51,28 @@ func (v Value) Bytes(ctx context.Context, s *storage.Store) ([]byte, error) {
 	if v.Blob == "" {
 		return v.Data, nil
 	}
-	r, err := storage.GetRange(ctx, s.Blobs, v.Blob, int64(v.offset), int64(v.Size))
-	if errors.Is(err, storage.ErrNotFound) {
-		return nil, Lost(v.Blob, err)
-	} else if err != nil {
+	buf := make([]byte, v.Size)
+	if err := ReadChecked(ctx, s, v.Blob, int64(v.offset), buf, v.Sum); err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	buf := bytes.NewBuffer(make([]byte, 0, v.Size+bytes.MinRead))
-	if _, err := buf.ReadFrom(r); errors.Is(err, storage.ErrNotFound) {
-		return nil, Lost(v.Blob, err)
-	} else if err != nil {
-		return nil, err
+	return buf, nil
+}
+
+// ReadChecked fills buf from an intermediate blob. The blob is Lost if those bytes are missing, or have another checksum.
+func ReadChecked(ctx context.Context, s *storage.Store, blob string, offset int64, buf []byte, sum uint64) error {
+	body, err := storage.GetRange(ctx, s.Blobs, blob, offset, int64(len(buf)))
+	if err == nil {
+		defer body.Close()
+		_, err = io.ReadFull(body, buf)
 	}
-	if xxh3.Hash(buf.Bytes()) != v.Sum {
-		return nil, Lost(v.Blob, errors.New("wrong checksum"))
+	switch {
+	case errors.Is(err, storage.ErrTransient):
+	case errors.Is(err, storage.ErrNotFound), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return Lost(blob, err)
+	case err == nil && xxh3.Hash(buf) != sum:
+		return Lost(blob, errors.New("wrong checksum"))
 	}
-	return buf.Bytes(), nil
+	return err
 }
 
 type lostError struct {

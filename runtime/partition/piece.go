@@ -2,8 +2,6 @@ package partition
 
 import (
 	"context"
-	"errors"
-	"io"
 	"slices"
 	"sync"
 
@@ -68,20 +66,8 @@ func (p Piece) read(ctx context.Context, store *storage.Store, use func([]byte) 
 	buf := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
 	*buf = slices.Grow((*buf)[:0], int(p.Size))[:p.Size]
-	body, err := storage.GetRange(ctx, store.Blobs, p.Blob, p.Offset, p.Size)
-	if err == nil {
-		_, err = io.ReadFull(body, *buf)
-		_ = body.Close() // only read
-	}
-	switch {
-	case errors.Is(err, storage.ErrTransient):
+	if err := ledger.ReadChecked(ctx, store, p.Blob, p.Offset, *buf, p.Sum); err != nil {
 		return err
-	case errors.Is(err, storage.ErrNotFound), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return ledger.Lost(p.Blob, err)
-	case err != nil:
-		return err
-	case xxh3.Hash(*buf) != p.Sum:
-		return ledger.Lost(p.Blob, errors.New("wrong checksum"))
 	}
 	return use(*buf)
 }
