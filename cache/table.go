@@ -3,9 +3,9 @@ package cache
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 
+	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/span"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
@@ -44,14 +44,14 @@ func (t Table) Withdraw(ctx context.Context, worker string, data []string) error
 	for i, d := range data {
 		keys[i] = d + ":" + worker
 	}
-	return t.remove(ctx, keys)
+	return rows.Delete(ctx, t.Tables, partition, keys)
 }
 
 // Holders returns the rows of some data, by worker.
 func (t Table) Holders(ctx context.Context, data string) (map[string]Holding, error) {
-	rows, err := t.Tables.Query(ctx, partition, data+":", data+";")
-	holders := make(map[string]Holding, len(rows))
-	for _, row := range rows {
+	found, err := t.Tables.Query(ctx, partition, data+":", data+";")
+	holders := make(map[string]Holding, len(found))
+	for _, row := range found {
 		var h Holding
 		if json.Unmarshal(row.Value, &h) == nil {
 			holders[row.Key[len(data)+1:]] = h
@@ -62,24 +62,15 @@ func (t Table) Holders(ctx context.Context, data string) (map[string]Holding, er
 
 // Sweep removes the rows of workers that are gone.
 func (t Table) Sweep(ctx context.Context, gone func(worker string) bool) error {
-	rows, err := t.Tables.Query(ctx, partition, "", "")
+	found, err := t.Tables.Query(ctx, partition, "", "")
 	if err != nil {
 		return err
 	}
 	var keys []string
-	for _, row := range rows {
+	for _, row := range found {
 		if _, worker, _ := strings.Cut(row.Key, ":"); gone(worker) {
 			keys = append(keys, row.Key)
 		}
 	}
-	return t.remove(ctx, keys)
-}
-
-func (t Table) remove(ctx context.Context, keys []string) error {
-	for batch := range slices.Chunk(keys, storage.MaxBatch) {
-		if err := t.Tables.Delete(ctx, partition, batch...); err != nil {
-			return err
-		}
-	}
-	return nil
+	return rows.Delete(ctx, t.Tables, partition, keys)
 }

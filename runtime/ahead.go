@@ -22,7 +22,7 @@ func (p *Program) Ahead(at []ledger.Frame) []policy.Coming {
 			} else if i := slices.IndexFunc(ahead, func(c policy.Coming) bool { return c.Name == node.Step.Name }); i >= 0 {
 				ahead[i].Most, ahead[i].Likely = ahead[i].Most+most, ahead[i].Likely+likely
 			} else if most > 0 {
-				ahead = append(ahead, policy.Coming{Name: node.Step.Name, Single: node.Step.Single, Reduce: node.Step.Reduce, Cached: node.Step.Loader != nil, Most: most, Likely: likely})
+				ahead = append(ahead, policy.Coming{Name: node.Step.Name, Single: node.Step.Single, Reduce: node.Step.Reduce, Most: most, Likely: likely})
 			}
 		}
 	}

@@ -47,7 +47,7 @@ func (s *Stage) Merge(t *Task, tally *Tally) (*Merged, error) {
 	}
 	record := ledger.Record{
 		Stage: s.Job.Stage, Step: s.Job.Step, Start: s.Job.Changed, Merge: time.Since(began),
-		Tasks: s.Job.Tasks, Bytes: s.Job.Bytes, Reduce: s.Job.Reduce, Metrics: m.metrics, Work: tally.work(),
+		Tasks: s.Job.Tasks, Metrics: m.metrics, Work: tally.work(),
 		Earlier: s.Job.Spent, Stats: m.stats,
 	}
 	if size := tally.largestNode(); size > ledger.MaxInline {
@@ -200,7 +200,7 @@ func (s *Stage) storeVars(ctx context.Context, set map[string]bool, next *ledger
 			inline += v.Size
 			continue
 		}
-		s.values.offer(name, v)
+		s.values.entry(name, v) // so that this worker's tasks need not fetch it
 		lasting := name == ledger.ResultVar || name == ledger.FilesVar
 		if err := v.Store(ctx, s.Ledger.Store, ledger.StageBlob(next.ID, s.Job.Origin(), "v"), lasting); err != nil {
 			return err

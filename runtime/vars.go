@@ -47,9 +47,6 @@ func (c *values) entry(name string, stored ledger.Value) *value {
 	return c.byName[name]
 }
 
-// offer remembers a value that a closer is about to store, so that its tasks need not fetch it.
-func (c *values) offer(name string, stored ledger.Value) { c.entry(name, stored) }
-
 // stored returns a variable's stored form.
 func (t *Task) stored(name string) ledger.Value {
 	if stored, set := t.vars[name]; set {

@@ -80,7 +80,7 @@ func TestASlowWorkerTakesFewerReduceTasks(t *testing.T) {
 		f.Submit(spec)
 		f.Result("job")
 		_, records := f.History("job")
-		reduce := records[slices.IndexFunc(records, func(r ledger.Record) bool { return r.Reduce && r.Tasks == 44 })]
+		reduce := records[slices.IndexFunc(records, func(r ledger.Record) bool { return r.Tasks == 44 && r.Work[0].Shuffle > 0 })]
 		// At their speeds the three would share 44 tasks as 4, 20 and 20, in 40 s.
 		if reduce.Work[0].Tasks > 6 || reduce.Wall > 50*time.Second {
 			f.T.Fatalf("the stage took %s; the slow worker ran %d tasks", reduce.Wall, reduce.Work[0].Tasks)

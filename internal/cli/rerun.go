@@ -99,7 +99,7 @@ func (c *rerunCommand) Run(a *app) error {
 		attempt, volume := rerun.Run(a.ctx)
 		return a.printRerun(rerunResult{
 			job.ID, step, task, storage.Redact(attempt.Input), attempt.Outcome, attempt.Elapsed.Seconds(),
-			figures.Volume(volume), storage.Redact(attempt.Error), storage.Redact(attempt.Stack),
+			volume, storage.Redact(attempt.Error), storage.Redact(attempt.Stack),
 		})
 	})
 }

@@ -29,14 +29,7 @@ type Step struct {
 }
 
 // Volume is the data that a step's tasks read and wrote.
-type Volume struct {
-	RecordsIn    int64 `json:"records_in"`
-	RecordsOut   int64 `json:"records_out"`
-	BytesIn      int64 `json:"bytes_in"`
-	BytesOut     int64 `json:"bytes_out"`
-	Spills       int64 `json:"spills"`
-	SpilledBytes int64 `json:"spilled_bytes"`
-}
+type Volume = ledger.Volume
 
 // Spread is the range of some times. The median is right to within 5%.
 type Spread struct {
@@ -72,5 +65,5 @@ func (s *Step) add(r *ledger.Record, done int, spent Phases) {
 		s.Slowest = &TaskTime{r.Stage, slow.Task, storage.Redact(slow.Input), slow.Worker, slow.Time.Seconds()}
 	}
 	s.stats = s.stats.Plus(r.Stats)
-	s.Volume, s.TaskSeconds = Volume(s.stats.Volume), &Spread{s.stats.Quickest.Seconds(), s.stats.Median().Seconds(), s.Slowest.Seconds}
+	s.Volume, s.TaskSeconds = s.stats.Volume, &Spread{s.stats.Quickest.Seconds(), s.stats.Median().Seconds(), s.Slowest.Seconds}
 }

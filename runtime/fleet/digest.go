@@ -59,8 +59,8 @@ func (r *Reader) readDigest(ctx context.Context) (*View, error) {
 	if r.size == 0 { // a newcomer cannot wait to see the row change. A wrong clock costs it one query, or one lease
 		age = r.db.Now().Sub(row.Modified)
 	}
-	switch live := view.live(); {
-	case len(view.Workers) <= LargeFleet, len(live) > 0 && live[0].ID == r.id:
+	switch {
+	case len(view.Workers) <= LargeFleet, view.Leads(r.id):
 		return nil, nil
 	case age <= 2*view.Period():
 		return view, nil
@@ -75,8 +75,7 @@ func (r *Reader) readDigest(ctx context.Context) (*View, error) {
 
 // writeDigest shares a view that this worker has read itself, if the fleet is large or the digest still says that it is.
 func (r *Reader) writeDigest(ctx context.Context, view *View) error {
-	live := view.live()
-	r.reporting = len(live) > 0 && live[0].ID == r.id
+	r.reporting = view.Leads(r.id)
 	wasLarge := r.wroteLarge || r.digest.view != nil && len(r.digest.view.Workers) > LargeFleet
 	r.wroteLarge, r.digest = len(view.Workers) > LargeFleet, digest{}
 	if r.db.Store.Local || !wasLarge && !r.wroteLarge {
@@ -116,8 +115,4 @@ func (r *Reader) putDigest(ctx context.Context, view *View, running int) error {
 		_, err = r.db.Store.Tables.Put(ctx, digestRows, digestKey, s2.EncodeBetter(nil, row), storage.Condition{})
 	}
 	return err
-}
-
-func (v *View) live() []*Worker {
-	return slices.DeleteFunc(slices.Clone(v.Workers), func(w *Worker) bool { return w.Dead || w.Draining })
 }

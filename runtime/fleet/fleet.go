@@ -196,6 +196,12 @@ func (v *View) Period() time.Duration { return beatOf(len(v.Workers)) }
 // Overdue reports whether a worker has missed a heartbeat. Its tasks are still its own, but nobody waits for it to act.
 func (v *View) Overdue(w *Worker) bool { return w.Dead || w.Age > v.Period()*5/4 }
 
+// Leads reports whether a worker is the first that is alive and staying, which does the chores that one worker is enough for.
+func (v *View) Leads(id string) bool {
+	i := slices.IndexFunc(v.Workers, func(w *Worker) bool { return !w.Dead && !w.Draining })
+	return i >= 0 && v.Workers[i].ID == id
+}
+
 // Able returns the workers that are alive, staying, and can run the job.
 func (v *View) Able(job *ledger.Header) []*Worker {
 	var able []*Worker

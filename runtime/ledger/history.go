@@ -36,8 +36,6 @@ type Record struct {
 	// Earlier is how long the stage had run before the job was stopped and resumed.
 	Earlier time.Duration      `json:"earlier,omitempty"`
 	Tasks   int                `json:"tasks"`
-	Bytes   int64              `json:"bytes,omitempty"`
-	Reduce  bool               `json:"reduce,omitempty"`
 	Metrics map[string]float64 `json:"metrics,omitempty"`
 	Work    []Work             `json:"work,omitempty"`
 	Stats   Stats              `json:"stats,omitzero"`

@@ -13,13 +13,13 @@ import (
 
 // Volume is the data that some tasks read and wrote.
 type Volume struct {
-	RecordsIn  int64
-	RecordsOut int64
-	BytesIn    int64
-	BytesOut   int64
+	RecordsIn  int64 `json:"records_in"`
+	RecordsOut int64 `json:"records_out"`
+	BytesIn    int64 `json:"bytes_in"`
+	BytesOut   int64 `json:"bytes_out"`
 	// Spills counts the times that records did not fit in memory and went to local disk.
-	Spills       int64
-	SpilledBytes int64
+	Spills       int64 `json:"spills"`
+	SpilledBytes int64 `json:"spilled_bytes"`
 }
 
 // Add adds o to v.

@@ -22,8 +22,8 @@ func (j Job) tilt() float64     { return j.Map - j.Shuffle }
 // Coming is a step that a job has yet to run.
 type Coming struct {
 	Name string
-	// Single says that it always has one task, Reduce that it follows a shuffle, and Cached that it reads cached splits.
-	Single, Reduce, Cached bool
+	// Single says that it always has one task, and Reduce that it follows a shuffle.
+	Single, Reduce bool
 	// Most is how often it can run. Likely leaves out the runs that hang on a condition, which is there for the rare case.
 	Most, Likely float64
 }

@@ -126,7 +126,7 @@ func (e Viewed) apply(s *Scheduler) {
 	s.adopt(e.View)
 	s.reviewJobs()
 	s.sharePrograms()
-	if s.leads() {
+	if s.view.Leads(s.self.ID) {
 		s.keepDemand()
 		s.checkUnattended()
 	}
@@ -145,12 +145,6 @@ func (e Viewed) apply(s *Scheduler) {
 		s.polls.ReserveN(s.now, 1)
 		s.lookAt = halfway
 	}
-}
-
-// leads reports whether this is the first live worker, which does the chores that one worker is enough for.
-func (s *Scheduler) leads() bool {
-	i := slices.IndexFunc(s.view.Workers, func(w *fleet.Worker) bool { return !w.Dead && !w.Draining })
-	return i >= 0 && s.view.Workers[i].ID == s.self.ID
 }
 
 // keepDemand holds the demand queue at the number of workers wanted.
