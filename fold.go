@@ -95,7 +95,7 @@ func splitStep[T, A any](p *Plan, name string, in Splits[T],
 func (s Splits[T]) loader() *runtime.Loader {
 	loader := &runtime.Loader{Load: func(t *runtime.Task) (any, error) { return s.load(&Task{t}) }}
 	if c, err := codec.For[T](); err == nil { // other types stay off the disk tier
-		loader.Append, loader.Decode = untyped(c)
+		loader.Append, loader.Decode = runtime.Untyped(c)
 	}
 	return loader
 }

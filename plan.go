@@ -67,19 +67,6 @@ func codecFor[T any](p *Plan, what string) *codec.Codec[T] {
 	return c
 }
 
-// untyped adapts a codec to the runtime.
-func untyped[T any](c *codec.Codec[T]) (func([]byte, any) []byte, func([]byte) (any, error)) {
-	encode := func(buf []byte, v any) []byte {
-		typed := as[T](v)
-		return c.Append(buf, &typed)
-	}
-	return encode, func(data []byte) (any, error) {
-		var v T
-		_, err := c.Decode(data, &v)
-		return v, err
-	}
-}
-
 // as recovers the type of a value that went through the runtime.
 func as[T any](v any) T {
 	typed, _ := v.(T)
@@ -154,6 +141,6 @@ func newStep[A any](p *Plan, name string, tasks tasksFunc,
 		Combine: func(a, b any) any { return combine(as[A](a), as[A](b)) },
 		Merge:   func(m *runtime.Merge, acc any) error { return merge(&Merge{&Task{m.Task}, m}, as[A](acc)) },
 	}
-	step.Append, step.Decode = untyped(codecFor[A](p, "the accumulator of step "+name))
+	step.Append, step.Decode = runtime.Untyped(codecFor[A](p, "the accumulator of step "+name))
 	return &runtime.Node{Step: step}
 }

@@ -13,7 +13,7 @@ func NewVar[T any](p *Plan, name string, initial T) Var[T] { return newVar(p, "v
 func newVar[T any](p *Plan, name string, initial T) Var[T] {
 	v := &runtime.Variable{Name: p.steps.Unique("." + name)[1:]}
 	c := codecFor[T](p, name)
-	v.Append, v.Decode = untyped(c)
+	v.Append, v.Decode = runtime.Untyped(c)
 	if c != nil {
 		p.steps.DeclareVar(v.Name, c.Append(nil, &initial))
 	}

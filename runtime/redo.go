@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
@@ -16,7 +15,7 @@ type taskResult struct {
 	Counters map[string]int64
 }
 
-var taskResults, _ = codec.For[[]taskResult]() // the type is encodable
+var redoVar = NewVariable[[]taskResult](ledger.RedoVar)
 
 // byTask returns a step whose accumulator lists those of its tasks, and that folds them only in
 // its merge. The closer stores that list, from which a later run takes the results that are still sound.
@@ -30,12 +29,7 @@ func byTask(inner *Step) *Step {
 		return []taskResult{{inner.Append(nil, acc), t.blobs, addCounters(t.counters, t.parsed)}}, nil
 	}
 	step.Combine = func(a, b any) any { return append(a.([]taskResult), b.([]taskResult)...) }
-	step.Append = func(buf []byte, acc any) []byte { return taskResults.Append(buf, new(acc.([]taskResult))) }
-	step.Decode = func(data []byte) (any, error) {
-		var results []taskResult
-		_, err := taskResults.Decode(data, &results)
-		return results, err
-	}
+	step.Append, step.Decode = redoVar.Append, redoVar.Decode
 	step.Merge = func(m *Merge, acc any) error {
 		results := acc.([]taskResult)
 		if slices.ContainsFunc(results, func(r taskResult) bool { return len(r.Blobs) > 0 }) {
@@ -76,15 +70,16 @@ func (s *Step) foldResults(results []taskResult) (any, error) {
 }
 
 // earlierResults returns the results of the step's last run, or nil. Without them every task runs again.
-func (s *Stage) earlierResults(ctx context.Context) (results []taskResult) {
+func (s *Stage) earlierResults(ctx context.Context) []taskResult {
 	data, err := s.Job.Vars[ledger.RedoVar].Bytes(ctx, s.Ledger.Store)
 	if err != nil || len(data) == 0 {
 		return nil
 	}
-	if _, err := taskResults.Decode(data, &results); err != nil || len(results) != s.Job.Tasks {
+	results, err := redoVar.Decode(data)
+	if err != nil || len(results.([]taskResult)) != s.Job.Tasks {
 		return nil
 	}
-	return results
+	return results.([]taskResult)
 }
 
 // reuse returns a task's earlier result if all its blobs are still there, and else nil.

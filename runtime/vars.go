@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
@@ -16,6 +17,26 @@ type Variable struct {
 	Name   string
 	Append func(buf []byte, value any) []byte
 	Decode func(data []byte) (any, error)
+}
+
+// Untyped returns a codec's methods in the form that variables, steps and loaders take.
+func Untyped[T any](c *codec.Codec[T]) (encode func([]byte, any) []byte, decode func([]byte) (any, error)) {
+	encode = func(buf []byte, v any) []byte {
+		typed, _ := v.(T) // it is nil if T is an interface that holds nothing
+		return c.Append(buf, &typed)
+	}
+	return encode, func(data []byte) (any, error) {
+		var v T
+		_, err := c.Decode(data, &v)
+		return v, err
+	}
+}
+
+// NewVariable describes a variable of one of the engine's own types, which are all encodable.
+func NewVariable[T any](name string) *Variable {
+	c, _ := codec.For[T]()
+	encode, decode := Untyped(c)
+	return &Variable{name, encode, decode}
 }
 
 // values keeps each variable's latest value, so that a worker's slots share one copy.

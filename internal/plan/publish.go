@@ -35,7 +35,7 @@ func bytesVar(name string) *runtime.Variable {
 
 // AddPublishing ends the program: it sets the job's result, names its files, and publishes those.
 func (p *Plan) AddPublishing(spec *ledger.Spec) {
-	p.DeclareVar(writtenVar.Name, writtenCodec.Append(nil, new([]Written)))
+	p.DeclareVar(writtenVar.Name, writtenVar.Append(nil, []Written(nil)))
 	p.DeclareVar(placedVar.Name, placedVar.Append(nil, []string(nil)))
 	p.Stores("the list of written files", reflect.TypeFor[Written]())
 	r := &p.results

@@ -10,7 +10,6 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/internal/shuffle"
 	"github.com/whorl-mr/whorl/runtime"
@@ -41,22 +40,8 @@ type results struct {
 	last *runtime.Node
 }
 
-// writtenCodec cannot fail, since Written holds only numbers and text.
-var writtenCodec, _ = codec.For[[]Written]()
-
 // writtenVar lists what the job has written so far, in order.
-var writtenVar = &runtime.Variable{
-	Name: "written",
-	Append: func(buf []byte, value any) []byte {
-		list := value.([]Written)
-		return writtenCodec.Append(buf, &list)
-	},
-	Decode: func(data []byte) (any, error) {
-		var list []Written
-		_, err := writtenCodec.Decode(data, &list)
-		return list, err
-	},
-}
+var writtenVar = runtime.NewVariable[[]Written]("written")
 
 func oneTask(*runtime.Task) (runtime.Tasks, error) { return runtime.Tasks{N: 1}, nil }
 

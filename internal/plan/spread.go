@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"github.com/whorl-mr/whorl/internal/codec"
 	"github.com/whorl-mr/whorl/internal/output"
 	"github.com/whorl-mr/whorl/runtime"
 )
@@ -12,19 +11,8 @@ const (
 	maxSpreadTasks = 1024
 )
 
-var (
-	placedCodec, _ = codec.For[[]string]() // the type is encodable
-	// placedVar holds, for each of the job's files, what output.Spread.Place returned.
-	placedVar = &runtime.Variable{
-		Name:   "placed",
-		Append: func(buf []byte, value any) []byte { return placedCodec.Append(buf, new(value.([]string))) },
-		Decode: func(data []byte) (any, error) {
-			var placed []string
-			_, err := placedCodec.Decode(data, &placed)
-			return placed, err
-		},
-	}
-)
+// placedVar holds, for each of the job's files, what output.Spread.Place returned.
+var placedVar = runtime.NewVariable[[]string]("placed")
 
 // addSpreading adds the steps that copy a large result to its destination before it is published.
 func (p *Plan) addSpreading() {
