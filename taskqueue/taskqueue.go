@@ -87,9 +87,9 @@ func (q Queue) Settle(ctx context.Context, send []Run, used, others []Message) e
 		case i < sent:
 			return q.Send(ctx, send[i], 1)
 		case i < deleted:
-			return lostIsFine(q.Queues.Delete(ctx, q.Name, used[i-sent].delivery))
+			return storage.UnlessMissing(q.Queues.Delete(ctx, q.Name, used[i-sent].delivery))
 		default:
-			return lostIsFine(q.Queues.Release(ctx, q.Name, others[i-deleted].delivery))
+			return storage.UnlessMissing(q.Queues.Release(ctx, q.Name, others[i-deleted].delivery))
 		}
 	})
 }
@@ -121,7 +121,7 @@ func SetDemand(ctx context.Context, queues storage.Queues, n int) error {
 		}
 		have -= len(tokens)
 		err = async.Each(ctx, len(tokens), parallel, func(ctx context.Context, i int) error {
-			return lostIsFine(queues.Delete(ctx, Demand, tokens[i]))
+			return storage.UnlessMissing(queues.Delete(ctx, Demand, tokens[i]))
 		})
 		if err != nil {
 			return err
@@ -144,12 +144,5 @@ func EnsureDemand(ctx context.Context, queues storage.Queues) error {
 	case len(tokens) == 0:
 		return queues.Send(ctx, Demand, token)
 	}
-	return lostIsFine(queues.Release(ctx, Demand, tokens[0]))
-}
-
-func lostIsFine(err error) error {
-	if errors.Is(err, storage.ErrNotFound) {
-		return nil
-	}
-	return err
+	return storage.UnlessMissing(queues.Release(ctx, Demand, tokens[0]))
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"io"
 	"regexp"
 	"sync"
@@ -15,6 +16,14 @@ func ReadAll(ctx context.Context, blobs Blobs, name string) ([]byte, error) {
 	}
 	defer r.Close()
 	return io.ReadAll(r)
+}
+
+// UnlessMissing drops ErrNotFound, for calls to which nothing there is an answer.
+func UnlessMissing(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 // Bytes makes the content of a Put from pieces.

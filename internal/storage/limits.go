@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -32,15 +33,6 @@ type limitError struct{ error }
 func (limitError) Is(target error) bool { return target == ErrLimit }
 
 func limit(format string, args ...any) error { return limitError{fmt.Errorf(format, args...)} }
-
-func first(ctx context.Context, errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
-}
 
 func only(s, alphabet string) bool { return strings.Trim(s, alphabet) == "" }
 
@@ -139,7 +131,7 @@ func checkCount(what string, n, least, most int) error {
 type limitedBlobs struct{ next Blobs }
 
 func (b limitedBlobs) Put(ctx context.Context, name string, opt PutOptions, write func(io.Writer) error) (Blob, error) {
-	if err := first(ctx, CheckName(name), checkTag(opt.Tag), checkCondition(opt.If)); err != nil {
+	if err := cmp.Or(CheckName(name), checkTag(opt.Tag), checkCondition(opt.If), ctx.Err()); err != nil {
 		return Blob{}, err
 	}
 	return b.next.Put(ctx, name, opt, write)
@@ -149,21 +141,21 @@ func (b limitedBlobs) Get(ctx context.Context, name, etag string, offset, length
 	if offset < 0 {
 		return nil, limit("offset %d in %s", offset, name)
 	}
-	if err := first(ctx, CheckName(name)); err != nil {
+	if err := cmp.Or(CheckName(name), ctx.Err()); err != nil {
 		return nil, err
 	}
 	return b.next.Get(ctx, name, etag, offset, length)
 }
 
 func (b limitedBlobs) Copy(ctx context.Context, name, from string, opt PutOptions) (Blob, error) {
-	if err := first(ctx, CheckName(name), CheckName(from), checkTag(opt.Tag), checkCondition(opt.If)); err != nil {
+	if err := cmp.Or(CheckName(name), CheckName(from), checkTag(opt.Tag), checkCondition(opt.If), ctx.Err()); err != nil {
 		return Blob{}, err
 	}
 	return b.next.Copy(ctx, name, from, opt)
 }
 
 func (b limitedBlobs) Stat(ctx context.Context, name string) (Blob, error) {
-	if err := first(ctx, CheckName(name)); err != nil {
+	if err := cmp.Or(CheckName(name), ctx.Err()); err != nil {
 		return Blob{}, err
 	}
 	return b.next.Stat(ctx, name)
@@ -173,14 +165,14 @@ func (b limitedBlobs) List(ctx context.Context, prefix string) ([]Blob, error) {
 	if !strings.Contains(prefix, "/") {
 		prefix += "/" // a bare container
 	}
-	if err := first(ctx, checkPrefix(prefix)); err != nil {
+	if err := cmp.Or(checkPrefix(prefix), ctx.Err()); err != nil {
 		return nil, err
 	}
 	return b.next.List(ctx, prefix)
 }
 
 func (b limitedBlobs) Delete(ctx context.Context, name, etag string) error {
-	if err := first(ctx, CheckName(name)); err != nil {
+	if err := cmp.Or(CheckName(name), ctx.Err()); err != nil {
 		return err
 	}
 	return b.next.Delete(ctx, name, etag)
@@ -189,14 +181,14 @@ func (b limitedBlobs) Delete(ctx context.Context, name, etag string) error {
 type limitedTables struct{ next Tables }
 
 func (t limitedTables) Get(ctx context.Context, p Partition, key string) (Row, error) {
-	if err := first(ctx, checkKeys(p, key)); err != nil {
+	if err := cmp.Or(checkKeys(p, key), ctx.Err()); err != nil {
 		return Row{}, err
 	}
 	return t.next.Get(ctx, p, key)
 }
 
 func (t limitedTables) Query(ctx context.Context, p Partition, from, to string) ([]Row, error) {
-	if err := first(ctx, checkKeys(p)); err != nil {
+	if err := cmp.Or(checkKeys(p), ctx.Err()); err != nil {
 		return nil, err
 	}
 	// Bounds are compared, not stored, so they may hold what a key may not.
@@ -207,14 +199,14 @@ func (t limitedTables) Query(ctx context.Context, p Partition, from, to string) 
 }
 
 func (t limitedTables) Put(ctx context.Context, p Partition, key string, value []byte, cond Condition) (string, error) {
-	if err := first(ctx, checkKeys(p, key), checkCondition(cond), checkCount("bytes in a row", len(value), 0, MaxRowBytes)); err != nil {
+	if err := cmp.Or(checkKeys(p, key), checkCondition(cond), checkCount("bytes in a row", len(value), 0, MaxRowBytes), ctx.Err()); err != nil {
 		return "", err
 	}
 	return t.next.Put(ctx, p, key, value, cond)
 }
 
 func (t limitedTables) Delete(ctx context.Context, p Partition, keys ...string) error {
-	if err := first(ctx, checkKeys(p, keys...), checkCount("rows in a batch", len(keys), 0, MaxBatch)); err != nil || len(keys) == 0 {
+	if err := cmp.Or(checkKeys(p, keys...), checkCount("rows in a batch", len(keys), 0, MaxBatch), ctx.Err()); err != nil || len(keys) == 0 {
 		return err
 	}
 	return t.next.Delete(ctx, p, keys...)
@@ -223,7 +215,7 @@ func (t limitedTables) Delete(ctx context.Context, p Partition, keys ...string) 
 type limitedQueues struct{ next Queues }
 
 func (q limitedQueues) Send(ctx context.Context, queue string, body []byte) error {
-	if err := first(ctx, checkQueue(queue), checkCount("bytes in a message", len(body), 0, MaxMessageBytes)); err != nil {
+	if err := cmp.Or(checkQueue(queue), checkCount("bytes in a message", len(body), 0, MaxMessageBytes), ctx.Err()); err != nil {
 		return err
 	}
 	return q.next.Send(ctx, queue, body)
@@ -233,28 +225,28 @@ func (q limitedQueues) Receive(ctx context.Context, queue string, n int, hide ti
 	if hide > maxHide {
 		return nil, limit("hiding messages for %v, more than %v", hide, maxHide)
 	}
-	if err := first(ctx, checkQueue(queue), checkCount("messages asked for", n, 1, MaxReceive)); err != nil {
+	if err := cmp.Or(checkQueue(queue), checkCount("messages asked for", n, 1, MaxReceive), ctx.Err()); err != nil {
 		return nil, err
 	}
 	return q.next.Receive(ctx, queue, n, max(time.Second, (hide+time.Second-1).Truncate(time.Second)))
 }
 
 func (q limitedQueues) Release(ctx context.Context, queue string, m Message) error {
-	if err := first(ctx, checkQueue(queue)); err != nil {
+	if err := cmp.Or(checkQueue(queue), ctx.Err()); err != nil {
 		return err
 	}
 	return q.next.Release(ctx, queue, m)
 }
 
 func (q limitedQueues) Delete(ctx context.Context, queue string, m Message) error {
-	if err := first(ctx, checkQueue(queue)); err != nil {
+	if err := cmp.Or(checkQueue(queue), ctx.Err()); err != nil {
 		return err
 	}
 	return q.next.Delete(ctx, queue, m)
 }
 
 func (q limitedQueues) Length(ctx context.Context, queue string) (int, error) {
-	if err := first(ctx, checkQueue(queue)); err != nil {
+	if err := cmp.Or(checkQueue(queue), ctx.Err()); err != nil {
 		return 0, err
 	}
 	return q.next.Length(ctx, queue)

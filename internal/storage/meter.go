@@ -2,7 +2,7 @@ package storage
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 )
 
 // Usage counts storage requests and the blob bytes that they moved.
@@ -14,6 +14,14 @@ type Usage struct {
 	BytesRead    int64 `json:",omitempty"`
 	BytesWritten int64 `json:",omitempty"`
 }
+
+// The Usage of one request of each kind.
+var (
+	BlobRead  = Usage{Blob: 1}
+	BlobWrite = Usage{Blob: 1, BlobWrites: 1}
+	TableCall = Usage{Table: 1}
+	QueueCall = Usage{Queue: 1}
+)
 
 // Add adds v to u.
 func (u *Usage) Add(v Usage) {
@@ -28,26 +36,16 @@ func (u *Usage) Add(v Usage) {
 // Meter adds up the Usage of calls on a Reliable store. The zero value is
 // ready, and safe for concurrent use.
 type Meter struct {
-	blob, blobWrites, table, queue, read, written atomic.Int64
+	mu   sync.Mutex
+	used Usage
 }
 
 // Take returns what was counted since the last Take.
-func (m *Meter) Take() Usage {
-	return Usage{
-		Blob: m.blob.Swap(0), BlobWrites: m.blobWrites.Swap(0),
-		Table: m.table.Swap(0), Queue: m.queue.Swap(0),
-		BytesRead: m.read.Swap(0), BytesWritten: m.written.Swap(0),
-	}
-}
-
-// Add counts u, for instance to hand back what was taken but not recorded.
-func (m *Meter) Add(u Usage) {
-	m.blob.Add(u.Blob)
-	m.blobWrites.Add(u.BlobWrites)
-	m.table.Add(u.Table)
-	m.queue.Add(u.Queue)
-	m.read.Add(u.BytesRead)
-	m.written.Add(u.BytesWritten)
+func (m *Meter) Take() (used Usage) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	used, m.used = m.used, Usage{}
+	return used
 }
 
 type meterKey struct{}
@@ -62,6 +60,8 @@ func WithMeter(ctx context.Context, m *Meter) context.Context {
 // try; a driver counts those that it makes beyond that.
 func Count(ctx context.Context, u Usage) {
 	if m, _ := ctx.Value(meterKey{}).(*Meter); m != nil {
-		m.Add(u)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.used.Add(u)
 	}
 }

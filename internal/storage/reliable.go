@@ -27,13 +27,6 @@ const (
 	stallLimit = 1200 * time.Millisecond
 )
 
-var (
-	blobRead  = Usage{Blob: 1}
-	blobWrite = Usage{Blob: 1, BlobWrites: 1}
-	tableCall = Usage{Table: 1}
-	queueCall = Usage{Queue: 1}
-)
-
 // Reliable returns s with ErrTransient retried until the call's context ends, late
 // requests sent again unless the store is local, and every try counted on the context's Meter.
 //
@@ -154,7 +147,7 @@ func Send[T any](ctx context.Context, bytes int, try func(context.Context) (T, e
 	if !ok {
 		return try(ctx)
 	}
-	v, unsure, err := ask(ctx, u.retrier, sized("upload", bytes), blobWrite, try)
+	v, unsure, err := ask(ctx, u.retrier, sized("upload", bytes), BlobWrite, try)
 	u.sent.Store(true)
 	if unsure {
 		u.unsure.Store(true)
@@ -172,7 +165,7 @@ func (b reliableBlobs) Put(ctx context.Context, name string, opt PutOptions, wri
 	blob, unsure, err := ask(context.WithValue(ctx, uploadKey{}, u), b.retrier, "", Usage{}, func(ctx context.Context) (Blob, error) {
 		blob, err := b.next.Put(ctx, name, opt, write)
 		if !u.sent.Load() {
-			Count(ctx, blobWrite)
+			Count(ctx, BlobWrite)
 		}
 		return blob, err
 	})
@@ -183,7 +176,7 @@ func (b reliableBlobs) Put(ctx context.Context, name string, opt PutOptions, wri
 
 func (b reliableBlobs) Copy(ctx context.Context, name, from string, opt PutOptions) (Blob, error) {
 	opt = tagged(opt)
-	blob, unsure, err := ask(ctx, b.retrier, "copy", blobWrite, func(ctx context.Context) (Blob, error) { return b.next.Copy(ctx, name, from, opt) })
+	blob, unsure, err := ask(ctx, b.retrier, "copy", BlobWrite, func(ctx context.Context) (Blob, error) { return b.next.Copy(ctx, name, from, opt) })
 	return b.recognise(ctx, name, opt, blob, unsure, err)
 }
 
@@ -218,17 +211,17 @@ func (b reliableBlobs) Get(ctx context.Context, name, etag string, offset, lengt
 }
 
 func (b reliableBlobs) Stat(ctx context.Context, name string) (Blob, error) {
-	blob, _, err := ask(ctx, b.retrier, "blob", blobRead, func(ctx context.Context) (Blob, error) { return b.next.Stat(ctx, name) })
+	blob, _, err := ask(ctx, b.retrier, "blob", BlobRead, func(ctx context.Context) (Blob, error) { return b.next.Stat(ctx, name) })
 	return blob, err
 }
 
 func (b reliableBlobs) List(ctx context.Context, prefix string) ([]Blob, error) {
-	blobs, _, err := ask(ctx, b.retrier, "list", blobWrite, func(ctx context.Context) ([]Blob, error) { return b.next.List(ctx, prefix) })
+	blobs, _, err := ask(ctx, b.retrier, "list", BlobWrite, func(ctx context.Context) ([]Blob, error) { return b.next.List(ctx, prefix) })
 	return blobs, err
 }
 
 func (b reliableBlobs) Delete(ctx context.Context, name, etag string) error {
-	_, err := b.do(ctx, "blob", blobRead, func(ctx context.Context) error { return b.next.Delete(ctx, name, etag) })
+	_, err := b.do(ctx, "blob", BlobRead, func(ctx context.Context) error { return b.next.Delete(ctx, name, etag) })
 	return err
 }
 
@@ -238,17 +231,17 @@ type reliableTables struct {
 }
 
 func (t reliableTables) Get(ctx context.Context, p Partition, key string) (Row, error) {
-	row, _, err := ask(ctx, t.retrier, "row", tableCall, func(ctx context.Context) (Row, error) { return t.next.Get(ctx, p, key) })
+	row, _, err := ask(ctx, t.retrier, "row", TableCall, func(ctx context.Context) (Row, error) { return t.next.Get(ctx, p, key) })
 	return row, err
 }
 
 func (t reliableTables) Query(ctx context.Context, p Partition, from, to string) ([]Row, error) {
-	rows, _, err := ask(ctx, t.retrier, "query "+p.Table, tableCall, func(ctx context.Context) ([]Row, error) { return t.next.Query(ctx, p, from, to) })
+	rows, _, err := ask(ctx, t.retrier, "query "+p.Table, TableCall, func(ctx context.Context) ([]Row, error) { return t.next.Query(ctx, p, from, to) })
 	return rows, err
 }
 
 func (t reliableTables) Put(ctx context.Context, p Partition, key string, value []byte, cond Condition) (string, error) {
-	etag, unsure, err := ask(ctx, t.retrier, sized("put", len(value)), tableCall, func(ctx context.Context) (string, error) { return t.next.Put(ctx, p, key, value, cond) })
+	etag, unsure, err := ask(ctx, t.retrier, sized("put", len(value)), TableCall, func(ctx context.Context) (string, error) { return t.next.Put(ctx, p, key, value, cond) })
 	if !unsure || !errors.Is(err, ErrConflict) {
 		return etag, err
 	}
@@ -265,7 +258,7 @@ func (t reliableTables) Delete(ctx context.Context, p Partition, keys ...string)
 	if len(keys) == 0 {
 		return nil
 	}
-	_, err := t.do(ctx, "delete", tableCall, func(ctx context.Context) error { return t.next.Delete(ctx, p, keys...) })
+	_, err := t.do(ctx, "delete", TableCall, func(ctx context.Context) error { return t.next.Delete(ctx, p, keys...) })
 	return err
 }
 
@@ -277,7 +270,7 @@ type reliableQueues struct {
 func (q reliableQueues) Send(ctx context.Context, queue string, body []byte) error {
 	// A copy is a second message, whose tasks another worker may run too, so a reply that is only a little late gets none.
 	_, _, err := retry(ctx, q.retrier, request[struct{}]{
-		kind: "queue", cost: queueCall, soonest: firstCopy,
+		kind: "queue", cost: QueueCall, soonest: firstCopy,
 		try: func(ctx context.Context) (struct{}, error) { return struct{}{}, q.next.Send(ctx, queue, body) },
 	})
 	return err
@@ -285,7 +278,7 @@ func (q reliableQueues) Send(ctx context.Context, queue string, body []byte) err
 
 func (q reliableQueues) Receive(ctx context.Context, queue string, n int, hide time.Duration) ([]Message, error) {
 	messages, _, err := retry(ctx, q.retrier, request[[]Message]{
-		kind: "queue", cost: queueCall,
+		kind: "queue", cost: QueueCall,
 		try: func(ctx context.Context) ([]Message, error) { return q.next.Receive(ctx, queue, n, hide) },
 		discard: func(late []Message) {
 			for _, m := range late {
@@ -306,7 +299,7 @@ func (q reliableQueues) Delete(ctx context.Context, queue string, m Message) err
 
 // spend retries a call that uses up a receipt, which an earlier try may have done.
 func (q reliableQueues) spend(ctx context.Context, try func(context.Context) error) error {
-	unsure, err := q.do(ctx, "queue", queueCall, try)
+	unsure, err := q.do(ctx, "queue", QueueCall, try)
 	if unsure && errors.Is(err, ErrNotFound) {
 		return nil
 	}
@@ -314,6 +307,6 @@ func (q reliableQueues) spend(ctx context.Context, try func(context.Context) err
 }
 
 func (q reliableQueues) Length(ctx context.Context, queue string) (int, error) {
-	n, _, err := ask(ctx, q.retrier, "queue", queueCall, func(ctx context.Context) (int, error) { return q.next.Length(ctx, queue) })
+	n, _, err := ask(ctx, q.retrier, "queue", QueueCall, func(ctx context.Context) (int, error) { return q.next.Length(ctx, queue) })
 	return n, err
 }

@@ -27,7 +27,7 @@ type resumer struct {
 func (r *resumer) open() (err error) {
 	name, etag, offset, length := r.name, r.etag, r.offset, r.length
 	r.body, _, err = retry(r.ctx, r.blobs.retrier, request[io.ReadCloser]{
-		kind: "download", cost: blobRead,
+		kind: "download", cost: BlobRead,
 		try: func(ctx context.Context) (io.ReadCloser, error) {
 			return r.blobs.next.Get(ctx, name, etag, offset, length)
 		},

@@ -69,12 +69,7 @@ func (s *service) need(name string, r request) { s.stopped = !s.try(name, r) }
 // reach checks the endpoint, the credentials and the latency, by looking for something that is not there.
 func (s *service) reach(kind string, look request) {
 	s.kind = kind
-	read := func(ctx context.Context) error {
-		if err := look(ctx); !errors.Is(err, storage.ErrNotFound) {
-			return err
-		}
-		return nil
-	}
+	read := func(ctx context.Context) error { return storage.UnlessMissing(look(ctx)) }
 	var refusal error
 	s.need("endpoint", func(ctx context.Context) error {
 		if refusal = read(ctx); errors.Is(refusal, storage.ErrDenied) {

@@ -99,7 +99,7 @@ func OpenAddress(ctx context.Context, addr Address, opt Options) (*storage.Store
 	switch _, err := b.Stat(brief, addr.container()+"/"+prefix); {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		return nil, wire.Transient(fmt.Errorf("no answer in %v; check the address and this machine's network", firstAnswer))
-	case unlessMissing(err) != nil && !errors.Is(err, storage.ErrDenied):
+	case storage.UnlessMissing(err) != nil && !errors.Is(err, storage.ErrDenied):
 		return nil, err
 	case a.sas != "" || !addr.azure:
 	case errors.Is(err, storage.ErrDenied):

@@ -30,11 +30,6 @@ const (
 	maxServerCopy = 256 << 20
 )
 
-var (
-	blobRead  = storage.Usage{Blob: 1}
-	blobWrite = storage.Usage{Blob: 1, BlobWrites: 1}
-)
-
 type blobs struct {
 	account account
 	client  *service.Client
@@ -51,7 +46,7 @@ func (b blobs) blob(name string) *blockblob.Client {
 }
 
 func (b blobs) creating(ctx context.Context, name string, write func() error) error {
-	return creating(ctx, blobWrite, write, func() error {
+	return creating(ctx, storage.BlobWrite, write, func() error {
 		c, _ := b.split(name)
 		_, err := c.Create(ctx, nil)
 		return err
@@ -99,7 +94,7 @@ func (b blobs) Get(ctx context.Context, name, etag string, offset, length int64)
 		if !hasCode(err, "InvalidRange", "ConditionNotMet") {
 			return nil, explain("blob", name, err)
 		}
-		storage.Count(ctx, blobRead)
+		storage.Count(ctx, storage.BlobRead)
 	}
 	// The range is empty, or the version is gone: replaced, or deleted?
 	found, err := b.Stat(ctx, name)
@@ -134,7 +129,7 @@ func (b blobs) List(ctx context.Context, prefix string) ([]storage.Blob, error) 
 	for {
 		page, err := pager.NextPage(ctx)
 		if err != nil {
-			return nil, unlessMissing(explain("blob", prefix, err))
+			return nil, storage.UnlessMissing(explain("blob", prefix, err))
 		}
 		for _, item := range value(page.Segment).BlobItems {
 			p := value(item.Properties)
@@ -147,23 +142,23 @@ func (b blobs) List(ctx context.Context, prefix string) ([]storage.Blob, error) 
 			slices.SortFunc(list, func(a, b storage.Blob) int { return strings.Compare(a.Name, b.Name) })
 			return list, nil
 		}
-		storage.Count(ctx, blobWrite)
+		storage.Count(ctx, storage.BlobWrite)
 	}
 }
 
 func (b blobs) Delete(ctx context.Context, name, etag string) error {
 	_, err := b.blob(name).Delete(ctx, &blob.DeleteOptions{AccessConditions: conditions(storage.Condition{ETag: etag})})
 	if hasCode(err, "ConditionNotMet") { // which a missing blob may give too
-		storage.Count(ctx, blobRead)
+		storage.Count(ctx, storage.BlobRead)
 		if _, err := b.Stat(ctx, name); err != nil {
-			return unlessMissing(err)
+			return storage.UnlessMissing(err)
 		}
 	}
-	return unlessMissing(explain("blob", name, err))
+	return storage.UnlessMissing(explain("blob", name, err))
 }
 
 func (b blobs) Copy(ctx context.Context, name, from string, opt storage.PutOptions) (storage.Blob, error) {
-	storage.Count(ctx, blobRead)
+	storage.Count(ctx, storage.BlobRead)
 	source, err := b.Stat(ctx, from)
 	if err != nil {
 		return storage.Blob{}, err
@@ -173,7 +168,7 @@ func (b blobs) Copy(ctx context.Context, name, from string, opt storage.PutOptio
 		if err == nil || errors.Is(err, storage.ErrConflict) || errors.Is(err, storage.ErrTransient) {
 			return copied, err
 		}
-		storage.Count(ctx, blobWrite) // an account's firewall or policy may forbid copies
+		storage.Count(ctx, storage.BlobWrite) // an account's firewall or policy may forbid copies
 	}
 	return b.Put(ctx, name, opt, func(w io.Writer) error {
 		body, err := storage.Reliable(&storage.Store{Blobs: b, Name: b.account.blob}).Blobs.Get(ctx, from, "", 0, -1)

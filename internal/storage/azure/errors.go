@@ -67,14 +67,6 @@ func refusal(kind string, e *azcore.ResponseError) error {
 	return fmt.Errorf("the %s service refused (%s); check the account's name and endpoints", kind, reply)
 }
 
-// unlessMissing drops ErrNotFound, for calls to which nothing there is an answer.
-func unlessMissing(err error) error {
-	if errors.Is(err, storage.ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
 // unmet turns the ErrNotFound of a write that names an ETag into ErrConflict.
 func unmet(kind, name string, cond storage.Condition, err error) error {
 	if err = explain(kind, name, err); cond.ETag != "" && errors.Is(err, storage.ErrNotFound) {

@@ -21,7 +21,7 @@ func (q queues) queue(name string) *azqueue.QueueClient {
 
 func (q queues) Send(ctx context.Context, queue string, body []byte) error {
 	client := q.queue(queue)
-	return explain("queue", queue, creating(ctx, storage.Usage{Queue: 1}, func() error {
+	return explain("queue", queue, creating(ctx, storage.QueueCall, func() error {
 		_, err := client.EnqueueMessage(ctx, base64.StdEncoding.EncodeToString(body), &azqueue.EnqueueMessageOptions{TimeToLive: new(int32(neverExpire))})
 		return err
 	}, func() error {
@@ -35,7 +35,7 @@ func (q queues) Receive(ctx context.Context, queue string, n int, hide time.Dura
 		NumberOfMessages: new(int32(n)), VisibilityTimeout: new(int32(hide / time.Second)),
 	})
 	if err != nil {
-		return nil, unlessMissing(explain("queue", queue, err))
+		return nil, storage.UnlessMissing(explain("queue", queue, err))
 	}
 	messages := make([]storage.Message, len(resp.Messages))
 	for i, m := range resp.Messages {
@@ -62,5 +62,5 @@ func (q queues) Delete(ctx context.Context, queue string, m storage.Message) err
 
 func (q queues) Length(ctx context.Context, queue string) (int, error) {
 	resp, err := q.queue(queue).GetProperties(ctx, nil)
-	return int(value(resp.ApproximateMessagesCount)), unlessMissing(explain("queue", queue, err))
+	return int(value(resp.ApproximateMessagesCount)), storage.UnlessMissing(explain("queue", queue, err))
 }

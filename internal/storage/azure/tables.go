@@ -28,8 +28,6 @@ const (
 	propertyBytes = 64 << 10
 )
 
-var tableCall = storage.Usage{Table: 1}
-
 type tables struct{ client *aztables.ServiceClient }
 
 func (t tables) table(p storage.Partition) *aztables.Client {
@@ -124,12 +122,12 @@ func (t tables) Query(ctx context.Context, p storage.Partition, from, to string)
 			rows = append(rows, row)
 		}
 		if err != nil {
-			return nil, unlessMissing(explain("table", rowName(p, from), err))
+			return nil, storage.UnlessMissing(explain("table", rowName(p, from), err))
 		}
 		if !pager.More() { // an empty page is not the end
 			return rows, nil
 		}
-		storage.Count(ctx, tableCall)
+		storage.Count(ctx, storage.TableCall)
 	}
 }
 
@@ -155,7 +153,7 @@ func (t tables) Put(ctx context.Context, p storage.Partition, key string, value 
 		etag = resp.ETag
 		return err
 	}
-	err = creating(ctx, tableCall, write, func() error {
+	err = creating(ctx, storage.TableCall, write, func() error {
 		_, err := table.CreateTable(ctx, nil)
 		return err
 	})
@@ -173,7 +171,7 @@ func (t tables) Delete(ctx context.Context, p storage.Partition, keys ...string)
 	}
 	return async.Each(ctx, len(keys), 8, func(ctx context.Context, i int) error {
 		_, err := t.table(p).DeleteEntity(ctx, partitionKey(p), keys[i], nil)
-		return unlessMissing(explain("table", rowName(p, keys[i]), err))
+		return storage.UnlessMissing(explain("table", rowName(p, keys[i]), err))
 	})
 }
 

@@ -26,11 +26,6 @@ const (
 	pageSize      = 1000
 )
 
-var (
-	blobRead  = storage.Usage{Blob: 1}
-	blobWrite = storage.Usage{Blob: 1, BlobWrites: 1}
-)
-
 func split(name string) (bucket, key string) {
 	bucket, key, _ = strings.Cut(name, "/")
 	return bucket, key
@@ -82,7 +77,7 @@ func (c *Client) Get(ctx context.Context, name, etag string, offset, length int6
 		case status != http.StatusRequestedRangeNotSatisfiable && status != http.StatusPreconditionFailed:
 			return nil, c.explain(name, err)
 		}
-		storage.Count(ctx, blobRead)
+		storage.Count(ctx, storage.BlobRead)
 	}
 	// The range is empty, or the version is gone: replaced, or deleted?
 	found, err := c.Stat(ctx, name)
@@ -112,7 +107,7 @@ func (c *Client) List(ctx context.Context, prefix string) ([]storage.Blob, error
 		}
 		list = append(list, describe(bucket+"/"+object.Key, object))
 		if len(list)%pageSize == 0 {
-			storage.Count(ctx, blobWrite)
+			storage.Count(ctx, storage.BlobWrite)
 		}
 	}
 	if err := ctx.Err(); err != nil { // the library ends a cancelled listing as if it were whole
@@ -129,9 +124,9 @@ func (c *Client) List(ctx context.Context, prefix string) ([]storage.Blob, error
 // statEach describes listed objects in full, and leaves out those that have gone since.
 func (c *Client) statEach(ctx context.Context, list []storage.Blob) ([]storage.Blob, error) {
 	err := async.Each(ctx, len(list), parallelStats, func(ctx context.Context, i int) (err error) {
-		storage.Count(ctx, blobRead)
+		storage.Count(ctx, storage.BlobRead)
 		list[i], err = c.Stat(ctx, list[i].Name)
-		return unlessMissing(err)
+		return storage.UnlessMissing(err)
 	})
 	if err != nil {
 		return nil, err
@@ -142,10 +137,10 @@ func (c *Client) statEach(ctx context.Context, list []storage.Blob) ([]storage.B
 // Delete implements storage.Blobs.
 func (c *Client) Delete(ctx context.Context, name, etag string) error {
 	if etag != "" {
-		storage.Count(ctx, blobRead)
+		storage.Count(ctx, storage.BlobRead)
 		found, err := c.Stat(ctx, name)
 		if err != nil {
-			return unlessMissing(err)
+			return storage.UnlessMissing(err)
 		}
 		if found.ETag != etag {
 			return c.explain(name, storage.ErrConflict)
@@ -153,12 +148,5 @@ func (c *Client) Delete(ctx context.Context, name, etag string) error {
 		ctx = context.WithValue(ctx, ifMatchKey{}, contentETag(etag))
 	}
 	bucket, key := split(name)
-	return unlessMissing(c.explain(name, c.core.RemoveObject(ctx, bucket, key, minio.RemoveObjectOptions{})))
-}
-
-func unlessMissing(err error) error {
-	if errors.Is(err, storage.ErrNotFound) {
-		return nil
-	}
-	return err
+	return storage.UnlessMissing(c.explain(name, c.core.RemoveObject(ctx, bucket, key, minio.RemoveObjectOptions{})))
 }

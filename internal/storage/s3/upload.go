@@ -70,7 +70,7 @@ func (c *Client) Put(ctx context.Context, name string, opt storage.PutOptions, w
 		if opt.If.ETag == "" {
 			return storage.Send(ctx, len(sent.Whole), func(ctx context.Context) (storage.Blob, error) { return u.putWhole(ctx, sent.Whole) })
 		}
-		storage.Count(ctx, blobWrite)
+		storage.Count(ctx, storage.BlobWrite)
 		err = u.sendPart(ctx, 0, sent.Whole)
 	}
 	if err != nil {
@@ -81,7 +81,7 @@ func (c *Client) Put(ctx context.Context, name string, opt storage.PutOptions, w
 
 // Copy implements storage.Blobs.
 func (c *Client) Copy(ctx context.Context, name, from string, opt storage.PutOptions) (storage.Blob, error) {
-	storage.Count(ctx, blobRead)
+	storage.Count(ctx, storage.BlobRead)
 	source, err := c.Stat(ctx, from)
 	if err != nil {
 		return storage.Blob{}, err
@@ -136,9 +136,9 @@ func (u *upload) checkCondition(ctx context.Context) error {
 	if u.opt.If == (storage.Condition{}) {
 		return nil
 	}
-	storage.Count(ctx, blobRead)
+	storage.Count(ctx, storage.BlobRead)
 	current, err := u.Stat(ctx, u.name)
-	if unlessMissing(err) != nil {
+	if storage.UnlessMissing(err) != nil {
 		return err
 	}
 	if !u.opt.If.Holds(current.ETag) {
@@ -223,7 +223,7 @@ func (u *upload) begin(ctx context.Context) (id string, err error) {
 		return "", errAborted
 	}
 	if u.id == "" {
-		storage.Count(ctx, blobWrite)
+		storage.Count(ctx, storage.BlobWrite)
 		// Were this request cancelled, nobody would know the upload's id to abort it.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), firstAnswer)
 		defer cancel()
@@ -244,7 +244,7 @@ func (u *upload) sendPart(ctx context.Context, n int, data []byte) error {
 }
 
 func (u *upload) copyPart(ctx context.Context, source storage.Blob, n int, size int64) error {
-	storage.Count(ctx, blobWrite)
+	storage.Count(ctx, storage.BlobWrite)
 	return u.addPart(ctx, n, func(id string, number int) (string, error) {
 		bucket, key := split(source.Name)
 		offset := int64(n) * size
@@ -284,9 +284,9 @@ func (u *upload) complete(ctx context.Context, size int64) (storage.Blob, error)
 		return storage.Blob{}, err
 	}
 	// A rival may have completed its upload just before that. Then it has won.
-	storage.Count(ctx, blobRead)
+	storage.Count(ctx, storage.BlobRead)
 	current, err := u.Stat(ctx, u.name)
-	if unlessMissing(err) == nil && !strings.HasSuffix(current.ETag, u.token) {
+	if storage.UnlessMissing(err) == nil && !strings.HasSuffix(current.ETag, u.token) {
 		return storage.Blob{}, u.explain(u.name, storage.ErrConflict)
 	}
 	return current, err
@@ -307,7 +307,7 @@ func (c *Client) AbortUploads(ctx context.Context, prefix string, unwanted func(
 	bucket, keys := split(prefix)
 	for page := (minio.ListMultipartUploadsResult{IsTruncated: true}); page.IsTruncated; {
 		var err error
-		storage.Count(ctx, blobWrite)
+		storage.Count(ctx, storage.BlobWrite)
 		page, err = c.core.ListMultipartUploads(ctx, bucket, keys, page.NextKeyMarker, page.NextUploadIDMarker, "", pageSize)
 		if err != nil {
 			return c.explain(prefix, err)
