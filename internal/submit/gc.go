@@ -42,11 +42,15 @@ func GC(ctx context.Context, db *ledger.Ledger, o GCOptions) (r Removed, err err
 		}
 	}
 	r.Jobs, err = db.GC(ctx, options)
-	if err == nil {
-		r.Binaries, err = db.GCBinaries(ctx, r.Jobs, o.DryRun)
+	var gone []ledger.Removal
+	if o.DryRun { // after a real removal, an id may have been taken again
+		gone = r.Jobs
 	}
 	if err == nil {
-		r.Uploads, err = GCUploads(ctx, db, o.Retention, r.Jobs, o.DryRun)
+		r.Binaries, err = db.GCBinaries(ctx, gone, o.DryRun)
+	}
+	if err == nil {
+		r.Uploads, err = GCUploads(ctx, db, o.Retention, gone, o.DryRun)
 	}
 	if err == nil && !o.DryRun && db.Store.Sweep != nil {
 		err = db.Store.Sweep(ctx)

@@ -2,7 +2,6 @@ package submit
 
 import (
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -14,14 +13,11 @@ import (
 	"github.com/whorl-mr/whorl/runtime/ledger"
 )
 
-// A local file's upload is kept for later jobs, as the blob uploads/HASH-TOKEN, until gc removes it.
-// Two kinds of mark keep gc and a submitter from crossing: each writes its own, and then looks for the other's.
 const (
+	// A local file's upload is kept for later jobs, as the shared blob uploads/HASH-TOKEN, until gc removes it.
 	keptPrefix = storage.Container + "/uploads/"
 	// useMark ends the name of a list of the hashes that a job needs. It is among the job's own uploads, and goes with them.
 	useMark = ".uses"
-	// doomMark, after an upload's name, says that gc may be about to delete it. No new job uses it from then on.
-	doomMark = ".doomed"
 )
 
 func keptName(hash string) string { return keptPrefix + hash + "-" + rows.Token() }
@@ -52,15 +48,13 @@ func (d *Draft) findUploaded(ctx context.Context, store *storage.Store, prefix s
 	if err != nil {
 		return err
 	}
-	kept, doomed, err := listKept(ctx, store)
+	kept, err := ledger.New(store).ListShared(ctx, keptPrefix)
 	if err != nil {
 		return err
 	}
 	usable := map[string]storage.Blob{}
 	for _, b := range kept {
-		if !doomed[b.Name] {
-			usable[hashOf(b)] = b
-		}
+		usable[hashOf(b)] = b
 	}
 	for _, t := range files {
 		if b := usable[t.hash]; b.Size == t.file.Size {
@@ -70,84 +64,33 @@ func (d *Draft) findUploaded(ctx context.Context, store *storage.Store, prefix s
 	return nil
 }
 
-// listKept returns the uploads that are kept, and the names that have a doomMark.
-func listKept(ctx context.Context, store *storage.Store) (kept []storage.Blob, doomed map[string]bool, err error) {
-	all, err := store.Blobs.List(ctx, keptPrefix)
-	doomed = map[string]bool{}
-	for _, b := range all {
-		if name, isMark := strings.CutSuffix(b.Name, doomMark); isMark {
-			doomed[name] = true
-		} else {
-			kept = append(kept, b)
-		}
-	}
-	return kept, doomed, err
-}
-
 // GCUploads removes the kept uploads that are older than retention and that no job needs,
-// and returns them. In a dry run, it takes the jobs of gone for removed.
+// and returns them. It takes the jobs of gone for removed.
 func GCUploads(ctx context.Context, db *ledger.Ledger, retention time.Duration, gone []ledger.Removal, dryRun bool) ([]storage.Blob, error) {
-	blobs := db.Store.Blobs
-	kept, doomed, err := listKept(ctx, db.Store)
-	if err != nil {
-		return nil, err
-	}
-	old := slices.DeleteFunc(slices.Clone(kept), func(b storage.Blob) bool { return db.Now().Sub(b.Modified) < retention })
-	if dryRun {
-		return unneeded(ctx, blobs, old, gone)
-	}
-	old, err = unneeded(ctx, blobs, old, nil)
-	if err != nil {
-		return nil, err
-	}
-	err = inParallel(ctx, old, func(ctx context.Context, _ int, b storage.Blob) error {
-		_, err := blobs.Put(ctx, b.Name+doomMark, storage.PutOptions{}, storage.Bytes(nil))
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	old, err = unneeded(ctx, blobs, old, nil)
-	if err != nil {
-		return nil, err
-	}
-	// The marks of uploads that have gone were left by a gc that was killed.
-	for _, b := range kept {
-		delete(doomed, b.Name)
-	}
-	for _, b := range old {
-		doomed[b.Name] = true
-	}
-	return old, inParallel(ctx, slices.Collect(maps.Keys(doomed)), func(ctx context.Context, _ int, name string) error {
-		if err := blobs.Delete(ctx, name, ""); err != nil {
-			return err
+	return db.GCShared(ctx, keptPrefix, dryRun, func(kept []storage.Blob) ([]storage.Blob, error) {
+		needed, err := neededHashes(ctx, db, gone)
+		if err != nil {
+			return nil, err
 		}
-		return blobs.Delete(ctx, name+doomMark, "")
+		return slices.DeleteFunc(kept, func(b storage.Blob) bool { return needed[hashOf(b)] || db.Now().Sub(b.Modified) < retention }), nil
 	})
 }
 
-// unneeded returns those of uploads that no job's useMark names, leaving the jobs of gone aside.
-func unneeded(ctx context.Context, blobs storage.Blobs, uploads []storage.Blob, gone []ledger.Removal) ([]storage.Blob, error) {
-	if len(uploads) == 0 {
-		return nil, nil
-	}
-	all, err := blobs.List(ctx, strings.TrimSuffix(ledger.JobPrefix(""), "/"))
-	if err != nil {
-		return nil, err
-	}
+// neededHashes reads the use marks of all jobs but those of gone.
+func neededHashes(ctx context.Context, db *ledger.Ledger, gone []ledger.Removal) (map[string]bool, error) {
+	byJob, err := db.BlobsByJob(ctx, gone)
 	needed := map[string]bool{}
-	for _, b := range all {
-		ofJob := func(r ledger.Removal) bool { return strings.HasPrefix(b.Name, ledger.UploadPrefix(r.ID)) }
-		if !strings.HasSuffix(b.Name, useMark) || slices.ContainsFunc(gone, ofJob) {
+	for _, b := range slices.Concat(slices.Collect(maps.Values(byJob))...) {
+		if !strings.HasSuffix(b.Name, useMark) {
 			continue
 		}
-		hashes, err := storage.ReadAll(ctx, blobs, b.Name)
-		if err != nil && !errors.Is(err, storage.ErrNotFound) {
+		hashes, err := storage.ReadAll(ctx, db.Store.Blobs, b.Name)
+		if storage.UnlessMissing(err) != nil {
 			return nil, err
 		}
 		for hash := range strings.FieldsSeq(string(hashes)) {
 			needed[hash] = true
 		}
 	}
-	return slices.DeleteFunc(uploads, func(b storage.Blob) bool { return needed[hashOf(b)] }), nil
+	return needed, err
 }

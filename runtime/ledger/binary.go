@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -14,18 +15,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/whorl-mr/whorl/internal/rows"
 	"github.com/whorl-mr/whorl/internal/storage"
 )
 
-// A binary is the blob binaries/HASH. Two kinds of empty blob keep gc and a
-// submitter from crossing: each writes its own, and then looks for the other's.
 const (
+	// A binary is the shared blob binaries/HASH.
 	binaryPrefix = storage.Container + "/binaries/"
 	// useMark, among a job's uploads, says that the job names a binary.
 	useMark = ".binary-"
-	// doomMark, after a binary's name, says that gc may be about to delete it.
-	doomMark = ".doomed-"
 )
 
 // ErrBadBinary is the error for a stored binary that is missing, or does not have its hash.
@@ -114,82 +111,33 @@ type StoredBinary struct {
 	Bytes  int64  `json:"bytes"`
 }
 
-// GCBinaries removes the binaries that no job names. In a dry run, it takes the jobs of gone for removed.
+// GCBinaries removes the binaries that neither a job nor a submission under way names. It takes the jobs of gone for removed.
 func (l *Ledger) GCBinaries(ctx context.Context, gone []Removal, dryRun bool) (removed []StoredBinary, err error) {
-	blobs, err := l.Store.Blobs.List(ctx, binaryPrefix)
-	if err != nil || len(blobs) == 0 {
-		return nil, err
-	}
-	if !dryRun {
-		gone = nil // an id may have been taken again
-	}
-	unused, err := l.unnamed(ctx, blobs, gone)
-	if err != nil {
-		return nil, err
-	}
-	var marks []string
-	if !dryRun {
-		defer func() { err = errors.Join(err, l.deleteBlobs(ctx, marks)) }()
-		for _, b := range blobs {
-			if strings.Contains(b.Name, doomMark) && l.Now().Sub(b.Modified) > uploadGrace { // its gc died
-				marks = append(marks, b.Name)
-			}
-		}
-		for _, b := range unused {
-			marks = append(marks, b.Name+doomMark+rows.Token())
-			if _, err := l.Store.Blobs.Put(ctx, marks[len(marks)-1], storage.PutOptions{}, storage.Bytes(nil)); err != nil {
-				return nil, err
-			}
-		}
-		if unused, err = l.unnamed(ctx, unused, nil); err != nil {
+	blobs, err := l.GCShared(ctx, binaryPrefix, dryRun, func(blobs []storage.Blob) ([]storage.Blob, error) {
+		// A job is listed before its mark goes, so this order misses none.
+		byJob, err := l.BlobsByJob(ctx, gone)
+		jobs, listErr := l.List(ctx)
+		if err := cmp.Or(err, listErr); err != nil {
 			return nil, err
 		}
-	}
-	for _, b := range unused {
-		if !dryRun {
-			if err := l.Store.Blobs.Delete(ctx, b.Name, b.ETag); errors.Is(err, storage.ErrConflict) {
-				continue // a submitter has stored it again
-			} else if err != nil {
-				return removed, err
+		named := map[string]bool{}
+		for id, own := range byJob {
+			for _, b := range own {
+				named[strings.TrimPrefix(b.Name, UploadPrefix(id)+useMark)] = true
 			}
 		}
+		for _, job := range jobs {
+			if job.Binary != nil && !slices.ContainsFunc(gone, func(r Removal) bool { return r.ID == job.ID }) {
+				named[job.Binary.SHA256] = true
+			}
+		}
+		return slices.DeleteFunc(blobs, func(b storage.Blob) bool {
+			hash := b.Name[len(binaryPrefix):]
+			return named[hash] || !validHash.MatchString(hash)
+		}), nil
+	})
+	for _, b := range blobs {
 		removed = append(removed, StoredBinary{path.Base(b.Name), b.Size})
 	}
-	return removed, nil
-}
-
-// unnamed returns the binaries among blobs that neither a job nor a submission under way names.
-func (l *Ledger) unnamed(ctx context.Context, blobs []storage.Blob, gone []Removal) ([]storage.Blob, error) {
-	if len(blobs) == 0 {
-		return nil, nil
-	}
-	// A job is listed before its mark goes, so this order misses none.
-	root := strings.TrimSuffix(JobPrefix(""), "/")
-	uploads, err := l.Store.Blobs.List(ctx, root)
-	if err != nil {
-		return nil, err
-	}
-	jobs, err := l.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	named, isGone := map[string]bool{}, map[string]bool{}
-	for _, r := range gone {
-		isGone[r.ID] = true
-	}
-	for _, b := range uploads {
-		id, _, _ := strings.Cut(b.Name[len(root):], "/")
-		if hash, marks := strings.CutPrefix(b.Name, UploadPrefix(id)+useMark); marks && !isGone[id] {
-			named[hash] = true
-		}
-	}
-	for _, job := range jobs {
-		if job.Binary != nil && !isGone[job.ID] {
-			named[job.Binary.SHA256] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(blobs), func(b storage.Blob) bool {
-		hash := b.Name[len(binaryPrefix):]
-		return named[hash] || !validHash.MatchString(hash)
-	}), nil
+	return removed, err
 }

@@ -41,8 +41,7 @@ func (o GCOptions) due(job *Summary, now time.Time) bool {
 // GC removes the jobs that ended long enough ago, with their history and
 // stored results. It touches no published output, and nothing outside Whorl's own names.
 func (l *Ledger) GC(ctx context.Context, o GCOptions) ([]Removal, error) {
-	root := strings.TrimSuffix(JobPrefix(""), "/")
-	blobs, err := l.Store.Blobs.List(ctx, root)
+	byJob, err := l.BlobsByJob(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -50,12 +49,13 @@ func (l *Ledger) GC(ctx context.Context, o GCOptions) ([]Removal, error) {
 	if err != nil {
 		return nil, err
 	}
-	byJob := map[string][]storage.Blob{}
-	for _, b := range blobs {
-		id, _, _ := strings.Cut(b.Name[len(root):], "/")
-		if _, _, staged := parseBlob(id, b.Name); staged || strings.HasPrefix(b.Name, UploadPrefix(id)) ||
-			strings.HasPrefix(b.Name, JobPrefix(id)+"spec-") {
-			byJob[id] = append(byJob[id], b)
+	for id, blobs := range byJob {
+		byJob[id] = slices.DeleteFunc(blobs, func(b storage.Blob) bool {
+			_, _, staged := parseBlob(id, b.Name)
+			return !staged && !strings.HasPrefix(b.Name, UploadPrefix(id)) && !strings.HasPrefix(b.Name, JobPrefix(id)+"spec-")
+		})
+		if len(byJob[id]) == 0 {
+			delete(byJob, id)
 		}
 	}
 	for _, j := range jobs {
