@@ -76,7 +76,7 @@ func TestThreeWorkersOnAzuriteGiveTheEmbeddedBytes(t *testing.T) {
 	}
 	requests := float64(sum.Usage.Blob+sum.Usage.Table+sum.Usage.Queue) / float64(len(records)) / 3
 	t.Logf("%d splits, %d iterations: %d of %d reads hit; %.1f requests per worker and iteration", records[0].Tasks, len(records), sum.Hits, sum.Tasks, requests)
-	if records[0].Tasks != 600 || sum.Hits < sum.Tasks*95/100 {
+	if records[0].Tasks != 594 || sum.Hits < sum.Tasks*95/100 { // 600, but for the 16 KiB at the end, which are not divided
 		t.Fail()
 	}
 
