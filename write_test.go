@@ -186,9 +186,11 @@ func TestFoldersAreNamedAsHiveNamesThem(t *testing.T) {
 		N    int
 	}
 	wantFiles(t, map[string]string{
-		"Name=..%2F%3D%2E/part-00000.csv":                "N\n1\n",
-		"Name=__HIVE_DEFAULT_PARTITION__/part-00000.csv": "N\n2\n",
-	})(writing(t, "csv", []row{{new("../=."), 1}, {nil, 2}}, whorl.FolderPer("name")))
+		"Name=..%2F%3D%2E/part-00000.csv":                  "N\n1\n",
+		"Name=__HIVE_DEFAULT_PARTITION__/part-00000.csv":   "N\n2\n",
+		"Name=%4Eull/part-00000.csv":                       "N\n3\n",
+		"Name=%5F_HIVE_DEFAULT_PARTITION__/part-00000.csv": "N\n4\n",
+	})(writing(t, "csv", []row{{new("../=."), 1}, {nil, 2}, {new("Null"), 3}, {new("__HIVE_DEFAULT_PARTITION__"), 4}}, whorl.FolderPer("name")))
 }
 
 func TestAnIdlePartMakesWayAndKeepsTheOrder(t *testing.T) {

@@ -34,7 +34,10 @@ func foldersOf(file string) (folders []folder) {
 	}
 	for _, part := range slices.Backward(strings.Split(path.Dir(filepath.ToSlash(file)), "/")) {
 		if name, value, _ := strings.Cut(part, "="); isPartition(part) {
-			value, null := strings.CutSuffix(value, table.NullFolder)
+			null := value == table.NullFolder
+			if null {
+				value = ""
+			}
 			folders = append(folders, folder{unescape(name), unescape(value), null})
 		}
 	}

@@ -112,10 +112,13 @@ func (f *Folders) Name() (string, error) {
 func (c *Column) Nested() bool { return c.get == nil }
 
 // escapeFolder writes %XX for the bytes that Hive escapes, and for those that Windows or Azure forbid.
+// It also escapes the first byte of text that a reader would take for null, as DuckDB takes NULL.
 func escapeFolder(text string) string {
 	var out []byte
+	looksNull := strings.EqualFold(text, "null") || text == table.NullFolder
 	for i, c := range []byte(text) {
-		if c < ' ' || c == 0x7f || strings.IndexByte(`"#%'*/:=?\{[]^<>|`, c) >= 0 || i == len(text)-1 && (c == '.' || c == ' ') {
+		special := c < ' ' || c == 0x7f || strings.IndexByte(`"#%'*/:=?\{[]^<>|`, c) >= 0
+		if special || i == 0 && looksNull || i == len(text)-1 && (c == '.' || c == ' ') {
 			out = fmt.Appendf(out, "%%%02X", c)
 		} else {
 			out = append(out, c)
