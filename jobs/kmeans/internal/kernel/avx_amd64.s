@@ -235,7 +235,8 @@ groups4:
 	SUBQ      DX, BX
 	CMPQ      BX, $0x10
 	JB        done5
-	IMUL3Q    $0x20, pairs+32(FP), BX
+	MOVQ      pairs+32(FP), BX
+	IMUL3Q    $0x20, BX, BX
 	VPMOVZXBD interleaving<>+0(SB), Z0
 	VXORPS    Z1, Z1, Z1
 	VXORPS    Z2, Z2, Z2
@@ -551,7 +552,8 @@ groups7:
 	SUBQ      DX, BX
 	CMPQ      BX, $0x08
 	JB        done8
-	IMUL3Q    $0x20, pairs+32(FP), BX
+	MOVQ      pairs+32(FP), BX
+	IMUL3Q    $0x20, BX, BX
 	VPMOVZXBD interleaving<>+0(SB), Z0
 	VXORPS    Z1, Z1, Z1
 	VXORPS    Z2, Z2, Z2
@@ -990,7 +992,8 @@ groups13:
 	SUBQ      DX, BX
 	CMPQ      BX, $0x10
 	JB        done14
-	IMUL3Q    $0x20, pairs+32(FP), BX
+	MOVQ      pairs+32(FP), BX
+	IMUL3Q    $0x20, BX, BX
 	VPMOVZXBD interleaving<>+0(SB), Z0
 	VXORPS    Z1, Z1, Z1
 	VXORPS    Z2, Z2, Z2
@@ -1322,7 +1325,8 @@ groups16:
 	SUBQ      DX, BX
 	CMPQ      BX, $0x08
 	JB        done17
-	IMUL3Q    $0x20, pairs+32(FP), BX
+	MOVQ      pairs+32(FP), BX
+	IMUL3Q    $0x20, BX, BX
 	VPMOVZXBD interleaving<>+0(SB), Z0
 	VXORPS    Z1, Z1, Z1
 	VXORPS    Z2, Z2, Z2

@@ -115,7 +115,7 @@ func (s rowScanner) multiply() (products []Op) {
 // multiplyWide takes two pairs at once, which halves the loads. Each centre has two neighbouring lanes.
 func (s rowScanner) multiplyWide(m multiplier, groups int) (products []Op) {
 	size, neighbours, sums := GP64(), ZMM(), make([]reg.VecVirtual, groups*len(s.starts))
-	IMUL3Q(U8(4*groupSize), address("pairs"), size)
+	IMUL3Q(U8(4*groupSize), Load(Param("pairs"), size), size)
 	VPMOVZXBD(interleaving(), neighbours)
 	s.eachPairs(2, true, sums, func(rows [8]Mem) {
 		var centres []reg.VecVirtual
