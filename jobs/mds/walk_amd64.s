@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func pullAVX2(wanted []float64, others []float64, stride int, point []float64, sums []float64)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·pullAVX2(SB), NOSPLIT, $0-104
 	MOVQ wanted_base+0(FP), AX
 	MOVQ wanted_len+8(FP), CX
@@ -16,11 +16,12 @@ TEXT ·pullAVX2(SB), NOSPLIT, $0-104
 	MOVQ sums_base+80(FP), R8
 
 next:
-	SUBQ   $0x04, CX
-	JL     done
-	VXORPD Y0, Y0, Y0
-	XORQ   R9, R9
-	MOVQ   DX, R10
+	SUBQ       $0x04, CX
+	JL         done
+	PREFETCHT0 (AX)(BX*8)
+	VXORPD     Y0, Y0, Y0
+	XORQ       R9, R9
+	MOVQ       DX, R10
 
 distance:
 	VBROADCASTSD (SI)(R9*8), Y1
@@ -61,7 +62,7 @@ done:
 	RET
 
 // func misfitAVX2(wanted []float64, others []float64, stride int, point []float64, sums []float64)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·misfitAVX2(SB), NOSPLIT, $0-104
 	MOVQ wanted_base+0(FP), AX
 	MOVQ wanted_len+8(FP), CX
@@ -72,11 +73,12 @@ TEXT ·misfitAVX2(SB), NOSPLIT, $0-104
 	MOVQ sums_base+80(FP), R8
 
 next:
-	SUBQ   $0x04, CX
-	JL     done
-	VXORPD Y0, Y0, Y0
-	XORQ   R9, R9
-	MOVQ   DX, R10
+	SUBQ       $0x04, CX
+	JL         done
+	PREFETCHT0 (AX)(BX*8)
+	VXORPD     Y0, Y0, Y0
+	XORQ       R9, R9
+	MOVQ       DX, R10
 
 distance:
 	VBROADCASTSD (SI)(R9*8), Y1

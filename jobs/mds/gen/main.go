@@ -55,6 +55,8 @@ func walk(name string, use func(w walker, wanted operand.Mem, distance reg.VecVi
 	build.Label("next")
 	build.SUBQ(operand.U8(4), left)
 	build.JL(operand.LabelRef("done"))
+	// The matrix is as wide as the points are many, so this is about the same place in its next row.
+	build.PREFETCHT0(operand.Mem{Base: wanted, Index: w.stride, Scale: 8})
 	distance := build.YMM()
 	build.VXORPD(distance, distance, distance)
 	w.eachDimension("distance", func(difference reg.VecVirtual) {
