@@ -14,11 +14,11 @@ func fastest() kernels {
 	return kernels{pull: pull, misfit: misfit}
 }
 
-// withTail has plain do the points that do not fill a vector.
+// withTail has plain do the points that do not fill the two vectors of a step.
 func withTail(vector, plain walk) walk {
 	return func(wanted, others []float64, stride int, point, sums []float64) {
 		vector(wanted, others, stride, point, sums)
-		done := len(wanted) / lanes * lanes
+		done := len(wanted) - len(wanted)%(2*lanes)
 		plain(wanted[done:], others[done:], stride, point, sums)
 	}
 }

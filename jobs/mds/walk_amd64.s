@@ -16,45 +16,58 @@ TEXT ·pullAVX2(SB), NOSPLIT, $0-104
 	MOVQ sums_base+80(FP), R8
 
 next:
-	SUBQ       $0x04, CX
+	SUBQ       $0x08, CX
 	JL         done
 	PREFETCHT0 (AX)(BX*8)
 	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
 	XORQ       R9, R9
 	MOVQ       DX, R10
 
 distance:
-	VBROADCASTSD (SI)(R9*8), Y1
-	VSUBPD       (R10), Y1, Y1
-	VMULPD       Y1, Y1, Y1
-	VADDPD       Y1, Y0, Y0
+	VBROADCASTSD (SI)(R9*8), Y2
+	VSUBPD       (R10), Y2, Y3
+	VSUBPD       32(R10), Y2, Y2
+	VMULPD       Y3, Y3, Y3
+	VADDPD       Y3, Y0, Y0
+	VMULPD       Y2, Y2, Y2
+	VADDPD       Y2, Y1, Y1
 	LEAQ         (R10)(BX*8), R10
 	INCQ         R9
 	CMPQ         R9, DI
 	JL           distance
 	VSQRTPD      Y0, Y0
-	VMOVUPD      (AX), Y1
-	VDIVPD       Y0, Y1, Y1
-	VXORPD       Y2, Y2, Y2
-	VCMPPD       $0x04, Y2, Y0, Y2
-	VANDPD       Y2, Y1, Y1
+	VSQRTPD      Y1, Y1
+	VMOVUPD      (AX), Y2
+	VDIVPD       Y0, Y2, Y2
+	VXORPD       Y3, Y3, Y3
+	VCMPPD       $0x04, Y3, Y0, Y3
+	VANDPD       Y3, Y2, Y2
+	VMOVUPD      32(AX), Y0
+	VDIVPD       Y1, Y0, Y0
+	VXORPD       Y3, Y3, Y3
+	VCMPPD       $0x04, Y3, Y1, Y3
+	VANDPD       Y3, Y0, Y0
 	MOVQ         R8, R9
 	XORQ         R10, R10
 	MOVQ         DX, R11
 
 pull:
-	VBROADCASTSD (SI)(R10*8), Y0
-	VSUBPD       (R11), Y0, Y0
-	VMULPD       Y1, Y0, Y0
-	VADDPD       (R9), Y0, Y0
-	VMOVUPD      Y0, (R9)
+	VBROADCASTSD (SI)(R10*8), Y1
+	VSUBPD       (R11), Y1, Y3
+	VSUBPD       32(R11), Y1, Y1
+	VMULPD       Y2, Y3, Y3
+	VMULPD       Y0, Y1, Y1
+	VADDPD       (R9), Y3, Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVUPD      Y1, (R9)
 	ADDQ         $0x20, R9
 	LEAQ         (R11)(BX*8), R11
 	INCQ         R10
 	CMPQ         R10, DI
 	JL           pull
-	ADDQ         $0x20, AX
-	ADDQ         $0x20, DX
+	ADDQ         $0x40, AX
+	ADDQ         $0x40, DX
 	JMP          next
 
 done:
@@ -73,29 +86,37 @@ TEXT ·misfitAVX2(SB), NOSPLIT, $0-104
 	MOVQ sums_base+80(FP), R8
 
 next:
-	SUBQ       $0x04, CX
+	SUBQ       $0x08, CX
 	JL         done
 	PREFETCHT0 (AX)(BX*8)
 	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
 	XORQ       R9, R9
 	MOVQ       DX, R10
 
 distance:
-	VBROADCASTSD (SI)(R9*8), Y1
-	VSUBPD       (R10), Y1, Y1
-	VMULPD       Y1, Y1, Y1
-	VADDPD       Y1, Y0, Y0
+	VBROADCASTSD (SI)(R9*8), Y2
+	VSUBPD       (R10), Y2, Y3
+	VSUBPD       32(R10), Y2, Y2
+	VMULPD       Y3, Y3, Y3
+	VADDPD       Y3, Y0, Y0
+	VMULPD       Y2, Y2, Y2
+	VADDPD       Y2, Y1, Y1
 	LEAQ         (R10)(BX*8), R10
 	INCQ         R9
 	CMPQ         R9, DI
 	JL           distance
 	VSQRTPD      Y0, Y0
+	VSQRTPD      Y1, Y1
 	VSUBPD       (AX), Y0, Y0
 	VMULPD       Y0, Y0, Y0
+	VSUBPD       32(AX), Y1, Y1
+	VMULPD       Y1, Y1, Y1
 	VADDPD       (R8), Y0, Y0
-	VMOVUPD      Y0, (R8)
-	ADDQ         $0x20, AX
-	ADDQ         $0x20, DX
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (R8)
+	ADDQ         $0x40, AX
+	ADDQ         $0x40, DX
 	JMP          next
 
 done:
