@@ -42,7 +42,7 @@ var graphPatterns = sync.OnceValue(func() (p struct{ other, konect, snap, attrib
 	p.other = regexp.MustCompile(`\A((c( .*)?\r?\n)*p [a-z]+ +\d+ +\d+\s+(c\b|[aen] \d)|(?i:\*(vertices|network)\b)|<\?xml|<graphml|` +
 		`(Creator.*\n)?graph\s*\[|(strict )?(di)?graph( \S+)? *\{)`)
 	p.konect = regexp.MustCompile(`\A% *(sym|asym|bip)\b.*\n(?:% *(\d+)\b)?`)
-	p.snap = regexp.MustCompile(`\A# (Undirected|Directed) graph.*\n(?:#.*\n)*?# Nodes: *\d+\s+Edges: *(\d+)`)
+	p.snap = regexp.MustCompile(`\A# (Undirected|Directed) graph.*\n(?:(?:#.*\n)*?# Nodes: *\d+\s+Edges: *(\d+))?`)
 	p.attributes = regexp.MustCompile(`\A(#.*\n)*[^\s,;]+ [^\s,;]+ \{.*\}\r?\n`) // as NetworkX writes them
 	return p
 })

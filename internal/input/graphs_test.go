@@ -130,6 +130,7 @@ func TestGraphsAsToolsWriteThem(t *testing.T) {
 		"from,to\nDE,NA\nNA,FR\n":                                               "DE>NA NA>FR",
 		parquetOf(t, []floatEdge{{1000001, 1000002}}, 9):                        "1000001>1000002",
 		"% sym unweighted\n% 2 3 3\n1 2\n2 3\n":                                 "1>2 2>1 2>3 3>2",
+		"# Undirected graph: g.txt\n# From\tTo\n1\t2\n":                         "1>2 2>1",
 		"# Undirected graph: g.txt\n# Nodes: 2 Edges: 1\n# From\tTo\n1\t2\n":    "1>2 2>1",
 		"%%MatrixMarket matrix coordinate pattern general\n3 3 1\n\n1 2\n% x\n": "1> 2> 3> 1>2",
 	} {
