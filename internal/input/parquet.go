@@ -10,7 +10,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -79,28 +78,14 @@ func openParquet(ctx context.Context, in Input, file File) (*parquetFile, error)
 	})
 }
 
-// pandas returns a part of what pandas has noted about the table, if anything.
-func (f *parquetFile) pandas(key string) []gjson.Result {
+// note returns what the writer has put in the footer under a key, if anything.
+func (f *parquetFile) note(key string) string {
 	for _, entry := range f.KeyValueMetadata {
-		if entry.Key == "pandas" {
-			return gjson.Get(entry.Value, key).Array()
+		if entry.Key == key {
+			return entry.Value
 		}
 	}
-	return nil
-}
-
-// markDurations gives the unit to each column of lengths of time. Parquet has no such type, so pandas stores plain integers.
-func (f *parquetFile) markDurations() {
-	units := map[string]time.Duration{"timedelta64[s]": time.Second, "timedelta64[ms]": time.Millisecond, "timedelta64[us]": time.Microsecond}
-	unitOf := map[string]time.Duration{}
-	for _, column := range f.pandas("columns") {
-		unitOf[column.Get("field_name").Str] = units[column.Get("numpy_type").Str]
-	}
-	for _, n := range f.nodes[0].children {
-		if n.Kind == table.Int {
-			n.Unit = unitOf[n.Name]
-		}
-	}
+	return ""
 }
 
 func (f *parquetFile) guard(call func() error) error { return guard(f.name, "Parquet", call) }
@@ -128,7 +113,7 @@ func (s *sample) detectParquet(ctx context.Context, in Input, file File, opt *Op
 	if err := f.guard(func() error { return s.addParquetColumns(f, f.nodes[0], "", opt) }); err != nil {
 		return err
 	}
-	for _, name := range f.pandas("index_columns") {
+	for _, name := range gjson.Get(f.note("pandas"), "index_columns").Array() {
 		s.declaredIndex = append(s.declaredIndex, name.Str)
 	}
 	s.source = Source{Rows: f.NumRows, Length: max(file.Size, f.NumRows*int64(s.layout.Width)*8)}

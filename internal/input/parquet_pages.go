@@ -305,6 +305,9 @@ func (p *pageReader) decode(encoding format.Encoding, data []byte, n int) (c tab
 		if physical == format.Int96 {
 			size = 12
 		}
+		if encoding == format.Plain { // fastparquet pads its pages
+			data = first(data, n*size)
+		}
 		data, err = decoder.DecodeFixedLenByteArray(nil, data, size)
 		for i := 0; i < n && err == nil; i++ {
 			c.Texts = append(c.Texts, view(data)[i*size:(i+1)*size])

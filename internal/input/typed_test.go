@@ -58,12 +58,39 @@ func TestParquetConvertsByLogicalType(t *testing.T) {
 	wantBad(t, err, "is not a number")
 }
 
-func TestPandasLengthsOfTimeKeepTheirUnit(t *testing.T) {
-	type stored struct{ Wait int64 }
-	note := parquet.KeyValueMetadata("pandas", `{"columns":[{"field_name":"Wait","numpy_type":"timedelta64[us]"}]}`)
-	got, err := readParquet[struct{ Wait time.Duration }](t, inputOf(t, parquetOf(t, []stored{{90e6}}, 9, note)))
-	if err != nil || got[0].Wait != 90*time.Second {
+func TestLengthsOfTimeKeepTheirUnit(t *testing.T) {
+	type row[T any] struct {
+		S, Ms, N T
+		In       struct {
+			Us []T `parquet:",list"`
+		}
+	}
+	// This is pyarrow's form of: S duration[s], Ms duration[ms], N int64, In struct<Us list<duration[us]>>.
+	note := parquet.KeyValueMetadata("ARROW:schema", "/////1gBAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAQAAAD4AAAAvAAAAIQAAAAEAAAAKP///wAAAQ0UAAAAGAAAAAQA"+
+		"AAABAAAAEAAAAAIAAABJbgAAVP///1D///8AAAEMFAAAABgAAAAEAAAAAQAAABAAAAACAAAAVXMAAHz///94////AAABEhAAAAAYAAAABAAAAAAAAAAEAAAA"+
+		"aXRlbQAAAABu////AAACAKT///8AAAECEAAAABwAAAAEAAAAAAAAAAEAAABOAAAACAAMAAgABwAIAAAAAAAAAUAAAADY////AAABEhAAAAAYAAAABAAAAAAA"+
+		"AAACAAAATXMAAAQABAAEAAAAEAAUAAgABgAHAAwAAAAQABAAAAAAAAESEAAAABgAAAAEAAAAAAAAAAEAAABTAAYACAAGAAYAAAAAAAAAAAAAAA==")
+	stored := row[int64]{S: 90, Ms: 90e3, N: 90e9}
+	stored.In.Us = []int64{90e6}
+	in := inputOf(t, parquetOf(t, []row[int64]{stored}, 9, note))
+	if got, err := readParquet[row[time.Duration]](t, in); err != nil || fmt.Sprint(got) != "[{1m30s 1m30s 1m30s {[1m30s]}}]" {
 		t.Errorf("got %v, %v", got, err)
+	}
+	if got, err := readParquet[row[int64]](t, in); err != nil || !reflect.DeepEqual(got[0], stored) {
+		t.Errorf("as counts, got %v, %v", got, err)
+	}
+}
+
+// fastparquet ends each page with eight bytes of zeros.
+func TestPaddingAfterFixedValuesIsIgnored(t *testing.T) {
+	for physical, value := range map[format.Type]string{format.Int96: "twelve bytes", format.FixedLenByteArray: "abc"} {
+		element := &format.SchemaElement{}
+		element.Type.V, element.TypeLength.V = physical, 3
+		p := pageReader{node: &node{element: element}}
+		got, err := p.decode(format.Plain, append([]byte(value+value), make([]byte, 8)...), 2)
+		if err != nil || !slices.Equal(got.Texts, []string{value, value}) {
+			t.Errorf("%v: got %q, %v", physical, got.Texts, err)
+		}
 	}
 }
 
