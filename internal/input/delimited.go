@@ -131,7 +131,7 @@ func (c *cutter) cut(block []byte, i, limit int) (int, error) {
 
 // cutRow adds any row, unless it is blank or a comment.
 func (c *cutter) cutRow(text string) error {
-	l, d := c.layout, &c.layout.Dialect
+	l, d := c.layout, c.layout.Dialect.forRow(text)
 	if d.isComment(text) {
 		return nil
 	}

@@ -232,6 +232,26 @@ func (r *Reader) rowBefore(ctx context.Context, d *Dialect, p piece) (int64, err
 	return first, nil
 }
 
+// forRow returns a dialect with Backslash for a row whose quotes make sense only so. A file's first \" may come after its sample.
+func (d *Dialect) forRow(row string) *Dialect {
+	if !d.Quotes || d.Backslash || !strings.Contains(row, `\"`) || d.wellQuoted(row) {
+		return d
+	}
+	escaped := *d
+	escaped.Backslash = true
+	if escaped.wellQuoted(row) {
+		return &escaped
+	}
+	return d
+}
+
+// wellQuoted reports whether each cell that starts with a quote ends with the one that closes it.
+func (d *Dialect) wellQuoted(row string) bool {
+	return !slices.ContainsFunc(d.fields(nil, row), func(field string) bool {
+		return hasPrefix(field, `"`) && d.closing(field, 1) != len(field)-1
+	})
+}
+
 // split appends the cells of a row.
 func (d *Dialect) split(cells []string, row string) []string {
 	cells = d.fields(cells, row)
