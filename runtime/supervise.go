@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	goruntime "runtime"
+	"runtime/pprof"
 	"sync/atomic"
 	"time"
 
@@ -47,6 +48,7 @@ func Start[T any](ctx context.Context, timeout time.Duration, f func(context.Con
 		value, err := *new(T), errGoexit
 		defer func() {
 			stopWatching()
+			pprof.SetGoroutineLabels(context.Background()) // then may start the work of other steps, which would inherit them
 			end(value, err)
 		}()
 		value, err = f(ctx)
