@@ -3,6 +3,7 @@ package async
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +24,8 @@ func Each(ctx context.Context, n, limit int, f func(ctx context.Context, i int) 
 	return group.Wait()
 }
 
+var errGoexit = errors.New("the code that loads a value ended its goroutine")
+
 // InOrder passes what load returns for 0 to n-1 to use, until that returns false or a load fails.
 // It keeps up to ahead loads under way in the background. If that is 0, it loads each value in its turn.
 func InOrder[T any](ctx context.Context, n, ahead int, load func(ctx context.Context, i int) (T, error), use func(T) bool) error {
@@ -38,8 +41,9 @@ func InOrder[T any](ctx context.Context, n, ahead int, load func(ctx context.Con
 			next, done := len(pending), make(chan loaded, 1)
 			pending = append(pending, done)
 			go func() {
-				value, err := load(ctx, next)
-				done <- loaded{value, err}
+				l := loaded{err: errGoexit}
+				defer func() { done <- l }()
+				l.value, l.err = load(ctx, next)
 			}()
 		}
 		var l loaded
