@@ -228,11 +228,21 @@ func (s *Stage) climb(ctx context.Context, g group, name string, parts []*Part, 
 func (s *Stage) encode(ctx context.Context, c *commit, parts []*Part) (inline [][]byte, err error) {
 	slowest := &slices.MaxFunc(parts, func(a, b *Part) int { return cmp.Compare(a.stats.Slowest.Time, b.stats.Slowest.Time) }).stats.Slowest
 	slowest.Input = s.Brief(slowest.Task)
+	// An accumulator's MarshalBinary is the job's code, and may hang like any other.
+	inline, err = Supervise(ctx, s.Spec.TaskTimeout, func(context.Context) (encoded [][]byte, err error) {
+		defer Recover(&err)
+		for _, p := range parts {
+			encoded = append(encoded, s.Step.Append(nil, p.acc))
+		}
+		return encoded, nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	size := 0
-	for _, p := range parts {
-		data := s.Step.Append(nil, p.acc)
-		c.Nodes = append(c.Nodes, storedNode{node: p.node, Size: len(data), Counters: p.counters, Stats: p.stats})
-		inline, size = append(inline, data), size+len(data)
+	for i, p := range parts {
+		c.Nodes = append(c.Nodes, storedNode{node: p.node, Size: len(inline[i]), Counters: p.counters, Stats: p.stats})
+		size += len(inline[i])
 	}
 	if size <= ledger.MaxInline {
 		return inline, nil

@@ -93,7 +93,7 @@ type outcome struct {
 func (s *stage) run(t *runtime.Task, a sched.Start) (outcome, error) {
 	defer t.Close()
 	if a.Kind == ledger.Recovered {
-		if err := s.announce(t.Index, a.From); err != nil {
+		if err := s.announce(t.Ctx, t.Index, a.From); err != nil {
 			return outcome{}, err
 		}
 	}
@@ -106,8 +106,9 @@ func (s *stage) run(t *runtime.Task, a sched.Start) (outcome, error) {
 }
 
 // announce records that recovered work begins, so that a second death on it is remembered.
-func (s *stage) announce(task int, from ledger.Loss) error {
-	return s.Ledger.RecordAttempt(s.ctx, s.Job, s.attemptRow(task, ledger.Recovered, time.Now(), ledger.Attempt{Outcome: ledger.Began, From: from}))
+// It needs the attempt's own context, or an outage would count towards the timeout.
+func (s *stage) announce(ctx context.Context, task int, from ledger.Loss) error {
+	return s.Ledger.RecordAttempt(ctx, s.Job, s.attemptRow(task, ledger.Recovered, time.Now(), ledger.Attempt{Outcome: ledger.Began, From: from}))
 }
 
 // retract takes that back if it is the worker's orderly exit that stops the work.

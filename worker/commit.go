@@ -62,7 +62,7 @@ func (s *stage) close(a sched.Close) {
 	began, log, tally := time.Now(), &child.Excerpt{}, s.tally
 	supervise(s.ctx, s, func(ctx context.Context) (*runtime.Merged, error) {
 		if a.Recovered {
-			if err := s.announce(ledger.MergeTask, ledger.Loss{}); err != nil {
+			if err := s.announce(ctx, ledger.MergeTask, ledger.Loss{}); err != nil {
 				return nil, err
 			}
 		}

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"errors"
 	"fmt"
+	goruntime "runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -138,6 +139,76 @@ func TestWaitingForStorageIsNoHang(t *testing.T) {
 		f.Submit(spec)
 		f.Result("job")
 	})
+}
+
+func TestWaitingToRecordARecoveryIsNoHang(t *testing.T) {
+	for _, dieIn := range []string{"task", "merge"} {
+		t.Run(dieIn, func(t *testing.T) {
+			var died atomic.Bool
+			dieOnce := func(t *whorl.Task) error {
+				err := takes(2 * time.Second)(t) // so that a heartbeat shows the work
+				if !died.Swap(true) {
+					sim.Exit(t.Context())
+				}
+				return err
+			}
+			code := script{tasks: 8, rounds: 1, run: dieOnce}
+			if dieIn == "merge" {
+				code.run, code.merge = takes(time.Second), dieOnce
+			}
+			opt, first := code.options(), sync.OnceValue(time.Now)
+			opt.Hook = func(_ *sim.Process, call memory.Call, do func() error) error {
+				if call.Write && strings.HasPrefix(call.Name, "attempts/") && time.Since(first()) < time.Minute {
+					return memory.ErrInjected
+				}
+				return do()
+			}
+			sim.Run(t, opt, func(f *sim.Fleet) {
+				f.StartN(2, worker.Config{})
+				spec := f.Spec("job", "script", whorl.NoFlags{})
+				spec.TaskTimeout = 10 * time.Second
+				f.Submit(spec)
+				f.Result("job")
+				attempts, err := f.Direct.Attempts(f.Ctx, f.Wait("job"))
+				f.Must(err)
+				if len(attempts) == 0 {
+					f.T.Fatal("nothing was recovered")
+				}
+				for _, a := range attempts {
+					if a.Outcome != ledger.Began {
+						f.T.Errorf("an attempt at task %d failed: %s", a.Task, a.Error)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestAnEncodingThatNeverReturnsFailsItsJob(t *testing.T) {
+	var fleet atomic.Pointer[sim.Fleet]
+	for says, stop := range map[string]func(){
+		"--task-timeout":      func() { <-fleet.Load().Ctx.Done() },
+		"ended its goroutine": goruntime.Goexit,
+	} {
+		t.Run(says, func(t *testing.T) {
+			opt := script{tasks: 8, rounds: 1, run: takes(time.Second)}.options()
+			opt.Jobs["script"] = sim.ChangeSteps(opt.Jobs["script"], func(step *runtime.Step) {
+				if step.Name == "count" {
+					step.Append = func([]byte, any) []byte { stop(); return nil }
+				}
+			})
+			sim.Run(t, opt, func(f *sim.Fleet) {
+				fleet.Store(f)
+				f.StartN(2, worker.Config{})
+				spec := f.Spec("job", "script", whorl.NoFlags{})
+				spec.TaskTimeout = 2 * time.Second
+				f.Submit(spec)
+				if job := f.Wait("job"); job.State != ledger.Failed || !strings.Contains(job.Error.Message, says) {
+					f.T.Fatalf("the job is %s: %v", job.State, job.Error)
+				}
+			})
+		})
+	}
 }
 
 func TestACombineThatHangsIsTimedOut(t *testing.T) {
