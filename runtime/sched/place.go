@@ -15,11 +15,12 @@ import (
 
 // A task comes to a worker in one of these ways. A job's history names the last two ways by their Kind.
 //
-//   - Claimed: the worker has its split cached, so the closer of the last stage wrote that into the job row. See Place.
+//   - Claimed: the worker has its split cached, so the closer of the last stage wrote that into the job row. See Place,
+//     and claims.go for how the claims are shared out.
 //   - Given directly: it is the only task, and the worker closed the last stage; or the worker has prefetched its input.
 //   - As the planning of a new job, by a rule that all workers apply alike. See plans.
 //   - From the queue: the closer sends all other tasks there, and a worker with a free slot takes a run. See keep.
-//   - Stolen from a worker on which it waited, or duplicated beside a straggler. See help.
+//   - Stolen from a worker on which it waited, or duplicated beside a straggler. See help, steal.go and straggler.go.
 //   - Recovered from a worker that died or left, in recover.go, or retried after an error, in failure.go.
 
 const (
