@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -58,25 +59,49 @@ func TestParquetConvertsByLogicalType(t *testing.T) {
 	wantBad(t, err, "is not a number")
 }
 
-func TestLengthsOfTimeKeepTheirUnit(t *testing.T) {
-	type row[T any] struct {
-		S, Ms, N T
-		In       struct {
-			Us []T `parquet:",list"`
-		}
+type lengths[T any] struct {
+	S, Ms, N T
+	In       struct {
+		Us []T `parquet:",list"`
 	}
-	// This is pyarrow's form of: S duration[s], Ms duration[ms], N int64, In struct<Us list<duration[us]>>.
-	note := parquet.KeyValueMetadata("ARROW:schema", "/////1gBAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAQAAAD4AAAAvAAAAIQAAAAEAAAAKP///wAAAQ0UAAAAGAAAAAQA"+
-		"AAABAAAAEAAAAAIAAABJbgAAVP///1D///8AAAEMFAAAABgAAAAEAAAAAQAAABAAAAACAAAAVXMAAHz///94////AAABEhAAAAAYAAAABAAAAAAAAAAEAAAA"+
-		"aXRlbQAAAABu////AAACAKT///8AAAECEAAAABwAAAAEAAAAAAAAAAEAAABOAAAACAAMAAgABwAIAAAAAAAAAUAAAADY////AAABEhAAAAAYAAAABAAAAAAA"+
-		"AAACAAAATXMAAAQABAAEAAAAEAAUAAgABgAHAAwAAAAQABAAAAAAAAESEAAAABgAAAAEAAAAAAAAAAEAAABTAAYACAAGAAYAAAAAAAAAAAAAAA==")
-	stored := row[int64]{S: 90, Ms: 90e3, N: 90e9}
+}
+
+// arrowSchema is pyarrow's form of: S duration[s], Ms duration[ms], N int64, In struct<Us list<duration[us]>>.
+const arrowSchema = "/////1gBAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAQAAAD4AAAAvAAAAIQAAAAEAAAAKP///wAAAQ0UAAAAGAAAAAQA" +
+	"AAABAAAAEAAAAAIAAABJbgAAVP///1D///8AAAEMFAAAABgAAAAEAAAAAQAAABAAAAACAAAAVXMAAHz///94////AAABEhAAAAAYAAAABAAAAAAAAAAEAAAA" +
+	"aXRlbQAAAABu////AAACAKT///8AAAECEAAAABwAAAAEAAAAAAAAAAEAAABOAAAACAAMAAgABwAIAAAAAAAAAUAAAADY////AAABEhAAAAAYAAAABAAAAAAA" +
+	"AAACAAAATXMAAAQABAAEAAAAEAAUAAgABgAHAAwAAAAQABAAAAAAAAESEAAAABgAAAAEAAAAAAAAAAEAAABTAAYACAAGAAYAAAAAAAAAAAAAAA=="
+
+// A damaged copy of Arrow's schema must stop the reader with a message, or leave the stored counts as they are.
+func FuzzArrowSchema(f *testing.F) {
+	sound, err := base64.StdEncoding.DecodeString(arrowSchema)
+	must(f, err)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		damaged := slices.Clone(sound)
+		damaged[random.IntN(len(damaged))] = byte(random.Uint32())
+		f.Add(damaged)
+	}
+	f.Fuzz(func(t *testing.T, schema []byte) {
+		note := parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(schema))
+		got, err := readParquet[lengths[int64]](t, inputOf(t, parquetOf(t, []lengths[int64]{{S: 1, Ms: 2, N: 3}}, 9, note)))
+		if err != nil {
+			wantBad(t, err, "damaged")
+		} else if fmt.Sprint(got) != "[{1 2 3 {[]}}]" {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestLengthsOfTimeKeepTheirUnit(t *testing.T) {
+	note := parquet.KeyValueMetadata("ARROW:schema", arrowSchema)
+	stored := lengths[int64]{S: 90, Ms: 90e3, N: 90e9}
 	stored.In.Us = []int64{90e6}
-	in := inputOf(t, parquetOf(t, []row[int64]{stored}, 9, note))
-	if got, err := readParquet[row[time.Duration]](t, in); err != nil || fmt.Sprint(got) != "[{1m30s 1m30s 1m30s {[1m30s]}}]" {
+	in := inputOf(t, parquetOf(t, []lengths[int64]{stored}, 9, note))
+	if got, err := readParquet[lengths[time.Duration]](t, in); err != nil || fmt.Sprint(got) != "[{1m30s 1m30s 1m30s {[1m30s]}}]" {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if got, err := readParquet[row[int64]](t, in); err != nil || !reflect.DeepEqual(got[0], stored) {
+	if got, err := readParquet[lengths[int64]](t, in); err != nil || !reflect.DeepEqual(got[0], stored) {
 		t.Errorf("as counts, got %v, %v", got, err)
 	}
 }
