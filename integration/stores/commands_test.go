@@ -64,7 +64,7 @@ func TestCommands(t *testing.T) {
 		site.Run("wordcount", "text.txt", "-o", bucket+"/io/counts.csv")
 		site.Run("wordcount", "text.txt", "-o", "want/counts.csv")
 		site.Run("cp", bucket+"/io/counts.csv", "got/")
-		if content(t, filepath.Join(site.Dir, "got")) != content(t, filepath.Join(site.Dir, "want")) {
+		if checksums(t, filepath.Join(site.Dir, "got")) != checksums(t, filepath.Join(site.Dir, "want")) {
 			t.Error("one file in S3 differs from a local one")
 		}
 	})

@@ -2,6 +2,7 @@
 package stores
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -100,17 +101,18 @@ def merge(state, total): return 1 / (1 + abs(total))
 	}
 }
 
-// content returns the names and bytes of all files in a folder.
-func content(t *testing.T, dir string) (all string) {
+// checksums returns the name, size and checksum of each file in a folder, but for the work in progress that a stopped publisher may leave.
+func checksums(t *testing.T, dir string) (all string) {
 	t.Helper()
 	files, err := os.ReadDir(dir)
 	testenv.Require(t, err)
 	for _, file := range files {
+		if strings.HasPrefix(file.Name(), ".") || strings.HasPrefix(file.Name(), "_publishing-") {
+			continue
+		}
 		data, err := os.ReadFile(filepath.Join(dir, file.Name()))
 		testenv.Require(t, err)
-		if !strings.HasPrefix(file.Name(), ".") { // as a killed publisher may leave
-			all += file.Name() + "\n" + string(data)
-		}
+		all += fmt.Sprintf("%s %d %x\n", file.Name(), len(data), sha256.Sum256(data))
 	}
 	return all
 }
@@ -144,8 +146,8 @@ func TestEveryJobSurvivesKillsAndACrashOfTheDatabase(t *testing.T) {
 					t.Fatalf("%s: %s", job[0], r.Stderr)
 				}
 				site.Run("cp", place+"/out/"+job[0], job[0])
-				if content(t, filepath.Join(site.Dir, job[0])) != content(t, filepath.Join(local.Dir, "want", job[0])) {
-					t.Errorf("%s gives other bytes than on the embedded store", job[0])
+				if got, want := checksums(t, filepath.Join(site.Dir, job[0])), checksums(t, filepath.Join(local.Dir, "want", job[0])); got != want {
+					t.Errorf("%s gives\n%s\nbut on the embedded store\n%s", job[0], got, want)
 				}
 			}
 		})
