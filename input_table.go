@@ -1,6 +1,7 @@
 package whorl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,20 +26,14 @@ type TableFlags struct {
 	Separator   string `group:"table" help:"What separates the cells: a character, tab, or space for any white space. By default this is detected." placeholder:"CHAR"`
 	Decimal     string `group:"table" help:"The decimal mark, '.' or ','; the other then separates thousands. By default this is detected." placeholder:"CHAR"`
 	NoQuotes    bool   `group:"table" help:"Quotes in the table are ordinary text."`
+	Escape      string `group:"table" help:"What escapes a quote inside quotes: quote, as in RFC 4180, or backslash, as in Spark. By default this is detected." placeholder:"CHAR" json:",omitempty"`
 }
 
 func (f TableFlags) applyRead(o *readOptions) error {
 	t := &o.table
 	t.Columns, t.Header, t.NoHeader, t.SkipBadRows, t.NoQuotes = f.Columns, f.Header, f.NoHeader, f.SkipBadRows, f.NoQuotes
 	t.Exclude, t.AllRows, t.HasFlags = f.Exclude, f.AllRows, true
-	marks := map[string]string{"tab": "\t", `\t`: "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
-	separator, decimal := f.Separator, f.Decimal
-	if mark, ok := marks[strings.ToLower(separator)]; ok {
-		separator = mark
-	}
-	if mark, ok := marks[strings.ToLower(decimal)]; ok {
-		decimal = mark
-	}
+	separator, decimal, escape := markOf(f.Separator), markOf(f.Decimal), markOf(f.Escape)
 	switch {
 	case f.Header && f.NoHeader:
 		return errors.New("--header and --no-header contradict each other")
@@ -46,9 +41,19 @@ func (f TableFlags) applyRead(o *readOptions) error {
 		return fmt.Errorf("--separator takes one ASCII character that no number holds, tab or space, not %q", f.Separator)
 	case decimal != "" && decimal != "." && decimal != ",":
 		return fmt.Errorf("--decimal takes . or , and not %q", f.Decimal)
+	case escape != "" && escape != `"` && escape != `\`:
+		return fmt.Errorf("--escape takes quote or backslash, not %q", f.Escape)
+	case escape != "" && f.NoQuotes:
+		return errors.New("--escape and --no-quotes contradict each other")
 	}
-	t.Separator, t.Decimal = (separator + "\x00")[0], (decimal + "\x00")[0]
+	t.Separator, t.Decimal, t.Escape = (separator + "\x00")[0], (decimal + "\x00")[0], (escape + "\x00")[0]
 	return nil
+}
+
+// markOf returns the character that a flag's value names, or else the value.
+func markOf(value string) string {
+	marks := map[string]string{"tab": "\t", `\t`: "\t", "space": " ", "comma": ",", "semicolon": ";", "point": ".", "quote": `"`, "backslash": `\`}
+	return cmp.Or(marks[strings.ToLower(value)], value)
 }
 
 // EdgeList reads a table as a graph's edges: lines may be comments, a node is

@@ -131,7 +131,7 @@ func (c *cutter) cut(block []byte, i, limit int) (int, error) {
 
 // cutRow adds any row, unless it is blank or a comment.
 func (c *cutter) cutRow(text string) error {
-	l, d := c.layout, c.layout.Dialect.forRow(text)
+	l, d := c.layout, &c.layout.Dialect
 	if d.isComment(text) {
 		return nil
 	}
@@ -203,7 +203,9 @@ func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
 			if b[i] == '"' {
 				n := strings.IndexByte(text[i+1:], '"')
 				from, to = i+1, i+1+n
-				if n < 0 || n == 0 && !d.QuotesAll || !d.Quotes || d.Backslash || strings.IndexByte(text[from:to], '\n') >= 0 {
+				if n < 0 || n == 0 && !d.QuotesAll || !d.Quotes || strings.IndexByte(text[from:to], '\n') >= 0 {
+					return start
+				} else if d.Backslash && strings.IndexByte(text[from:to], '\\') >= 0 {
 					return start
 				}
 				i = to + 1

@@ -38,6 +38,8 @@ type sample struct {
 	titles, headerRows int
 	// declaredIndex names the columns that the file declares to be its rows' labels.
 	declaredIndex []string
+	// sparkJob is the id in the name of a file that Spark wrote.
+	sparkJob string
 }
 
 // record is a row of a sample that is not blank.
@@ -115,7 +117,7 @@ func (s *sample) detect(opt *Options) error {
 		return err
 	}
 	d := &s.layout.Dialect
-	*d = Dialect{Separator: opt.Separator, Quotes: !opt.NoQuotes}
+	*d = Dialect{Separator: opt.Separator, Quotes: !opt.NoQuotes, Backslash: opt.Escape == '\\'}
 	if d.Quotes {
 		d.Span = maxSeenSpan
 	}
@@ -329,10 +331,8 @@ func (s *sample) chooseDialect(start int, opt *Options) {
 			d.Marks = ""
 		}
 	}
-	if d.Quotes && strings.Contains(s.text, `\"`) {
-		escaped := *d
-		escaped.Backslash = true
-		d.Backslash = s.misquoted(&escaped, start) < s.misquoted(d, start)
+	if d.Quotes && opt.Escape == 0 {
+		s.chooseEscape(start)
 	}
 }
 
@@ -349,19 +349,6 @@ func (s *sample) aligned(byBlanks, byTabs trial, start int) bool {
 			return several && classify(first).numeric() && !classify(cell).numeric()
 		})
 	})
-}
-
-// misquoted counts the signs that a dialect reads the sample's quotes wrongly.
-func (s *sample) misquoted(d *Dialect, start int) int {
-	rows, _ := d.records(s.text, start, len(s.text))
-	width, _ := commonWidth(rows)
-	n := -len(rows)
-	for _, row := range rows {
-		if len(row.cells) != width || slices.ContainsFunc(row.cells, func(cell string) bool { return hasPrefix(cell, `"`) }) {
-			n++
-		}
-	}
-	return n
 }
 
 // observe takes the kinds of the cells in some rows of data into account.

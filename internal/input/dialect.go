@@ -26,6 +26,8 @@ type Dialect struct {
 	Separator byte
 	// Quotes lets fields be quoted, and Backslash lets \" stand for a quote inside them, as "" does.
 	Quotes, Backslash bool
+	// Guessed says that neither the user nor the file's first rows have settled Backslash, so later rows must bear it out.
+	Guessed bool
 	// QuotesAll says that the writer quotes cells that need no quotes, so that "" may be a null too.
 	QuotesAll bool
 	// Span is the most bytes of a row with quoted line breaks. With 0, every line is a row.
@@ -145,18 +147,22 @@ func (d *Dialect) tooLong(end rowEnd, length int) bool {
 const quoteAdvice = "; if quotes in this file are ordinary text, pass --no-quotes"
 
 func (d *Dialect) frame(text string, limit int, eof bool) (int, *framingError) {
-	if d.Span == 0 || strings.IndexByte(text, '"') < 0 {
+	quoted := strings.IndexByte(text, '"') >= 0
+	doubtful := quoted && d.Guessed && strings.IndexByte(text, '\\') >= 0
+	if !quoted || d.Span == 0 && !doubtful {
 		return frameLines(text, limit, eof)
 	}
 	i := 0
 	for i < limit && i < len(text) {
 		switch end := d.row(text[i:], false); {
+		case end.n == 0 && !eof && !d.tooLong(end, len(text)-i) && !end.stray:
+			return i, nil
+		case doubtful && d.beliesGuess(text[i:], end.n):
+			return 0, &framingError{i, d.escapeAdvice()}
 		case d.tooLong(end, len(text)-i):
 			return 0, &framingError{i, fmt.Sprintf("a quote is not closed within %d MiB, the limit of a row with line breaks", d.Span>>20) + quoteAdvice}
-		case end.stray, end.n == 0 && eof:
+		case end.stray, end.n == 0:
 			return 0, &framingError{i, "a quote is not closed" + quoteAdvice}
-		case end.n == 0:
-			return i, nil
 		default:
 			i += end.n
 		}
@@ -230,26 +236,6 @@ func (r *Reader) rowBefore(ctx context.Context, d *Dialect, p piece) (int64, err
 		quotes = strings.Contains(view(window), `"`)
 	}
 	return first, nil
-}
-
-// forRow returns a dialect with Backslash for a row whose quotes make sense only so. A file's first \" may come after its sample.
-func (d *Dialect) forRow(row string) *Dialect {
-	if !d.Quotes || d.Backslash || !strings.Contains(row, `\"`) || d.wellQuoted(row) {
-		return d
-	}
-	escaped := *d
-	escaped.Backslash = true
-	if escaped.wellQuoted(row) {
-		return &escaped
-	}
-	return d
-}
-
-// wellQuoted reports whether each cell that starts with a quote ends with the one that closes it.
-func (d *Dialect) wellQuoted(row string) bool {
-	return !slices.ContainsFunc(d.fields(nil, row), func(field string) bool {
-		return hasPrefix(field, `"`) && d.closing(field, 1) != len(field)-1
-	})
 }
 
 // split appends the cells of a row.

@@ -37,8 +37,8 @@ type Options struct {
 	Header, NoHeader, NoQuotes, SkipBadRows, AllRows bool
 	// HasFlags says that the job's users can pass the flags that messages advise.
 	HasFlags bool
-	// Separator and Decimal are 0 where they are to be detected.
-	Separator, Decimal byte
+	// Separator, Decimal and Escape are 0 where they are to be detected. Escape is a quote or a backslash.
+	Separator, Decimal, Escape byte
 
 	// known are names that an earlier file's header had; headless says that it had none.
 	known    []string
@@ -97,6 +97,7 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 		p.Layouts = []Layout{{}}
 		return p, p.cut(in)
 	}
+	agreeOnEscapes(samples)
 	all := unite(lead, samples)
 	if err := p.choose(all, &opt); err != nil {
 		return nil, badf("%s: %w", lead.name, err)

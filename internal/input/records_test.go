@@ -225,13 +225,3 @@ func TestQuotesTellEmptyTextFromNull(t *testing.T) {
 		}
 	}
 }
-
-func TestSparksEscapesAfterTheSample(t *testing.T) {
-	early := "n,text\n" + strings.Repeat("1,"+strings.Repeat("a", 999)+"\n", sampleSize/1000)
-	late := []string{`2,"say \"hi\""`, `3,"a \"b,c\" \\ d"`, `4,"C:\dir,\"`, `5,"a\""b"`, `6,"so" it is`}
-	rows, err := readRecords[struct{ Text string }](t, inputOf(t, early+strings.Join(late, "\n")), Options{})
-	must(t, err)
-	if got := fmt.Sprint(rows[len(rows)-len(late):]); got != `[{say "hi"} {a "b,c" \ d} {C:\dir,\} {a\"b} {"so" it is}]` {
-		t.Errorf("got %s", got)
-	}
-}
