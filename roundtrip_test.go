@@ -58,6 +58,7 @@ type everything struct {
 	Counts  map[string]int32
 	Routes  map[int][]place
 	Home    *place
+	Laps    map[string][]*time.Duration
 }
 
 var awkward = []string{
@@ -328,6 +329,23 @@ func TestWhatWouldNotReadBackIsRefused(t *testing.T) {
 	}
 	wantWriteRefused(t, times{At: time.UnixMicro(1)}, "parquet", "finer than 1ms")
 	wantWriteRefused(t, times{Clock: time.Microsecond}, "parquet", "finer than 1ms")
+}
+
+// A string field shows the unit, which a time.Duration that took bare nanoseconds would hide.
+func TestParquetSaysWhichIntegersAreLengthsOfTime(t *testing.T) {
+	type lap[T any] struct {
+		N     int64
+		Time  T
+		Split map[string][]T
+	}
+	_, file := saved(t, []lap[time.Duration]{{1, time.Minute, map[string][]time.Duration{"a": {time.Second}}}}, "parquet")
+	got := whorltest.Run(t, whorl.NewJob("read", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.Write(p, whorl.Parquet[lap[string]](p))
+		return nil
+	}), whorltest.Case{Inputs: []string{file}, Format: "jsonl", Quick: true})
+	if want := `{"N":1,"Time":"60s","Split":{"a":["1s"]}}` + "\n"; got.Output != want {
+		t.Errorf("got %s, want %s", got.Output, want)
+	}
 }
 
 // Other tools skip row groups by their statistics, so wrong ones would lose rows in silence.

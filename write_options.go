@@ -75,7 +75,7 @@ type Heading struct {
 	field table.Field
 }
 
-// HeadingOf returns the heading of a column of T, which is a string, a number, a bool or a time.Time.
+// HeadingOf returns the heading of a column of T, which is a string, a number, a bool, a time.Time or a time.Duration.
 // With a pointer to one the column may hold nulls: empty strings, or among pointers to strings nil.
 func HeadingOf[T any](name string) Heading {
 	field, err := table.FieldOf(reflect.TypeFor[T](), "parquet")

@@ -125,6 +125,14 @@ func TestTablesAsText(t *testing.T) {
 		})))
 }
 
+func TestLengthsOfTimeCarryTheirUnit(t *testing.T) {
+	type lap struct{ Time time.Duration }
+	laps := []lap{{90500 * time.Millisecond}, {-1}, {100 * time.Second}, {0}}
+	wantOutput(t, "Time\n90.5s\n-0.000000001s\n100s\n0s\n")(writing(t, "csv", laps))
+	wantOutput(t, `{"Time":"90.5s"}`+"\n")(writing(t, "jsonl", laps[:1]))
+	wantRefusal(t, "column Time is duration")(writing(t, "npy", laps))
+}
+
 // Spark and pandas write small decimals with an exponent, and a string field keeps that text.
 func TestDecimalsWithExponents(t *testing.T) {
 	type row struct {

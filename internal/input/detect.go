@@ -38,6 +38,8 @@ type sample struct {
 	titles, headerRows int
 	// declaredIndex names the columns that the file declares to be its rows' labels.
 	declaredIndex []string
+	// uneven names the lists of numbers that are one column since their lengths vary.
+	uneven []string
 	// sparkJob is the id in the name of a file that Spark wrote.
 	sparkJob string
 }

@@ -47,7 +47,7 @@ func (s *sample) detectJSON(start int, opt *Options) (bool, error) {
 	}
 	s.layout.Format, s.layout.Header = JSONLines, true
 	for _, key := range survey.keys {
-		if err := s.addStored(key.name, Stored{Path: key.path, Length: commonest(key.lengths)}, key.seen); err != nil {
+		if err := s.addStored(key.name, Stored{Path: key.path, Length: s.vectorLength(key.name, key.lengths, opt)}, key.seen); err != nil {
 			return true, err
 		}
 	}
@@ -81,7 +81,7 @@ type jsonKey struct {
 	// opens says that objects and vectors under this key are several columns.
 	opens bool
 	seen  tally
-	// lengths counts the arrays that start with a number. The key is a vector of their commonest length.
+	// lengths counts the arrays that are empty or start with a number, by their length.
 	lengths map[int]int
 }
 
@@ -118,7 +118,7 @@ func (j *jsonSurvey) add(name string, path []string, value string) {
 				value = element
 			}
 		})
-		if path == nil || classifyJSON(value).numeric() {
+		if path == nil || n == 0 || classifyJSON(value).numeric() {
 			key.lengths[n]++
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
@@ -108,6 +109,14 @@ func (l *Layout) vectorAt(c int) *Stored {
 	return nil
 }
 
+// unitOf returns the unit of time that the file declares for column c, or 0.
+func (l *Layout) unitOf(c int) time.Duration {
+	if s := l.stored(c); s != nil {
+		return s.Type.Unit
+	}
+	return 0
+}
+
 // storesFloat32 reports whether the file declares all chosen columns as float32 or float16.
 func (l *Layout) storesFloat32() bool {
 	return !slices.ContainsFunc(l.Use, func(c int) bool { return l.stored(c) == nil || l.stored(c).Type.Kind != table.Float32 })
@@ -181,7 +190,7 @@ func parseRange(item string) (first, last int, ok bool) {
 	return first, last, true
 }
 
-// find resolves a list of numbers, ranges and names. A vector's name stands for all its elements.
+// find resolves a list of numbers, ranges and names. A vector's name stands for all its elements, and a struct's for its fields.
 func (l *Layout) find(spec string) ([]int, error) {
 	var columns []int
 	index, vectors := table.NewIndex(l.Names), make([]string, len(l.Names))
@@ -201,6 +210,8 @@ func (l *Layout) find(spec string) ([]int, error) {
 			return nil, fmt.Errorf("there is no column %s: they are numbered from 1 to %d", item, l.Width)
 		case vectorIndex.Find(item) != nil && !slices.Contains(l.Names, item):
 			columns = append(columns, vectorIndex.Find(item)...)
+		case l.Format != Delimited && index.Find(item) == nil && l.fieldsOf(item) != nil:
+			columns = append(columns, l.fieldsOf(item)...)
 		default:
 			c, err := l.named(index, item)
 			if err != nil {
@@ -210,6 +221,16 @@ func (l *Layout) find(spec string) ([]int, error) {
 		}
 	}
 	return columns, nil
+}
+
+// fieldsOf returns the columns that are nested in the one of a name.
+func (l *Layout) fieldsOf(name string) (columns []int) {
+	for c, own := range l.Names {
+		if len(own) > len(name) && own[len(name)] == '.' && strings.EqualFold(own[:len(name)], name) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
 }
 
 // named returns the one column that goes by any of some names.

@@ -157,16 +157,18 @@ func (s *sample) addParquetColumns(f *parquetFile, parent *node, prefix string, 
 			continue
 		}
 		if isVector && opt.opens(name) {
-			lengths := map[int]int{}
+			lengths, element := map[int]int{}, n.Type
 			err = f.firstValues(n, func(c *table.Column) bool {
 				list := c.AsList(func(int, error) {})
-				if list.Offsets[1] > 0 {
+				if !list.IsNull(0) {
 					lengths[list.Offsets[1]]++
-					stored.Type = list.Children[0].Type
+					element = list.Children[0].Type
 				}
 				return list.Offsets[1] > 0
 			})
-			stored.Length = commonest(lengths) // if it is never set, it stays one column
+			if stored.Length = s.vectorLength(name, lengths, opt); stored.Length > 0 {
+				stored.Type = element
+			}
 		}
 		seen := declared(stored.Type.Kind)
 		if opt.Numbers && n.Kind >= table.Float32 && n.Kind <= table.Decimal && isID(name) { // pandas stores ids among nulls as floats

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/x448/float16"
 
@@ -184,10 +185,10 @@ func spread[T any](values []T, n int, null []bool) []T {
 }
 
 // toLogical converts a column's values from their physical type to the one that its kind calls for.
-func toLogical(c *table.Column, physical format.Type) {
+func toLogical(c *table.Column, e *format.SchemaElement) {
 	ints, texts := c.Ints, c.Texts
 	switch {
-	case c.Kind == table.Uint && physical == format.Int32:
+	case c.Kind == table.Uint && e.Type.V == format.Int32:
 		for i, n := range ints {
 			ints[i] = int64(uint32(n))
 		}
@@ -203,6 +204,10 @@ func toLogical(c *table.Column, physical format.Type) {
 	case c.Kind == table.UUID:
 		for i, text := range texts {
 			texts[i] = uuid.UUID([]byte(text)).String()
+		}
+	case c.Kind == table.Text && e.ConvertedType.V == deprecated.Interval:
+		for i, text := range texts {
+			texts[i] = intervalText(text)
 		}
 	case c.Wide():
 		for i, text := range texts {

@@ -315,7 +315,7 @@ func (p *pageReader) decode(encoding format.Encoding, data []byte, n int) (c tab
 	}
 	c.Type, c.Len = p.node.Type, n
 	if err == nil {
-		toLogical(&c, p.node.element.Type.V)
+		toLogical(&c, p.node.element)
 	}
 	return c, err
 }

@@ -124,7 +124,7 @@ func leafType(e *format.SchemaElement) table.Type {
 	}
 	switch old := e.ConvertedType.V; {
 	case !e.ConvertedType.Valid:
-	case old == deprecated.UTF8, old == deprecated.Enum, old == deprecated.Json:
+	case old == deprecated.UTF8, old == deprecated.Enum, old == deprecated.Json, old == deprecated.Interval:
 		return table.Type{Kind: table.Text}
 	case old == deprecated.Date:
 		return table.Type{Kind: table.Date}

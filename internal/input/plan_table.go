@@ -21,6 +21,8 @@ type Options struct {
 	Members []table.Member
 	// JSON says that text is JSON Lines, and Whole that each line is one value, whatever its keys.
 	JSON, Whole bool
+	// WholeLists makes one column of a list of numbers, even if all rows have as many.
+	WholeLists bool
 	// Numbers reads the chosen columns as numbers, and by default chooses the numeric ones.
 	Numbers bool
 	// Float32 and KeepMissing are the root package's options of those names.
@@ -43,6 +45,8 @@ type Options struct {
 	// known are names that an earlier file's header had; headless says that it had none.
 	known    []string
 	headless bool
+	// uneven names the lists whose lengths vary in some file.
+	uneven []string
 }
 
 // names returns the column names that a header is expected to hold.
@@ -80,6 +84,22 @@ func (o *Options) opens(name string) bool {
 	return opens
 }
 
+// vectorLength returns into how many columns a list of numbers opens, given how often the first rows have each length.
+// It returns 0, for one column of JSON, if the lengths vary and the job wants only the list's text.
+func (s *sample) vectorLength(name string, lengths map[int]int, opt *Options) int {
+	asText := !opt.Numbers && !opt.Edges || table.NewIndex(items(opt.Keep)).Find(name) != nil
+	switch {
+	case name == "", strings.Contains(opt.Columns+opt.Weights+opt.Keep, "["): // the elements are wanted
+	case opt.WholeLists, slices.Contains(opt.uneven, name):
+		return 0
+	case asText && len(lengths) > 1:
+		s.uneven = append(s.uneven, name)
+		return 0
+	}
+	delete(lengths, 0)
+	return commonest(lengths)
+}
+
 // PlanTable detects the layout of each file of a table, chooses its columns and plans the splits.
 func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 	p, err := newPlan(in)
@@ -88,6 +108,12 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 	}
 	p.SkipBadRows, p.AllRows, p.HasFlags, p.Numbers = opt.SkipBadRows, opt.AllRows, opt.HasFlags, opt.Numbers
 	samples, lead, err := p.sampleFiles(ctx, in, opt)
+	for i := 0; i < len(samples) && err == nil; i++ {
+		opt.uneven = append(opt.uneven, samples[i].uneven...)
+	}
+	if opt.uneven != nil && len(samples) > 1 { // those must be one column in every file
+		samples, lead, err = p.sampleFiles(ctx, in, opt)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -327,6 +353,9 @@ func (s *sample) adopt(all *union, opt *Options) error {
 		}
 		if places[c] < 0 && (!optional || slices.Contains(l.Names, chosen.Names[c])) {
 			return fmt.Errorf("it lacks the column %s of %s, or has it twice; give it that column once, or read only the columns that all files have", chosen.labels([]int{c}), all.origins[c].name)
+		}
+		if o := all.origins[c]; opt.Numbers && i < len(chosen.Use)+len(chosen.Weight) && l.unitOf(places[c]) != o.layout.unitOf(o.column) {
+			return fmt.Errorf("its column %s counts time in another unit than that of %s; save all files with one unit, or leave the column out with --exclude", chosen.labels([]int{c}), o.name)
 		}
 	}
 	here := func(columns []int) (own []int) {

@@ -36,7 +36,7 @@ func Bind(t reflect.Type, format string) (b Binding, err error) {
 
 // Choose sets the options that pick the binding's columns.
 func (b Binding) Choose(o *Options) {
-	o.Header, o.JSON = !o.NoHeader, b.format == "json"
+	o.Header, o.JSON, o.WholeLists = !o.NoHeader, b.format == "json", b.format == "parquet" && len(b.members) == 0
 	if len(b.members) > 0 {
 		o.Members = b.members
 	} else if o.JSON {

@@ -104,6 +104,12 @@ func TestLengthsOfTimeKeepTheirUnit(t *testing.T) {
 	if got, err := readParquet[lengths[int64]](t, in); err != nil || !reflect.DeepEqual(got[0], stored) {
 		t.Errorf("as counts, got %v, %v", got, err)
 	}
+	if kept, err := readNumbers(t, in, Options{Columns: "n", Keep: "s,ms"}); err != nil || fmt.Sprint(kept.KeptText) != "[90s 90s]" {
+		t.Errorf("kept %q, %v", kept.KeptText, err)
+	}
+	one := []lengths[int64]{stored}
+	_, err := readNumbers(t, inputOf(t, parquetOf(t, one, 9, note), parquetOf(t, one, 9)), Options{Columns: "n,ms"})
+	wantBad(t, err, "f1", "column Ms", "another unit")
 }
 
 // fastparquet ends each page with eight bytes of zeros.
@@ -299,5 +305,87 @@ func TestOneRuleForAllFormats(t *testing.T) {
 		wantBad(t, err, `"1.5" is not a whole number`)
 		_, err = readAs[struct{ Prize float64 }](t, in, format, Options{})
 		wantBad(t, err, `no column "Prize"`)
+	}
+}
+
+func TestSparksIntervalsCountMicroseconds(t *testing.T) {
+	note := parquet.KeyValueMetadata("org.apache.spark.sql.parquet.row.metadata", `{"type":"struct","fields":[
+		{"name":"S","type":"interval day to second"},{"name":"Ms","type":"interval hour"},{"name":"N","type":"long"},
+		{"name":"In","type":{"type":"struct","fields":[{"name":"Us","type":{"type":"array","elementType":"interval second"}}]}}]}`)
+	stored := lengths[int64]{S: 90e6, Ms: 3600e6, N: 5}
+	stored.In.Us = []int64{-1}
+	got, err := readParquet[lengths[time.Duration]](t, inputOf(t, parquetOf(t, []lengths[int64]{stored}, 9, note)))
+	if err != nil || fmt.Sprint(got) != "[{1m30s 1h0m0s 5ns {[-1µs]}}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestDuckDBsIntervals(t *testing.T) {
+	type stored struct {
+		Span [12]byte `parquet:",interval"`
+	}
+	interval := func(months, days, milliseconds uint32) (in Input) {
+		var row stored
+		_, err := binary.Encode(row.Span[:], binary.LittleEndian, []uint32{months, days, milliseconds})
+		must(t, err)
+		return inputOf(t, parquetOf(t, []stored{row}, 9))
+	}
+	type row struct{ Span time.Duration }
+	if got, err := readParquet[row](t, interval(0, 1, 90500)); err != nil || fmt.Sprint(got) != "[{24h1m30.5s}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+	_, err := readParquet[row](t, interval(14, 0, 3000))
+	wantBad(t, err, "row 1", `"14 months 3s" is not a fixed length of time`)
+}
+
+// fastparquet stores a length of time as a time of day, and DuckDB has the time 24:00:00.
+func TestATimeBeyondTheDayDoesNotWrapAround(t *testing.T) {
+	type stored struct {
+		At int64 `parquet:",time(microsecond)"`
+	}
+	got, err := readFields(t, inputOf(t, parquetOf(t, []stored{{90000e6}, {-1e6}, {1e6}}, 9)), Options{})
+	if err != nil || fmt.Sprint(got) != "[[90000s] [-1s] [00:00:01]]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestLengthsOfTimeAsText(t *testing.T) {
+	type row struct{ Span time.Duration }
+	got, err := readRecords[row](t, inputOf(t, "n,span\n1,90.5s\n2,-1h2m\n3,7\n4,01:00:00\n5,2 days 00:00:01.5\n6,-1 days +23:59:00\n7,1 day\n"), Options{})
+	if err != nil || fmt.Sprint(got) != "[{1m30.5s} {-1h2m0s} {7ns} {1h0m0s} {48h0m1.5s} {-1m0s} {24h0m0s}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+	for _, cell := range []string{"106752 days", "soon", "1 days 2"} {
+		_, err = readRecords[row](t, inputOf(t, "n,span\n1,"+cell+"\n"), Options{})
+		wantBad(t, err, "line 2", "length of time")
+	}
+}
+
+func TestListsOfSeveralLengthsAreOneCell(t *testing.T) {
+	type stored struct {
+		X    float64
+		Same []int64 `parquet:",list"`
+		Vary []int64 `parquet:",list"`
+		In   struct{ A, B string }
+	}
+	in := inputOf(t, parquetOf(t, []stored{{X: 1, Same: []int64{1, 2}, Vary: []int64{3}}, {X: 2, Same: []int64{4, 5}}}, 9))
+	maps, err := readParquet[map[string]string](t, in)
+	if err != nil || fmt.Sprint(maps) != "[map[In.A: In.B: Same:[1,2] Vary:[3] X:1] map[In.A: In.B: Same:[4,5] Vary:[] X:2]]" {
+		t.Errorf("got %v, %v", maps, err)
+	}
+	lines := `{"X":1,"Same":[1,2],"Vary":[3],"In":{"A":"","B":""}}` + "\n" + `{"X":2,"Same":[4,5],"Vary":[],"In":{"A":"","B":""}}` + "\n"
+	for _, in := range []Input{in, inputOf(t, lines)} {
+		if got, err := readFields(t, in, Options{Columns: "same,vary"}); err != nil || fmt.Sprint(got) != "[[1 2 [3]] [4 5 []]]" {
+			t.Errorf("got %v, %v", got, err)
+		}
+		if got, err := readNumbers(t, in, Options{Columns: "x", Keep: "vary,in"}); err != nil || strings.Join(got.KeptText, "|") != "[3]|||[]||" {
+			t.Errorf("kept %q, %v", got.KeptText, err)
+		}
+		_, err := readNumbers(t, in, Options{Columns: "vary"})
+		wantBad(t, err, "the vector has 0 values, not 1")
+	}
+	even := `{"X":0,"Vary":[1,2]}` + "\n"
+	if got, err := readNumbers(t, inputOf(t, even, lines, even), Options{Columns: "x", Keep: "vary"}); err != nil || fmt.Sprint(got.KeptText) != "[[1,2] [3] [] [1,2]]" {
+		t.Errorf("where only one file's lengths vary, kept %q, %v", got.KeptText, err)
 	}
 }

@@ -177,6 +177,9 @@ func (c *Column) Text(i int) string {
 	case Bool:
 		return strconv.FormatBool(c.Ints[i] != 0)
 	case Int:
+		if c.IsDuration() {
+			return string(AppendDuration(nil, c.Ints[i], c.Unit))
+		}
 		return strconv.FormatInt(c.Ints[i], 10)
 	case Uint:
 		return strconv.FormatUint(uint64(c.Ints[i]), 10)
@@ -189,7 +192,7 @@ func (c *Column) Text(i int) string {
 			return PlacePoint(strconv.FormatInt(c.Ints[i], 10), c.Scale)
 		}
 	case Clock:
-		return time.Unix(0, c.Ints[i]).UTC().Format(clockLayout)
+		return string(AppendClock(nil, c.Ints[i]))
 	case Date:
 		return c.instant(i).Format(time.DateOnly)
 	case Timestamp:
@@ -248,7 +251,7 @@ func (c *Column) AppendJSON(buf []byte, i int) []byte {
 	default:
 	}
 	text := c.Text(i)
-	if c.Kind >= Bool && c.Kind <= Decimal && !NotFinite(text) {
+	if c.Kind >= Bool && c.Kind <= Decimal && !c.IsDuration() && !NotFinite(text) {
 		return append(buf, text...)
 	}
 	return gjson.AppendJSONString(buf, text)

@@ -220,8 +220,6 @@ func (c *Column) holdsCountsFor(to slots) bool {
 	return false
 }
 
-var durationType = reflect.TypeFor[time.Duration]()
-
 // integerReader returns how to read an integer, which by its tag may count decimal units, days or units of time.
 func integerReader(c *Column, to slots) func(int) (int64, error) {
 	declared, unit := to.declared, to.declared.Unit
@@ -233,24 +231,21 @@ func integerReader(c *Column, to slots) func(int) (int64, error) {
 		return func(i int) (int64, error) { return c.Scaled(i, declared.Scale) }
 	case unit == 0 && declared.Kind != Date:
 		return c.Int
-	case c.Kind == Int && unit != 0: // a length of time
+	case declared.Kind != Date && declared.Kind != Timestamp, c.IsDuration() && unit != 0:
 		return func(i int) (int64, error) {
-			if limit := math.MaxInt64 / int64(c.Unit); c.Ints[i] > limit || c.Ints[i] < -limit {
-				return 0, c.misfit(i, "a length of time that fits time.Duration")
+			if c.Kind != Clock && !c.IsDuration() && !strings.ContainsAny(c.Text(i), ":dhms") { // it is the count itself
+				return c.Int(i)
 			}
-			return UnitsOf(time.Duration(c.Ints[i])*c.Unit, unit)
+			length, err := c.Duration(i)
+			if err != nil {
+				return 0, err
+			}
+			return UnitsOf(length, unit)
 		}
 	}
 	return func(i int) (int64, error) {
 		if c.Kind < Clock && !strings.ContainsAny(strings.TrimPrefix(c.Text(i), "-"), "-/:") { // it is the count itself
 			return c.Int(i)
-		}
-		if declared.Kind != Date && declared.Kind != Timestamp {
-			clock, err := c.Clock(i)
-			if err != nil {
-				return 0, err
-			}
-			return UnitsOf(clock, unit)
 		}
 		t, err := c.Time(i)
 		if err != nil {

@@ -112,6 +112,8 @@ func fieldOf(t reflect.Type, tag reflect.StructTag, key, format string, outer []
 	switch zero := reflect.Zero(t); {
 	case t == timeType:
 		f.Type = Type{Kind: Timestamp, Unit: time.Microsecond}
+	case t == durationType:
+		f.Type = Type{Kind: Int, Bits: 64, Unit: time.Nanosecond}
 	case implements[encoding.TextUnmarshaler](t):
 	case implements[json.Unmarshaler](t), t.Kind() == reflect.Interface, slices.Contains(outer, t):
 		f.Kind = JSON
@@ -181,7 +183,7 @@ func (t *Type) refine(option string) error {
 	return nil
 }
 
-var timeType = reflect.TypeFor[time.Time]()
+var timeType, durationType = reflect.TypeFor[time.Time](), reflect.TypeFor[time.Duration]()
 
 // Indirect returns the type that t points to, or t if it is no pointer.
 func Indirect(t reflect.Type) reflect.Type {

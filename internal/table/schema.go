@@ -50,6 +50,9 @@ type Type struct {
 // Wide reports whether a Decimal has too many digits for an int64.
 func (t *Type) Wide() bool { return t.Kind == Decimal && t.Precision > 18 }
 
+// IsDuration reports whether the type is a length of time.
+func (t *Type) IsDuration() bool { return t.Kind == Int && t.Unit != 0 }
+
 // Field is a named column.
 type Field struct {
 	Name string

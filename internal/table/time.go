@@ -1,8 +1,11 @@
 package table
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -90,16 +93,68 @@ func (c *Column) instant(i int) time.Time {
 	return time.Unix((int64(day)-julian1970)*secondsPerDay, int64(nanoseconds)).UTC()
 }
 
-const clockLayout = "15:04:05.999999999"
+const clockLayout, day = "15:04:05.999999999", 24 * time.Hour
 
 // Clock returns a time of day.
 func (c *Column) Clock(i int) (time.Duration, error) {
-	if c.Kind == Clock {
-		return time.Duration(c.Ints[i]), nil
-	}
-	t, err := time.Parse(clockLayout, c.Text(i))
-	if err != nil {
+	clock, ok := parseClock(c.Text(i))
+	if !ok {
 		return 0, c.misfit(i, "a time of day like 09:30:00")
 	}
-	return t.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)), nil
+	return clock, nil
+}
+
+func parseClock(text string) (time.Duration, bool) {
+	t, err := time.Parse(clockLayout, text)
+	return t.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)), err == nil
+}
+
+// AppendClock appends a time of day. What lies beyond the day is written as a length of time, which does not wrap around.
+func AppendClock(buf []byte, nanoseconds int64) []byte {
+	if nanoseconds < 0 || nanoseconds >= int64(day) {
+		return AppendDuration(buf, nanoseconds, time.Nanosecond)
+	}
+	return time.Unix(0, nanoseconds).UTC().AppendFormat(buf, clockLayout)
+}
+
+// AppendDuration appends n units as seconds, such as 90.5s. Go, pandas and DuckDB all read that form.
+func AppendDuration(buf []byte, n int64, unit time.Duration) []byte {
+	scale := int(math.Round(math.Log10(float64(time.Second / unit))))
+	for ; scale > 0 && n%10 == 0; scale-- {
+		n /= 10
+	}
+	return append(append(buf, PlacePoint(strconv.FormatInt(n, 10), scale)...), 's')
+}
+
+// Duration returns a length of time, or a time of day as the time since midnight.
+func (c *Column) Duration(i int) (time.Duration, error) {
+	switch {
+	case c.Kind == Clock:
+		return time.Duration(c.Ints[i]), nil
+	case c.IsDuration():
+		if limit := math.MaxInt64 / int64(c.Unit); c.Ints[i] > limit || c.Ints[i] < -limit && c.Unit > 1 {
+			return 0, c.misfit(i, "a length of time that fits time.Duration")
+		}
+		return time.Duration(c.Ints[i]) * c.Unit, nil
+	}
+	length, ok := parseDuration(c.Text(i))
+	if !ok {
+		return 0, c.misfit(i, "a fixed length of time within 292 years, like 90.5s, 01:30:00 or 2 days 01:30:00")
+	}
+	return length, nil
+}
+
+// parseDuration reads Go's form, a time of day, and the "-1 days +23:59:00" of pandas.
+func parseDuration(text string) (time.Duration, bool) {
+	count, rest, hasDays := strings.Cut(text, " day")
+	if !hasDays && strings.Contains(text, ":") {
+		return parseClock(text)
+	} else if !hasDays {
+		length, err := time.ParseDuration(text)
+		return length, err == nil
+	}
+	const mostDays = int(math.MaxInt64/day) - 1
+	days, err := strconv.Atoi(count)
+	clock, ok := parseClock(cmp.Or(strings.TrimLeft(strings.TrimPrefix(rest, "s"), " +"), "00:00:00"))
+	return time.Duration(days)*day + clock, ok && err == nil && -mostDays <= days && days <= mostDays
 }

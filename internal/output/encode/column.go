@@ -173,6 +173,19 @@ func (n *node) present(v reflect.Value) (reflect.Value, bool) {
 	return v, true
 }
 
+// declared returns the node's field as it is written. A tag such as optional may have let its children be null.
+func (n *node) declared() table.Field {
+	f := n.Field
+	f.Fields = nil
+	for i := range n.children {
+		f.Fields = append(f.Fields, n.children[i].declared())
+	}
+	if f.Kind == table.Map {
+		f.Fields = []table.Field{{Type: table.Type{Kind: table.Struct, Fields: f.Fields}}}
+	}
+	return f
+}
+
 func memberNode(m table.Member, field table.Field, tag string) (node, error) {
 	field.Nullable = field.Nullable || m.Optional
 	n, err := newNode(m.Go.Type, field, tag)
@@ -295,6 +308,8 @@ func typeName(t table.Type) string {
 	switch {
 	case t.Kind == table.Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	case t.IsDuration():
+		return fmt.Sprintf("duration(%s)", t.Unit)
 	case t.Bits > 0:
 		return fmt.Sprint(name, t.Bits)
 	case t.Local:

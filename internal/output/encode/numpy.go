@@ -27,14 +27,14 @@ func numPyElement(columns []Column) (string, error) {
 		if n.Kind == table.List {
 			n = n.children[0]
 		}
-		switch n.Kind {
-		case table.Int, table.Uint, table.Bool:
+		switch kind := n.Kind; {
+		case kind == table.Int && !n.IsDuration(), kind == table.Uint, kind == table.Bool:
 			if !n.Nullable {
 				own = numPyInt64
 			}
-		case table.Float32:
+		case kind == table.Float32:
 			own = numPyFloat32
-		case table.Float64, table.Decimal:
+		case kind == table.Float64, kind == table.Decimal:
 		default:
 			return "", fmt.Errorf(".npy holds only numbers, and column %s is %s; choose csv, jsonl or parquet", c.Name, typeName(c.Type))
 		}

@@ -53,12 +53,12 @@ type position struct {
 
 func newParquet(to io.Writer, columns []Column, o Options) (*parquetWriter, error) {
 	w := &parquetWriter{file: counter{Writer: to}, pages: pageEncoder{codec: codecOf(o.Compression)}, columns: columns, groupSize: o.GroupSize}
-	nodes := make([]node, len(columns))
+	nodes, fields := make([]node, len(columns)), make([]table.Field, len(columns))
 	for i, c := range columns {
-		nodes[i] = c.node
+		nodes[i], fields[i] = c.node, c.declared()
 	}
 	schema := parquet.NewSchema("schema", groupOf(nodes))
-	w.footer = format.FileMetaData{Version: 1, Schema: appendElements(nil, "schema", schema), CreatedBy: "whorl"}
+	w.footer = format.FileMetaData{Version: 1, Schema: appendElements(nil, "schema", schema), KeyValueMetadata: arrowNotes(fields), CreatedBy: "whorl"}
 	for _, path := range schema.Columns() {
 		leaf, _ := schema.Lookup(path...)
 		leaf.Path = path // Lookup gives only its last part

@@ -23,7 +23,7 @@ import (
 
 // scalar is one value that is not nested. Its column's kind says which field holds it.
 type scalar struct {
-	// whole holds a Bool, an Int, a Uint, a Clock in nanoseconds, or the units of a Decimal.
+	// whole holds a Bool, an Int, a Uint, a Clock in nanoseconds, or the units of a Decimal or of a length of time.
 	whole int64
 	float float64
 	// time holds a Date or a Timestamp, in UTC.
@@ -171,6 +171,9 @@ func (s *scalar) parse(text string, column *table.Type) (err error) {
 		value, err = cell(text).Bool(0)
 		s.setBool(value)
 	case table.Int:
+		if column.IsDuration() {
+			return s.parseDuration(text, column.Unit)
+		}
 		s.whole, err = strconv.ParseInt(text, 10, column.Bits)
 	case table.Uint:
 		var value uint64
@@ -197,6 +200,14 @@ func (s *scalar) parse(text string, column *table.Type) (err error) {
 	return err
 }
 
+func (s *scalar) parseDuration(text string, unit time.Duration) error {
+	length, err := cell(text).Duration(0)
+	if err == nil {
+		s.whole, err = table.UnitsOf(length, unit)
+	}
+	return err
+}
+
 func cell(text string) *table.Column {
 	return &table.Column{Type: table.Type{Kind: table.Untyped}, Len: 1, Texts: []string{text}}
 }
@@ -204,18 +215,32 @@ func cell(text string) *table.Column {
 // Holds reports whether a column's type keeps all that some text says.
 func Holds(column table.Field, text string) bool {
 	var s scalar
-	if text == "" && column.Nullable || len(column.Fields) > 0 {
+	if len(column.Fields) > 0 {
+		column.Type = table.Type{Kind: table.JSON}
+	}
+	if text == "" && column.Nullable {
 		return true
 	} else if s.parse(text, &column.Type) != nil {
 		return false
 	}
 	digits := strings.TrimPrefix(text, "-")
-	padded := strings.HasPrefix(text, "+") || len(digits) > 1 && digits[0] == '0' && digits[1] != '.'
+	padded := strings.HasPrefix(text, "+") && text != "+Inf" || len(digits) > 1 && digits[0] == '0' && digits[1] != '.'
 	switch column.Kind {
 	case table.Int, table.Uint:
-		return !padded
+		return !padded || column.IsDuration()
+	case table.Float32:
+		wide, _ := strconv.ParseFloat(text, 64)
+		shortest, _ := strconv.ParseFloat(strconv.FormatFloat(s.float, 'e', -1, 32), 64)
+		return wide == shortest || wide == s.float || math.IsNaN(wide)
 	case table.Float64: // a long integer would be rounded
 		return !padded && (!table.AllDigits(digits) || strconv.FormatFloat(s.float, 'f', -1, 64) == text)
+	case table.Date:
+		return len(text) == len(time.DateOnly)
+	case table.Timestamp:
+		_, err := table.CountOf(s.time, column.Unit)
+		return err == nil && (!column.Local || !strings.HasSuffix(text, "Z"))
+	case table.Clock:
+		return time.Duration(s.whole)%column.Unit == 0
 	case table.Bool:
 		return strings.EqualFold(text, strconv.FormatBool(s.whole == 1))
 	}
@@ -286,6 +311,9 @@ func (s *scalar) appendTo(buf []byte, column *table.Type) []byte {
 	case table.Bool:
 		return strconv.AppendBool(buf, s.whole == 1)
 	case table.Int:
+		if column.IsDuration() {
+			return table.AppendDuration(buf, s.whole, column.Unit)
+		}
 		return strconv.AppendInt(buf, s.whole, 10)
 	case table.Uint:
 		return strconv.AppendUint(buf, uint64(s.whole), 10)
@@ -301,7 +329,7 @@ func (s *scalar) appendTo(buf []byte, column *table.Type) []byte {
 	case table.Bytes:
 		return base64.StdEncoding.AppendEncode(buf, []byte(s.text))
 	case table.Clock:
-		return time.Unix(0, s.whole).UTC().AppendFormat(buf, "15:04:05.999999999")
+		return table.AppendClock(buf, s.whole)
 	case table.Date:
 		return s.time.AppendFormat(buf, time.DateOnly)
 	case table.Timestamp:

@@ -259,8 +259,10 @@ func (w *lineWriter) appendJSONValue(buf []byte, c *node, v reflect.Value) ([]by
 		}
 	case table.Text, table.Untyped, table.UUID:
 		return appendJSONString(buf, w.value.text), nil
-	case table.Date, table.Timestamp, table.Clock, table.Bytes:
-		return append(w.value.appendTo(append(buf, '"'), &c.Type), '"'), nil
+	case table.Int, table.Date, table.Timestamp, table.Clock, table.Bytes:
+		if c.Kind != table.Int || c.IsDuration() {
+			return append(w.value.appendTo(append(buf, '"'), &c.Type), '"'), nil
+		}
 	case table.JSON: // on one line
 		out := bytes.NewBuffer(buf)
 		err := json.Compact(out, []byte(w.value.text))

@@ -4,13 +4,18 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // Parquet has no type for a length of time. Writers that use Arrow, such as pandas and Polars,
 // store plain integers, and give their unit only in a copy of Arrow's schema in the footer.
+// Spark does the same with its own schema.
 
 // These numbers come from Arrow's Message.fbs and Schema.fbs. All but the last are slots of tables.
 const (
@@ -31,6 +36,40 @@ func (f *parquetFile) markDurations() {
 		schema := flatBuffer{message, 8}.follow().slot(messageHeader).follow()
 		f.nodes[0].markDurations(schema.slot(schemaFields))
 	}
+	f.nodes[0].markSparksIntervals(gjson.Parse(f.note("org.apache.spark.sql.parquet.row.metadata")))
+}
+
+// markSparksIntervals does so for a node of one of Spark's types. Its intervals of days to seconds are its only ones of 64 bits.
+func (n *node) markSparksIntervals(sparkType gjson.Result) {
+	switch {
+	case !sparkType.Exists():
+	case n.Kind == table.Int && n.Bits == 64 && hasPrefix(sparkType.Str, "interval "):
+		n.Unit = time.Microsecond
+	case n.Kind == table.List:
+		n.children[0].markSparksIntervals(sparkType.Get("elementType"))
+	case n.Kind == table.Map:
+		n.children[0].children[0].markSparksIntervals(sparkType.Get("keyType"))
+		n.children[0].children[1].markSparksIntervals(sparkType.Get("valueType"))
+	case n.Kind == table.Struct && strings.Contains(sparkType.Raw, `"interval `):
+		byName := map[string]gjson.Result{}
+		for _, field := range sparkType.Get("fields").Array() {
+			byName[field.Get("name").Str] = field.Get("type")
+		}
+		for _, child := range n.children {
+			child.markSparksIntervals(byName[child.Name])
+		}
+	}
+}
+
+// intervalText spells Parquet's old INTERVAL, which DuckDB writes. It is text, since months have no fixed length.
+func intervalText(stored string) string {
+	part := func(i int) int64 { return int64(binary.LittleEndian.Uint32([]byte(stored[4*i:]))) }
+	months, days, milliseconds := part(0), part(1), part(2)
+	var text []byte
+	if months > 0 {
+		text = fmt.Append(nil, plural(int(months), "month"), " ")
+	}
+	return string(table.AppendDuration(text, days*24*time.Hour.Milliseconds()+milliseconds, time.Millisecond))
 }
 
 // markDurations does so below a node, whose children are the fields in one of Arrow's vectors.
