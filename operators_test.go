@@ -187,6 +187,80 @@ func TestDistinct(t *testing.T) {
 	})
 }
 
+// wantDistinct compares the lines of CSV that Distinct leaves, under any schedule.
+func wantDistinct[T any](t *testing.T, want string, records ...T) {
+	t.Helper()
+	wantCSV(t, want, func(p *whorl.Plan) whorl.Dataset[T] { return whorl.Distinct(p, "distinct", inSplits(p, records)) })
+}
+
+func wantCSV[T any](t *testing.T, want string, plan func(*whorl.Plan) whorl.Dataset[T]) {
+	t.Helper()
+	wantOutput(t, want)(whorltest.Try(t, whorl.NewJob("check", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.Write(p, plan(p))
+		return nil
+	}), whorltest.Case{Format: "csv", Quick: true}))
+}
+
+// tokyoMidnight is on 28 February in UTC.
+var tokyoMidnight = time.Date(2026, 3, 1, 0, 0, 0, 0, time.FixedZone("JST", 9*3600))
+
+type dated[T any] struct {
+	Day T `parquet:"day,date"`
+}
+
+func TestDistinctKeepsTheFirstOfEqualRecords(t *testing.T) {
+	at, utc, minusZero := tokyoMidnight, tokyoMidnight.UTC(), math.Copysign(0, -1)
+	otherNaN := math.Float64frombits(math.Float64bits(math.NaN()) + 1)
+	checkRecords(t, false, []time.Time{at.Add(-1), at}, func(p *whorl.Plan) whorl.Dataset[time.Time] {
+		return whorl.Distinct(p, "distinct", inSplits(p, []time.Time{at, utc, at.Add(-1), utc, utc, utc}))
+	})
+	wantDistinct(t, "value\n2026-02-28T15:00:00Z\n", &at, &utc)
+	wantDistinct(t, "day\n2026-02-28\n2026-03-01\n", dated[time.Time]{at}, dated[time.Time]{utc}, dated[time.Time]{at})
+	wantDistinct(t, "day\n2026-02-28\n2026-03-01\n", dated[*time.Time]{&at}, dated[*time.Time]{&utc}, dated[*time.Time]{&at})
+	wantDistinct(t, "value\nNaN\n-1.0\n-0.0\n", minusZero, 0, math.NaN(), otherNaN, -1)
+	type amount struct{ X *float64 }
+	wantDistinct(t, "X\nNaN\n-0.0\n", amount{&minusZero}, amount{new(0.0)}, amount{new(math.NaN())}, amount{&otherNaN})
+	wantDistinct(t, "value\n\"[-0.0]\"\n", []float64{minusZero}, []float64{0})
+	type blob = whorl.Pair[int, []byte]
+	wantDistinct(t, "key,value\n1,\n1,\"\"\n1,YWE=\n1,Yg==\n", blob{1, []byte("b")}, blob{1, []byte{}}, blob{1, nil}, blob{1, []byte("aa")}, blob{1, nil})
+}
+
+func TestADateSurvivesEachOperator(t *testing.T) {
+	type day = dated[time.Time]
+	days := func(p *whorl.Plan) whorl.Dataset[day] { return inSplits(p, []day{{tokyoMidnight}}) }
+	when, same := func(d day) time.Time { return d.Day }, func(day, day) int { return 0 }
+	for name, operator := range map[string]func(*whorl.Plan) whorl.Dataset[day]{
+		"Sort":      func(p *whorl.Plan) whorl.Dataset[day] { return whorl.Sort(p, "x", days(p)) },
+		"Top":       func(p *whorl.Plan) whorl.Dataset[day] { return whorl.Top(p, "x", days(p), 2, same) },
+		"TopPerKey": func(p *whorl.Plan) whorl.Dataset[day] { return whorl.TopPerKey(p, "x", days(p), 1, when, same) },
+	} {
+		t.Run(name, func(t *testing.T) { wantCSV(t, "day\n2026-03-01\n", operator) })
+	}
+	for _, options := range [][]whorl.ShuffleOption{nil, {whorl.SmallRight()}} {
+		wantCSV(t, "left,day\n2026-02-28T15:00:00Z,2026-03-01\n", func(p *whorl.Plan) whorl.Dataset[whorl.Joined[time.Time, day]] {
+			return whorl.InnerJoin(p, "x", inSplits(p, []time.Time{tokyoMidnight.UTC()}), days(p), time.Time.UTC, when, options...)
+		})
+	}
+	type key struct {
+		Day   time.Time `parquet:"day,date"`
+		Local time.Time `parquet:"local,timestamp(millisecond:local)"`
+		User  string
+	}
+	wantCSV(t, "day,local,User,value\n2026-03-01,2026-03-01T00:00:00,ann,1\n", func(p *whorl.Plan) whorl.Dataset[whorl.Pair[key, int]] {
+		return whorl.Aggregate(p, "x", days(p), func(_ *whorl.Task, d day, emit func(key, int)) error {
+			emit(key{d.Day, d.Day, "ann"}, 1)
+			return nil
+		}, func(a, b int) int { return a + b })
+	})
+}
+
+func TestSortTellsNilBytesFromEmptyOnes(t *testing.T) {
+	type blob = whorl.Pair[int, []byte]
+	wantCSV(t, "key,value\n1,\n2,\"\"\n", func(p *whorl.Plan) whorl.Dataset[blob] {
+		return whorl.Sort(p, "x", inSplits(p, []blob{{2, []byte{}}, {1, nil}}))
+	})
+}
+
 func TestOperatorsRefuseOptionsThatDoNotApply(t *testing.T) {
 	same := func(n int) int { return n }
 	for want, plan := range map[string]func(*whorl.Plan, whorl.Dataset[int]){

@@ -2,6 +2,7 @@ package whorl
 
 import (
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/whorl-mr/whorl/internal/codec"
@@ -56,7 +57,7 @@ func TopPerKey[T, K any](p *Plan, name string, in Dataset[T], n int, key func(T)
 
 // firstPerKey is TopPerKey for an n of 1, which needs no lists.
 func firstPerKey[T, K any](p *Plan, name string, in Dataset[T], key func(T) K, compare func(a, b T) int, options []ShuffleOption) Dataset[T] {
-	pairs := Aggregate(p, name, in,
+	return valuesOf(Aggregate(p, name, in,
 		func(_ *Task, record T, emit func(K, T)) error {
 			emit(key(record), record)
 			return nil
@@ -66,12 +67,16 @@ func firstPerKey[T, K any](p *Plan, name string, in Dataset[T], key func(T) K, c
 				return b
 			}
 			return a
-		}, options...)
-	firsts := derive(pairs, func(t *Task, emit func(*T) error) error {
+		}, options...))
+}
+
+// valuesOf drops the keys of an Aggregate's result.
+func valuesOf[K, T any](pairs Dataset[Pair[K, T]]) Dataset[T] {
+	values := derive(pairs, func(t *Task, emit func(*T) error) error {
 		return pairs.read(t, func(pair *Pair[K, T]) error { return emit(&pair.Value) })
 	})
-	firsts.fromShuffle = true
-	return firsts
+	values.fromShuffle = true
+	return values
 }
 
 // ranking says which records are wanted: the first n by compare.
@@ -164,31 +169,34 @@ func (f *topFilter[T, K]) flush() error {
 	return nil
 }
 
-// Distinct returns each record once. If records can be keys, it compares them as keys and the
-// result is sorted. Others, such as structs with pointers, are equal if all that they hold is.
+// Distinct returns the first of each set of equal records, unchanged. Numbers, strings and times
+// are equal as keys are: 0 equals -0, all NaNs are equal, and times are compared by their instant.
+// Pointers, slices and maps are equal if what they hold is, but nil differs from empty.
+// If the records can be keys, the result is sorted.
 func Distinct[T any](p *Plan, name string, in Dataset[T], options ...ShuffleOption) Dataset[T] {
-	if _, err := codec.KeyFor[T](false); err == nil {
+	if keys, err := codec.KeyFor[T](false); err == nil && keys.Exact && reflect.TypeFor[T]().Kind() != reflect.Slice {
 		return distinctKeys(p, name, in, options)
 	}
-	c := codecFor[T](p, "the records of "+name)
-	stored := distinctKeys(p, name, derive(in, func(t *Task, emit func(*[]byte) error) error {
-		var buf []byte
-		return in.lend(t, func(record *T) error {
-			buf = c.Append(buf[:0], record)
-			return emit(&buf)
-		})
-	}), options)
-	return derive(stored, func(t *Task, emit func(*T) error) error {
-		var record T
-		return stored.read(t, func(data *[]byte) error {
-			if _, err := c.Decode(*data, &record); err != nil {
-				return err
-			}
-			return emit(&record)
+	identify, err := codec.Identity[T]()
+	if err != nil {
+		p.steps.Failf("the records of %s: %w", name, err)
+	}
+	identified := derive(in, func(t *Task, emit func(*Pair[[]byte, T]) error) error {
+		var pair Pair[[]byte, T]
+		return in.read(t, func(record *T) error {
+			pair.Key, pair.Value = identify(pair.Key[:0], record), *record
+			return emit(&pair)
 		})
 	})
+	return valuesOf(Aggregate(p, name, identified,
+		func(_ *Task, pair Pair[[]byte, T], emit func([]byte, T)) error {
+			emit(pair.Key, pair.Value)
+			return nil
+		},
+		func(first, _ T) T { return first }, options...))
 }
 
+// distinctKeys is Distinct for records that their keys restore, so that nothing else is stored.
 func distinctKeys[K any](p *Plan, name string, in Dataset[K], options []ShuffleOption) Dataset[K] {
 	pairs := Aggregate(p, name, in,
 		func(_ *Task, key K, emit func(K, struct{})) error {

@@ -52,7 +52,7 @@ func For[T any]() (*Codec[T], error) {
 	if c, ok := coders.Load(t); ok {
 		return &Codec[T]{c.(*coder)}, nil
 	}
-	c, err := compiler{}.compile(t, t.String())
+	c, err := compiler{coders: map[reflect.Type]*coder{}}.compile(t, t.String())
 	if err != nil {
 		return nil, err
 	}
@@ -74,17 +74,25 @@ func (c *Codec[T]) Decode(data []byte, v *T) ([]byte, error) {
 // Refers reports whether a value can refer to memory outside itself, as a string or slice does.
 func (c *Codec[T]) Refers() bool { return c.coder.refers }
 
-// compiler holds the types met so far, so that a recursive type finds itself.
-type compiler map[reflect.Type]*coder
+// compiler makes coders.
+type compiler struct {
+	// coders holds the types met so far, so that a recursive type finds itself.
+	coders map[reflect.Type]*coder
+	// identity asks for the coders of an Identity, and zoned for those of a field whose times keep their offset in a key.
+	identity, zoned bool
+}
 
 // compile makes the coder of t, which messages call path.
 func (known compiler) compile(t reflect.Type, path string) (*coder, error) {
-	if c, ok := known[t]; ok {
+	if c, ok := known.coders[t]; ok {
 		return c, nil
 	}
 	// A recursive type finds this entry before it is complete. It can recur only through a pointer, slice or map.
 	c := &coder{least: 1, refers: true}
-	known[t] = c
+	known.coders[t] = c
+	if known.identity && c.asKey(t, known.zoned) {
+		return c, nil
+	}
 	if t == timeType {
 		*c = timeCoder
 		return c, nil

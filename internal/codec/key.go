@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -14,10 +15,10 @@ import (
 // Key encodes values so that their bytes sort as they do: numbers by value,
 // strings by bytes, times by instant, and structs and arrays field by field.
 // Values that are equal, such as 0 and -0, get the same bytes. So do all NaNs,
-// which sort first.
+// which sort first. A time is decoded in UTC, unless its field [showsClock].
 type Key[K any] struct {
 	parts []keyPart
-	// Exact says that decoding returns the very value, not just an equal one.
+	// Exact says that decoding returns the very value, not just an equal one. If K itself is a byte slice, nil may become empty.
 	Exact bool
 	// Text says that K is a string, whose encoding is its own bytes.
 	Text bool
@@ -27,7 +28,8 @@ type Key[K any] struct {
 type keyPart struct {
 	kind   keyKind
 	offset uintptr
-	size   int
+	// size is that of a number. For a time, it is timeSize or zonedTimeSize.
+	size int
 }
 
 type keyKind int
@@ -45,12 +47,26 @@ const (
 	keyLastBytes
 )
 
+const (
+	// A time is its seconds and nanoseconds. With zonedBit set in those, its zone's offset follows.
+	timeSize, zonedTimeSize = 12, 16
+	zonedBit                = 1 << 31
+)
+
+// showsClock reports whether a table shows a field's time as its own zone does, by the tag date or timestamp(UNIT:local).
+// In UTC it could be another day. So in a key it keeps its offset, and is equal only to times with the same.
+func showsClock(f reflect.StructField) bool {
+	_, options, _ := strings.Cut(f.Tag.Get("parquet"), ",")
+	isTime := f.Type == timeType || f.Type == reflect.PointerTo(timeType)
+	return isTime && (slices.Contains(strings.Split(options, ","), "date") || strings.Contains(options, ":local)"))
+}
+
 // KeyFor returns the key encoding of K, or an error naming the field that has no order.
 // With delimited, no key is a prefix of another, so more bytes may follow one.
 func KeyFor[K any](delimited bool) (*Key[K], error) {
 	t := reflect.TypeFor[K]()
 	k := &Key[K]{Exact: true}
-	if err := k.add(t, 0, t.String()); err != nil {
+	if err := k.add(t, 0, t.String(), false); err != nil {
 		return nil, err
 	}
 	if n := len(k.parts); !delimited && n > 0 && k.parts[n-1].kind >= keyString {
@@ -60,11 +76,13 @@ func KeyFor[K any](delimited bool) (*Key[K], error) {
 	return k, nil
 }
 
-func (k *Key[K]) add(t reflect.Type, offset uintptr, path string) error {
+func (k *Key[K]) add(t reflect.Type, offset uintptr, path string, zoned bool) error {
 	part := keyPart{offset: offset, size: int(t.Size())}
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Time]():
-		part.kind, k.Exact = keyTime, false
+	case t == timeType && zoned:
+		part.kind, part.size, k.Exact = keyTime, zonedTimeSize, false
+	case t == timeType:
+		part.kind, part.size, k.Exact = keyTime, timeSize, false
 	case kind == reflect.Bool:
 		part.kind = keyBool
 	case kind >= reflect.Int && kind <= reflect.Int64:
@@ -76,10 +94,10 @@ func (k *Key[K]) add(t reflect.Type, offset uintptr, path string) error {
 	case kind == reflect.String:
 		part.kind = keyString
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
-		part.kind = keyBytes
+		part.kind, k.Exact = keyBytes, k.Exact && t == reflect.TypeFor[K]()
 	case kind == reflect.Array:
 		for i := range uintptr(t.Len()) {
-			if err := k.add(t.Elem(), offset+i*t.Elem().Size(), path+"[]"); err != nil {
+			if err := k.add(t.Elem(), offset+i*t.Elem().Size(), path+"[]", false); err != nil {
 				return err
 			}
 		}
@@ -89,7 +107,7 @@ func (k *Key[K]) add(t reflect.Type, offset uintptr, path string) error {
 			if !f.IsExported() {
 				return fmt.Errorf("cannot use %s.%s in a key: the field is unexported", path, f.Name)
 			}
-			if err := k.add(f.Type, offset+f.Offset, path+"."+f.Name); err != nil {
+			if err := k.add(f.Type, offset+f.Offset, path+"."+f.Name, showsClock(f)); err != nil {
 				return err
 			}
 		}
@@ -111,9 +129,7 @@ func (k *Key[K]) Append(buf []byte, v *K) []byte {
 		case keyString, keyBytes:
 			buf = putEscaped(buf, *(*string)(p))
 		case keyTime:
-			at := (*time.Time)(p)
-			buf = binary.BigEndian.AppendUint64(buf, uint64(at.Unix())^signBit)
-			buf = binary.BigEndian.AppendUint32(buf, uint32(at.Nanosecond()))
+			buf = putKeyTime(buf, (*time.Time)(p), part.size == zonedTimeSize)
 		case keyUnsigned, keySigned, keyFloat, keyBool:
 			buf = binary.BigEndian.AppendUint64(buf, part.load(p))[:len(buf)+part.size]
 		}
@@ -222,6 +238,32 @@ func (part keyPart) store(p unsafe.Pointer, x uint64) {
 	}
 }
 
+func putKeyTime(buf []byte, t *time.Time, zoned bool) []byte {
+	buf = binary.BigEndian.AppendUint64(buf, uint64(t.Unix())^signBit)
+	if zoned {
+		if _, offset := t.Zone(); offset != 0 {
+			return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(buf, uint32(t.Nanosecond())|zonedBit), uint32(offset))
+		}
+	}
+	return binary.BigEndian.AppendUint32(buf, uint32(t.Nanosecond()))
+}
+
+func getKeyTime(data []byte) (_ time.Time, rest []byte, _ error) {
+	if len(data) < timeSize {
+		return time.Time{}, nil, errCorrupt
+	}
+	seconds, nanoseconds := binary.BigEndian.Uint64(data)^signBit, binary.BigEndian.Uint32(data[8:])
+	t := time.Unix(int64(seconds), int64(nanoseconds&^zonedBit))
+	switch {
+	case nanoseconds&zonedBit == 0:
+		return t.UTC(), data[timeSize:], nil
+	case len(data) < zonedTimeSize:
+		return time.Time{}, nil, errCorrupt
+	}
+	offset := int32(binary.BigEndian.Uint32(data[timeSize:]))
+	return t.In(time.FixedZone("", int(offset))), data[zonedTimeSize:], nil
+}
+
 // putEscaped writes a zero byte as 00 FF, and ends with 00 00.
 func putEscaped(buf []byte, s string) []byte {
 	for {
@@ -263,11 +305,7 @@ func (k *Key[K]) Decode(data []byte, v *K) (_ []byte, err error) {
 		case keyBytes:
 			*(*[]byte)(p), data, err = getEscaped(data)
 		case keyTime:
-			if len(data) < 12 {
-				return nil, errCorrupt
-			}
-			seconds := int64(binary.BigEndian.Uint64(data) ^ signBit)
-			*(*time.Time)(p), data = time.Unix(seconds, int64(binary.BigEndian.Uint32(data[8:]))).UTC(), data[12:]
+			*(*time.Time)(p), data, err = getKeyTime(data)
 		case keyUnsigned, keySigned, keyFloat, keyBool:
 			if len(data) < part.size || part.kind == keyBool && data[0] > 1 {
 				return nil, errCorrupt

@@ -34,7 +34,7 @@ func fieldOf(c *coder, f reflect.StructField) field {
 }
 
 func (known compiler) structOf(c *coder, t reflect.Type, path string) error {
-	whole := coder{flat: true}
+	whole := coder{flat: !known.identity}
 	var filled uintptr
 	for f := range t.Fields() {
 		if f.Name == "_" {
@@ -43,9 +43,13 @@ func (known compiler) structOf(c *coder, t reflect.Type, path string) error {
 		if !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct) {
 			return fmt.Errorf("cannot encode %s.%s: the field is unexported; export it, or give the type MarshalBinary and UnmarshalBinary methods", path, f.Name)
 		}
-		fc, err := known.compile(f.Type, path+"."+f.Name)
+		fc, err := known.forField(f).compile(f.Type, path+"."+f.Name)
 		if err != nil {
 			return err
+		}
+		if known.identity { // putFields would write a float as it is
+			whole.fields = append(whole.fields, field{coder: fc, offset: f.Offset})
+			continue
 		}
 		if fc.fields == nil {
 			whole.fields = append(whole.fields, fieldOf(fc, f))
