@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"os"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -96,6 +98,9 @@ func (c *jobCommand) submit(a *app) error {
 	if c.Reducers > 0 && !slices.ContainsFunc(draft.Spec.Plan, hasPartitions) {
 		a.console.sayf("--reducers has no effect, since no step of this %s job has reducers", c.job.Name)
 	}
+	if !draft.Spec.OneFile && looksLikeFile.MatchString(c.Output) {
+		a.console.sayf("-o %s will be a folder of parts; for one file, end the name with .csv, .jsonl, .parquet or .npy", path.Base(c.Output))
+	}
 	if c.DryRun {
 		return a.dryRun(db, draft, &c.Local)
 	}
@@ -119,6 +124,9 @@ func (c *jobCommand) submit(a *app) error {
 	}
 	return a.attend(db, job, &c.Local, delivery{spec: draft.Spec, last: draft.Spec.Transient && !attached})
 }
+
+// looksLikeFile matches the extensions that users may expect to give one file, though they do not.
+var looksLikeFile = regexp.MustCompile(`(?i)^[^?]*\.(tsv|txt|json|ndjson|pq|xlsx|gz|zst)$`)
 
 func hasPartitions(step ledger.PlanStep) bool {
 	return step.Stores == "shuffle" || step.Stores == "partitions"

@@ -95,6 +95,16 @@ func TestFormatsAndFiles(t *testing.T) {
 	p.ok(words("own --format mine")...).prints("\"mine\"\n")
 }
 
+func TestAFolderThatIsNamedLikeAFileGetsANote(t *testing.T) {
+	p := newDebugPlace(t)
+	p.ok(words("wordcount n.txt -o x.tsv")...).says("-o x.tsv will be a folder")
+	for _, name := range []string{"y.tsv/", "y.csv.gz", "v1.2"} {
+		if said := p.ok("wordcount", "n.txt", "-o", name).said(); strings.Contains(said, "will be a folder") {
+			t.Errorf("-o %s: %s", name, said)
+		}
+	}
+}
+
 func TestFormatsThatDoNotApply(t *testing.T) {
 	p := newPlace(t).with(programEnv + "=tables")
 	for line, want := range map[string]string{
