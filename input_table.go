@@ -144,6 +144,7 @@ func Fields(p *Plan, columns string, opts ...ReadOption) Dataset[[]string] {
 // "-" takes none. Without a header (TableFlags.NoHeader), the fields take the
 // columns in order. A field is a string, a number, a bool, a time.Time, an
 // encoding.TextUnmarshaler, a slice, map or struct of those, or a pointer to one.
+// If the table has one column, T may also be the type of such a field.
 //
 // A value that does not fit its field is an error. So is a null, or a column that
 // some files lack, unless the field is a pointer, slice or map, or is tagged omitempty or optional.
@@ -153,6 +154,7 @@ func CSV[T any](p *Plan, opts ...ReadOption) Dataset[T] { return typed[T](p, "CS
 // does, by their `json` tags, and calls UnmarshalJSON where a type has it. A key that a
 // row lacks leaves its field zero, but each file's first rows must show the keys of the
 // fields that take no null. T may also be any other type that encoding/json decodes.
+// A string, number, time or list also takes the value of an object with one key, as [Write] writes it.
 func JSONLines[T any](p *Plan, opts ...ReadOption) Dataset[T] {
 	return typed[T](p, "JSONLines", "json", opts)
 }

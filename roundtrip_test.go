@@ -3,6 +3,7 @@ package whorl_test
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"math"
@@ -227,9 +228,6 @@ func TestPartitionsReadBackAsWritten(t *testing.T) {
 			}
 		}
 		folder, _ := saved(t, rows, format, whorl.FolderPer("group name", "day"))
-		if n == 0 {
-			return
-		}
 		got := loaded[everything](t, folder, format)
 		slices.SortFunc(got, func(a, b everything) int { return a.Serial - b.Serial })
 		wantSameRows(t, got, rows)
@@ -329,6 +327,82 @@ func TestWhatWouldNotReadBackIsRefused(t *testing.T) {
 	}
 	wantWriteRefused(t, times{At: time.UnixMicro(1)}, "parquet", "finer than 1ms")
 	wantWriteRefused(t, times{Clock: time.Microsecond}, "parquet", "finer than 1ms")
+	type counts struct {
+		Clock int64 `parquet:",time(millisecond)"`
+		Day   int64 `parquet:",date"`
+	}
+	type event struct {
+		time.Time
+		User string
+	}
+	for _, format := range []string{"csv", "jsonl", "parquet"} {
+		wantWriteRefused(t, times{Clock: 24 * time.Hour}, format, "not a time of day")
+		wantWriteRefused(t, times{Clock: -time.Hour}, format, "not a time of day")
+		wantWriteRefused(t, counts{Clock: 1 << 58}, format, "not a time of day") // 0, if it were multiplied first
+		wantWriteRefused(t, counts{Day: 1 << 57}, format, "too far from 1970")
+		wantWriteRefused(t, event{}, format, "embeds time.Time")
+		wantWriteRefused(t, struct{ Events []*event }{}, format, "embeds time.Time")
+	}
+	far := times{At: time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)}
+	wantWriteRefused(t, far, "csv", "the year 10000")
+	wantWriteRefused(t, far, "jsonl", "the year 10000")
+	wantWriteRefused(t, far, "parquet", "the year 10000", whorl.FolderPer("at"))
+	wantWriteRefused(t, texts{}, "parquet", "readers skip", whorl.ColumnNames("_a", "b"), whorl.FolderPer("_a"))
+	wantWriteRefused(t, texts{}, "parquet", "readers skip", whorl.ColumnNames(".a", "b"), whorl.FolderPer(".a"))
+}
+
+// checked parses its own JSON, as a type does that validates its fields.
+type checked struct {
+	ID   int
+	Name string
+}
+
+func (c *checked) UnmarshalJSON(text []byte) error {
+	type plain checked
+	return json.Unmarshal(text, (*plain)(c))
+}
+
+// shown writes JSON that it cannot read.
+type shown struct{ N int }
+
+func (shown) MarshalJSON() ([]byte, error) { return []byte(`"shown"`), nil }
+
+func wantBack[T any](t *testing.T, rows ...T) {
+	t.Helper()
+	for _, format := range []string{"csv", "jsonl", "parquet"} {
+		if _, file := saved(t, rows, format); !reflect.DeepEqual(loaded[T](t, file, format), rows) {
+			t.Errorf("%s: wrote %v, read %v", format, rows, loaded[T](t, file, format))
+		}
+	}
+}
+
+func TestTypesWithTheirOwnJSONReadBackAsWritten(t *testing.T) {
+	rows := []checked{{1, "a"}, {2, "b"}}
+	wantOutput(t, "ID,Name\n1,a\n")(writing(t, "csv", rows[:1]))
+	wantOutput(t, `{"ID":1,"Name":"a"}`+"\n")(writing(t, "jsonl", rows[:1]))
+	wantBack(t, rows...)
+	wantBack(t, &rows[0])
+	wantBack(t, whorl.Pair[int, checked]{7, rows[0]})
+	wantBack(t, json.RawMessage(`{"value":1}`))
+	wantBack(t, struct{ S shown }{shown{3}})
+}
+
+func TestSingleValuesReadBackAsWritten(t *testing.T) {
+	wantBack(t, "a", "", "b c", "007", `{"value":1}`)
+	wantBack(t, 1, -2, 3)
+	wantBack(t, new(1.5), nil, new(2.0))
+	wantBack(t, time.Unix(1e9, 0).UTC())
+	wantBack(t, 90*time.Second)
+	wantBack(t, []byte{0, 255})
+	wantBack(t, []float64{1, 2}, []float64{3, 4})
+	wantBack(t, []string{"a", "b"}, []string{})
+
+	_, file := saved(t, []checked{{1, "a"}}, "csv")
+	_, err := whorltest.Try(t, whorl.NewJob("read", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.Write(p, whorl.CSV[string](p))
+		return nil
+	}), whorltest.Case{Inputs: []string{file}, Quick: true})
+	wantRefusal(t, "has 2 columns")(nil, err)
 }
 
 // A string field shows the unit, which a time.Duration that took bare nanoseconds would hide.

@@ -98,6 +98,9 @@ func newTableWriter[T any](t *Task, s sink) (_ *tableWriter[T], err error) {
 		if i < 0 || w.columns[i].Nested() {
 			return nil, fmt.Errorf("FolderPer needs a column of single values, and %q is not one among (%s)", name, encode.Describe(w.columns))
 		}
+		if strings.IndexAny(name, "_.") == 0 {
+			return nil, fmt.Errorf("FolderPer cannot use %q, since readers skip folders that start with _ or a dot; rename the column", name)
+		}
 		w.folders.Columns = append(w.folders.Columns, w.columns[i])
 		w.columns = slices.Delete(w.columns, i, i+1)
 	}
@@ -219,8 +222,12 @@ func (w *tableWriter[T]) finishOpen() error {
 }
 
 func (w *tableWriter[T]) finish() ([]plan.Written, error) {
-	// If no task has a row, the first one's empty part shows the columns.
+	columns := slices.Concat(w.columns, w.folders.Columns)
+	// If no task has a row, the first one's empty part shows the columns. It lies in no partition, so it has those of the folders too.
 	if len(w.open) == 0 && w.task.Index() == 0 {
+		if w.form.Format != output.NumPy {
+			w.columns = columns
+		}
 		if _, err := w.start(""); err != nil {
 			return nil, err
 		}
@@ -234,9 +241,9 @@ func (w *tableWriter[T]) finish() ([]plan.Written, error) {
 		}
 	}
 	err := w.finishOpen()
-	columns := encode.Describe(slices.Concat(w.columns, w.folders.Columns))
+	description := encode.Describe(columns)
 	for i := range w.written {
-		w.written[i].Columns = columns
+		w.written[i].Columns = description
 	}
 	return w.written, err
 }

@@ -154,6 +154,7 @@ func TestJoinedHalvesHideNoColumn(t *testing.T) {
 func TestOnlyAnEmptyResultHasAnEmptyPart(t *testing.T) {
 	wantFiles(t, map[string]string{"part-00000.csv": "value\n1\n", "part-00001.csv": "value\n2\n"})(writing(t, "csv", []int{1, 2}))
 	wantFiles(t, map[string]string{"part-00000.csv": "value\n"})(writing(t, "csv", []int{}))
+	wantFiles(t, map[string]string{"part-00000.csv": "value,key\n"})(writing(t, "csv", []whorl.Pair[int, int]{}, whorl.FolderPer("key")))
 }
 
 func TestTheUsersFormatComesFirst(t *testing.T) {

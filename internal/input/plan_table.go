@@ -21,6 +21,8 @@ type Options struct {
 	Members []table.Member
 	// JSON says that text is JSON Lines, and Whole that each line is one value, whatever its keys.
 	JSON, Whole bool
+	// Single says that the job reads exactly one column.
+	Single bool
 	// WholeLists makes one column of a list of numbers, even if all rows have as many.
 	WholeLists bool
 	// Numbers reads the chosen columns as numbers, and by default chooses the numeric ones.
@@ -275,6 +277,8 @@ func (p *Plan) choose(all *union, opt *Options) error {
 		return errors.New("it has no column that is left to read; leave fewer out with --exclude")
 	case opt.Members != nil && len(l.Use) != len(opt.Members):
 		return fmt.Errorf("--columns and --exclude leave %s, but the job reads %d; list that many", plural(len(l.Use), "column"), len(opt.Members))
+	case opt.Single && len(l.Use) > 1:
+		return fmt.Errorf("it has %d columns, but the job reads single values; choose one with --columns, or read a struct", len(l.Use))
 	case opt.Edges && len(l.Use) < 2:
 		return errors.New("--columns must name two columns, the source and the target")
 	}

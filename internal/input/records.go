@@ -18,18 +18,21 @@ type Binding struct {
 	format string
 	// members is nil unless the type is a struct.
 	members []table.Member
+	// single says that a row is the value of the table's one column.
+	single bool
 }
 
 // Bind returns the binding of a type under the tags of a format: "csv", "json" or "parquet".
 func Bind(t reflect.Type, format string) (b Binding, err error) {
 	b.format = format
-	if row := table.Indirect(t); table.IsRecord(row) {
+	if row := table.Indirect(t); table.IsRow(row, format) {
 		b.members, err = table.Members(row, format)
 	} else {
 		_, err = table.FieldOf(t, format)
+		b.single = row.Kind() != reflect.Map && (format != "json" || !table.IsLine(row))
 	}
-	if err == nil && len(b.members) == 0 && format != "json" && t != reflect.TypeFor[map[string]string]() {
-		err = fmt.Errorf("a row is a struct with exported fields or a map[string]string, not %s", t)
+	if err == nil && len(b.members) == 0 && !b.single && format != "json" && t != reflect.TypeFor[map[string]string]() {
+		err = fmt.Errorf("a row is a struct with exported fields, a map[string]string or one column's value, not %s", t)
 	}
 	return b, err
 }
@@ -37,6 +40,7 @@ func Bind(t reflect.Type, format string) (b Binding, err error) {
 // Choose sets the options that pick the binding's columns.
 func (b Binding) Choose(o *Options) {
 	o.Header, o.JSON, o.WholeLists = !o.NoHeader, b.format == "json", b.format == "parquet" && len(b.members) == 0
+	o.Single = b.single
 	if len(b.members) > 0 {
 		o.Members = b.members
 	} else if o.JSON {
@@ -76,6 +80,9 @@ func Records[T any](ctx context.Context, r *Reader, binding Binding, emit func(*
 			whole := row
 			if len(binding.members) == 0 {
 				whole = row.Children[0]
+			}
+			if binding.single && binding.format == "json" {
+				whole = whole.SoleValues()
 			}
 			values = append(values[:0], make([]T, b.Rows)...)
 			table.Fill(filler, whole, values, func(i int, err error) {

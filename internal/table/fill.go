@@ -84,6 +84,9 @@ func Fill[T any](f *Filler, c *Column, rows []T, bad Bad) {
 	t := reflect.TypeFor[T]()
 	if f.records == nil {
 		f.records, f.parsers, f.dictionaries = map[reflect.Type]*record{}, map[reflect.Type]parser{}, map[*Type]dictionary{}
+		if row := Indirect(t); IsRow(row, f.Format) {
+			f.parsers[row] = parser{} // it takes columns, whatever methods it has
+		}
 	}
 	f.fill(c, slots{typ: t, base: unsafe.Pointer(unsafe.SliceData(rows[:c.Len])), stride: t.Size(), declared: &Type{}}, bad)
 }

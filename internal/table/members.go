@@ -198,6 +198,33 @@ func IsRecord(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && !implements[encoding.TextUnmarshaler](t) && !implements[json.Unmarshaler](t)
 }
 
+// IsRow reports whether t's fields are columns when it is a whole row. A struct that parses itself
+// is such a row too, unless the format is JSON or its methods may stand for more than its exported fields.
+func IsRow(t reflect.Type, format string) bool {
+	return IsRecord(t) || format != "json" && hasPlainFields(t)
+}
+
+// IsLine reports whether a row of type t is a whole line of JSON Lines, and not the one column of an object.
+func IsLine(t reflect.Type) bool {
+	parsesJSON := implements[json.Unmarshaler](t) && (hasPlainFields(t) || !implements[encoding.TextUnmarshaler](t))
+	return parsesJSON || t.Kind() == reflect.Interface || t.Kind() == reflect.Map
+}
+
+func hasPlainFields(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.NumField() > 0 && EmbeddedParser(t) == nil &&
+		!slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return !f.IsExported() })
+}
+
+// EmbeddedParser returns the type that a struct embeds and that parses itself, or nil. Go gives the struct that type's methods.
+func EmbeddedParser(t reflect.Type) reflect.Type {
+	for f := range t.Fields() {
+		if inner := Indirect(f.Type); f.Anonymous && (implements[encoding.TextUnmarshaler](inner) || implements[json.Unmarshaler](inner)) {
+			return inner
+		}
+	}
+	return nil
+}
+
 func implements[I any](t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
 }

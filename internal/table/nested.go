@@ -184,3 +184,20 @@ func gather[T any](to, from []T, places []int32) []T {
 	}
 	return to
 }
+
+// SoleValues returns a JSON column in which each object with one key has given way to its value, as in a table of one column.
+func (c *Column) SoleValues() *Column {
+	if c.Kind != JSON {
+		return c
+	}
+	sole := &Column{Type: c.Type, Len: c.Len, Null: slices.Clone(c.Null), Texts: slices.Clone(c.Texts)}
+	for i, text := range c.Texts {
+		keys, last := 0, ""
+		if strings.HasPrefix(text, "{") && EachItem(text, func(_, value string) { keys, last = keys+1, value }) && keys == 1 {
+			if sole.Texts[i] = last; last == "null" {
+				sole.SetNull(i)
+			}
+		}
+	}
+	return sole
+}

@@ -24,6 +24,8 @@ type Column struct {
 	// value returns its Go value, which is not valid if a nil pointer is in the way.
 	value func() reflect.Value
 	plain plainValue
+	// isLine says that the value is a whole line of JSON Lines, since its type reads that with UnmarshalJSON.
+	isLine bool
 }
 
 // plainValue finds a column's value without reflection, if Go holds it just as a file stores it.
@@ -84,19 +86,21 @@ func tagOf(format string) string {
 
 // Columns returns the columns of the variable record, which must be zero: a struct's fields, or else one that is named value.
 func Columns(record reflect.Value, format string) ([]Column, error) {
-	columns, err := columnsOf(record.Type(), func() reflect.Value { return record }, "value", tagOf(format))
+	row, tag := table.Indirect(record.Type()), tagOf(format)
+	columns, err := columnsOf(record.Type(), table.IsRow(row, tag), func() reflect.Value { return record }, "value", tag)
 	if err != nil {
 		return nil, err
 	}
 	for i := range columns {
 		columns[i].plain = plainValueOf(&columns[i].node, columns[i].value())
+		columns[i].isLine = table.IsLine(row)
 	}
 	return columns, nil
 }
 
-func columnsOf(t reflect.Type, value func() reflect.Value, name, tag string) ([]Column, error) {
+func columnsOf(t reflect.Type, hasColumns bool, value func() reflect.Value, name, tag string) ([]Column, error) {
 	inner := table.Indirect(t)
-	if !table.IsRecord(inner) {
+	if !hasColumns {
 		field, err := table.FieldOf(t, tag)
 		if err != nil {
 			return nil, err
@@ -114,7 +118,7 @@ func columnsOf(t reflect.Type, value func() reflect.Value, name, tag string) ([]
 		field := fieldValue(value, t, m.Go.Index)
 		var more []Column
 		if m.Go.Tag.Get("whorl") == "inline" { // a half of a Pair, which may be a struct itself
-			more, err = columnsOf(m.Go.Type, field, strings.ToLower(m.Name), tag)
+			more, err = columnsOf(m.Go.Type, table.IsRecord(table.Indirect(m.Go.Type)), field, strings.ToLower(m.Name), tag)
 		} else {
 			more = []Column{{value: field}}
 			more[0].node, err = memberNode(m, m.Field, tag)
@@ -222,8 +226,30 @@ func newNode(t reflect.Type, field table.Field, tag string) (n node, err error) 
 		}
 	default:
 		n.get, err = getterOf(t, field.Type)
+		err = cmp.Or(checkEmbedding(t), err)
 	}
 	return n, err
+}
+
+// checkEmbedding refuses a struct that would be written by the methods of one of several fields.
+func checkEmbedding(t reflect.Type) error {
+	if t.Kind() != reflect.Struct || table.EmbeddedParser(t) == nil {
+		return nil
+	}
+	inner := table.EmbeddedParser(t)
+	if t.NumField() > 1 {
+		return fmt.Errorf("%s embeds %s, whose methods would write that field alone; give the field a name", t, inner)
+	}
+	return checkEmbedding(inner)
+}
+
+// getForText is get for a value that will be written as text, in which readers expect a year of four digits.
+func (n *node) getForText(v reflect.Value, to *scalar) error {
+	err := n.get(v, to)
+	if err == nil && (n.Kind == table.Date || n.Kind == table.Timestamp) && (to.time.Year() < 0 || to.time.Year() > 9999) {
+		return fmt.Errorf("the year %d could not be read back from text; only a column of Parquet holds it", to.time.Year())
+	}
+	return err
 }
 
 // Cells returns n columns of text for a variable of type []string or []*string, which the caller must keep at that length.

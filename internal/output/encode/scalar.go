@@ -82,8 +82,8 @@ func getterOf(t reflect.Type, column table.Type) (getter, error) {
 
 // getInteger reads an integer. With a tag, it counts the column's units: cents, days or microseconds, say.
 func getInteger(t reflect.Type, column table.Type) getter {
-	switch {
-	case column.Kind == table.Decimal:
+	switch column.Kind {
+	case table.Decimal:
 		limit := int64(math.Pow10(min(column.Precision, 18)))
 		return func(v reflect.Value, to *scalar) error {
 			to.whole = v.Int()
@@ -92,10 +92,26 @@ func getInteger(t reflect.Type, column table.Type) getter {
 			}
 			return to.setDigits(strconv.FormatInt(to.whole, 10), &column)
 		}
-	case column.Kind == table.Date, column.Kind == table.Timestamp:
-		return func(v reflect.Value, to *scalar) error { to.time = table.TimeOf(v.Int(), column.Unit); return nil }
-	case column.Kind == table.Clock && t != reflect.TypeFor[time.Duration]():
-		return func(v reflect.Value, to *scalar) error { to.whole = v.Int() * int64(column.Unit); return nil }
+	case table.Date, table.Timestamp:
+		return func(v reflect.Value, to *scalar) error {
+			if n := v.Int(); column.Kind == table.Date && n != int64(int32(n)) {
+				return fmt.Errorf("day %d is too far from 1970 for a date", n)
+			}
+			to.time = table.TimeOf(v.Int(), column.Unit)
+			return nil
+		}
+	case table.Clock:
+		unit := column.Unit
+		if t == reflect.TypeFor[time.Duration]() {
+			unit = time.Nanosecond
+		}
+		return func(v reflect.Value, to *scalar) error {
+			if v.Int() < 0 || v.Int() >= int64(24*time.Hour/unit) {
+				return fmt.Errorf("%v is not a time of day, from 0 to under 24h; for a length of time, use a time.Duration without the tag", v)
+			}
+			to.whole = v.Int() * int64(unit)
+			return nil
+		}
 	}
 	return func(v reflect.Value, to *scalar) error { to.whole = v.Int(); return nil }
 }

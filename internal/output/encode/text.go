@@ -178,7 +178,7 @@ func (w *lineWriter) appendCSV(buf []byte, c *Column) ([]byte, error) {
 		text, err := w.appendJSONValue(nil, &c.node, v)
 		return AppendQuoted(buf, string(text)), err
 	}
-	if err := c.get(v, &w.value); err != nil {
+	if err := c.getForText(v, &w.value); err != nil {
 		return buf, err
 	}
 	switch c.Kind {
@@ -217,6 +217,10 @@ func AppendQuoted(buf []byte, text string) []byte {
 func newJSONLines(text *Text, columns []Column) *lineWriter {
 	w := &lineWriter{text: text, columns: columns, end: "}\n"}
 	w.cell = w.appendJSON
+	if columns[0].isLine && columns[0].Name == "value" { // unless the job has named it
+		w.before, w.end = []string{""}, "\n"
+		return w
+	}
 	separator := "{"
 	for _, c := range columns {
 		w.before = append(w.before, separator+string(appendJSONString(nil, c.Name))+":")
@@ -235,7 +239,7 @@ func (w *lineWriter) appendJSONValue(buf []byte, c *node, v reflect.Value) ([]by
 	switch {
 	case !present:
 		return append(buf, "null"...), nil
-	case (c.get == nil || c.Kind == table.Text) && marshalsJSON(c.goType), c.Kind == table.Bytes && v.Kind() == reflect.Array:
+	case c.Kind == table.Text && marshalsJSON(c.goType), c.Kind == table.Bytes && v.Kind() == reflect.Array:
 		return appendMarshaled(buf, v)
 	case c.Kind == table.List:
 		return appendItems(buf, "[]", v.Len(), func(buf []byte, i int) ([]byte, error) {
@@ -249,7 +253,7 @@ func (w *lineWriter) appendJSONValue(buf []byte, c *node, v reflect.Value) ([]by
 	case c.Kind == table.Map:
 		return w.appendJSONMap(buf, c, v)
 	}
-	if err := c.get(v, &w.value); err != nil {
+	if err := c.getForText(v, &w.value); err != nil {
 		return buf, err
 	}
 	switch c.Kind {
@@ -279,7 +283,7 @@ func (w *lineWriter) appendJSONValue(buf []byte, c *node, v reflect.Value) ([]by
 func (w *lineWriter) appendJSONMap(buf []byte, c *node, v reflect.Value) ([]byte, error) {
 	keyNode, values := &c.children[0], make(map[string]reflect.Value, v.Len())
 	for key, value := range v.Seq2() {
-		if err := keyNode.get(key, &w.value); err != nil {
+		if err := keyNode.getForText(key, &w.value); err != nil {
 			return buf, err
 		}
 		values[string(w.value.appendTo(nil, &keyNode.Type))] = value
@@ -305,8 +309,13 @@ func appendItems(buf []byte, brackets string, n int, item func([]byte, int) ([]b
 	return append(buf, brackets[1]), err
 }
 
+// marshalsJSON reports whether a type writes its own JSON, and can read that back.
 func marshalsJSON(t reflect.Type) bool {
-	return t != reflect.TypeFor[string]() && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]())
+	type both interface {
+		json.Marshaler
+		json.Unmarshaler
+	}
+	return t != reflect.TypeFor[string]() && reflect.PointerTo(t).Implements(reflect.TypeFor[both]())
 }
 
 func appendJSONString(buf []byte, text string) []byte {

@@ -78,7 +78,7 @@ func (f *Folders) Name() (string, error) {
 		v, present := c.present(c.value())
 		f.next = scalar{}
 		if present {
-			if err := c.get(v, &f.next); err != nil {
+			if err := c.getForText(v, &f.next); err != nil {
 				return "", c.blame(err)
 			}
 		}
