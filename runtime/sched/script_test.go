@@ -181,7 +181,7 @@ func (s *script) event(command []string, name string, w words) Event {
 	case "entered":
 		return Entered{Stage: s.ids[name], Step: Step{Memory: int64(w.int("memory", 0))}}
 	case "done":
-		return AttemptEnded{Attempt: s.ids[name], Cache: CacheState{Data: w["data"], Holding: cache.Holding{Seen: parseSet(w["holds"])}}}
+		return AttemptEnded{Attempt: s.ids[name], Cache: CacheState{Used: int64(w.int("cached", 0)), Data: w["data"], Holding: cache.Holding{Seen: parseSet(w["holds"])}}}
 	case "failed":
 		_, task, _ := strings.Cut(name, "/")
 		return AttemptEnded{Attempt: s.ids[name], Failure: new(failureOf(parseSet(task)[0], w))}

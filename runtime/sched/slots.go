@@ -182,27 +182,35 @@ func (s *Scheduler) grant(st *stage) (working, total int64) {
 	}
 	// The last eighth is the garbage collector's slack.
 	budget := max(s.self.Memory-cached-st.step.Variables, s.self.Memory/8) / 8 * 7
-	working = max(budget/int64(s.self.Slots), st.step.Memory)
+	share, left := budget/int64(s.self.Slots), budget-max(s.heldBytes()-s.self.Memory/64, 0) // small results come out of the slack
+	for _, a := range s.attempts {
+		left -= a.memory
+	}
+	// The running tasks may have had their shares of a larger budget. A little less is then better than an idle slot.
+	if left >= share/4*3 {
+		share = min(share, left)
+	}
+	working = max(share, st.step.Memory)
 	// A result is there twice while it is combined or encoded.
 	result, known := st.job.resultSizes[st.row.Step]
 	total = max(working, st.step.Memory+2*result)
 	if !known {
 		total = max(total, min(unknownTask, budget/2))
 	}
-	for _, a := range s.attempts {
-		budget -= a.memory
+	if len(s.attempts) > 0 && total > left {
+		return working, 0
 	}
-	var held int64
+	return working, total
+}
+
+// heldBytes is the memory of the results that wait for a commit.
+func (s *Scheduler) heldBytes() (held int64) {
 	for _, j := range s.jobs {
 		if j.stage != nil {
 			held += j.stage.held + 2*j.stage.storing
 		}
 	}
-	budget -= max(held-s.self.Memory/64, 0) // small results come out of the slack
-	if len(s.attempts) > 0 && total > budget {
-		return working, 0
-	}
-	return working, total
+	return held
 }
 
 // start runs a pending task. Cached splits go first, since under a cyclic scan an LRU would else never hit.
