@@ -27,8 +27,12 @@ func (m *memories) of(run int) *memory {
 
 // assign tallies a split by its nearest centroids. It uses the memory if that is of the iteration before, and updates it.
 func (m *memory) assign(s *split, r *run, t tally) {
-	if m == nil || r.Zones.Size == 0 {
+	if m == nil {
 		s.Points.Nearest(r.Centroids, t.counter(s))
+		return
+	}
+	if r.Zones.Size == 0 {
+		s.Points.Revise(r.Centroids, &m.bounds, t.counter(s))
 		return
 	}
 	if m.iterations != r.Iterations-1 {

@@ -58,12 +58,8 @@ func (t tally) counter(s *split) kernel.Visitor {
 	var all []int32
 	weighted, rounder := len(s.Weights) > 0, []float64{t.WeightRounder}
 	return func(first int, labels []int32, squares []float64) {
-		weights, sizes, totals, inertia := weightsOf(s.Weights, first, len(labels)), t.rows, t.weights, 0.0
-		for i, label := range labels {
-			sizes[label]++
-			inertia += float64(weights[i] * squares[i]) // here and elsewhere, float64() forbids a fused multiply-add
-		}
-		*t.inertia += inertia
+		weights, sizes, totals := weightsOf(s.Weights, first, len(labels)), t.rows, t.weights
+		*t.inertia += count(sizes, labels, weights, squares)
 		if weighted {
 			kernel.Accumulate(totals, ones, weights, labels, 1, rounder)
 		} else if first+len(labels) == s.Points.Len() {
@@ -81,6 +77,16 @@ func (t tally) counter(s *split) kernel.Visitor {
 			}
 		}
 	}
+}
+
+// count adds some rows to the sizes of their clusters, and returns their inertia.
+func count(sizes []float64, labels []int32, weights, squares []float64) (inertia float64) {
+	weights, squares = weights[:len(labels)], squares[:len(labels)]
+	for i, label := range labels {
+		sizes[label]++
+		inertia += float64(weights[i] * squares[i]) // here and elsewhere, float64() forbids a fused multiply-add
+	}
+	return inertia
 }
 
 func (t tally) allClusters() []bool { return slices.Repeat([]bool{true}, len(t.rows)) }

@@ -26,6 +26,15 @@ func scanAVX2(tile []uint32, centres []uint32, bias []int32, numbers []int32, sc
 //go:noescape
 func scanRowsAVX2(rows []uint32, step int, pairs int, starts []int32, chosen []int32, centres []uint32, bias []int32, numbers []int32, scores []int32, top *[3][32]int32)
 
+//go:noescape
+func coarsenAVX2(dst []uint8, ceilings *[32]int16, tile []uint32, norms []int32, squares *[32]float64, step int16, inverse int16, squareScale float64, perStep float32, slack float32, halfRatio float32)
+
+//go:noescape
+func screenAVX2(far []uint32, tile []uint8, centres []uint32, bias []uint32, ceilings *[32]int16, rows []float64, pace int)
+
+//go:noescape
+func settleAVX2(labels *[32]int32, squares *[32]float64, far []uint32, rows []float64, centres []float64, dims int) int
+
 // reachesAVX2 needs a multiple of four rows.
 //
 //go:noescape

@@ -18,7 +18,8 @@ TEXT ·scanVNNI(SB), NOSPLIT, $0-160
 	LEAQ (AX)(CX*4), CX
 	XORQ R10, R10
 	XORQ R12, R12
-	JMP  test2
+	CMPQ R12, R13
+	JAE  done2
 
 loop1:
 	VPBROADCASTD (BX)(R12*4), Z0
@@ -183,10 +184,10 @@ pairs3:
 	VMOVDQU32    Z4, 320(DI)
 	ADDQ         $0x00000400, SI
 	ADDQ         $0x08, R12
+	CMPQ         R12, R13
+	JB           loop1
 
-test2:
-	CMPQ R12, R13
-	JB   loop1
+done2:
 	VZEROUPPER
 	RET
 
@@ -759,7 +760,8 @@ TEXT ·scanAVX512(SB), NOSPLIT, $0-160
 	LEAQ (AX)(CX*4), CX
 	XORQ R10, R10
 	XORQ R12, R12
-	JMP  test11
+	CMPQ R12, R13
+	JAE  done11
 
 loop10:
 	VPBROADCASTD (BX)(R12*4), Z0
@@ -940,10 +942,10 @@ pairs12:
 	VMOVDQU32    Z4, 320(DI)
 	ADDQ         $0x00000400, SI
 	ADDQ         $0x08, R12
+	CMPQ         R12, R13
+	JB           loop10
 
-test11:
-	CMPQ R12, R13
-	JB   loop10
+done11:
 	VZEROUPPER
 	RET
 
@@ -1522,7 +1524,8 @@ TEXT ·scanAVX2(SB), NOSPLIT, $0-160
 	LEAQ (AX)(CX*4), CX
 	XORQ R10, R10
 	XORQ R12, R12
-	JMP  test20
+	CMPQ R12, R13
+	JAE  done20
 
 loop19:
 	VBROADCASTSS (BX)(R12*4), Y0
@@ -1953,10 +1956,10 @@ pairs24:
 	VMOVDQU      Y4, 352(DI)
 	ADDQ         $0x00000400, SI
 	ADDQ         $0x08, R12
+	CMPQ         R12, R13
+	JB           loop19
 
-test20:
-	CMPQ R12, R13
-	JB   loop19
+done20:
 	VZEROUPPER
 	RET
 
@@ -2159,6 +2162,479 @@ done26:
 	VZEROUPPER
 	RET
 
+// func coarsenAVX2(dst []uint8, ceilings *[32]int16, tile []uint32, norms []int32, squares *[32]float64, step int16, inverse int16, squareScale float64, perStep float32, slack float32, halfRatio float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·coarsenAVX2(SB), NOSPLIT, $0-116
+	VPBROADCASTW step+88(FP), Y0
+	VPBROADCASTW inverse+90(FP), Y1
+	VBROADCASTSS byteZero<>+0(SB), Y2
+	VPBROADCASTW maxInt8<>+0(SB), Y3
+	VPBROADCASTW minInt8<>+0(SB), Y4
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         tile_base+32(FP), CX
+	MOVQ         tile_len+40(FP), DX
+	MOVQ         DX, BX
+	LEAQ         (CX)(BX*4), DX
+	VPXOR        Y5, Y5, Y5
+	VPXOR        Y6, Y6, Y6
+	VPXOR        Y7, Y7, Y7
+	VPXOR        Y8, Y8, Y8
+	CMPQ         CX, DX
+	JAE          done29
+
+loop28:
+	VPMULHRSW  (CX), Y1, Y9
+	VPMINSW    Y3, Y9, Y9
+	VPMAXSW    Y4, Y9, Y9
+	VPMULLW    Y0, Y9, Y10
+	VPSUBW     (CX), Y10, Y10
+	VPMADDWD   Y9, Y9, Y11
+	VPADDD     Y11, Y5, Y5
+	VPMADDWD   Y10, Y10, Y10
+	VPADDD     Y10, Y6, Y6
+	VPMULHRSW  64(CX), Y1, Y10
+	VPMINSW    Y3, Y10, Y10
+	VPMAXSW    Y4, Y10, Y10
+	VPMULLW    Y0, Y10, Y11
+	VPSUBW     64(CX), Y11, Y11
+	VPMADDWD   Y10, Y10, Y12
+	VPADDD     Y12, Y7, Y7
+	VPMADDWD   Y11, Y11, Y11
+	VPADDD     Y11, Y8, Y8
+	VPACKSSWB  Y10, Y9, Y9
+	VPERMQ     $0xd8, Y9, Y9
+	VPXOR      Y2, Y9, Y9
+	VMOVDQU    Y9, (AX)
+	PREFETCHT0 (CX)(BX*4)
+	ADDQ       $0x00000080, CX
+	ADDQ       $0x40, AX
+	CMPQ       CX, DX
+	JB         loop28
+
+done29:
+	MOVQ         squares+80(FP), AX
+	VBROADCASTSD squareScale+96(FP), Y9
+	VMULPD       (AX), Y9, Y9
+	VCVTPD2PSY   Y9, X9
+	VBROADCASTSD squareScale+96(FP), Y10
+	VMULPD       32(AX), Y10, Y10
+	VCVTPD2PSY   Y10, X10
+	VINSERTF128  $0x01, X10, Y9, Y9
+	VSQRTPS      Y9, Y9
+	VCVTDQ2PS    Y6, Y6
+	VSQRTPS      Y6, Y6
+	VBROADCASTSS perStep+104(FP), Y10
+	VFMADD231PS  Y10, Y6, Y9
+	VBROADCASTSS slack+108(FP), Y6
+	VADDPS       Y6, Y9, Y9
+	VCVTDQ2PS    Y5, Y5
+	VFMSUB213PS  Y5, Y9, Y9
+	VBROADCASTSS halfRatio+112(FP), Y5
+	VMULPS       Y5, Y9, Y9
+	MOVQ         norms_base+56(FP), AX
+	VMOVDQU      (AX), Y5
+	VPSRAD       $0x1f, Y5, Y5
+	VPOR         Y5, Y9, Y9
+	VBROADCASTSS maxInt16<>+0(SB), Y5
+	VMINPS       Y5, Y9, Y9
+	VCVTPS2DQ    Y9, Y9
+	MOVQ         squares+80(FP), AX
+	VBROADCASTSD squareScale+96(FP), Y5
+	VMULPD       128(AX), Y5, Y5
+	VCVTPD2PSY   Y5, X5
+	VBROADCASTSD squareScale+96(FP), Y6
+	VMULPD       160(AX), Y6, Y6
+	VCVTPD2PSY   Y6, X6
+	VINSERTF128  $0x01, X6, Y5, Y5
+	VSQRTPS      Y5, Y5
+	VCVTDQ2PS    Y8, Y8
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS perStep+104(FP), Y6
+	VFMADD231PS  Y6, Y8, Y5
+	VBROADCASTSS slack+108(FP), Y6
+	VADDPS       Y6, Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VFMSUB213PS  Y7, Y5, Y5
+	VBROADCASTSS halfRatio+112(FP), Y6
+	VMULPS       Y6, Y5, Y5
+	MOVQ         norms_base+56(FP), AX
+	VMOVDQU      64(AX), Y6
+	VPSRAD       $0x1f, Y6, Y6
+	VPOR         Y6, Y5, Y5
+	VBROADCASTSS maxInt16<>+0(SB), Y6
+	VMINPS       Y6, Y5, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPACKSSDW    Y5, Y9, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	MOVQ         ceilings+24(FP), AX
+	VMOVDQU      Y5, (AX)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         tile_base+32(FP), CX
+	MOVQ         tile_len+40(FP), DX
+	MOVQ         DX, BX
+	LEAQ         (CX)(BX*4), DX
+	VPXOR        Y5, Y5, Y5
+	VPXOR        Y6, Y6, Y6
+	VPXOR        Y7, Y7, Y7
+	VPXOR        Y8, Y8, Y8
+	CMPQ         CX, DX
+	JAE          done31
+
+loop30:
+	VPMULHRSW  32(CX), Y1, Y9
+	VPMINSW    Y3, Y9, Y9
+	VPMAXSW    Y4, Y9, Y9
+	VPMULLW    Y0, Y9, Y10
+	VPSUBW     32(CX), Y10, Y10
+	VPMADDWD   Y9, Y9, Y11
+	VPADDD     Y11, Y5, Y5
+	VPMADDWD   Y10, Y10, Y10
+	VPADDD     Y10, Y6, Y6
+	VPMULHRSW  96(CX), Y1, Y10
+	VPMINSW    Y3, Y10, Y10
+	VPMAXSW    Y4, Y10, Y10
+	VPMULLW    Y0, Y10, Y11
+	VPSUBW     96(CX), Y11, Y11
+	VPMADDWD   Y10, Y10, Y12
+	VPADDD     Y12, Y7, Y7
+	VPMADDWD   Y11, Y11, Y11
+	VPADDD     Y11, Y8, Y8
+	VPACKSSWB  Y10, Y9, Y9
+	VPERMQ     $0xd8, Y9, Y9
+	VPXOR      Y2, Y9, Y9
+	VMOVDQU    Y9, 32(AX)
+	PREFETCHT0 64(CX)(BX*4)
+	ADDQ       $0x00000080, CX
+	ADDQ       $0x40, AX
+	CMPQ       CX, DX
+	JB         loop30
+
+done31:
+	MOVQ         squares+80(FP), AX
+	VBROADCASTSD squareScale+96(FP), Y0
+	VMULPD       64(AX), Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSD squareScale+96(FP), Y1
+	VMULPD       96(AX), Y1, Y1
+	VCVTPD2PSY   Y1, X1
+	VINSERTF128  $0x01, X1, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VCVTDQ2PS    Y6, Y6
+	VSQRTPS      Y6, Y6
+	VBROADCASTSS perStep+104(FP), Y1
+	VFMADD231PS  Y1, Y6, Y0
+	VBROADCASTSS slack+108(FP), Y1
+	VADDPS       Y1, Y0, Y0
+	VCVTDQ2PS    Y5, Y5
+	VFMSUB213PS  Y5, Y0, Y0
+	VBROADCASTSS halfRatio+112(FP), Y1
+	VMULPS       Y1, Y0, Y0
+	MOVQ         norms_base+56(FP), AX
+	VMOVDQU      32(AX), Y1
+	VPSRAD       $0x1f, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VBROADCASTSS maxInt16<>+0(SB), Y1
+	VMINPS       Y1, Y0, Y0
+	VCVTPS2DQ    Y0, Y0
+	MOVQ         squares+80(FP), AX
+	VBROADCASTSD squareScale+96(FP), Y1
+	VMULPD       192(AX), Y1, Y1
+	VCVTPD2PSY   Y1, X1
+	VBROADCASTSD squareScale+96(FP), Y2
+	VMULPD       224(AX), Y2, Y2
+	VCVTPD2PSY   Y2, X2
+	VINSERTF128  $0x01, X2, Y1, Y1
+	VSQRTPS      Y1, Y1
+	VCVTDQ2PS    Y8, Y8
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS perStep+104(FP), Y2
+	VFMADD231PS  Y2, Y8, Y1
+	VBROADCASTSS slack+108(FP), Y2
+	VADDPS       Y2, Y1, Y1
+	VCVTDQ2PS    Y7, Y7
+	VFMSUB213PS  Y7, Y1, Y1
+	VBROADCASTSS halfRatio+112(FP), Y2
+	VMULPS       Y2, Y1, Y1
+	MOVQ         norms_base+56(FP), AX
+	VMOVDQU      96(AX), Y2
+	VPSRAD       $0x1f, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VBROADCASTSS maxInt16<>+0(SB), Y2
+	VMINPS       Y2, Y1, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	MOVQ         ceilings+24(FP), AX
+	VMOVDQU      Y0, 32(AX)
+	VZEROUPPER
+	RET
+
+DATA byteZero<>+0(SB)/4, $0x80808080
+GLOBL byteZero<>(SB), RODATA|NOPTR, $4
+
+DATA maxInt8<>+0(SB)/2, $+127
+GLOBL maxInt8<>(SB), RODATA|NOPTR, $2
+
+DATA minInt8<>+0(SB)/2, $-128
+GLOBL minInt8<>(SB), RODATA|NOPTR, $2
+
+DATA maxInt16<>+0(SB)/4, $(32767.0)
+GLOBL maxInt16<>(SB), RODATA|NOPTR, $4
+
+// func screenAVX2(far []uint32, tile []uint8, centres []uint32, bias []uint32, ceilings *[32]int16, rows []float64, pace int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·screenAVX2(SB), NOSPLIT, $0-136
+	MOVQ far_base+0(FP), AX
+	MOVQ tile_base+24(FP), CX
+	MOVQ tile_len+32(FP), DX
+	MOVQ centres_base+48(FP), BX
+	MOVQ bias_base+72(FP), SI
+	MOVQ ceilings+96(FP), DI
+	MOVQ rows_len+112(FP), R8
+	MOVQ pace+128(FP), R9
+	XORQ R10, R10
+	ADDQ DX, CX
+	SHRQ $0x02, DX
+	NEGQ DX
+	MOVQ rows_base+104(FP), R11
+	LEAQ (R11)(R8*8), R8
+	MOVQ bias_len+80(FP), R11
+	CMPQ R10, R11
+	JAE  done33
+
+loop32:
+	VBROADCASTSS (SI)(R10*4), Y0
+	VBROADCASTSS (SI)(R10*4), Y1
+	VBROADCASTSS 4(SI)(R10*4), Y2
+	VBROADCASTSS 4(SI)(R10*4), Y3
+	VBROADCASTSS 8(SI)(R10*4), Y4
+	VBROADCASTSS 8(SI)(R10*4), Y5
+	VBROADCASTSS 12(SI)(R10*4), Y6
+	VBROADCASTSS 12(SI)(R10*4), Y7
+	MOVQ         DX, R12
+	SUBQ         DX, BX
+
+pairs34:
+	VMOVDQU      (CX)(R12*4), Y8
+	VMOVDQU      32(CX)(R12*4), Y9
+	VBROADCASTSS (BX)(R12*1), Y11
+	VPMADDUBSW   Y11, Y8, Y10
+	VPMADDUBSW   Y11, Y9, Y11
+	VBROADCASTSS 4(BX)(R12*1), Y13
+	VPMADDUBSW   Y13, Y8, Y12
+	VPMADDUBSW   Y13, Y9, Y13
+	VPADDW       Y10, Y0, Y0
+	VPADDW       Y11, Y1, Y1
+	VPADDW       Y12, Y2, Y2
+	VPADDW       Y13, Y3, Y3
+	VBROADCASTSS 8(BX)(R12*1), Y11
+	VPMADDUBSW   Y11, Y8, Y10
+	VPMADDUBSW   Y11, Y9, Y11
+	VBROADCASTSS 12(BX)(R12*1), Y12
+	VPMADDUBSW   Y12, Y8, Y8
+	VPMADDUBSW   Y12, Y9, Y12
+	VPADDW       Y10, Y4, Y4
+	VPADDW       Y11, Y5, Y5
+	VPADDW       Y8, Y6, Y6
+	VPADDW       Y12, Y7, Y7
+	PREFETCHT0   (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, R12
+	JNZ          pairs34
+	VPCMPGTW     (DI), Y0, Y0
+	VPCMPGTW     32(DI), Y1, Y1
+	VPACKSSWB    Y1, Y0, Y0
+	VPMOVMSKB    Y0, R12
+	ORL          R12, (AX)(R10*4)
+	VPCMPGTW     (DI), Y2, Y2
+	VPCMPGTW     32(DI), Y3, Y3
+	VPACKSSWB    Y3, Y2, Y2
+	VPMOVMSKB    Y2, R12
+	ORL          R12, 4(AX)(R10*4)
+	VPCMPGTW     (DI), Y4, Y4
+	VPCMPGTW     32(DI), Y5, Y5
+	VPACKSSWB    Y5, Y4, Y4
+	VPMOVMSKB    Y4, R12
+	ORL          R12, 8(AX)(R10*4)
+	VPCMPGTW     (DI), Y6, Y6
+	VPCMPGTW     32(DI), Y7, Y7
+	VPACKSSWB    Y7, Y6, Y6
+	VPMOVMSKB    Y6, R12
+	ORL          R12, 12(AX)(R10*4)
+	ADDQ         $0x04, R10
+	CMPQ         R10, R11
+	JB           loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+// func settleAVX2(labels *[32]int32, squares *[32]float64, far []uint32, rows []float64, centres []float64, dims int) int
+// Requires: AVX, AVX2, BMI, CMOV
+TEXT ·settleAVX2(SB), NOSPLIT, $8-104
+	MOVQ     far_base+16(FP), AX
+	MOVQ     dims+88(FP), CX
+	MOVQ     CX, DX
+	ANDQ     $-8, CX
+	ANDQ     $0x07, DX
+	LEAQ     tailMask<>+0(SB), BX
+	NEGQ     DX
+	VMOVDQU  64(BX)(DX*8), Y0
+	VMOVDQU  96(BX)(DX*8), Y1
+	XORQ     DX, DX
+	XORQ     BX, BX
+	MOVQ     far_len+24(FP), SI
+	MOVQ     SI, (SP)
+	VPCMPEQD Y2, Y2, Y2
+	CMPQ     DX, (SP)
+	JAE      done36
+
+loop35:
+	XORQ      SI, SI
+	VPCMPEQD  (AX)(DX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x00, DI
+	ORQ       DI, SI
+	VPCMPEQD  32(AX)(DX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VPCMPEQD  64(AX)(DX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VPCMPEQD  96(AX)(DX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VPCMPEQD  128(AX)(DX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VPCMPEQD  160(AX)(DX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VPCMPEQD  192(AX)(DX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VPCMPEQD  224(AX)(DX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	NOTQ      SI
+	TESTQ     SI, SI
+	JZ        done38
+
+bits37:
+	TZCNTQ SI, DI
+	ADDQ   DX, DI
+	MOVL   (AX)(DI*4), R8
+	NOTL   R8
+	TESTQ  R8, R8
+	JZ     done40
+
+bits39:
+	TZCNTQ R8, R9
+	MOVQ   R9, R10
+	IMULQ  dims+88(FP), R10
+	MOVQ   rows_base+40(FP), R11
+	LEAQ   (R11)(R10*8), R10
+	MOVQ   DI, R11
+	IMULQ  dims+88(FP), R11
+	MOVQ   centres_base+64(FP), R12
+	LEAQ   (R12)(R11*8), R11
+	XORQ   R12, R12
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	CMPQ   R12, CX
+	JAE    done43
+
+loop42:
+	VMOVUPD (R10)(R12*8), Y5
+	VSUBPD  (R11)(R12*8), Y5, Y5
+	VMULPD  Y5, Y5, Y5
+	VADDPD  Y5, Y3, Y3
+	VMOVUPD 32(R10)(R12*8), Y5
+	VSUBPD  32(R11)(R12*8), Y5, Y5
+	VMULPD  Y5, Y5, Y5
+	VADDPD  Y5, Y4, Y4
+	ADDQ    $0x08, R12
+	CMPQ    R12, CX
+	JB      loop42
+
+done43:
+	CMPQ       R12, dims+88(FP)
+	JAE        measured41
+	VMASKMOVPD (R10)(R12*8), Y0, Y5
+	VMASKMOVPD (R11)(R12*8), Y0, Y6
+	ADDQ       $0x04, R12
+	VSUBPD     Y6, Y5, Y5
+	VMULPD     Y5, Y5, Y5
+	VADDPD     Y5, Y3, Y3
+	CMPQ       R12, dims+88(FP)
+	JAE        measured41
+	VMASKMOVPD (R10)(R12*8), Y1, Y5
+	VMASKMOVPD (R11)(R12*8), Y1, Y6
+	ADDQ       $0x04, R12
+	VSUBPD     Y6, Y5, Y5
+	VMULPD     Y5, Y5, Y5
+	VADDPD     Y5, Y4, Y4
+
+measured41:
+	VADDPD       Y3, Y4, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPD       X4, X3, X3
+	VUNPCKHPD    X3, X3, X4
+	VADDSD       X4, X3, X4
+	VMOVQ        X4, R10
+	MOVQ         squares+8(FP), R13
+	MOVQ         labels+0(FP), R14
+	MOVL         (R14)(R9*4), R12
+	MOVQ         R10, R11
+	CMPQ         DI, R12
+	SBBQ         (R13)(R9*8), R11
+	CMOVQCC      (R13)(R9*8), R10
+	CMOVQCS      DI, R12
+	MOVQ         R10, (R13)(R9*8)
+	MOVL         R12, (R14)(R9*4)
+	INCQ         BX
+	BLSRQ        R8, R8
+	JNZ          bits39
+
+done40:
+	BLSRQ SI, SI
+	JNZ   bits37
+
+done38:
+	ADDQ $0x40, DX
+	CMPQ DX, (SP)
+	JB   loop35
+
+done36:
+	MOVQ BX, ret+96(FP)
+	VZEROUPPER
+	RET
+
+DATA tailMask<>+0(SB)/8, $-1
+DATA tailMask<>+8(SB)/8, $-1
+DATA tailMask<>+16(SB)/8, $-1
+DATA tailMask<>+24(SB)/8, $-1
+DATA tailMask<>+32(SB)/8, $-1
+DATA tailMask<>+40(SB)/8, $-1
+DATA tailMask<>+48(SB)/8, $-1
+DATA tailMask<>+56(SB)/8, $-1
+DATA tailMask<>+64(SB)/8, $+0
+DATA tailMask<>+72(SB)/8, $+0
+DATA tailMask<>+80(SB)/8, $+0
+DATA tailMask<>+88(SB)/8, $+0
+DATA tailMask<>+96(SB)/8, $+0
+DATA tailMask<>+104(SB)/8, $+0
+DATA tailMask<>+112(SB)/8, $+0
+DATA tailMask<>+120(SB)/8, $+0
+GLOBL tailMask<>(SB), RODATA|NOPTR, $128
+
 // func reachesAVX2(reach []uint16, squares []float64, scale float64, past float64, most float64)
 // Requires: AVX
 TEXT ·reachesAVX2(SB), NOSPLIT, $0-72
@@ -2169,9 +2645,10 @@ TEXT ·reachesAVX2(SB), NOSPLIT, $0-72
 	VBROADCASTSD past+56(FP), Y1
 	VBROADCASTSD most+64(FP), Y2
 	XORQ         BX, BX
-	JMP          test29
+	CMPQ         BX, DX
+	JAE          done45
 
-loop28:
+loop44:
 	VSQRTPD     (CX)(BX*8), Y3
 	VMULPD      Y0, Y3, Y3
 	VADDPD      Y1, Y3, Y3
@@ -2180,10 +2657,10 @@ loop28:
 	VPACKUSDW   X3, X3, X3
 	VMOVQ       X3, (AX)(BX*2)
 	ADDQ        $0x04, BX
+	CMPQ        BX, DX
+	JB          loop44
 
-test29:
-	CMPQ BX, DX
-	JB   loop28
+done45:
 	VZEROUPPER
 	RET
 
@@ -2202,9 +2679,10 @@ TEXT ·siftAVX2(SB), NOSPLIT, $0-96
 	VPSLLD       $0x03, Y2, Y2
 	XORQ         DI, DI
 	XORQ         R8, R8
-	JMP          test31
+	CMPQ         DI, BX
+	JAE          done47
 
-loop30:
+loop46:
 	VMOVDQU   (CX)(DI*2), Y3
 	VPSUBUSW  Y0, Y3, Y3
 	VMOVDQU   Y3, (CX)(DI*2)
@@ -2231,10 +2709,10 @@ loop30:
 	VPADDD    Y2, Y1, Y1
 	SHRQ      $0x10, R9
 	ADDQ      $0x10, DI
+	CMPQ      DI, BX
+	JB        loop46
 
-test31:
-	CMPQ DI, BX
-	JB   loop30
+done47:
 	MOVQ R8, ret+88(FP)
 	VZEROUPPER
 	RET
@@ -2253,9 +2731,10 @@ TEXT ·renewAVX2(SB), NOSPLIT, $0-140
 	VPXOR        Y1, Y1, Y1
 	XORL         R9, R9
 	XORQ         R10, R10
-	JMP          test33
+	CMPQ         R10, R8
+	JAE          done49
 
-loop32:
+loop48:
 	SUBQ         $0x08, R8
 	MOVL         (CX)(R8*4), R11
 	VBROADCASTSS (DX)(R11*4), Y2
@@ -2344,10 +2823,10 @@ loop32:
 	VPEXTRW      $0x04, X2, (AX)(R11*2)
 	MOVL         28(CX)(R8*4), R11
 	VPEXTRW      $0x06, X2, (AX)(R11*2)
+	CMPQ         R10, R8
+	JB           loop48
 
-test33:
-	CMPQ R10, R8
-	JB   loop32
+done49:
 	MOVL R9, ret+136(FP)
 	VZEROUPPER
 	RET
@@ -2363,36 +2842,37 @@ TEXT ·distancesAVX512(SB), NOSPLIT, $0-112
 	MOVQ  step+48(FP), DI
 	MOVQ  dims+104(FP), R8
 	MOVQ  R8, R9
-	MOVQ  R8, R10
-	ANDQ  $-8, R9
-	ANDQ  $0x07, R10
-	XORQ  R11, R11
-	BTSQ  R10, R11
-	DECQ  R11
-	KMOVW R11, K1
+	ANDQ  $-8, R8
+	ANDQ  $0x07, R9
 	XORQ  R10, R10
-	JMP   test35
+	BTSQ  R9, R10
+	DECQ  R10
+	KMOVW R10, K1
+	XORQ  R9, R9
+	CMPQ  R9, SI
+	JAE   done51
 
-loop34:
-	MOVLQSX (BX)(R10*4), R11
-	IMULQ   R8, R11
-	LEAQ    (DX)(R11*8), R11
+loop50:
+	MOVLQSX (BX)(R9*4), R10
+	IMULQ   dims+104(FP), R10
+	LEAQ    (DX)(R10*8), R10
+	XORQ    R11, R11
 	VXORPD  Z0, Z0, Z0
-	XORQ    R12, R12
-	JMP     test37
+	CMPQ    R11, R8
+	JAE     done54
 
-loop36:
-	VMOVUPD (CX)(R12*8), Z1
-	VSUBPD  (R11)(R12*8), Z1, Z1
+loop53:
+	VMOVUPD (CX)(R11*8), Z1
+	VSUBPD  (R10)(R11*8), Z1, Z1
 	VMULPD  Z1, Z1, Z1
 	VADDPD  Z1, Z0, Z0
-	ADDQ    $0x08, R12
+	ADDQ    $0x08, R11
+	CMPQ    R11, R8
+	JB      loop53
 
-test37:
-	CMPQ          R12, R9
-	JB            loop36
-	VMOVUPD.Z     (CX)(R12*8), K1, Z1
-	VMOVUPD.Z     (R11)(R12*8), K1, Z2
+done54:
+	VMOVUPD.Z     (CX)(R11*8), K1, Z1
+	VMOVUPD.Z     (R10)(R11*8), K1, Z2
 	VSUBPD        Z2, Z1, Z1
 	VMULPD        Z1, Z1, Z1
 	VADDPD        Z1, Z0, Z0
@@ -2402,13 +2882,13 @@ test37:
 	VADDPD        X1, X0, X0
 	VUNPCKHPD     X0, X0, X1
 	VADDSD        X1, X0, X1
-	VMOVSD        X1, (AX)(R10*8)
+	VMOVSD        X1, (AX)(R9*8)
 	LEAQ          (CX)(DI*8), CX
-	INCQ          R10
+	INCQ          R9
+	CMPQ          R9, SI
+	JB            loop50
 
-test35:
-	CMPQ R10, SI
-	JB   loop34
+done51:
 	VZEROUPPER
 	RET
 
@@ -2423,81 +2903,72 @@ TEXT ·distancesAVX2(SB), NOSPLIT, $0-112
 	MOVQ    step+48(FP), DI
 	MOVQ    dims+104(FP), R8
 	MOVQ    R8, R9
-	MOVQ    R8, R10
-	ANDQ    $-8, R9
-	ANDQ    $0x07, R10
-	LEAQ    tailMask<>+0(SB), R11
-	NEGQ    R10
-	VMOVDQU 64(R11)(R10*8), Y0
-	VMOVDQU 96(R11)(R10*8), Y1
-	XORQ    R10, R10
-	JMP     test39
+	ANDQ    $-8, R8
+	ANDQ    $0x07, R9
+	LEAQ    tailMask<>+0(SB), R10
+	NEGQ    R9
+	VMOVDQU 64(R10)(R9*8), Y0
+	VMOVDQU 96(R10)(R9*8), Y1
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JAE     done56
 
-loop38:
-	MOVLQSX (BX)(R10*4), R11
-	IMULQ   R8, R11
-	LEAQ    (DX)(R11*8), R11
+loop55:
+	MOVLQSX (BX)(R9*4), R10
+	IMULQ   dims+104(FP), R10
+	LEAQ    (DX)(R10*8), R10
+	XORQ    R11, R11
 	VXORPD  Y2, Y2, Y2
 	VXORPD  Y3, Y3, Y3
-	XORQ    R12, R12
-	JMP     test41
+	CMPQ    R11, R8
+	JAE     done59
 
-loop40:
-	VMOVUPD (CX)(R12*8), Y4
-	VSUBPD  (R11)(R12*8), Y4, Y4
+loop58:
+	VMOVUPD (CX)(R11*8), Y4
+	VSUBPD  (R10)(R11*8), Y4, Y4
 	VMULPD  Y4, Y4, Y4
 	VADDPD  Y4, Y2, Y2
-	VMOVUPD 32(CX)(R12*8), Y4
-	VSUBPD  32(R11)(R12*8), Y4, Y4
+	VMOVUPD 32(CX)(R11*8), Y4
+	VSUBPD  32(R10)(R11*8), Y4, Y4
 	VMULPD  Y4, Y4, Y4
 	VADDPD  Y4, Y3, Y3
-	ADDQ    $0x08, R12
+	ADDQ    $0x08, R11
+	CMPQ    R11, R8
+	JB      loop58
 
-test41:
-	CMPQ         R12, R9
-	JB           loop40
-	VMASKMOVPD   (CX)(R12*8), Y0, Y4
-	VMASKMOVPD   (R11)(R12*8), Y0, Y5
-	VSUBPD       Y5, Y4, Y4
-	VMULPD       Y4, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	VMASKMOVPD   32(CX)(R12*8), Y1, Y4
-	VMASKMOVPD   32(R11)(R12*8), Y1, Y5
-	VSUBPD       Y5, Y4, Y4
-	VMULPD       Y4, Y4, Y4
-	VADDPD       Y4, Y3, Y3
+done59:
+	CMPQ       R11, dims+104(FP)
+	JAE        measured57
+	VMASKMOVPD (CX)(R11*8), Y0, Y4
+	VMASKMOVPD (R10)(R11*8), Y0, Y5
+	ADDQ       $0x04, R11
+	VSUBPD     Y5, Y4, Y4
+	VMULPD     Y4, Y4, Y4
+	VADDPD     Y4, Y2, Y2
+	CMPQ       R11, dims+104(FP)
+	JAE        measured57
+	VMASKMOVPD (CX)(R11*8), Y1, Y4
+	VMASKMOVPD (R10)(R11*8), Y1, Y5
+	ADDQ       $0x04, R11
+	VSUBPD     Y5, Y4, Y4
+	VMULPD     Y4, Y4, Y4
+	VADDPD     Y4, Y3, Y3
+
+measured57:
 	VADDPD       Y2, Y3, Y2
 	VEXTRACTF128 $0x01, Y2, X3
 	VADDPD       X3, X2, X2
 	VUNPCKHPD    X2, X2, X3
 	VADDSD       X3, X2, X3
-	VMOVSD       X3, (AX)(R10*8)
+	VMOVSD       X3, (AX)(R9*8)
 	LEAQ         (CX)(DI*8), CX
-	INCQ         R10
+	INCQ         R9
+	CMPQ         R9, SI
+	JB           loop55
 
-test39:
-	CMPQ R10, SI
-	JB   loop38
+done56:
 	VZEROUPPER
 	RET
-
-DATA tailMask<>+0(SB)/8, $-1
-DATA tailMask<>+8(SB)/8, $-1
-DATA tailMask<>+16(SB)/8, $-1
-DATA tailMask<>+24(SB)/8, $-1
-DATA tailMask<>+32(SB)/8, $-1
-DATA tailMask<>+40(SB)/8, $-1
-DATA tailMask<>+48(SB)/8, $-1
-DATA tailMask<>+56(SB)/8, $-1
-DATA tailMask<>+64(SB)/8, $+0
-DATA tailMask<>+72(SB)/8, $+0
-DATA tailMask<>+80(SB)/8, $+0
-DATA tailMask<>+88(SB)/8, $+0
-DATA tailMask<>+96(SB)/8, $+0
-DATA tailMask<>+104(SB)/8, $+0
-DATA tailMask<>+112(SB)/8, $+0
-DATA tailMask<>+120(SB)/8, $+0
-GLOBL tailMask<>(SB), RODATA|NOPTR, $128
 
 // func accumulateAVX2(sums []float64, rows []float64, weights []float64, labels []int32, dims int)
 // Requires: AVX
@@ -2509,9 +2980,10 @@ TEXT ·accumulateAVX2(SB), NOSPLIT, $0-104
 	MOVQ labels_base+72(FP), SI
 	MOVQ labels_len+80(FP), DI
 	XORQ R8, R8
-	JMP  test43
+	CMPQ R8, DI
+	JAE  done61
 
-loop42:
+loop60:
 	MOVLQSX      (SI)(R8*4), R9
 	IMULQ        AX, R9
 	LEAQ         (CX)(R9*8), R9
@@ -2519,52 +2991,63 @@ loop42:
 	XORQ         R10, R10
 	MOVQ         AX, R11
 	ANDQ         $-4, R11
-	JMP          test45
+	CMPQ         R10, R11
+	JAE          done64
 
-loop44:
+loop63:
 	VMOVUPD (DX)(R10*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VADDPD  (R9)(R10*8), Y1, Y1
 	VMOVUPD Y1, (R9)(R10*8)
 	ADDQ    $0x04, R10
+	CMPQ    R10, R11
+	JB      loop63
 
-test45:
-	CMPQ R10, R11
-	JB   loop44
+done64:
+	CMPQ R10, AX
+	JAE  columns62
 	MOVQ AX, R11
 	ANDQ $-2, R11
-	JMP  test47
+	CMPQ R10, R11
+	JAE  done66
 
-loop46:
+loop65:
 	VMOVUPD (DX)(R10*8), X1
 	VMULPD  X0, X1, X1
 	VADDPD  (R9)(R10*8), X1, X1
 	VMOVUPD X1, (R9)(R10*8)
 	ADDQ    $0x02, R10
+	CMPQ    R10, R11
+	JB      loop65
 
-test47:
-	CMPQ R10, R11
-	JB   loop46
+done66:
+	CMPQ R10, AX
+	JAE  columns62
 	MOVQ AX, R11
 	ANDQ $-1, R11
-	JMP  test49
+	CMPQ R10, R11
+	JAE  done68
 
-loop48:
+loop67:
 	VMOVSD (DX)(R10*8), X1
 	VMULSD X0, X1, X1
 	VADDSD (R9)(R10*8), X1, X1
 	VMOVSD X1, (R9)(R10*8)
 	ADDQ   $0x01, R10
+	CMPQ   R10, R11
+	JB     loop67
 
-test49:
-	CMPQ R10, R11
-	JB   loop48
+done68:
+	CMPQ R10, AX
+	JAE  columns62
+
+columns62:
 	LEAQ (DX)(AX*8), DX
 	INCQ R8
-
-test43:
 	CMPQ R8, DI
-	JB   loop42
+	JB   loop60
+
+done61:
 	VZEROUPPER
 	RET
 
@@ -2579,9 +3062,10 @@ TEXT ·compensateAVX2(SB), NOSPLIT, $0-120
 	MOVQ labels_base+72(FP), DI
 	MOVQ labels_len+80(FP), R8
 	XORQ R9, R9
-	JMP  test51
+	CMPQ R9, R8
+	JAE  done70
 
-loop50:
+loop69:
 	MOVLQSX      (DI)(R9*4), R10
 	IMULQ        CX, R10
 	ADDQ         R10, R10
@@ -2590,9 +3074,10 @@ loop50:
 	XORQ         R11, R11
 	MOVQ         CX, R12
 	ANDQ         $-4, R12
-	JMP          test53
+	CMPQ         R11, R12
+	JAE          done73
 
-loop52:
+loop72:
 	VMOVUPD     (BX)(R11*8), Y1
 	VMOVUPD     (AX)(R11*8), Y3
 	VMULPD      Y0, Y1, Y2
@@ -2605,15 +3090,18 @@ loop52:
 	VADDPD      (R13)(R11*8), Y1, Y1
 	VMOVUPD     Y1, (R13)(R11*8)
 	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JB          loop72
 
-test53:
-	CMPQ R11, R12
-	JB   loop52
+done73:
+	CMPQ R11, CX
+	JAE  columns71
 	MOVQ CX, R12
 	ANDQ $-2, R12
-	JMP  test55
+	CMPQ R11, R12
+	JAE  done75
 
-loop54:
+loop74:
 	VMOVUPD     (BX)(R11*8), X1
 	VMOVUPD     (AX)(R11*8), X3
 	VMULPD      X0, X1, X2
@@ -2626,15 +3114,18 @@ loop54:
 	VADDPD      (R13)(R11*8), X1, X1
 	VMOVUPD     X1, (R13)(R11*8)
 	ADDQ        $0x02, R11
+	CMPQ        R11, R12
+	JB          loop74
 
-test55:
-	CMPQ R11, R12
-	JB   loop54
+done75:
+	CMPQ R11, CX
+	JAE  columns71
 	MOVQ CX, R12
 	ANDQ $-1, R12
-	JMP  test57
+	CMPQ R11, R12
+	JAE  done77
 
-loop56:
+loop76:
 	VMOVSD      (BX)(R11*8), X1
 	VMOVSD      (AX)(R11*8), X3
 	VMULSD      X0, X1, X2
@@ -2647,16 +3138,20 @@ loop56:
 	VADDSD      (R13)(R11*8), X1, X1
 	VMOVSD      X1, (R13)(R11*8)
 	ADDQ        $0x01, R11
+	CMPQ        R11, R12
+	JB          loop76
 
-test57:
-	CMPQ R11, R12
-	JB   loop56
+done77:
+	CMPQ R11, CX
+	JAE  columns71
+
+columns71:
 	LEAQ (BX)(CX*8), BX
 	INCQ R9
-
-test51:
 	CMPQ R9, R8
-	JB   loop50
+	JB   loop69
+
+done70:
 	VZEROUPPER
 	RET
 
@@ -2670,9 +3165,10 @@ TEXT ·distance32AVX512(SB), NOSPLIT, $0-80
 	MOVQ   ahead_base+24(FP), DX
 	MOVQ   row_len+8(FP), BX
 	XORQ   SI, SI
-	JMP    test59
+	CMPQ   SI, BX
+	JAE    done79
 
-loop58:
+loop78:
 	PREFETCHT0 (DX)(SI*4)
 	VCVTPS2PD  (CX)(SI*4), Z1
 	VSUBPD     (AX)(SI*8), Z1, Z1
@@ -2683,10 +3179,10 @@ loop58:
 	VMULPD     Z1, Z1, Z1
 	VADDPD     Z1, Z0, Z0
 	ADDQ       $0x10, SI
+	CMPQ       SI, BX
+	JB         loop78
 
-test59:
-	CMPQ          SI, BX
-	JB            loop58
+done79:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPD        Y0, Y1, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -2705,9 +3201,10 @@ TEXT ·add32AVX512(SB), NOSPLIT, $0-72
 	MOVQ ahead_base+48(FP), DX
 	MOVQ row_len+32(FP), BX
 	XORQ SI, SI
-	JMP  test61
+	CMPQ SI, BX
+	JAE  done81
 
-loop60:
+loop80:
 	PREFETCHT0 (DX)(SI*4)
 	VCVTPS2PD  (CX)(SI*4), Z0
 	VADDPD     (AX)(SI*8), Z0, Z0
@@ -2716,10 +3213,10 @@ loop60:
 	VADDPD     64(AX)(SI*8), Z0, Z0
 	VMOVUPD    Z0, 64(AX)(SI*8)
 	ADDQ       $0x10, SI
+	CMPQ       SI, BX
+	JB         loop80
 
-test61:
-	CMPQ SI, BX
-	JB   loop60
+done81:
 	VZEROUPPER
 	RET
 
@@ -2737,9 +3234,10 @@ TEXT ·read32AVX512(SB), NOSPLIT, $0-144
 	MOVQ         ahead_base+48(FP), SI
 	MOVQ         row_len+32(FP), DI
 	XORQ         R8, R8
-	JMP          test63
+	CMPQ         R8, DI
+	JAE          done83
 
-loop62:
+loop82:
 	PREFETCHT0 (SI)(R8*4)
 	VCVTPS2PD  (BX)(R8*4), Z3
 	VSUBPD     (DX)(R8*8), Z3, Z3
@@ -2758,10 +3256,10 @@ loop62:
 	VPMADDWD   Y3, Y3, Y3
 	VPADDD     Y3, Y1, Y1
 	ADDQ       $0x10, R8
+	CMPQ       R8, DI
+	JB         loop82
 
-test63:
-	CMPQ          R8, DI
-	JB            loop62
+done83:
 	VEXTRACTF64X4 $0x01, Z2, Y3
 	VADDPD        Y2, Y3, Y0
 	VEXTRACTF128  $0x01, Y0, X2
@@ -2788,9 +3286,10 @@ TEXT ·distance32AVX2(SB), NOSPLIT, $0-80
 	MOVQ   ahead_base+24(FP), DX
 	MOVQ   row_len+8(FP), BX
 	XORQ   SI, SI
-	JMP    test65
+	CMPQ   SI, BX
+	JAE    done85
 
-loop64:
+loop84:
 	PREFETCHT0 (DX)(SI*4)
 	VCVTPS2PD  (CX)(SI*4), Y2
 	VSUBPD     (AX)(SI*8), Y2, Y2
@@ -2801,10 +3300,10 @@ loop64:
 	VMULPD     Y2, Y2, Y2
 	VADDPD     Y2, Y1, Y1
 	ADDQ       $0x08, SI
+	CMPQ       SI, BX
+	JB         loop84
 
-test65:
-	CMPQ         SI, BX
-	JB           loop64
+done85:
 	VADDPD       Y0, Y1, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
@@ -2822,9 +3321,10 @@ TEXT ·add32AVX2(SB), NOSPLIT, $0-72
 	MOVQ ahead_base+48(FP), DX
 	MOVQ row_len+32(FP), BX
 	XORQ SI, SI
-	JMP  test67
+	CMPQ SI, BX
+	JAE  done87
 
-loop66:
+loop86:
 	PREFETCHT0 (DX)(SI*4)
 	VCVTPS2PD  (CX)(SI*4), Y0
 	VADDPD     (AX)(SI*8), Y0, Y0
@@ -2833,10 +3333,10 @@ loop66:
 	VADDPD     32(AX)(SI*8), Y0, Y0
 	VMOVUPD    Y0, 32(AX)(SI*8)
 	ADDQ       $0x08, SI
+	CMPQ       SI, BX
+	JB         loop86
 
-test67:
-	CMPQ SI, BX
-	JB   loop66
+done87:
 	VZEROUPPER
 	RET
 
@@ -2854,9 +3354,10 @@ TEXT ·read32AVX2(SB), NOSPLIT, $0-144
 	MOVQ         ahead_base+48(FP), SI
 	MOVQ         row_len+32(FP), DI
 	XORQ         R8, R8
-	JMP          test69
+	CMPQ         R8, DI
+	JAE          done89
 
-loop68:
+loop88:
 	PREFETCHT0   (SI)(R8*4)
 	VCVTPS2PD    (BX)(R8*4), Y4
 	VSUBPD       (DX)(R8*8), Y4, Y4
@@ -2876,10 +3377,10 @@ loop68:
 	VPMADDWD     X5, X5, X5
 	VPADDD       X5, X1, X1
 	ADDQ         $0x08, R8
-
-test69:
 	CMPQ         R8, DI
-	JB           loop68
+	JB           loop88
+
+done89:
 	VADDPD       Y2, Y3, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPD       X2, X0, X0
@@ -2910,9 +3411,10 @@ TEXT ·momentsAVX2(SB), NOSPLIT, $0-96
 	XORQ     R8, R8
 	MOVQ     DI, R9
 	ANDQ     $-4, R9
-	JMP      test71
+	CMPQ     R8, R9
+	JAE      done92
 
-loop70:
+loop91:
 	MOVQ    R8, R10
 	VMOVUPD (AX)(R10*8), Y2
 	ADDQ    DI, R10
@@ -2925,9 +3427,10 @@ loop70:
 	VMOVUPD (SI)(R8*8), Y6
 	MOVQ    R8, R10
 	XORQ    R11, R11
-	JMP     test73
+	CMPQ    R11, BX
+	JAE     done94
 
-loop72:
+loop93:
 	VBROADCASTSD (DX)(R11*8), Y7
 	VMOVUPD      (CX)(R10*8), Y8
 	VSUBPD       Y6, Y8, Y8
@@ -2944,10 +3447,10 @@ loop72:
 	VMAXPD       Y8, Y5, Y5
 	ADDQ         DI, R10
 	INCQ         R11
+	CMPQ         R11, BX
+	JB           loop93
 
-test73:
-	CMPQ    R11, BX
-	JB      loop72
+done94:
 	MOVQ    R8, R10
 	VMOVUPD Y2, (AX)(R10*8)
 	ADDQ    DI, R10
@@ -2958,15 +3461,18 @@ test73:
 	VMOVUPD Y5, (AX)(R10*8)
 	ADDQ    DI, R10
 	ADDQ    $0x04, R8
+	CMPQ    R8, R9
+	JB      loop91
 
-test71:
-	CMPQ R8, R9
-	JB   loop70
+done92:
+	CMPQ R8, DI
+	JAE  columns90
 	MOVQ DI, R9
 	ANDQ $-2, R9
-	JMP  test75
+	CMPQ R8, R9
+	JAE  done96
 
-loop74:
+loop95:
 	MOVQ    R8, R10
 	VMOVUPD (AX)(R10*8), X2
 	ADDQ    DI, R10
@@ -2979,9 +3485,10 @@ loop74:
 	VMOVUPD (SI)(R8*8), X6
 	MOVQ    R8, R10
 	XORQ    R11, R11
-	JMP     test77
+	CMPQ    R11, BX
+	JAE     done98
 
-loop76:
+loop97:
 	VBROADCASTSD (DX)(R11*8), Y7
 	VMOVUPD      (CX)(R10*8), X8
 	VSUBPD       X6, X8, X8
@@ -2998,10 +3505,10 @@ loop76:
 	VMAXPD       X8, X5, X5
 	ADDQ         DI, R10
 	INCQ         R11
+	CMPQ         R11, BX
+	JB           loop97
 
-test77:
-	CMPQ    R11, BX
-	JB      loop76
+done98:
 	MOVQ    R8, R10
 	VMOVUPD X2, (AX)(R10*8)
 	ADDQ    DI, R10
@@ -3012,15 +3519,18 @@ test77:
 	VMOVUPD X5, (AX)(R10*8)
 	ADDQ    DI, R10
 	ADDQ    $0x02, R8
+	CMPQ    R8, R9
+	JB      loop95
 
-test75:
-	CMPQ R8, R9
-	JB   loop74
+done96:
+	CMPQ R8, DI
+	JAE  columns90
 	MOVQ DI, R9
 	ANDQ $-1, R9
-	JMP  test79
+	CMPQ R8, R9
+	JAE  done100
 
-loop78:
+loop99:
 	MOVQ   R8, R10
 	VMOVSD (AX)(R10*8), X2
 	ADDQ   DI, R10
@@ -3033,9 +3543,10 @@ loop78:
 	VMOVSD (SI)(R8*8), X6
 	MOVQ   R8, R10
 	XORQ   R11, R11
-	JMP    test81
+	CMPQ   R11, BX
+	JAE    done102
 
-loop80:
+loop101:
 	VBROADCASTSD (DX)(R11*8), Y7
 	VMOVSD       (CX)(R10*8), X8
 	VSUBPD       X6, X8, X8
@@ -3052,10 +3563,10 @@ loop80:
 	VMAXPD       X8, X5, X5
 	ADDQ         DI, R10
 	INCQ         R11
+	CMPQ         R11, BX
+	JB           loop101
 
-test81:
-	CMPQ   R11, BX
-	JB     loop80
+done102:
 	MOVQ   R8, R10
 	VMOVSD X2, (AX)(R10*8)
 	ADDQ   DI, R10
@@ -3066,10 +3577,14 @@ test81:
 	VMOVSD X5, (AX)(R10*8)
 	ADDQ   DI, R10
 	ADDQ   $0x01, R8
+	CMPQ   R8, R9
+	JB     loop99
 
-test79:
-	CMPQ R8, R9
-	JB   loop78
+done100:
+	CMPQ R8, DI
+	JAE  columns90
+
+columns90:
 	VZEROUPPER
 	RET
 
@@ -3082,41 +3597,53 @@ TEXT ·widenAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	MOVQ DX, SI
 	ANDQ $-4, SI
-	JMP  test83
+	CMPQ BX, SI
+	JAE  done105
 
-loop82:
+loop104:
 	PREFETCHT0 2048(CX)(BX*4)
 	VCVTPS2PD  (CX)(BX*4), Y0
 	VMOVUPD    Y0, (AX)(BX*8)
 	ADDQ       $0x04, BX
+	CMPQ       BX, SI
+	JB         loop104
 
-test83:
-	CMPQ BX, SI
-	JB   loop82
+done105:
+	CMPQ BX, DX
+	JAE  columns103
 	MOVQ DX, SI
 	ANDQ $-2, SI
-	JMP  test85
+	CMPQ BX, SI
+	JAE  done107
 
-loop84:
+loop106:
 	PREFETCHT0 2048(CX)(BX*4)
 	VCVTPS2PD  (CX)(BX*4), X0
 	VMOVUPD    X0, (AX)(BX*8)
 	ADDQ       $0x02, BX
+	CMPQ       BX, SI
+	JB         loop106
 
-test85:
+done107:
+	CMPQ BX, DX
+	JAE  columns103
+	MOVQ DX, SI
+	ANDQ $-1, SI
 	CMPQ BX, SI
-	JB   loop84
-	ANDQ $-1, DX
-	JMP  test87
+	JAE  done109
 
-loop86:
+loop108:
 	VCVTSS2SD (CX)(BX*4), X1, X1
 	VMOVSD    X1, (AX)(BX*8)
 	ADDQ      $0x01, BX
+	CMPQ      BX, SI
+	JB        loop108
 
-test87:
+done109:
 	CMPQ BX, DX
-	JB   loop86
+	JAE  columns103
+
+columns103:
 	VZEROUPPER
 	RET
 
@@ -3130,45 +3657,57 @@ TEXT ·rescaleAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	MOVQ         CX, BX
 	ANDQ         $-4, BX
-	JMP          test89
+	CMPQ         DX, BX
+	JAE          done112
 
-loop88:
+loop111:
 	VMOVUPD (AX)(DX*8), Y2
 	VDIVPD  Y0, Y2, Y2
 	VMULPD  Y1, Y2, Y2
 	VMOVUPD Y2, (AX)(DX*8)
 	ADDQ    $0x04, DX
+	CMPQ    DX, BX
+	JB      loop111
 
-test89:
-	CMPQ DX, BX
-	JB   loop88
+done112:
+	CMPQ DX, CX
+	JAE  columns110
 	MOVQ CX, BX
 	ANDQ $-2, BX
-	JMP  test91
+	CMPQ DX, BX
+	JAE  done114
 
-loop90:
+loop113:
 	VMOVUPD (AX)(DX*8), X2
 	VDIVPD  X0, X2, X2
 	VMULPD  X1, X2, X2
 	VMOVUPD X2, (AX)(DX*8)
 	ADDQ    $0x02, DX
+	CMPQ    DX, BX
+	JB      loop113
 
-test91:
+done114:
+	CMPQ DX, CX
+	JAE  columns110
+	MOVQ CX, BX
+	ANDQ $-1, BX
 	CMPQ DX, BX
-	JB   loop90
-	ANDQ $-1, CX
-	JMP  test93
+	JAE  done116
 
-loop92:
+loop115:
 	VMOVSD (AX)(DX*8), X2
 	VDIVSD X0, X2, X2
 	VMULSD X1, X2, X2
 	VMOVSD X2, (AX)(DX*8)
 	ADDQ   $0x01, DX
+	CMPQ   DX, BX
+	JB     loop115
 
-test93:
+done116:
 	CMPQ DX, CX
-	JB   loop92
+	JAE  columns110
+
+columns110:
 	VZEROUPPER
 	RET
 
@@ -3300,9 +3839,10 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $0-92
 	VBROADCASTSD scale+80(FP), Y0
 	VPXOR        X1, X1, X1
 	XORQ         DI, DI
-	JMP          test95
+	CMPQ         DI, BX
+	JAE          done118
 
-loop94:
+loop117:
 	VMOVUPD    (CX)(DI*8), Y2
 	VSUBPD     (DX)(DI*8), Y2, Y2
 	VMULPD     Y0, Y2, Y2
@@ -3314,10 +3854,10 @@ loop94:
 	VPADDD     X2, X1, X1
 	LEAQ       (AX)(SI*8), AX
 	ADDQ       $0x04, DI
+	CMPQ       DI, BX
+	JB         loop117
 
-test95:
-	CMPQ    DI, BX
-	JB      loop94
+done118:
 	VPHADDD X1, X1, X1
 	VMOVD   X1, AX
 	MOVL    AX, ret+88(FP)

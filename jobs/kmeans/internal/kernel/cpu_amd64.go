@@ -13,7 +13,7 @@ import (
 // AVX-512 has only the loops that take the most time.
 func supported() []instructions {
 	x := &cpu.X86
-	if !x.HasAVX2 || !x.HasFMA {
+	if !x.HasAVX2 || !x.HasFMA || !x.HasBMI1 {
 		return []instructions{portable}
 	}
 	avx2 := instructions{
@@ -21,7 +21,7 @@ func supported() []instructions {
 		quantize: quantizeAny, doubts: doubtsAny, moments: momentsAVX2, widen: widenAVX2, rescale: rescaleAVX2,
 		float32s: []*float32Loops{{8, distance32AVX2, add32AVX2, read32AVX2}},
 		reaches:  reachesAny, sift: siftByTable, renew: renewAVX2, scanRows: scanRowsAVX2,
-		zoneUnit: groupSize,
+		zoneUnit: groupSize, screen: &screenLoops{coarsenAVX2, screenAVX2, settleAVX2},
 	}
 	sets := []instructions{avx2, portable}
 	if x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL {
@@ -29,6 +29,7 @@ func supported() []instructions {
 		avx512.name, avx512.scan, avx512.distances = "AVX-512", scanAVX512, distancesAVX512
 		avx512.scanRows, avx512.onlyWide, avx512.zoneUnit = scanRowsAVX512, true, portable.zoneUnit
 		avx512.float32s = []*float32Loops{{16, distance32AVX512, add32AVX512, read32AVX512}, avx2.float32s[0]}
+		avx512.screen = nil // its scan multiplies as many at once
 		sets = slices.Insert(sets, 0, avx512)
 		if x.HasAVX512VNNI {
 			avx512.name, avx512.scan, avx512.scanRows = "AVX-512 VNNI", scanVNNI, scanRowsVNNI

@@ -6,7 +6,8 @@
 // grid of 16-bit integers, where dot products are exact and cheap. Rounding
 // moves a point by a known amount at most, so a distance on the grid gives a
 // lower bound on the true one, and only centres that the bound cannot rule out
-// are measured in float64. Track keeps those bounds for the next iteration.
+// are measured in float64. Track keeps those bounds for the next iteration, and Revise
+// keeps only the labels, which let it use a filter of bytes.
 package kernel
 
 import (
@@ -49,6 +50,7 @@ type instructions struct {
 	widen      func(dst []float64, src []float32)
 	rescale    func(row []float64, divisor, factor float64)
 	float32s   []*float32Loops // fastest first
+	screen     *screenLoops
 
 	// The rest serve Track.
 	reaches func(reach []uint16, squares []float64, scale float64)

@@ -163,7 +163,7 @@ func (p *Points) scaleFor(edge float64) float64 { return (math.MaxInt16 - p.slac
 
 // medians estimates each column's median from a few of n points.
 func medians(n, dims int, point func(i int) []float64) []float64 {
-	size := min(n, 31)
+	size := min(n, max(31, 4096/dims))
 	sample, middle := make([]float64, 0, size*dims), make([]float64, dims)
 	for i := range size {
 		sample = append(sample, point(i*n/size)...)

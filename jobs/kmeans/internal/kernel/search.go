@@ -39,6 +39,8 @@ type search struct {
 	exact   []float64
 	buf     []float64
 
+	screen screen
+
 	// These serve the methods in rows.go.
 	loops              *float32Loops
 	origin32           []float32
@@ -183,13 +185,19 @@ func (p *Points) Nearest(centres []float64, visit Visitor) {
 	}
 	s := newSearch(p, centres)
 	defer s.close()
+	s.nearestFrom(0, visit)
+}
+
+// nearestFrom is Nearest for the rows from the start of some tile on.
+func (s *search) nearestFrom(first int, visit Visitor) {
+	p := s.points
 	s.prune()
 	s.place()
-	for first := 0; first < p.Len(); first += tileRows {
+	for ; first < p.Len(); first += tileRows {
 		rows := p.Rows(&s.buf, first, tileRows)
 		norms := s.scanStored(first, rows)
 		labels, squares := s.top[2][:len(norms)], s.nearest[:len(norms)]
-		use.distances(squares, rows, p.Dims, centres, labels, p.Dims)
+		use.distances(squares, rows, p.Dims, s.centres, labels, p.Dims)
 		// If the runner-up is further than the winner, so is every other centre.
 		for doubts := s.doubts(norms, &s.top[1], squares); doubts != 0; doubts &= doubts - 1 {
 			i := bits.TrailingZeros32(doubts)

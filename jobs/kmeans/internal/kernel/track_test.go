@@ -43,10 +43,15 @@ func asFloat32(values []float64) []float64 {
 // checkTrack compares what Track finds with the distances to all centres.
 func checkTrack(t *testing.T, what string, p *Points, c *Centres, b *Bounds) {
 	t.Helper()
-	visited, want := 0, make([]float64, len(c.Centroids)/p.Dims)
-	p.Track(c, b, func(first int, labels []int32, squares []float64) {
+	checkSearch(t, what, p, c.Centroids, func(visit Visitor) { p.Track(c, b, visit) })
+}
+
+func checkSearch(t *testing.T, what string, p *Points, centres []float64, search func(Visitor)) {
+	t.Helper()
+	visited, want := 0, make([]float64, len(centres)/p.Dims)
+	search(func(first int, labels []int32, squares []float64) {
 		for i, label := range labels {
-			Distances(want, p.Row(first+i), c.Centroids)
+			Distances(want, p.Row(first+i), centres)
 			if least := slices.Min(want); squares[i] != least || int(label) != slices.Index(want, least) {
 				t.Fatalf("%s: got centre %d at %g of %v", what, label, squares[i], want)
 			}

@@ -21,6 +21,9 @@ func main() {
 		scan("scan"+m.name, m)
 		scanRows("scanRows"+m.name, m)
 	}
+	coarsen()
+	screen()
+	settle()
 	reaches()
 	sift()
 	renew()
@@ -65,13 +68,14 @@ func newLabel(name string) string {
 
 // while emits body, to run as long as a is below b.
 func while(a, b Op, body func()) {
-	top, test := newLabel("loop"), newLabel("test")
-	JMP(LabelRef(test))
+	top, done := newLabel("loop"), newLabel("done")
+	CMPQ(a, b)
+	JAE(LabelRef(done))
 	Label(top)
 	body()
-	Label(test)
 	CMPQ(a, b)
 	JB(LabelRef(top))
+	Label(done)
 }
 
 func vector(wide bool) reg.VecVirtual {
@@ -241,86 +245,6 @@ func rank(wide bool, scores []reg.VecVirtual, top, numbers Mem) {
 	for i, r := range state {
 		moveVector(wide, r, top.Offset(4*tileRows*i))
 	}
-}
-
-func distances(name string, wide bool) {
-	TEXT(name, NOSPLIT, "func(dst, rows []float64, step int, centres []float64, labels []int32, dims int)")
-	Pragma("noescape")
-	dst, rows, centres, labels, count := base("dst"), base("rows"), base("centres"), base("labels"), length("labels")
-	step, dims := Load(Param("step"), GP64()), Load(Param("dims"), GP64())
-	whole, rest := clone(dims), clone(dims)
-	ANDQ(I8(-8), whole)
-	ANDQ(U8(7), rest)
-
-	// Eight lanes of sums are one wide vector or two narrow ones, each with a mask for the last columns.
-	masks := []reg.Register{K()}
-	if wide {
-		bits := GP64()
-		XORQ(bits, bits)
-		BTSQ(rest, bits)
-		DECQ(bits)
-		KMOVW(bits.As32(), masks[0])
-	} else {
-		window, start := GLOBL("tailMask", RODATA|NOPTR), GP64()
-		for i := range 16 {
-			DATA(8*i, I64(i/8-1))
-		}
-		LEAQ(window, start)
-		NEGQ(rest)
-		masks = []reg.Register{YMM(), YMM()}
-		for v, mask := range masks {
-			VMOVDQU(Mem{Base: start, Index: rest, Scale: 8, Disp: 64 + 32*v}, mask)
-		}
-	}
-
-	i := GP64()
-	XORQ(i, i)
-	while(i, count, func() {
-		centre, column := GP64(), GP64()
-		MOVLQSX(Mem{Base: labels, Index: i, Scale: 4}, centre)
-		IMULQ(dims, centre)
-		LEAQ(Mem{Base: centres, Index: centre, Scale: 8}, centre)
-		at := func(r reg.Register, v int) Mem { return Mem{Base: r, Index: column, Scale: 8, Disp: 32 * v} }
-		sums := make([]reg.VecVirtual, len(masks))
-		for v := range sums {
-			sums[v] = vector(wide)
-			VXORPD(sums[v], sums[v], sums[v])
-		}
-		add := func(v int, x reg.VecVirtual, c Op) {
-			VSUBPD(c, x, x)
-			VMULPD(x, x, x)
-			VADDPD(x, sums[v], sums[v])
-		}
-		XORQ(column, column)
-		while(column, whole, func() {
-			for v := range sums {
-				x := vector(wide)
-				VMOVUPD(at(rows, v), x)
-				add(v, x, at(centre, v))
-			}
-			ADDQ(U8(8), column)
-		})
-		for v, mask := range masks {
-			x, c := vector(wide), vector(wide)
-			if wide {
-				VMOVUPD_Z(at(rows, v), mask, x)
-				VMOVUPD_Z(at(centre, v), mask, c)
-			} else {
-				VMASKMOVPD(at(rows, v), mask, x)
-				VMASKMOVPD(at(centre, v), mask, c)
-			}
-			add(v, x, c)
-		}
-		if wide {
-			sums = append(sums, YMM())
-			VEXTRACTF64X4(U8(1), sums[0], sums[1])
-		}
-		VMOVSD(addLanes(sums[0].AsY(), sums[1]), Mem{Base: dst, Index: i, Scale: 8})
-		LEAQ(Mem{Base: rows, Index: step, Scale: 8}, rows)
-		INCQ(i)
-	})
-	VZEROUPPER()
-	RET()
 }
 
 // addLanes adds up eight lanes in the order of Distance.

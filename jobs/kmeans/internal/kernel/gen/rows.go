@@ -29,8 +29,7 @@ func (l lanes) of(r reg.VecVirtual) reg.Register {
 // eachColumn emits body for ever narrower vectors, until count columns are done.
 // A masked store would stall the next row of the same cluster.
 func eachColumn(count reg.Register, body func(l lanes, column reg.Register)) {
-	column := GP64()
-	XORQ(column, column)
+	column, done := zeroed(), newLabel("columns")
 	for _, l := range widths {
 		end := clone(count)
 		ANDQ(I8(-l.n), end)
@@ -38,7 +37,10 @@ func eachColumn(count reg.Register, body func(l lanes, column reg.Register)) {
 			body(l, column)
 			ADDQ(U8(l.n), column)
 		})
+		CMPQ(column, count)
+		JAE(LabelRef(done))
 	}
+	Label(done)
 }
 
 func element(array, column reg.Register) Mem { return Mem{Base: array, Index: column, Scale: 8} }
