@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/whorl-mr/whorl/internal/storage"
 	"github.com/whorl-mr/whorl/runtime"
@@ -109,16 +110,6 @@ func (s vectorSum) plus(o vectorSum) vectorSum {
 	return append(s, o...)
 }
 
-func addTo(sum, values []float64) {
-	for ; len(sum) >= 4; sum, values = sum[4:], values[4:] {
-		s, v := (*[4]float64)(sum), (*[4]float64)(values)
-		s[0], s[1], s[2], s[3] = s[0]+v[0], s[1]+v[1], s[2]+v[2], s[3]+v[3]
-	}
-	for i, x := range values[:len(sum)] {
-		sum[i] += x
-	}
-}
-
 func sliceCount(length int) int { return min(max(length/sliceLength, 1), mostSlices) }
 
 // sliceBounds returns where slice i of a vector starts and ends.
@@ -167,7 +158,7 @@ func (s vectorSum) slice(t *Task, i int) ([]float64, error) {
 		for k, v := range terms {
 			stack = append(stack, values[k])
 			for range v.Additions {
-				addTo(stack[len(stack)-2], stack[len(stack)-1])
+				floats.Add(stack[len(stack)-2], stack[len(stack)-1])
 				stack = stack[:len(stack)-1]
 			}
 		}

@@ -3,6 +3,8 @@ package whorl
 import (
 	"sync"
 	"weak"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // spares holds the latest large vectors that FoldVector has added to others and then cleared. The pointers are weak, so that they keep no memory alive.
@@ -48,7 +50,7 @@ func moveTo(sum, vector []float64) {
 	const piece = 512
 	for at := 0; at < len(sum); at += piece {
 		end := min(at+piece, len(sum))
-		addTo(sum[at:end], vector[at:end])
+		floats.Add(sum[at:end], vector[at:end])
 		clear(vector[at:end])
 	}
 	spares.Lock()
