@@ -48,6 +48,21 @@ func Derive[T, U any](p *Plan, name string, in Splits[T], f func(*Task, T) (U, e
 	}
 }
 
+// Borrow is Derive for an f that does not change its argument. A worker that has
+// the split of in cached hands that to f, and so does not read the input again.
+func Borrow[T, U any](p *Plan, name string, in Splits[T], f func(*Task, T) (U, error)) Splits[U] {
+	lender := in
+	lender.load = func(t *Task) (T, error) {
+		if tasks, err := in.keyedTasks(t); err == nil {
+			if v, ok := t.rt.Borrow(tasks.Cache); ok {
+				return as[T](v), nil
+			}
+		}
+		return in.load(t)
+	}
+	return Derive(p, name, lender, f)
+}
+
 // DependsOn declares that of all the job's flags the parser uses only these
 // values, so that a later job with other flags finds the splits cached.
 // Variables and side files need no mention: Whorl notes those that the parser reads.

@@ -120,6 +120,35 @@ func TestAVariablesInitialValueIsPartOfTheKey(t *testing.T) {
 	}
 }
 
+func TestBorrowTakesACachedSplitOnlyWhileItIsCurrent(t *testing.T) {
+	t.Parallel()
+	var parses atomic.Int64
+	job := whorl.NewJob("borrower", func(p *whorl.Plan, f splitFlags) error {
+		scale := whorl.NewVar(p, "scale", f.Scale)
+		all := whorl.Derive(p, "all", ranged(4), func(t *whorl.Task, _ int) (int, error) {
+			parses.Add(1)
+			t.Count("parsed", 1)
+			return scale.Get(t), nil
+		}).DependsOn()
+		if f.Scale == 1 {
+			whorl.Fold(p, "load", all, func(*whorl.Task, int) (int, error) { return 0, nil }, func(int, int) int { return 0 }, func(*whorl.Merge, int) error { return nil })
+		}
+		returnSum(p, 1, whorl.Borrow(p, "doubled", all, func(_ *whorl.Task, n int) (int, error) { return 2 * n, nil }).DependsOn(), itself)
+		return nil
+	}).Version("1")
+	run := standing(t, 0, job)
+	if got := run(job, splitFlags{Scale: 1}); got != 8 || parses.Load() != 4 {
+		t.Errorf("got %d after %d parses, want 8 after 4", got, parses.Load())
+	}
+	// Both cached splits depend on the variable, though only the lender read it.
+	if got := run(job, splitFlags{Scale: 10}); got != 80 {
+		t.Errorf("with another scale: got %d, want 80", got)
+	}
+	if got := whorltest.Run(t, job, whorltest.Case{Args: []string{"--scale", "1"}}).Counters["parsed"]; got != 4 {
+		t.Errorf("the lender counted %d, want 4", got)
+	}
+}
+
 type family struct {
 	Parent   *family
 	Children []*family

@@ -126,6 +126,14 @@ func (c *Cache) Get(ctx context.Context, key Key, src Source) (*Split, Tier, err
 	return s, tier, nil
 }
 
+// Peek returns a split if it is in memory, and else nil. That does not count as a use.
+func (c *Cache) Peek(key Key) *Split {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, _ := c.lru.Peek(key)
+	return s
+}
+
 func (c *Cache) endLoad(key Key, own *load) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

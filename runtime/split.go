@@ -86,14 +86,7 @@ func (s *Stage) load(t *Task) (ledger.Totals, error) {
 			}
 			return value, &origin{parser.reads, parser.Input, parser.parsed, parser.volume}, err
 		},
-		Current: func(made any) bool {
-			for d, version := range made.(*origin).reads {
-				if t.version(d) != version {
-					return false
-				}
-			}
-			return true
-		},
+		Current: t.isCurrent,
 	})
 	if err != nil {
 		return ledger.Totals{}, err
@@ -117,6 +110,28 @@ func (s *Stage) load(t *Task) (ledger.Totals, error) {
 	default:
 		return ledger.Totals{Misses: 1, Load: time.Since(start)}, nil
 	}
+}
+
+// isCurrent reports whether all that the parser of a split read is still the same.
+func (t *Task) isCurrent(made any) bool {
+	for d, version := range made.(*origin).reads {
+		if t.version(d) != version {
+			return false
+		}
+	}
+	return true
+}
+
+// Borrow gives a Loader its split of other data, if that is in memory. The task is left as if it had parsed that split.
+func (t *Task) Borrow(data string) (value any, ok bool) {
+	split := t.stage.Cache.Peek(cache.Key{Data: data, Split: t.Index})
+	if split == nil || !t.isCurrent(split.Origin) {
+		return nil, false
+	}
+	made := split.Origin.(*origin)
+	maps.Copy(t.reads, made.reads)
+	t.Input, t.parsed, t.volume = made.input, maps.Clone(made.counters), made.volume
+	return split.Value, true
 }
 
 // Every task reports how its split was parsed, in counters that users never see.
