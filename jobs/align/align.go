@@ -23,7 +23,7 @@ whorl align reads.fa.gz --match 2 --mismatch -3 --gap-open 7 --gap-extend 2 -o s
 
 type flags struct {
 	Distance  bool       `help:"Give each pair's distance, from 0 to 1, in place of its score."`
-	Matrix    matrixFlag `placeholder:"blosum62|FILE" help:"Substitution matrix. By default proteins are scored with BLOSUM62."`
+	Matrix    matrixFlag `placeholder:"blosum62|FILE" help:"Substitution matrix. Only BLOSUM62 is built in, and it is the default for proteins."`
 	Match     *int       `placeholder:"N" help:"Score of two equal letters, with no matrix. For DNA and RNA the default is 5."`
 	Mismatch  *int       `placeholder:"N" help:"Score of two different letters, with no matrix. For DNA and RNA the default is -4."`
 	GapOpen   *int       `placeholder:"N" help:"Cost of a gap's first letter. By default 12 with a matrix for proteins, else 16."`
