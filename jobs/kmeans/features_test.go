@@ -154,6 +154,29 @@ func TestTrainRows(t *testing.T) {
 	}
 }
 
+// So many columns and clusters make sketches. One row lies far off the grid.
+func TestWideRowsGetTheirNearestCentroid(t *testing.T) {
+	const dims, k = 192, 130
+	r := rand.New(rand.NewPCG(1, 2))
+	rows := make([][]float64, 400)
+	for i := range rows {
+		for j := range dims {
+			rows[i] = append(rows[i], float64(float32(r.NormFloat64()/float64(1+j))))
+		}
+	}
+	rows[7][0] = 1 << 40
+	input := npy[float32](rows)
+	fitted, got := fit(t, given(input, "", fmt.Sprint("--train-rows 300 --max-iter 2 --labels -k ", k)))
+	want, squares := "", make([]float64, k)
+	for _, row := range rows {
+		kernel.Distances(squares, row, slices.Concat(fitted.Centroids...))
+		want += fmt.Sprintln(slices.Index(squares, slices.Min(squares)))
+	}
+	if predicted := whorltest.Run(t, Predict, given(input, got.Outputs["model.json"], "--model side")); got.Output != want || predicted.Output != want {
+		t.Errorf("labels %q, predicted %q, want %q", got.Output, predicted.Output, want)
+	}
+}
+
 func TestSilhouettes(t *testing.T) {
 	r, got := fit(t, given("0\n1\n10\n11\n", "", "-k 1-2,4"))
 	if want := (9.5/10.5 + 8.5/9.5) / 2; r.ByK[0].Silhouette != nil || !near(*r.ByK[1].Silhouette, want) || *r.ByK[2].Silhouette != 0 || !noted(got, "silhouette 0.900") {

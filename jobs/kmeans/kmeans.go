@@ -132,7 +132,7 @@ func plan(p *whorl.Plan, f flags) error {
 		fitted:     whorl.NewVar(p, "model", model{}),
 	}
 	j.splits = whorl.Derive(p, "points", j.table.Rows, func(t *whorl.Task, m *whorl.Matrix) (*split, error) {
-		return newSplit(m, j.space.Get(t), f.SkipBadRows, nil)
+		return newSplit(m, j.space.Get(t), f.SkipBadRows)
 	}).DependsOn(j.parsing())
 	j.training = j.splits
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/whorl-mr/whorl"
+	"github.com/whorl-mr/whorl/jobs/kmeans/internal/kernel"
 )
 
 // labelling gives the rows of a table their clusters in a model.
@@ -42,7 +43,7 @@ func (l labelling) rows(t *whorl.Task, s *split, emit func([]*string)) error {
 	}
 	for i, c := range m.Clusterings {
 		largestK = max(largestK, c.K)
-		s.Points.Nearest(slices.Concat(m.centres(c)...), func(_ int, labels []int32, least []float64) {
+		s.Points.Label(&kernel.Centres{Zones: c.Zones, Centroids: slices.Concat(m.centres(c)...)}, func(_ int, labels []int32, least []float64) {
 			columns[i] = append(columns[i], labels...)
 			if l.distances {
 				squares[i] = append(squares[i], least...)

@@ -209,16 +209,16 @@ func (j *planner) refill() {
 		runs, summing := j.runs.Get(t), j.facts.Get(t).Summing
 		r := relief{newVector(summing, runs, states), make([]picks, len(runs))}
 		eachTally(r.Vector, summing, runs, states, func(i int, sum tally) {
-			farthest, count := picks{Want: runs[i].Empty}, sum.counter(s)
+			farthest, count := picker{want: runs[i].Empty, split: s}, sum.counter(s)
 			s.Points.Nearest(runs[i].Centroids, func(first int, labels []int32, squares []float64) {
 				count(first, labels, squares)
 				for at, square := range squares {
 					if square > 0 {
-						farthest.offer(-square, s, first+at)
+						farthest.offer(-square, first+at)
 					}
 				}
 			})
-			r.Farthest[i] = farthest.trimmed()
+			r.Farthest[i] = farthest.picks()
 		})
 		return r, nil
 	}

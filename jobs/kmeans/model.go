@@ -37,10 +37,12 @@ type clustering struct {
 	Centroids  [][]float64 `json:"centroids"` // in the input's units
 	// Standardized has the centroids that rows are compared with, to the last bit, if they are not the above.
 	Standardized [][]float64 `json:"standardized_centroids,omitempty"`
+
+	Zones kernel.Zones `json:"-"` // which make labelling quicker
 }
 
 func newClustering(r run, s Space) clustering {
-	c := clustering{K: r.K, Converged: r.Converged, Inertia: r.Inertia, Iterations: r.Iterations, Sizes: r.Sizes}
+	c := clustering{K: r.K, Converged: r.Converged, Inertia: r.Inertia, Iterations: r.Iterations, Sizes: r.Sizes, Zones: r.Zones}
 	for point := range slices.Chunk(r.Centroids, len(r.Centroids)/c.K) {
 		if len(s.Mean) > 0 {
 			c.Standardized = append(c.Standardized, slices.Clone(point))

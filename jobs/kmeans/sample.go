@@ -35,12 +35,10 @@ func (j *planner) sample() whorl.Splits[*split] {
 			quotas.Set(m, counts)
 			return nil
 		})
-	return whorl.Derive(j.Plan, "sample", j.table.Rows, func(t *whorl.Task, m *whorl.Matrix) (*split, error) {
-		return newSplit(m, j.space.Get(t), j.SkipBadRows, func(rows int) []int {
-			chosen := j.random(forTraining, 0, t.Index()).Perm(rows)[:quotas.Get(t)[t.Index()]]
-			slices.Sort(chosen)
-			return chosen
-		})
+	return whorl.Borrow(j.Plan, "sample", j.splits, func(t *whorl.Task, s *split) (*split, error) {
+		chosen := j.random(forTraining, 0, t.Index()).Perm(s.Points.Len())[:quotas.Get(t)[t.Index()]]
+		slices.Sort(chosen)
+		return &split{Points: s.Points.Subset(chosen), Weights: kernel.CopyRows(s.Weights, 1, chosen), Zeros: s.Zeros, Imputed: s.Imputed}, nil
 	}).DependsOn(j.parsing(), fmt.Sprint(j.Seed))
 }
 
@@ -50,11 +48,11 @@ const silhouetteRows = 2000
 // compare adds the step that gives each of several k its silhouette, and tells the user of them.
 func (j *planner) compare() {
 	task := func(t *whorl.Task, s *split) (picks, error) {
-		sample, r := picks{Want: silhouetteRows}, j.random(forSilhouette, 0, t.Index())
+		sample, r := picker{want: silhouetteRows, split: s}, j.random(forSilhouette, 0, t.Index())
 		for row := range s.Points.Len() {
-			sample.offer(r.Float64(), s, row)
+			sample.offer(r.Float64(), row)
 		}
-		return sample.trimmed(), nil
+		return sample.picks(), nil
 	}
 	whorl.Fold(j.Plan, "silhouette", j.training, task, picks.add, func(m *whorl.Merge, sample picks) error {
 		fitted := j.fitted.Get(m.Task)

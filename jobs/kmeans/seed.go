@@ -51,21 +51,20 @@ const (
 
 // draw samples rows in proportion to their weight times their squared distance.
 type draw struct {
-	picks
-	split *split
-	rand  *rand.Rand
+	picker
+	rand *rand.Rand
 }
 
 // newDraw draws 1.5 times k in a pass, but for a large k only about half as many
 // as k: there chance evens out, and the candidates decide what seeding costs.
 func (j *planner) newDraw(t *whorl.Task, s *split, pass int) *draw {
 	k := slices.Max(j.K)
-	return &draw{picks{Want: max(32, min(k*3/2, k/2+64))}, s, j.random(forDrawing, pass, t.Index())}
+	return &draw{picker{want: max(32, min(k*3/2, k/2+64)), split: s}, j.random(forDrawing, pass, t.Index())}
 }
 
 func (d *draw) consider(row int, square float64) {
 	if weight := weightOf(d.split.Weights, row); weight > 0 && square > 0 {
-		d.offer(d.rand.Float64()/(weight*square), d.split, row)
+		d.offer(d.rand.Float64()/(weight*square), row)
 	}
 }
 
@@ -119,7 +118,7 @@ func (j *planner) seed() {
 		for row, square := range nearest.squares {
 			d.consider(row, square)
 		}
-		return seedPass{vector, d.trimmed()}, nil
+		return seedPass{vector, d.picks()}, nil
 	}
 	combine := func(a, b seedPass) seedPass { return seedPass{addVectors(a.Cells, b.Cells), a.Drawn.add(b.Drawn)} }
 	merge := func(m *whorl.Merge, p seedPass) error {

@@ -71,8 +71,8 @@ type split struct {
 	Zeros, Imputed int
 }
 
-// newSplit uses up a matrix. If choose is not nil, it is given the number of good rows and returns which to keep, in order.
-func newSplit(m *whorl.Matrix, s Space, skipBadRows bool, choose func(rows int) []int) (*split, error) {
+// newSplit uses up a matrix.
+func newSplit(m *whorl.Matrix, s Space, skipBadRows bool) (*split, error) {
 	made := &split{Imputed: s.rewrite(m)}
 	if s.Cosine {
 		zeros := slices.Concat(zeroRows(m.Data, m.Cols), zeroRows(m.Data32, m.Cols))
@@ -83,10 +83,6 @@ func newSplit(m *whorl.Matrix, s Space, skipBadRows bool, choose func(rows int) 
 		skipRows(m, zeros)
 	} else if err := checkLimit(m); err != nil {
 		return nil, err
-	}
-	if choose != nil {
-		keepRows(m, choose(m.Rows))
-		m.Skipped, m.KeptText, m.KeptNull = nil, nil, nil
 	}
 	if len(m.Data32) > 0 {
 		made.Points = kernel.NewPoints(m.Data32, m.Cols, s.Cosine)
@@ -125,24 +121,8 @@ func skipRows(m *whorl.Matrix, rows []int) {
 		}
 	}
 	slices.Sort(m.Skipped)
-	keepRows(m, kept)
-}
-
-// keepRows replaces a matrix's numbers and weights by those of some rows.
-func keepRows(m *whorl.Matrix, rows []int) {
-	m.Rows, m.Weights = len(rows), copyRows(m.Weights, 1, rows)
-	m.Data, m.Data32 = copyRows(m.Data, m.Cols, rows), copyRows(m.Data32, m.Cols, rows)
-}
-
-func copyRows[F any](values []F, dims int, rows []int) []F {
-	if len(values) == 0 {
-		return nil
-	}
-	copied := make([]F, 0, len(rows)*dims)
-	for _, row := range rows {
-		copied = append(copied, values[row*dims:][:dims]...)
-	}
-	return copied
+	m.Rows, m.Weights = len(kept), kernel.CopyRows(m.Weights, 1, kept)
+	m.Data, m.Data32 = kernel.CopyRows(m.Data, m.Cols, kept), kernel.CopyRows(m.Data32, m.Cols, kept)
 }
 
 func weightOf(weights []float64, row int) float64 {

@@ -41,7 +41,7 @@ func (j *planner) survey() {
 			for row := range s.Points.Len() {
 				d.consider(row, 1)
 			}
-			f.Sample = d.trimmed()
+			f.Sample = d.picks()
 		} else if t.Index() == 0 {
 			f.Start, err = j.readInit(t)
 		}

@@ -45,17 +45,43 @@ func NewPoints[F float32 | float64](values []F, dims int, unit bool) *Points {
 			p.Float64s = values
 		}
 	}
-	if p.Len() == 0 {
-		return p
-	}
 	if unit {
 		p.normalize()
+	}
+	p.index()
+	return p
+}
+
+// Subset returns a copy of some of the points.
+func (p *Points) Subset(rows []int) *Points {
+	some := &Points{
+		Dims: p.Dims, Norms: make([]int32, len(rows)), Directions: CopyRows(p.Directions, 2, rows),
+		Float64s: CopyRows(p.Float64s, p.Dims, rows), Float32s: CopyRows(p.Float32s, p.Dims, rows),
+	}
+	some.index()
+	return some
+}
+
+// CopyRows returns some rows of a matrix, or nil if that is empty.
+func CopyRows[F any](values []F, dims int, rows []int) []F {
+	if len(values) == 0 {
+		return nil
+	}
+	copied := make([]F, 0, len(rows)*dims)
+	for _, row := range rows {
+		copied = append(copied, values[row*dims:][:dims]...)
+	}
+	return copied
+}
+
+func (p *Points) index() {
+	if p.Len() == 0 {
+		return
 	}
 	p.placeGrid()
 	if !p.Wide() {
 		p.Tile()
 	}
-	return p
 }
 
 // narrow returns the values as float32, or nil if that would change one.
@@ -130,7 +156,11 @@ func (p *Points) Rows(buf *[]float64, first, n int) []float64 {
 }
 
 // Row returns a copy of point i.
-func (p *Points) Row(i int) []float64 { return slices.Clone(p.Rows(new([]float64), i, 1)) }
+func (p *Points) Row(i int) []float64 {
+	row := make([]float64, p.Dims)
+	copy(row, p.Rows(&row, i, 1))
+	return row
+}
 
 // pairs is the room that a point takes on the grid. Some kernels take a wide row's pairs two at a time.
 func (p *Points) pairs() int {

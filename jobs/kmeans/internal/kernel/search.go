@@ -188,6 +188,16 @@ func (p *Points) Nearest(centres []float64, visit Visitor) {
 	s.nearestFrom(0, visit)
 }
 
+// Label does what Nearest does, with the help of sketches if the centres' zones have axes.
+func (p *Points) Label(c *Centres, visit Visitor) {
+	if len(c.Zones.Axes.Grid) == 0 {
+		p.Nearest(c.Centroids, visit)
+		return
+	}
+	c.SetStamp()
+	p.Track(c, new(Bounds), visit)
+}
+
 // nearestFrom is Nearest for the rows from the start of some tile on.
 func (s *search) nearestFrom(first int, visit Visitor) {
 	p := s.points

@@ -182,3 +182,16 @@ func (t *tracker) sketchBlock() {
 		})
 	}
 }
+
+// guessLabels gives each row of the block the centre with the nearest sketch. Sketches rule out nothing until a row has a good centre to compare with.
+func (t *tracker) guessLabels() {
+	for some := range slices.Chunk(t.toRead, tileRows) {
+		t.scanRows(&t.rowSketches, some, &t.sketched, 0, len(t.kept))
+		for lane, row := range some {
+			if at := t.first + int(row); t.points.Norms[at] != offGrid {
+				t.labels[row] = t.top[2][lane]
+				t.squares[row] = t.measure(at, t.labels[row:row+1])[0]
+			}
+		}
+	}
+}

@@ -81,8 +81,7 @@ func (p *Points) Track(c *Centres, b *Bounds, visit Visitor) {
 		b.lower, b.sketches = resize(b.lower, roundUp(p.Len(), siftRows)*len(t.drift)), sketches{}
 		clear(b.lower)
 	}
-	// Sketches rule out nothing until a row has a good centre to compare with.
-	sketching := t.sketched.pairs > 0 && labelled && !b.sketches.useless
+	sketching := t.sketched.pairs > 0 && !b.sketches.useless
 	fresh := sketching && len(b.sketches.norms) == 0
 	if fresh {
 		b.sketches.words, b.sketches.norms = make([]uint32, p.Len()*t.sketched.pairs), make([]int32, p.Len())
@@ -93,9 +92,13 @@ func (p *Points) Track(c *Centres, b *Bounds, visit Visitor) {
 		if fresh {
 			t.measureOwn(nil)
 			t.sketchBlock()
+			if !labelled {
+				t.guessLabels()
+			}
 		} else {
 			t.measureOwn(moves)
 		}
+		t.setReaches()
 		for zone := range t.drift {
 			t.scanZone(zone, sketching)
 		}
@@ -167,7 +170,7 @@ func (t *tracker) openBlock(b *Bounds, first, end int) {
 	clear(t.contestOf)
 }
 
-// measureOwn measures each row to the centre that it had, and sets its reach.
+// measureOwn measures each row to the centre that it had.
 func (t *tracker) measureOwn(moves []float64) {
 	p := t.points
 	if p.Wide() {
@@ -182,9 +185,13 @@ func (t *tracker) measureOwn(moves []float64) {
 	} else {
 		use.distances(t.squares, p.Rows(&t.buf, t.first, len(t.labels)), p.Dims, t.centres, t.labels, p.Dims)
 	}
+}
+
+// setReaches sets how far each row of the block must look. A row off the grid is measured to every centre at once.
+func (t *tracker) setReaches() {
 	clear(t.reach)
 	use.reaches(t.reach, t.squares, t.scale)
-	for i, norm := range p.Norms[t.first:][:len(t.labels)] {
+	for i, norm := range t.points.Norms[t.first:][:len(t.labels)] {
 		if norm == offGrid {
 			t.reach[i] = 0
 			t.relabel(int32(i), t.all)
