@@ -234,6 +234,9 @@ func (r *inputReader) sample(t *Task) input.Sample {
 func (t *Task) measure(split *input.Reader) {
 	records, bytes := split.Volume()
 	t.rt.Measure(ledger.Volume{RecordsIn: records, BytesIn: bytes})
+	if split.Blank > 0 && !split.Check {
+		t.Count("blank rows left out", int64(split.Blank))
+	}
 }
 
 // open returns the reader of the task's split.

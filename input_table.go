@@ -22,11 +22,11 @@ type TableFlags struct {
 	Header      bool   `group:"table" help:"The table's first row names its columns. By default this is detected."`
 	NoHeader    bool   `group:"table" help:"The table's first row is data."`
 	SkipBadRows bool   `group:"table" help:"Leave out, count and list the rows that cannot be read."`
-	AllRows     bool   `group:"table" help:"Read rows that seem to hold units, totals or footnotes as data." json:",omitempty"`
+	AllRows     bool   `group:"table" help:"Read rows that seem to hold units, totals or footnotes as data, and rows of bare separators as nulls." json:",omitempty"`
 	Separator   string `group:"table" help:"What separates the cells: a character, tab, or space for any white space. By default this is detected." placeholder:"CHAR"`
 	Decimal     string `group:"table" help:"The decimal mark, '.' or ','; the other then separates thousands. By default this is detected." placeholder:"CHAR"`
 	NoQuotes    bool   `group:"table" help:"Quotes in the table are ordinary text."`
-	Escape      string `group:"table" help:"What escapes a quote inside quotes: quote, as in RFC 4180, or backslash, as in Spark. By default this is detected." placeholder:"CHAR" json:",omitempty"`
+	Escape      string `group:"table" help:"What escapes a quote inside quotes: quote, as in RFC 4180, or backslash, as in Spark. With --no-quotes, backslash reads the dumps of PostgreSQL. By default this is detected." placeholder:"CHAR" json:",omitempty"`
 }
 
 func (f TableFlags) applyRead(o *readOptions) error {
@@ -43,8 +43,6 @@ func (f TableFlags) applyRead(o *readOptions) error {
 		return fmt.Errorf("--decimal takes . or , and not %q", f.Decimal)
 	case escape != "" && escape != `"` && escape != `\`:
 		return fmt.Errorf("--escape takes quote or backslash, not %q", f.Escape)
-	case escape != "" && f.NoQuotes:
-		return errors.New("--escape and --no-quotes contradict each other")
 	}
 	t.Separator, t.Decimal, t.Escape = (separator + "\x00")[0], (decimal + "\x00")[0], (escape + "\x00")[0]
 	return nil

@@ -299,6 +299,21 @@ func TestNestedPairsReadBackAsWritten(t *testing.T) {
 	}
 }
 
+func TestDataThatLooksLikeMoreReadsBack(t *testing.T) {
+	type row struct {
+		Name, Note *string
+		N          *int
+	}
+	for _, last := range []string{"NA", "NULL", `\N`, "Total", "sum", "Source: a survey", "*rounded", "a\x00b"} {
+		first := []row{{new("a"), new(last), new(1)}, {new("b"), nil, new(2)}}
+		roundTrip(t, append(first, row{new(last), nil, new(3)}), "csv")
+		roundTrip(t, append(first, row{Name: new(last)}), "csv")
+	}
+	named := []row{{new("NULL"), nil, new(1)}}
+	folder, _ := saved(t, named, "csv", whorl.FolderPer("Name"))
+	wantSameRows(t, loaded[row](t, folder, "csv"), named)
+}
+
 func TestEmptyTextNamesAPartition(t *testing.T) {
 	type row struct{ Group, Name string }
 	rows := []row{{"", "a"}, {"x", "b"}}

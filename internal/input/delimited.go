@@ -24,6 +24,9 @@ type cutter struct {
 	body         Body
 	numbersFirst bool
 	cells        []string
+	// keepsNulls says that a row of bare separators is a row of nulls. If not, blank counts those.
+	keepsNulls bool
+	blank      *int
 	// firstRows returns what a row with a label of totals is compared with. It is nil if all rows are data.
 	firstRows func() (*firstRows, error)
 }
@@ -37,6 +40,7 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 	needed := q.stored(l)
 	room := rowsPerBatch(len(needed))
 	c := cutter{batch: b, texts: make([][]string, l.Width), least: l.Width, body: source.Body, numbersFirst: source.Body.startsWithNumbers()}
+	c.keepsNulls, c.blank = r.Plan.NullRows, &r.Blank
 	if !r.Plan.AllRows {
 		c.firstRows = sync.OnceValues(func() (*firstRows, error) { return r.readFirstRows(ctx, p) })
 	}
@@ -46,11 +50,15 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 	if l.headerMark() >= 0 {
 		c.header = l.Names[:l.Width]
 	}
+	var escaped []int
+	if d := &l.Dialect; d.MayBeDump || d.Backslash && !d.Quotes {
+		escaped = (&request{columns: slices.Concat(l.Use, l.Keep)}).stored(l)
+	}
 	// Most splits of numbers are read by quick alone, and a wide table's columns take long to make.
 	makeColumns := sync.OnceFunc(func() {
 		b.places, c.texts[0] = make([]int, room), make([]string, room)
 		for _, s := range needed {
-			c.texts[s], b.Columns[s] = make([]string, room), &table.Column{Type: table.Type{Kind: table.Untyped}, Style: l.Style}
+			c.texts[s], b.Columns[s] = make([]string, room), &table.Column{Type: table.Type{Kind: table.Untyped}, Style: l.Style, NullNA: l.Dialect.Quoting >= quotesText}
 		}
 	})
 	sc, remarks := scan{frame: l.Dialect.frame, from: from, reuse: !q.keep}, source.Remarks
@@ -94,6 +102,9 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 			for _, s := range needed {
 				b.Columns[s].Len, b.Columns[s].Texts = b.Rows, c.texts[s][:b.Rows]
 			}
+			for _, s := range escaped {
+				c.unescapeDump(s)
+			}
 			if err := deliver(); err != nil {
 				return err
 			}
@@ -136,8 +147,12 @@ func (c *cutter) cutRow(text string) error {
 		return nil
 	}
 	c.cells = d.split(c.cells[:0], text)
+	blank := d.isBlank(c.cells, text)
 	switch filled := len(trimEmpty(c.cells)); {
-	case d.isBlank(c.cells, text):
+	case blank && len(c.cells) != l.Width:
+		return nil
+	case blank && !c.keepsNulls:
+		*c.blank++
 		return nil
 	case filled > table.MaxColumns:
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has more than %d columns, which is the limit; check that it has its line breaks", table.MaxColumns))
@@ -145,13 +160,13 @@ func (c *cutter) cutRow(text string) error {
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has %s, not %d: %s", plural(len(c.cells), "column"), l.Width, table.Show(trimBlanks(text))))
 	case c.header != nil && (c.cells[0] == c.header[0] || hasPrefix(text, bom)) && len(c.cells) >= l.Width && slices.Equal(c.cells[1:l.Width], c.header[1:]):
 		c.reject(c.Rows, -1, "the row repeats the header, as when files are joined with cat; delete it, or give the files one by one")
-	case c.numbersFirst && isFootnote(c.cells):
+	case c.numbersFirst && isFootnote(c.cells) && !d.marksData(text):
 		c.faults[c.Rows] = c.body.remark(c.cells, 0, "a footnote")
-	case !d.QuotesAll && strings.Contains(text, `""`):
+	case d.Quotes && strings.Contains(text, `"`) && slices.ContainsFunc(c.cells, mayBeNull):
 		c.markQuoted(d.fields(nil, text))
 	}
 	c.cells = append(c.cells, make([]string, max(l.Width-len(c.cells), 0))...)
-	if label := slices.IndexFunc(c.cells[:l.Width], isTotalsLabel); label >= 0 && c.firstRows != nil {
+	if label := slices.IndexFunc(c.cells[:l.Width], table.IsTotalsLabel); label >= 0 && c.firstRows != nil && !d.marksData(text) {
 		first, err := c.firstRows()
 		if err != nil {
 			return err
@@ -169,14 +184,14 @@ func (c *cutter) cutRow(text string) error {
 	return nil
 }
 
-// markQuoted notes the cells that are written as "", which is empty text and no null. But writers
-// also put that in the first cell of a row of nulls, since readers would skip such a row as blank.
+func mayBeNull(cell string) bool { return cell == "" || table.IsNullWord(cell) }
+
+// markQuoted notes the cells whose quotes make them text and no null, such as "" and "NA". But writers
+// also put "" in the first cell of a row of nulls, since readers would skip such a row as blank.
 func (c *cutter) markQuoted(fields []string) {
-	if len(trimEmpty(fields)) == 1 {
-		return
-	}
+	emptyIsNull := c.layout.Dialect.Quoting == quotesAll || len(trimEmpty(fields)) == 1
 	for i, column := range c.Columns[:min(len(fields), len(c.Columns))] {
-		if column != nil && fields[i] == `""` {
+		if column != nil && hasPrefix(fields[i], `"`) && (table.IsNullWord(c.cells[i]) || c.cells[i] == "" && !emptyIsNull) {
 			column.Quoted = append(column.Quoted, c.Rows)
 		}
 	}
@@ -203,7 +218,7 @@ func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
 			if b[i] == '"' {
 				n := strings.IndexByte(text[i+1:], '"')
 				from, to = i+1, i+1+n
-				if n < 0 || n == 0 && !d.QuotesAll || !d.Quotes || strings.IndexByte(text[from:to], '\n') >= 0 {
+				if n < 0 || n == 0 && d.Quoting != quotesAll || !d.Quotes || table.IsNullWord(text[from:to]) || strings.IndexByte(text[from:to], '\n') >= 0 {
 					return start
 				} else if d.Backslash && strings.IndexByte(text[from:to], '\\') >= 0 {
 					return start
@@ -219,7 +234,7 @@ func (c *cutter) cutPlainRows(block []byte, start, limit int) int {
 					return start
 				}
 			}
-			if mayBeTotalsLabel(word(b, from)) && isTotalsLabel(text[from:to]) {
+			if table.MayBeTotalsLabel(word(b, from)) && table.IsTotalsLabel(text[from:to]) {
 				return start
 			}
 			if out != nil {

@@ -42,6 +42,8 @@ type sample struct {
 	uneven []string
 	// sparkJob is the id in the name of a file that Spark wrote.
 	sparkJob string
+	// numeric lists the columns that the job reads as numbers.
+	numeric []int
 }
 
 // record is a row of a sample that is not blank.
@@ -50,6 +52,8 @@ type record struct {
 	start, end int
 	// apart says that a blank row stands above it.
 	apart bool
+	// marked says that its quotes mark it as data.
+	marked bool
 }
 
 // growing lets one sample at a time grow large, so that many files of long rows need no more memory than one.
@@ -127,11 +131,13 @@ func (s *sample) detect(opt *Options) error {
 	if hint := strings.ToLower(strings.Trim(first, "\"\r")); len(hint) == 5 && strings.HasPrefix(hint, "sep=") && strings.Contains(",;\t|:^~ ", hint[4:]) {
 		start += len(first) + 1
 		if d.Separator == 0 { // Excel's hint
-			d.Separator = hint[4]
+			hinted := *opt
+			d.Separator, hinted.Separator, opt = hint[4], hint[4], &hinted
 		}
 	}
-	d.QuotesAll = quotesAll(s.text[start:])
-	s.chooseDialect(start, opt)
+	if err := s.chooseDialect(start, opt); err != nil {
+		return err
+	}
 	rows, spans := d.records(s.text, start, len(s.text))
 	if d.Marks != "" && !startWithNumbers(rows, opt.Edges) && strings.ContainsAny(s.text, d.Marks) {
 		d.Fits, _ = commonWidth(rows)
@@ -158,15 +164,11 @@ func (s *sample) detect(opt *Options) error {
 	}
 	s.source.Start = int64(start)
 	s.layout.Padded = 4*strings.Count(s.text, string([]byte{d.Separator, ' '})) > len(rows)
-	return s.findHeader(rows, opt)
-}
-
-// quotesAll reports whether a text's first row is in quotes from end to end, although its first cell needs none.
-func quotesAll(text string) bool {
-	row, _, _ := strings.Cut(trimBlanks(text), "\n")
-	row, quoted := strings.CutPrefix(trimBlanks(row), `"`)
-	cell, _, _ := strings.Cut(row, `"`)
-	return quoted && strings.HasSuffix(row, `"`) && !strings.ContainsAny(cell, ",;|#'\t")
+	if err := s.findHeader(rows, opt); err != nil || opt.Escape != 0 || d.Separator == ',' { // lines of prose often have a comma each
+		return err
+	}
+	d.Width = s.layout.Width
+	return nil
 }
 
 var libSVM = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A\s*\S+(\s+(qid|\d+):[-+.\deE]+)+\s*(#.*\s*)?\z`) })
@@ -222,7 +224,7 @@ func (d *Dialect) records(text string, at, n int) (rows []record, spans bool) {
 			cells := d.split(make([]string, 0, hint), row)
 			blank := d.isBlank(cells, row)
 			if !blank {
-				rows, hint = append(rows, record{cells, at, at + end.n, apart}), len(cells)
+				rows, hint = append(rows, record{cells, at, at + end.n, apart, d.marksData(row)}), len(cells)
 			}
 			apart = blank
 		}
@@ -241,59 +243,8 @@ func commonWidth(rows []record) (width int, share float64) {
 	return width, float64(counts[width]) / float64(max(len(rows), 1))
 }
 
-// trial is how well one separator explains a sample.
-type trial struct {
-	width int
-	share float64
-	// numbers and commas count the numeric cells of a typical row, and those with a comma.
-	numbers, commas int
-}
-
-func (s *sample) try(d Dialect, start int, loose bool) trial {
-	rows, _ := d.records(s.text, start, trialRows)
-	d.Fits = 2
-	if len(rows) == 0 && loose { // every node may be a hashtag
-		rows, _ = d.records(s.text, start, trialRows)
-	}
-	var t trial
-	t.width, t.share = commonWidth(rows)
-	if loose && t.width > 1 {
-		wide := len(slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return len(r.cells) < 2 }))
-		t.share = float64(wide) / float64(len(rows))
-	}
-	for _, row := range slices.Backward(rows) {
-		if len(row.cells) != t.width {
-			continue
-		}
-		for _, cell := range row.cells {
-			if classify(cell).numeric() && !strings.HasSuffix(cell, ",") { // as in 1, 2
-				t.numbers++
-				t.commas += min(strings.Count(cell, ","), 1)
-			}
-		}
-		break
-	}
-	return t
-}
-
-// beats reports whether t explains a sample better than best, which a likelier separator gave.
-func (t trial) beats(best trial, separator byte) bool {
-	const margin = 0.1 // a header or a few bad rows do not overturn a likelier separator
-	switch {
-	case t.width < 2 || t.share < 0.5 && (separator == blanks || t.numbers == 0):
-		return false
-	case best.width == 0:
-		return true
-	case separator == blanks: // as in 1,5 2,5; mere spaces in text do not count
-		return t.commas >= 2 && t.numbers >= best.numbers && t.share >= best.share-margin ||
-			t.share > best.share+margin && t.numbers >= best.numbers && t.width <= max(best.width, t.numbers+1)
-	default:
-		return t.share > best.share+margin || t.share >= best.share && best.numbers == 0 && t.numbers > 0
-	}
-}
-
-// chooseDialect settles the separator, comments and escapes.
-func (s *sample) chooseDialect(start int, opt *Options) {
+// chooseDialect settles the separator, comments, escapes and quoting.
+func (s *sample) chooseDialect(start int, opt *Options) (err error) {
 	d := &s.layout.Dialect
 	edges := opt.Edges
 	first, rest, _ := strings.Cut(strings.TrimLeft(s.text[start:], " \t\r\n"), "\n")
@@ -303,25 +254,7 @@ func (s *sample) chooseDialect(start int, opt *Options) {
 		d.Marks = "#"
 	}
 	if d.Separator == 0 {
-		var best trial
-		d.Separator = ','
-		for _, separator := range []byte{'\t', ';', ',', '|', blanks} {
-			candidate := *d
-			candidate.Separator = separator
-			if edges && separator == blanks {
-				candidate.Span = 0
-			}
-			if separator != blanks && strings.IndexByte(s.text, separator) < 0 || separator == blanks && !strings.ContainsAny(s.text, " \t") {
-				continue
-			}
-			t := s.try(candidate, start, edges)
-			if separator == blanks && t.share < 1 && !edges && !opt.Numbers {
-				continue // more likely one column of text
-			}
-			if t.beats(best, separator) || separator == blanks && d.Separator == '\t' && s.aligned(t, best, start) {
-				best, d.Separator = t, separator
-			}
-		}
+		err = s.chooseSeparator(start, first, opt)
 	}
 	if edges && d.Separator == blanks { // a quote among names that spaces separate is likelier to be part of one
 		d.Span = 0
@@ -336,21 +269,9 @@ func (s *sample) chooseDialect(start int, opt *Options) {
 	if d.Quotes && opt.Escape == 0 {
 		s.chooseEscape(start)
 	}
-}
-
-// aligned reports whether tabs only line up a table that white space separates:
-// they give rows of unequal length or cells of several numbers, and white space does not.
-func (s *sample) aligned(byBlanks, byTabs trial, start int) bool {
-	if byBlanks.width < 2 || byBlanks.share < byTabs.share {
-		return false
-	}
-	rows, _ := s.layout.Dialect.records(s.text, start, trialRows)
-	return byBlanks.share > byTabs.share || slices.ContainsFunc(rows, func(row record) bool {
-		return byBlanks.numbers == byBlanks.width && slices.ContainsFunc(row.cells, func(cell string) bool {
-			first, _, several := strings.Cut(cell, " ")
-			return several && classify(first).numeric() && !classify(cell).numeric()
-		})
-	})
+	d.MayBeDump = opt.Escape == 0 && !d.Backslash && d.hasDumpsNull(s.text)
+	s.chooseQuoting(start)
+	return err
 }
 
 // observe takes the kinds of the cells in some rows of data into account.

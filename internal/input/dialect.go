@@ -25,11 +25,15 @@ const (
 type Dialect struct {
 	Separator byte
 	// Quotes lets fields be quoted, and Backslash lets \" stand for a quote inside them, as "" does.
+	// Without Quotes, a backslash escapes in every cell, as in the dumps of PostgreSQL and MySQL.
 	Quotes, Backslash bool
 	// Guessed says that neither the user nor the file's first rows have settled Backslash, so later rows must bear it out.
 	Guessed bool
-	// QuotesAll says that the writer quotes cells that need no quotes, so that "" may be a null too.
-	QuotesAll bool
+	// MayBeDump says that the file writes nulls as such dumps do, so that only the user can say what a backslash means.
+	MayBeDump bool
+	Quoting   Quoting
+	// Width, unless 0, is the table's. Quotes must not join lines that each have so many cells.
+	Width int
 	// Span is the most bytes of a row with quoted line breaks. With 0, every line is a row.
 	Span int
 	// Marks lists the characters that may start a comment.
@@ -163,6 +167,8 @@ func (d *Dialect) frame(text string, limit int, eof bool) (int, *framingError) {
 			return 0, &framingError{i, fmt.Sprintf("a quote is not closed within %d MiB, the limit of a row with line breaks", d.Span>>20) + quoteAdvice}
 		case end.stray, end.n == 0:
 			return 0, &framingError{i, "a quote is not closed" + quoteAdvice}
+		case end.spans && d.swallowsRows(text[i:i+end.n]):
+			return 0, &framingError{i, "a quoted cell runs over lines that each look like a whole row" + quoteAdvice + ", or else --escape quote"}
 		default:
 			i += end.n
 		}
@@ -291,7 +297,7 @@ func (d *Dialect) separator(text string) int {
 	return -1
 }
 
-var unescaper = strings.NewReplacer(`""`, `"`, `\"`, `"`, `\\`, `\`)
+var unescaper = strings.NewReplacer(`""`, `"`, `\"`, `"`, `\\`, `\`, "\\\n", "\n")
 
 func (d *Dialect) unquote(field string) string {
 	last := len(field) - 1
@@ -310,7 +316,7 @@ func (d *Dialect) isBlank(cells []string, row string) bool {
 		return false
 	}
 	quotes := strings.Count(row, `"`)
-	return quotes == 0 || d.QuotesAll && quotes > 2
+	return quotes == 0 || d.Quoting == quotesAll && quotes > 2
 }
 
 // trimEmpty drops a row's trailing empty cells; nothing is left of a blank row.

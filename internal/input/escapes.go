@@ -111,6 +111,36 @@ func (d *Dialect) beliesGuess(text string, n int) bool {
 	return theirs < ours && !slices.Equal(d.split(nil, row), other.split(nil, row))
 }
 
+// hasDumpsNull reports whether a text has a bare \N at either end of a row or between two separators.
+func (d *Dialect) hasDumpsNull(text string) bool {
+	mark := string(rune(d.Separator))
+	return strings.Contains(text, `\N`) && slices.ContainsFunc([]string{mark + `\N` + mark, mark + "\\N\n", mark + "\\N\r", "\n\\N" + mark, "\n\\N\n"},
+		func(null string) bool { return strings.Contains(text, null) })
+}
+
+var dumpsEscapes = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, "\r", `\b`, "\b", `\f`, "\f", `\v`, "\v", `\0`, "\x00", "\\\n", "\n")
+
+// unescapeDump undoes a dump's escapes in one column of the batch, or rejects the rows that may have some.
+func (c *cutter) unescapeDump(column int) {
+	d, out := &c.layout.Dialect, c.Columns[column]
+	for row, cell := range out.Texts {
+		if !strings.Contains(cell, `\`) {
+			continue
+		}
+		switch text := dumpsEscapes.Replace(cell); {
+		case text == cell:
+		case !d.MayBeDump:
+			out.Texts[row], out.Quoted = text, append(out.Quoted, row) // \\N is no null
+		case d.Quoting >= quotesText:
+			c.reject(row, column, whyEscapes+"--escape backslash if it does, or else --escape quote")
+		default:
+			c.reject(row, column, whyEscapes+"--escape backslash --no-quotes if it does, or else --escape quote")
+		}
+	}
+}
+
+const whyEscapes = `the file writes nulls as \N, so a backslash may start an escape, as in the dumps of PostgreSQL and MySQL; pass `
+
 func (d *Dialect) escapeAdvice() string {
 	if d.Backslash {
 		return `the file has the name of one of Spark's parts, but this row does not escape with \ as Spark does; ` +

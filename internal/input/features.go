@@ -136,10 +136,10 @@ func (u *union) sameColumns(same []Column, excluded map[int]bool) (columns []int
 	return nil, fmt.Errorf("it has %s, but %d are needed; choose them with --columns", plural(len(numeric), "numeric column"), len(same))
 }
 
-// chooseStyle tells the decimal mark from the cells that only one mark explains.
-func (s *sample) chooseStyle(columns []int) error {
-	var used, all tally
-	inUse := setOf(columns)
+// marks counts the cells that bear on the file's decimal mark. Of those that only one mark explains, it keeps the commoner kind.
+func (s *sample) marks() (used tally) {
+	var all tally
+	inUse := setOf(s.numeric)
 	for c, t := range s.columns[:s.layout.Width] {
 		if t.numeric() {
 			all.add(t)
@@ -148,18 +148,42 @@ func (s *sample) chooseStyle(columns []int) error {
 			used.add(t)
 		}
 	}
-	if used[withPoint]+used[withComma] > 0 {
-		all = used
+	if used[withPoint]+used[withComma] == 0 {
+		used[withPoint], used[withComma] = all[withPoint], all[withComma]
 	}
-	switch {
-	case all[withComma] > all[withPoint]:
-		s.layout.Style = table.Style{Comma: true, Grouped: used[maybePoint] > 1}
-	case all[withPoint] > 0:
-		s.layout.Style.Grouped = used[maybeComma] > 1
-	case used[maybeComma] > 0 || used[maybePoint] > 0 && s.layout.Dialect.Separator == ';':
-		c := columns[slices.IndexFunc(columns, func(c int) bool { return s.doubtful[c] != "" })]
-		return fmt.Errorf("in column %s, the mark in %s may separate decimals or thousands; pass --decimal . or --decimal ,",
-			s.layout.labels([]int{c}), table.Show(s.doubtful[c]))
+	if used[withComma] > used[withPoint] {
+		used[withPoint] = 0
+	} else {
+		used[withComma] = 0
+	}
+	return used
+}
+
+// chooseStyles tells each file's decimal mark from its own cells, or else from the other files with its separator.
+func chooseStyles(samples []*sample) error {
+	shown := map[byte]tally{}
+	for _, s := range samples {
+		sum := s.marks()
+		sum.add(shown[s.layout.Dialect.Separator])
+		shown[s.layout.Dialect.Separator] = sum
+	}
+	for _, s := range samples {
+		own, style, separator := s.marks(), &s.layout.Style, s.layout.Dialect.Separator
+		seen := own
+		if own[withPoint]+own[withComma] == 0 {
+			seen = shown[separator]
+		}
+		switch point, comma := seen[withPoint] > 0, seen[withComma] > 0; {
+		case comma && !point:
+			*style = table.Style{Comma: true, Grouped: seen[maybePoint] > 1}
+		case point && !comma:
+			style.Grouped = seen[maybeComma] > 1
+		case own[maybeComma] > 0 || own[maybePoint] > 0 && (separator == ';' || comma):
+			c := s.numeric[slices.IndexFunc(s.numeric, func(c int) bool { return s.doubtful[c] != "" })]
+			return badf("%s: in column %s, the mark in %s %s", s.name, s.layout.labels([]int{c}), table.Show(s.doubtful[c]), table.MarkAdvice)
+		default:
+			style.Unsure = separator == ';' || comma
+		}
 	}
 	return nil
 }

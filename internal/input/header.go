@@ -44,17 +44,27 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 	if opt.Edges {
 		s.layout.Width = max(s.layout.Width, h.width)
 	}
+	if _, texts := h.over(top); texts == 0 && first == 1 && h.mayHeadLists() {
+		return badf("%s, line %d: %s may be a title, or the header of one column of lists; pass --separator '%c' for a title, or else --separator ,",
+			s.name, s.line(rows[0].start), table.Show(rows[0].cells[0]), s.layout.Dialect.Separator)
+	}
 	if header {
 		s.source.Start, first = int64(top.end), first+1
 	}
 	data := rows[first:]
-	if s.whole && !opt.AllRows && endsInTotals(data) {
+	if s.whole && !opt.AllRows && endsInTotals(data) && holdsOnlyTotals(data[len(data)-1].cells) {
 		s.source.End, data = int64(data[len(data)-1].start), data[:len(data)-1]
 	}
 	s.counting = counts(data)
-	used := len(trimEmpty(top.cells))
+	used, longer := len(trimEmpty(top.cells)), 0
 	for _, row := range data {
-		used = max(used, len(trimEmpty(row.cells)))
+		filled := len(trimEmpty(row.cells))
+		if len(row.cells) <= h.width || opt.Edges { // a bad row must not widen the table
+			used = max(used, filled)
+		}
+		if filled > len(top.cells) {
+			longer++
+		}
 	}
 	s.layout.Header, s.layout.Names = header, make([]string, s.layout.Width)
 	if header {
@@ -62,7 +72,7 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		for _, name := range top.cells {
 			s.layout.Names = append(s.layout.Names, strings.Clone(strings.TrimSpace(name)))
 		}
-		if used == len(top.cells)+1 && h.labelled(top) {
+		if 2*longer > len(data) && h.labelled(top) {
 			s.layout.Names = slices.Insert(s.layout.Names, 0, "")
 		}
 		s.layout.Width = len(s.layout.Names)
@@ -122,7 +132,15 @@ func (h *heading) labelled(header record) bool {
 	}
 	i := slices.IndexFunc(h.all, func(r record) bool { return r.start == header.start })
 	last := h.all[len(h.all)-1]
-	return !h.later[0].numeric() || counts(h.all[i+1:]) || h.text[last.start] == '"'
+	strayComma := h.layout.Dialect.Separator == ',' && !h.opt.Numbers && !h.opt.Edges // as in ann,1,5 below name,size
+	return !h.later[0].numeric() && !strayComma || counts(h.all[i+1:]) || h.text[last.start] == '"'
+}
+
+// mayHeadLists reports whether the first row may be the header of one column, whose lists were taken for rows. Writers of CSV quote only lists with commas.
+func (h *heading) mayHeadLists() bool {
+	separator := h.layout.Dialect.Separator
+	return len(h.all[0].cells) == 1 && !h.all[1].apart && (separator == ';' || separator == '|') &&
+		h.opt.Separator == 0 && !h.opt.Numbers && !h.opt.Edges && len(h.opt.names()) == 0
 }
 
 // over counts the numbers and words that a row has in the numeric columns.
@@ -179,11 +197,11 @@ func (h *heading) locate() (first int, header bool, err error) {
 	for first < data && h.aboveData(top[first]) {
 		first++
 	}
-	switch {
+	switch short := first > 0 && first == data && h.isShortHeader(top[first-1], top[first]); {
+	case short && !h.opt.NoHeader && (!h.opt.Header || !hasNumber(top[first-1].cells) && !years(top[first].cells)):
+		return first - 1, true, nil // each row is then reported as ragged
 	case h.opt.Header || h.opt.NoHeader:
 		return first, h.opt.Header, nil
-	case first > 0 && first == data && h.isShortHeader(top[first-1], top[first]):
-		return first - 1, true, nil // each row is then reported as ragged
 	case first < data:
 		if _, texts := h.over(top[first]); texts == len(h.numeric) && texts > 1 { // one name, repeated
 			return first, false, h.doubt(top[first])
@@ -203,10 +221,7 @@ func (h *heading) byNames(top []record, data int) int {
 	if data >= 0 {
 		top = top[:data+1]
 	}
-	return slices.IndexFunc(top, func(row record) bool {
-		index := table.NewIndex(row.cells)
-		return !slices.ContainsFunc(names, func(name string) bool { return index.Find(name) == nil })
-	})
+	return slices.IndexFunc(top, func(row record) bool { return holdsAll(row.cells, names) })
 }
 
 // bestHeader picks, of the rows above the data, the first with the most names.

@@ -60,7 +60,7 @@ func folderColumn(file, name string) *table.Column {
 	folders := foldersOf(file)
 	f := folders[slices.IndexFunc(folders, func(f folder) bool { return f.name == name })]
 	c := &table.Column{Type: table.Type{Kind: table.Untyped}, Texts: slices.Repeat([]string{f.value}, batchRows), Constant: true}
-	if f.value == "" && !f.null {
+	if mayBeNull(f.value) && !f.null {
 		c.Quoted = upTo(batchRows)
 	}
 	return c

@@ -240,6 +240,8 @@ func (l *Layout) named(index *table.Index, names ...string) (int, error) {
 		return 0, errors.New("the list of columns has an empty entry; remove the spare comma")
 	case found == nil && !l.Header:
 		return 0, fmt.Errorf("there is no column %s, since no header was found; choose by number, or pass --header", name)
+	case found == nil && l.Format == Delimited && l.Width == 1:
+		return 0, fmt.Errorf("there is no column %s, but only %s; if that is several, name what separates them, as in --separator space", name, l.labels([]int{0}))
 	case found == nil:
 		return 0, fmt.Errorf("there is no column %s; the columns are %s", name, l.labels(upTo(len(l.Names))))
 	case len(found) > 1 && (l.Format != JSONLines || !l.spellOneName(found)): // rows of JSON may spell one key in several ways

@@ -84,6 +84,9 @@ func (b *builder) quick(block []byte, start int) (int, error) {
 // quickRow returns where the next row starts, or -1 if anything in this one needs a closer look.
 func (b *builder) quickRow(text []byte, i int, row []float64) int {
 	separator, point, last := b.l.Dialect.Separator, b.l.Style.Point(), len(b.runs)-1
+	if b.l.Style.Unsure {
+		point = '0' // which follows no digits, so any mark gets a closer look
+	}
 	for c, run := range b.runs {
 		for text[i] == ' ' {
 			i++
@@ -119,7 +122,7 @@ func (b *builder) passCell(text []byte, start int, column run) int {
 			return -1
 		}
 	}
-	if i == start && separator == blanks || mayBeTotalsLabel(word(text, start)) {
+	if i == start && separator == blanks || table.MayBeTotalsLabel(word(text, start)) && table.IsTotalsLabel(trimBlanks(view(text[start:i]))) {
 		return -1
 	}
 	if column.mark != nil && strings.TrimRight(strings.TrimPrefix(view(text[start:i]), bom), " ") == *column.mark {

@@ -56,6 +56,8 @@ type Plan struct {
 	Copies []Copy `json:"-"`
 	// These repeat the Options that bear on bad rows.
 	SkipBadRows, AllRows, HasFlags, Numbers bool
+	// NullRows says that a row of bare separators is a row of nulls.
+	NullRows bool
 	// Float32 says that the option was given and applies; KeepMissing and MissingAdvice repeat the options.
 	Float32, KeepMissing bool
 	MissingAdvice        string

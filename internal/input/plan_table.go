@@ -109,6 +109,7 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 		return nil, err
 	}
 	p.SkipBadRows, p.AllRows, p.HasFlags, p.Numbers = opt.SkipBadRows, opt.AllRows, opt.HasFlags, opt.Numbers
+	p.NullRows = opt.AllRows && !opt.Numbers && !opt.Edges && !slices.ContainsFunc(opt.Members, func(m table.Member) bool { return !m.Optional })
 	samples, lead, err := p.sampleFiles(ctx, in, opt)
 	for i := 0; i < len(samples) && err == nil; i++ {
 		opt.uneven = append(opt.uneven, samples[i].uneven...)
@@ -133,17 +134,26 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 	p.Float32, p.KeepMissing, p.MissingAdvice = opt.Float32, opt.KeepMissing, opt.MissingAdvice
 	seen, choice := map[string]int{}, p.Notes
 	p.Notes = nil
-	for i, s := range samples {
+	var styled []*sample
+	for _, s := range samples {
 		switch l := &s.layout; {
 		case s.rows > 0:
 			if err := s.adopt(all, &opt); err != nil {
 				return nil, badf("%s: %w", s.name, err)
+			}
+			if opt.Decimal == 0 && l.Format == Delimited && (len(s.numeric) > 0 || opt.Members != nil) {
+				styled = append(styled, s)
 			}
 		case l.Format == Delimited && l.Header && (!all.layout.Header || slices.Max(all.layout.match(l)[:l.Width]) < 0):
 			return nil, badf("%s holds neither rows of data nor just the header of %s; remove it, or name the files to read with a glob", s.name, lead.name)
 		default:
 			s.layout = Layout{} // nothing to read
 		}
+	}
+	if err := chooseStyles(styled); err != nil {
+		return nil, err
+	}
+	for i, s := range samples {
 		p.Float32 = p.Float32 && s.layout.storesFloat32()
 		key := fmt.Sprintf("%#v", s.layout)
 		if _, ok := seen[key]; !ok {
@@ -299,6 +309,16 @@ func (u *union) mayLack(c int) bool {
 	return u.origins[c].layout.Format != Delimited || u.origins[c].isFolder()
 }
 
+// holder returns a file that holds one of the chosen columns, or nil.
+func (u *union) holder() *sample {
+	for _, c := range u.layout.Use {
+		if o := u.origins[c]; o.column < o.layout.Width {
+			return o.sample
+		}
+	}
+	return nil
+}
+
 // typeOf returns the type that the files declare for a column, or else the one that their samples suggest.
 func (u *union) typeOf(c int) table.Type {
 	o := u.origins[c]
@@ -331,13 +351,13 @@ func (u *union) chooseMembers(opt *Options) error {
 	return nil
 }
 
-// adopt carries the choice of columns over to this file, and settles its style.
+// adopt carries the choice of columns over to this file.
 func (s *sample) adopt(all *union, opt *Options) error {
 	l, chosen := &s.layout, &all.layout
 	if (!l.Header || !chosen.Header) && l.Width != chosen.Width && !opt.Edges {
 		return fmt.Errorf("it has %s, but %s has %d, and only headers could match them; give both files a header, or the same columns", plural(l.Width, "column"), all.name, chosen.Width)
 	}
-	places := l.match(chosen)
+	places, own := l.match(chosen), map[int]bool{}
 	for i, m := range opt.Members {
 		if c := chosen.Use[i]; places[c] < 0 && !m.Optional && l.Format == JSONLines {
 			return fmt.Errorf("its first rows lack the key %s, which %s has. If rows may lack it, make the field %s a pointer or tag it omitempty",
@@ -345,6 +365,7 @@ func (s *sample) adopt(all *union, opt *Options) error {
 		}
 	}
 	for c, at := range places {
+		own[c] = at >= 0 && at < l.Width
 		if o := all.origins[c]; at < 0 && l.Format == JSONLines && o.layout.Format == JSONLines && o.layout.vectorAt(o.column) == nil {
 			places[c], s.columns = len(l.Names), append(s.columns, tally{}) // a sample cannot show that a key is absent
 			l.addStored(chosen.Names[c], Stored{Path: cmp.Or(o.layout.stored(o.column), &Stored{Path: chosen.Names[c : c+1]}).Path})
@@ -362,11 +383,15 @@ func (s *sample) adopt(all *union, opt *Options) error {
 			return fmt.Errorf("its column %s counts time in another unit than that of %s; save all files with one unit, or leave the column out with --exclude", chosen.labels([]int{c}), o.name)
 		}
 	}
-	here := func(columns []int) (own []int) {
+	if other := all.holder(); other != nil && l.Width > 0 && !slices.ContainsFunc(chosen.Use, func(c int) bool { return own[c] }) &&
+		!slices.ContainsFunc(other.layout.match(l)[:l.Width], func(c int) bool { return c >= 0 && c < other.layout.Width }) {
+		return fmt.Errorf("it shares no column with %s; give it that file's header, or name the files to read with a glob", other.name)
+	}
+	here := func(columns []int) (found []int) {
 		for _, c := range columns {
-			own = append(own, places[c])
+			found = append(found, places[c])
 		}
-		return own
+		return found
 	}
 	l.Use, l.Weight, l.Keep = here(chosen.Use), here(chosen.Weight), here(chosen.Keep)
 	l.Guessed, l.Empty, l.Text, l.Booleans = chosen.Guessed, here(chosen.Empty), here(chosen.Text), here(chosen.Booleans)
@@ -376,16 +401,14 @@ func (s *sample) adopt(all *union, opt *Options) error {
 	if opt.Edges {
 		s.adoptGraph(opt.Undirected)
 	}
-	numeric := slices.Clone(l.Weight)
+	s.numeric = slices.Clone(l.Weight)
 	for i, c := range l.Use {
 		if opt.Numbers || opt.Members != nil && isNumeric(opt.Members[i].Kind) && c >= 0 {
-			numeric = append(numeric, c)
+			s.numeric = append(s.numeric, c)
 		}
 	}
 	if opt.Decimal != 0 {
 		l.Style = table.Style{Comma: opt.Decimal == ',', Grouped: true}
-	} else if l.Format == Delimited && (len(numeric) > 0 || opt.Members != nil) {
-		return s.chooseStyle(numeric)
 	}
 	return nil
 }

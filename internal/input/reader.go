@@ -45,6 +45,8 @@ type Reader struct {
 	// Rows counts the records (of text, the lines), Skipped the bad ones among them, and Faults holds the first few.
 	Rows, Skipped int
 	Faults        []Fault
+	// Blank counts the rows of bare separators that were left out, which may have been rows of nulls.
+	Blank int
 	// probing goes on past a bad row, to see how many follow.
 	probing bool
 

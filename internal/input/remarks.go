@@ -68,18 +68,10 @@ func signsOf(row record) (found signs) {
 	if row.apart {
 		found |= belowBlankRow
 	}
-	if startsNote(row.cells) {
+	if table.StartsNote(cmp.Or(row.cells...)) {
 		found |= headsNote
 	}
 	return found
-}
-
-// startsNote reports whether a row starts as footnotes usually do. "Source Code" and "source" are data.
-func startsNote(cells []string) bool {
-	cell := cmp.Or(cells...)
-	label, _, _ := strings.Cut(cell, ":")
-	return hasPrefix(cell, "Copyright ", "Generated ", "Exported ", "Downloaded ", "Retrieved ", "Printed ", "Provisional ", "Last update") ||
-		slices.Contains([]string{"Source", "Data source", "Data Source", "Note", "Footnote", "Updated", "Quelle", "Fuente", "Fonte"}, strings.TrimRight(label, "s "))
 }
 
 // usualSigns returns the signs that a fifth of the first cells have, or any that stands alone. One cell shows that a column holds text, or words such as Source.
@@ -134,8 +126,9 @@ func (s *sample) observeData(rows []record) {
 	units := Body{body.Numbers, ^signs(0)}.remarks(rows[:head], "a row of units") // they show only in columns of numbers
 	footnotes := body.remarks(below[:foot], "a footnote")
 	s.observe(slices.Concat(rows[len(units):head], below[len(footnotes):foot]))
-	if above := rows[len(units) : len(rows)-len(footnotes)]; len(footnotes) > 0 && endsInTotals(above) {
-		footnotes = append(footnotes, Fault{Offset: int64(above[len(above)-1].start), Why: whyTotals("above the footnote"), MayBeData: true})
+	if above := rows[len(units) : len(rows)-len(footnotes)]; s.whole && endsInTotals(above) {
+		last := above[len(above)-1]
+		footnotes = append(footnotes, Fault{Offset: int64(last.start), Why: whyTotals(table.Show(trimBlanks(s.text[last.start:last.end]))), MayBeData: true})
 	}
 	body.Numbers = slices.Clone(body.Numbers[:min(len(body.Numbers), footColumns)])
 	s.source.Body, s.source.Remarks = body, append(units, footnotes...)
@@ -178,7 +171,7 @@ func fringe(rows []record, most int) int {
 func footOf(rows []record, most int) int {
 	foot := fringe(rows, most)
 	for i, end := foot, min(most, foot+maxNotes); i < end && rows[i].cells[len(rows[i].cells)-1] == ""; i++ {
-		if startsNote(rows[i].cells) {
+		if table.StartsNote(cmp.Or(rows[i].cells...)) {
 			foot = i + 1
 		}
 	}
@@ -189,7 +182,9 @@ func footOf(rows []record, most int) int {
 func (b Body) remarks(fringe []record, what string) (faults []Fault) {
 	for _, row := range slices.Backward(fringe) {
 		c := b.strangeCell(row)
-		if c >= 0 || faults != nil {
+		if row.marked {
+			faults = nil
+		} else if c >= 0 || faults != nil {
 			fault := b.remark(row.cells, max(c, 0), what)
 			fault.Offset = int64(row.start)
 			faults = append(faults, fault)

@@ -201,9 +201,10 @@ func refuseBinary(name string, head []byte) error {
 	}
 	// Text has tabs, line ends, bells, backspaces, escapes, Hive's separators from 1 to 3, and ASCII's from 28 to 31.
 	const odd = 1 | 0b111<<4 | (1<<13-1)<<14
-	controls := 0
+	controls, quoted := 0, false // a quoted cell may hold anything
 	for _, c := range head {
-		if c < ' ' {
+		quoted = quoted != (c == '"')
+		if c < ' ' && !quoted {
 			controls += odd >> c & 1
 		}
 	}

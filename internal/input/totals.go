@@ -4,23 +4,14 @@ import (
 	"context"
 	"math"
 	"slices"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // Spreadsheets often end a table with a row of totals, which would count everything twice.
 // The planner leaves out such a row where it is certain. A task refuses one that is only likely.
-
-func isTotalsLabel(cell string) bool {
-	return len(cell) >= 3 && len(cell) < 20 && mayBeTotalsLabel(uint64(cell[0])|uint64(cell[1])<<8|uint64(cell[2])<<16) &&
-		slices.Contains([]string{"total", "totals", "totale", "totaal", "grandtotal", "sum", "summe"}, table.Letters(cell))
-}
-
-// mayBeTotalsLabel is a quick test of the first three bytes of a word.
-func mayBeTotalsLabel(w uint64) bool {
-	w &= 0xdfdfdf // upper case
-	return w == 'T'|'O'<<8|'T'<<16 || w == 'S'|'U'<<8|'M'<<16 || w == 'G'|'R'<<8|'A'<<16
-}
 
 func whyTotals(row string) string { return "the row " + row + " seems to hold totals; delete it" }
 
@@ -50,7 +41,7 @@ func sumColumns(rows []record, width int, style table.Style) []columnSum {
 
 // endsInTotals reports whether the last row is labelled as totals, and each of its numbers is its column's sum.
 func endsInTotals(rows []record) bool {
-	if len(rows) < 3 || !slices.ContainsFunc(rows[len(rows)-1].cells, isTotalsLabel) {
+	if len(rows) < 3 || rows[len(rows)-1].marked || !slices.ContainsFunc(rows[len(rows)-1].cells, table.IsTotalsLabel) {
 		return false
 	}
 	last := rows[len(rows)-1].cells
@@ -68,6 +59,13 @@ func endsInTotals(rows []record) bool {
 	})
 }
 
+// holdsOnlyTotals reports whether a row starts with its label and has no other text. A label in small letters is likelier a word that was counted.
+func holdsOnlyTotals(cells []string) bool {
+	label := slices.IndexFunc(cells, table.IsTotalsLabel)
+	first, _ := utf8.DecodeRuneInString(cells[label])
+	return !unicode.IsLower(first) && len(trimEmpty(cells[:label])) == 0 && !slices.ContainsFunc(cells[label+1:], isName)
+}
+
 // firstRows sums up the rows at the start of a file, which show what its data looks like.
 type firstRows struct {
 	count int
@@ -83,7 +81,7 @@ func (r *Reader) readFirstRows(ctx context.Context, p piece) (*firstRows, error)
 		return nil, err
 	}
 	rows, _ := l.Dialect.records(head, int(start), len(head))
-	isLabelled := func(row record) bool { return slices.ContainsFunc(row.cells, isTotalsLabel) }
+	isLabelled := func(row record) bool { return slices.ContainsFunc(row.cells, table.IsTotalsLabel) }
 	if data := slices.DeleteFunc(slices.Clone(rows), isLabelled); len(rows)-len(data) <= maxTotals {
 		rows = data
 	}

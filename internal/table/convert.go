@@ -54,6 +54,9 @@ func (c *Column) Float(i int) (float64, error) {
 		}
 		return 0, c.misfit(i, "a finite number")
 	}
+	if Ambiguous(text) && c.Kind == Untyped {
+		return 0, fmt.Errorf("the mark in %s %s", Show(text), MarkAdvice)
+	}
 	if _, ok := (Style{Comma: !c.Style.Comma}).Parse(text); ok && c.Kind == Untyped {
 		return 0, c.misfit(i, fmt.Sprintf(`a number where the decimal mark is "%c" (see --decimal)`, c.Style.Point()))
 	}
@@ -139,6 +142,9 @@ func (c *Column) exact(i, scale int) (*big.Int, error) {
 	}
 	text := strings.Replace(c.Style.plain(c.Text(i)), ",", ".", 1)
 	rounded := math.Abs(x) >= 1<<53 && (c.Kind == Float64 || strings.ContainsAny(text, "eE")) || math.Abs(x) >= 1<<24 && c.Kind == Float32
+	if digits, _, isExcels := strings.Cut(text, "E+"); isExcels && c.Kind == Untyped { // it shows a long number as 1.23457E+15
+		rounded = rounded || math.Abs(x) >= math.Pow10(len(Letters(digits)))
+	}
 	if rounded {
 		return new(big.Int), c.misfit(i, "exact: as a float, it has lost its last digits")
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"unsafe"
 )
 
@@ -101,7 +102,7 @@ func (f *Filler) fill(c *Column, to slots, bad Bad) {
 		c = c.lookedUp(bad)
 	}
 	if to.optional || kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Slice || kind == reflect.Map {
-		c = c.withMissing(Indirect(t).Kind() == reflect.String || isBytes(t))
+		c = c.withMissing(t)
 	} else if !parses.json || c.Kind != JSON {
 		for i, null := range c.Null {
 			if null && (c.Kind != JSON || c.Texts[i] != "") { // as in encoding/json, an absent key stands for zero
@@ -144,15 +145,16 @@ func (f *Filler) parserOf(t reflect.Type) parser {
 	return p
 }
 
-// withMissing makes nulls of an Untyped column's empty cells and, unless it is read as text, of marks such as NA.
-func (c *Column) withMissing(asText bool) *Column {
+// withMissing makes nulls of an Untyped column's cells that stand for no value of a type. To a float, NaN is a value.
+func (c *Column) withMissing(t reflect.Type) *Column {
 	if c.Kind != Untyped {
 		return c
 	}
-	marked := *c
+	marked, kind := *c, Indirect(t).Kind()
+	asText, asFloat := kind == reflect.String || isBytes(t), kind == reflect.Float64 || kind == reflect.Float32
 	marked.Null = slices.Clone(c.Null)
 	for i := range c.Texts {
-		if c.IsMissing(i, asText) {
+		if c.IsMissing(i, asText) && (!asFloat || !strings.EqualFold(c.Texts[i], "NaN")) {
 			marked.SetNull(i)
 		}
 	}
@@ -268,7 +270,7 @@ func (f *Filler) fillMember(c *Column, m *Member, structs slots, bad Bad) {
 	_, values := newSlots(m.Go.Type, c.Len, &m.Type)
 	values.optional = true
 	f.fill(c, values, bad)
-	c.eachValue(bad, func(i int) error {
+	c.withMissing(m.Go.Type).eachValue(bad, func(i int) error {
 		field := structs.value(i)
 		for _, step := range m.Go.Index {
 			if field.Kind() == reflect.Pointer && field.IsNil() {

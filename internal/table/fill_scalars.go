@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unsafe"
@@ -103,6 +104,11 @@ func (c *Column) floats(to slots, bad Bad) {
 
 func (c *Column) float32(i int) (float32, error) {
 	x, err := c.Float(i)
+	if math.Float64bits(x)<<36 == 0 && float64(float32(x)) != x && c.Kind != Float64 { // halfway between two, perhaps only by rounding
+		if nearest, err := strconv.ParseFloat(strings.Replace(c.Style.plain(c.Text(i)), ",", ".", 1), 32); err == nil {
+			x = nearest
+		}
+	}
 	if math.IsInf(float64(float32(x)), 0) && !math.IsInf(x, 0) {
 		err = c.misfit(i, "a number that fits float32")
 	}

@@ -81,8 +81,10 @@ type Column struct {
 
 	// Style says how an Untyped column writes numbers.
 	Style Style
-	// Quoted lists, in order, the rows in which an Untyped column has empty text that is no null.
+	// Quoted lists, in order, the rows in which an Untyped column has text that only looks like a null.
 	Quoted []int
+	// NullNA says that its file quotes text, so that a bare NA is a null and no country's code.
+	NullNA bool
 	// Interned says that Texts come from a dictionary, so they can be kept without a copy.
 	Interned bool
 	// Constant says that all rows hold the same value, which need be converted only once.
@@ -92,7 +94,7 @@ type Column struct {
 // IsNull reports whether row i is null.
 func (c *Column) IsNull(i int) bool { return i < len(c.Null) && c.Null[i] }
 
-// IsMissing reports whether row i is null or, in an Untyped column, spells a null. In text, only an empty cell does.
+// IsMissing reports whether row i is null or, in an Untyped column, spells a null. In text, fewer cells do.
 func (c *Column) IsMissing(i int, isText bool) bool {
 	switch {
 	case c.Kind != Untyped:
@@ -100,8 +102,11 @@ func (c *Column) IsMissing(i int, isText bool) bool {
 	case !isText:
 		return IsMissing(c.Texts[i])
 	}
+	if cell := c.Texts[i]; cell != "" && (!IsNullWord(cell) || cell == "NA" && !c.NullNA) {
+		return false
+	}
 	_, quoted := slices.BinarySearch(c.Quoted, i)
-	return c.Texts[i] == "" && !quoted
+	return !quoted
 }
 
 // NullFolder is the value by which Hive names the partition of nulls. It takes empty text too, for which Spark allows no folder.

@@ -13,7 +13,12 @@ type Style struct {
 	Comma bool
 	// Grouped says that the other mark separates thousands, also where it could be a decimal mark.
 	Grouped bool
+	// Unsure says that nothing has shown the decimal mark, so that 1.234 may be either number.
+	Unsure bool
 }
+
+// MarkAdvice ends a message about a cell such as 1,234.
+const MarkAdvice = "may separate decimals or thousands; pass --decimal . or --decimal ,"
 
 // Point returns the decimal mark.
 func (s Style) Point() byte {
@@ -25,7 +30,9 @@ func (s Style) Point() byte {
 
 // Parse reads a finite number as people write it: also with separated thousands or a typographic minus.
 func (s Style) Parse(cell string) (float64, bool) {
-	if x, ok := plainNumber(cell, s.Point()); ok {
+	if s.Unsure && Ambiguous(cell) {
+		return 0, false
+	} else if x, ok := plainNumber(cell, s.Point()); ok {
 		return x, true
 	}
 	return plainNumber(s.plain(cell), s.Point())

@@ -146,9 +146,22 @@ func (w *lineWriter) Write() (err error) {
 			return first.blame(errors.New("CSV cannot tell a row that holds only empty text here from a row of nulls; choose jsonl or parquet"))
 		}
 	}
+	if start := len(w.text.Buf); len(buf) > start && buf[len(buf)-1] == ',' {
+		buf = markAsData(buf, start)
+	}
 	w.text.Buf = append(buf, w.end...)
 	w.frame.Rows++
 	return w.text.Drain()
+}
+
+// markAsData quotes the first cell of the row at buf[start:], which ends in a null, if a reader could take the row for a footnote.
+func markAsData(buf []byte, start int) []byte {
+	cell, rest, _ := bytes.Cut(buf[start:], []byte(","))
+	alone := len(bytes.TrimLeft(rest, ",")) == 0 || bytes.HasSuffix(cell, []byte(":"))
+	if len(cell) == 0 || cell[0] == '"' || cell[0] >= '+' && cell[0] <= '9' || !alone && !table.StartsNote(string(cell)) {
+		return buf
+	}
+	return slices.Insert(slices.Insert(buf, start+len(cell), '"'), start, '"')
 }
 
 func (w *lineWriter) Close() (output.Frame, error) { return w.frame, w.text.Close() }
@@ -183,6 +196,9 @@ func (w *lineWriter) appendCSV(buf []byte, c *Column) ([]byte, error) {
 	}
 	switch c.Kind {
 	case table.Text, table.Untyped, table.JSON:
+		if table.IsReserved(w.value.text) {
+			return AppendQuoted(buf, w.value.text), nil
+		}
 		return appendCSVText(buf, w.value.text), nil
 	case table.Bytes:
 		if w.value.text == "" {
@@ -199,7 +215,7 @@ var needsQuotes = [256]bool{',': true, '"': true, '\r': true, '\n': true, '\t': 
 func appendCSVText(buf []byte, text string) []byte {
 	quote := text == "" || len(strings.TrimSpace(text)) < len(text) || strings.HasPrefix(text, "\ufeff")
 	for i := range len(text) {
-		quote = quote || needsQuotes[text[i]]
+		quote = quote || needsQuotes[text[i]] || text[i] < ' '
 	}
 	if quote {
 		return AppendQuoted(buf, text)

@@ -1,0 +1,93 @@
+package input
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/whorl-mr/whorl/internal/table"
+)
+
+// Quoting is which cells a file's writer puts in quotes. It decides what quotes, or their absence, say about a cell.
+type Quoting uint8
+
+// The habits of writers.
+const (
+	quotesSome Quoting = iota
+	// quotesFew is only where quotes are needed, so any others say that a row is data.
+	quotesFew
+	// quotesText is all text, as in R, so a bare NA is a null.
+	quotesText
+	// quotesAll is nulls too, so "" may be one.
+	quotesAll
+)
+
+// chooseQuoting tells the writer's habit from a file's first rows.
+func (s *sample) chooseQuoting(start int) {
+	d := &s.layout.Dialect
+	if !d.Quotes || !strings.Contains(s.text, `"`) {
+		d.Quoting = quotesFew
+		return
+	}
+	rows, _ := d.records(s.text, start, trialRows)
+	var needless, bareText, bareNull bool
+	bareIn, emptyIn := map[int]bool{}, map[int]bool{}
+	width, _ := commonWidth(rows)
+	for i, row := range rows {
+		fields := d.fields(nil, s.text[row.start:row.end])
+		for c, field := range fields {
+			first, _ := utf8.DecodeRuneInString(field)
+			switch {
+			case field == `""`:
+				emptyIn[c] = true
+			case first == '"':
+				needless = needless || needsNoQuotes(row.cells[c]) && (i == 0 || fields[len(fields)-1] != "")
+			case i > 0 && field != "" && len(fields) == width:
+				bareIn[c], bareNull = true, bareNull || table.IsNullWord(field)
+				bareText = bareText || unicode.IsLetter(first) && isWords(field)
+			}
+		}
+	}
+	emptyIsNull := len(bareIn) == 0
+	for c := range emptyIn { // pandas quotes the gaps in a column of numbers
+		emptyIsNull = emptyIsNull || bareIn[c] && !bareNull
+	}
+	switch {
+	case !needless:
+		d.Quoting = quotesFew
+	case bareText:
+	case emptyIsNull && s.text[rows[0].start] == '"':
+		d.Quoting = quotesAll
+	default:
+		d.Quoting = quotesText
+	}
+}
+
+// needsNoQuotes reports whether even a careful writer would leave a cell bare.
+func needsNoQuotes(cell string) bool {
+	return strings.TrimSpace(cell) == cell && !table.IsReserved(cell) && !hasPrefix(cell, bom, "[", "{") &&
+		!strings.ContainsFunc(cell, func(r rune) bool { return r < ' ' || strings.ContainsRune(`,;|#'"`, r) })
+}
+
+// marksData reports whether a row has quotes that no spreadsheet would write. By those, Whorl's writer tells data from totals and footnotes.
+func (d *Dialect) marksData(row string) bool {
+	return d.Quoting == quotesFew && d.Quotes && d.Separator == ',' && strings.Contains(row, `"`) &&
+		slices.ContainsFunc(d.fields(nil, row), func(field string) bool {
+			return hasPrefix(field, `"`) && !strings.ContainsAny(d.unquote(field), ",\"\r\n")
+		})
+}
+
+// swallowsRows reports whether each line of a row with quoted line breaks would be a whole row without the quotes.
+func (d *Dialect) swallowsRows(row string) bool {
+	if d.Width < 2 {
+		return false
+	}
+	bare := Dialect{Separator: d.Separator}
+	for line := range strings.Lines(row) {
+		if trimBlanks(line) != "" && len(bare.fields(nil, line)) != d.Width {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,54 @@
+package table
+
+import (
+	"slices"
+	"strings"
+)
+
+// Some words mean more than their text to a reader of CSV: a null, a row of totals or a footnote.
+// A writer puts them in quotes where they are data.
+
+// IsReserved reports whether a cell needs quotes to be read as plain text.
+func IsReserved(cell string) bool { return IsNullWord(cell) || IsTotalsLabel(cell) }
+
+// IsNullWord reports whether a cell is how R, MySQL or PostgreSQL writes a null in a column of text.
+func IsNullWord(cell string) bool { return cell == "NA" || cell == "NULL" || cell == `\N` }
+
+// totalsLabels are those of spreadsheets and pivot tables, as Letters gives them.
+var totalsLabels = []string{
+	"total", "totals", "grandtotal", "sum", "summe", "gesamt", "gesamtsumme", "gesamtergebnis", "insgesamt", "totalgénéral", "somme", "totale",
+	"totalecomplessivo", "totalgeneral", "totalgeral", "suma", "totaal", "eindtotaal", "totalt", "summa", "razem", "итого", "合计", "总计", "合計", "総計",
+}
+
+// labelStarts is a hash table of the labels' first three bytes.
+var labelStarts = func() (starts [256]uint32) {
+	for _, label := range totalsLabels {
+		start, slot := startOf(shortWord(label[:3]))
+		starts[slot] = start
+	}
+	return starts
+}()
+
+func startOf(word uint64) (start uint32, slot uint8) {
+	start = uint32(word) & 0xdfdfdf // upper case
+	return start, uint8(start * 0x9E3779B1 >> 24)
+}
+
+// MayBeTotalsLabel is a quick test of a cell's first bytes, the first one lowest.
+func MayBeTotalsLabel(word uint64) bool {
+	start, slot := startOf(word)
+	return labelStarts[slot] == start
+}
+
+// IsTotalsLabel reports whether a cell is a word such as Total or Summe.
+func IsTotalsLabel(cell string) bool {
+	return len(cell) >= 3 && len(cell) < 20 && MayBeTotalsLabel(uint64(cell[0])|uint64(cell[1])<<8|uint64(cell[2])<<16) && slices.Contains(totalsLabels, Letters(cell))
+}
+
+// StartsNote reports whether a cell starts as footnotes usually do. "Source Code" and "source" are data.
+func StartsNote(cell string) bool {
+	label, _, _ := strings.Cut(cell, ":")
+	starts := []string{"Copyright ", "Generated ", "Exported ", "Downloaded ", "Retrieved ", "Printed ", "Provisional ", "Last update"}
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(cell, start) }) ||
+		slices.Contains([]string{"Source", "Data source", "Data Source", "Note", "Footnote", "Updated", "Quelle", "Fuente", "Fonte"}, strings.TrimRight(label, "s "))
+}
