@@ -202,3 +202,12 @@ func TestNumbersKeepTheirValues(t *testing.T) {
 		{files: files("n\n1e+05\n1.2E7\n1.25E+02\n"), want: `{"N":100000},{"N":12000000},{"N":125}`},
 	})
 }
+
+func TestARowThatFitsIsNoComment(t *testing.T) {
+	checkReadings[map[string]string](t, []reading{
+		{files: files("% change,1\nb,2\nc,3\n"), opt: Options{NoHeader: true}, want: `[{"1":"% change","2":"1"},{"1":"b","2":"2"},{"1":"c","2":"3"}`},
+		{files: files("//host/a,1\nb,2\n"), opt: Options{NoHeader: true}, want: `[{"1":"//host/a","2":"1"},{"1":"b","2":"2"}`},
+		{files: files("% 2\nb 2\nc 3\n"), opt: Options{NoHeader: true}, want: `[{"1":"b","2":"2"},{"1":"c","2":"3"}`},
+		{files: files("%rows,2\n1,2\n2,3\n"), opt: Options{NoHeader: true}, want: `[{"1":"1","2":"2"},{"1":"2","2":"3"}`},
+	})
+}

@@ -163,10 +163,19 @@ func distinct(cells []string) int {
 	return len(slices.DeleteFunc(set, isEmpty))
 }
 
+// isComment reports whether a row starts as comments do in MATLAB or C, and is not like the rows of data.
+func (h *heading) isComment(row record) bool {
+	if !hasPrefix(row.cells[0], "%", "//") {
+		return false
+	}
+	numbers, texts := h.over(row)
+	return len(row.cells) != h.width || h.later[0].numeric() || numbers == 0 || texts > 0 || strings.Trim(row.cells[0], "%/") == ""
+}
+
 // isTitle reports whether a row may be a title or a remark such as "Rows: 150".
 func (h *heading) isTitle(row record) bool {
 	cells := row.cells[:max(len(trimEmpty(row.cells)), 1)]
-	if hasPrefix(cells[0], "%", "//") {
+	if h.isComment(row) {
 		return true
 	}
 	if h.layout.Dialect.Separator == blanks {
@@ -245,7 +254,7 @@ func (h *heading) bestHeader(above []record) int {
 // aboveData reports whether a row that is no header is surely no row of data either.
 func (h *heading) aboveData(row record) bool {
 	numbers, _ := h.over(row)
-	if hasPrefix(row.cells[0], "%", "//") || h.isTitle(row) && h.later[0].numeric() && numbers == 0 {
+	if h.isComment(row) || h.isTitle(row) && h.later[0].numeric() && numbers == 0 {
 		return true
 	}
 	return len(row.cells) != h.width && classify(row.cells[0]) == words && (numbers == 0 || h.later[0].numeric() && h.layout.Dialect.Separator == blanks)

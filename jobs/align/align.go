@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"iter"
 	"strconv"
+	"strings"
 
 	"github.com/whorl-mr/whorl"
 )
@@ -80,8 +81,16 @@ func appendDistance(buf []byte, row whorl.Pair[ids, float64]) []byte {
 	if row.Value == 0 || row.Value == 1 {
 		digits = 1
 	}
-	buf = append(append(append(append(buf, row.Key.Key...), '\t'), row.Key.Value...), '\t')
+	buf = appendID(appendID(buf, row.Key.Key), row.Key.Value)
 	return append(strconv.AppendFloat(buf, row.Value, 'f', digits, 64), '\n')
+}
+
+// appendID writes a cell and its tab. It quotes an id that a reader would take for a comment or for the start of a quoted cell.
+func appendID(buf []byte, id string) []byte {
+	if strings.HasPrefix(id, "#") || strings.HasPrefix(id, `"`) {
+		id = `"` + strings.ReplaceAll(id, `"`, `""`) + `"`
+	}
+	return append(append(buf, id...), '\t')
 }
 
 // prepare chooses the scoring, and divides the pairs among tasks.

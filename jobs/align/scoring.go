@@ -69,6 +69,8 @@ func (f flags) scoring(m *matrix) (scoring, error) {
 		return s, fmt.Errorf("--mismatch is a score, and must be between -%d and 0", maxWeight)
 	case s.open < 0 || s.open > maxWeight:
 		return s, fmt.Errorf("--gap-open is a cost, and must be between 0 and %d", maxWeight)
+	case s.extend > s.open && f.GapExtend == nil:
+		return s, fmt.Errorf("--gap-open is below the default --gap-extend of %d, so give a lower --gap-extend too", s.extend)
 	case s.extend < 0 || s.extend > s.open:
 		return s, fmt.Errorf("--gap-extend is a cost, and must be between 0 and --gap-open, but it is %d", s.extend)
 	}

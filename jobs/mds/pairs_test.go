@@ -27,7 +27,7 @@ func TestPairsGiveTheMatrixsPointsWithTheirIDs(t *testing.T) {
 		"a,a,0\na,b,1\na,c,3\nb,a,1\nb,b,0\nb,c,2\nc,a,3\nc,b,2\n": "a b c",
 	} {
 		var want string
-		if isNumber(ids[:1]) {
+		if mayBeNumber(ids[:1]) {
 			want = "id,x1,x2\n"
 		}
 		for i, id := range strings.Fields(ids) {
@@ -90,7 +90,7 @@ func saved(output, format string, args ...string) whorltest.Case {
 }
 
 func TestKMeansLeavesOutIDsThatAreNumbers(t *testing.T) {
-	for _, ids := range [][]any{{100, 900, 101, 901}, {"83332.12", "9.5", "83332.13", "9.6"}, {100, 900, "x", 901}} {
+	for _, ids := range [][]any{{100, 900, 101, 901}, {"83332.12", "9.5", "83332.13", "9.6"}, {100, 900, "x", 901}, {"(1)", "(90)", "(2)", "(91)"}, {"1%", "90%", "2%", "91%"}} {
 		// The first two points are near each other, as are the last two. Their ids say otherwise.
 		pairs := fmt.Sprintf("%[1]v,%[2]v,1\n%[1]v,%[3]v,8\n%[1]v,%[4]v,9\n%[2]v,%[3]v,7\n%[2]v,%[4]v,8\n%[3]v,%[4]v,1\n", ids...)
 		for _, format := range []string{"", "csv", "jsonl"} {
@@ -123,4 +123,18 @@ func TestScoresAreNotTakenForDistances(t *testing.T) {
 	}
 	whorltest.Run(t, Job, onTable("from\tto\tkm\na\tb\t10\na\tc\t30\nb\tc\t20\n"))
 	whorltest.Run(t, Job, onTable("a,b,10\na,c,30\nb,c,20\n"))
+}
+
+func TestOddIDsSurviveThePipeFromAlign(t *testing.T) {
+	for _, ids := range [][]any{{"%a", "b", "c", "d"}, {"//a", "b", "c", "d"}, {"#1", "#2", "#3", "#4"}, {`"a`, `"b"`, "c", "d"}} {
+		genes := fmt.Sprintf(">%s\nACGTACGTTAGC\n>%s\nACGTACGATAGC\n>%s\nTTGACCATGGCA\n>%s\nTTGACCATGGCC\n", ids...)
+		c := saved(whorltest.Run(t, align.Job, saved(genes, "fasta", "--distance")).Output, "")
+		c.Format = "jsonl"
+		points := whorltest.Run(t, Job, c).Output
+		for _, id := range ids {
+			if !strings.Contains(points, fmt.Sprintf(`{"id":%q,`, id)) {
+				t.Errorf("%s is missing from\n%s", id, points)
+			}
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/whorl-mr/whorl"
 )
@@ -25,7 +26,7 @@ func writePoints(p *whorl.Plan, f flags, known whorl.Var[[]string], placed whorl
 	rows := whorl.Generate(p, "points", func(t *whorl.Task, emit func([]string)) error {
 		all, names, point := placed.Get(t), names(t), make([]float64, f.Dims)
 		// Only a header can tell the next reader, such as kmeans, that a column of numbers holds ids and no coordinate.
-		if p.Format() == "" && slices.ContainsFunc(names, isNumber) {
+		if p.Format() == "" && slices.ContainsFunc(names, mayBeNumber) {
 			emit(append([]string{"id"}, axes...))
 		}
 		for i := range all.N {
@@ -55,8 +56,9 @@ func writePoints(p *whorl.Plan, f flags, known whorl.Var[[]string], placed whorl
 	}))
 }
 
-func isNumber(id string) bool {
-	return numeric.MatchString(id) && strings.ContainsAny(id, "0123456789")
+// mayBeNumber reports whether a reader could take an id for a number or an amount, such as 5%.
+func mayBeNumber(id string) bool {
+	return strings.ContainsAny(id, "0123456789") && (numeric.MatchString(id) || !strings.ContainsFunc(id, unicode.IsLetter))
 }
 
 // readNames adds the steps that set the points' names to the rows' labels, else to the columns', if there are any.
