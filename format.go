@@ -140,7 +140,11 @@ func appendRow(buf []byte, fields []string) ([]byte, error) {
 		if i > 0 {
 			buf = append(buf, ',')
 		}
-		buf = AppendCSV(buf, field)
+		if table.IsTotalsLabel(field) { // the quotes tell the next job that the row is data
+			buf = encode.AppendQuoted(buf, field)
+		} else {
+			buf = AppendCSV(buf, field)
+		}
 	}
 	return buf, nil
 }

@@ -314,6 +314,17 @@ func TestDataThatLooksLikeMoreReadsBack(t *testing.T) {
 	wantSameRows(t, loaded[row](t, folder, "csv"), named)
 }
 
+func TestPlainCSVMarksARowCalledTotalAsData(t *testing.T) {
+	copyRows := whorl.NewJob("copy", func(p *whorl.Plan, _ whorl.NoFlags) error {
+		whorl.WriteCSV(p, whorl.Fields(p, ""))
+		return nil
+	})
+	const rows = "a,1\nb,2\n\"Total\",3\n"
+	if got := whorltest.Run(t, copyRows, whorltest.Case{Files: map[string]string{"in.csv": rows}, Quick: true}).Output; got != rows {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestEmptyTextNamesAPartition(t *testing.T) {
 	type row struct{ Group, Name string }
 	rows := []row{{"", "a"}, {"x", "b"}}

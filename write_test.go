@@ -119,6 +119,7 @@ func TestTablesAsText(t *testing.T) {
 	wantOutput(t, "value\n\"\"\nx\n")(writing(t, "csv", []string{"", "x"}))
 	wantOutput(t, "a,b\n1,2\n")(writing(t, "csv", [][]string{{"1", "2"}}, whorl.ColumnNames("a", "b")))
 	wantOutput(t, "{\"a\":1}\n")(writing(t, "jsonl", []map[string]int{{"a": 1}}))
+	wantFiles(t, map[string]string{"part-00000.jsonl": "", "part-00001.jsonl": "{\"a\":1}\n", "part-00002.jsonl": ""})(writing(t, "", []map[string]int{{"a": 1}}, whorl.Format("jsonl")))
 	wantOutput(t, "{\"n\":7,\"x\":null,\"s\":\"007\"}\n")(writing(t, "jsonl", [][]string{{"7", "", "007"}},
 		whorl.Headings(func(*whorl.Task) []whorl.Heading {
 			return []whorl.Heading{whorl.HeadingOf[int]("n"), whorl.HeadingOf[*float64]("x"), whorl.HeadingOf[string]("s")}

@@ -209,6 +209,12 @@ func (s *sample) framed(start int) bool {
 
 func (s *sample) line(offset int) int { return 1 + strings.Count(s.text[:offset], "\n") }
 
+// lineAt returns the rest of the line from an offset.
+func (s *sample) lineAt(offset int) string {
+	line, _, _ := strings.Cut(s.text[offset:], "\n")
+	return trimBlanks(line)
+}
+
 // records cuts up to n rows from text[at:], and reports whether one spans lines.
 func (d *Dialect) records(text string, at, n int) (rows []record, spans bool) {
 	if n > trialRows {

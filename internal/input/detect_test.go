@@ -41,7 +41,6 @@ func TestOneLongRowShiftsNoColumn(t *testing.T) {
 		{files: files("n,c,x\n" + rows + "d,Paris, TX,4\n"), bad: "line 5: the row has 4 columns, not 3"},
 		{files: files("n,c,x\n1,Rome,1,\n2,Oslo,2,\n3,Paris, TX,4\n"), bad: "line 4: the row has 4 columns, not 3"},
 		{files: files("n,c,x,\n" + rows + "d,Paris, TX,4,\n"), bad: "line 5: the row has 5 columns, not 3"},
-		{files: files("n,x\na,1,5\nb,2,5\n"), bad: "line 2: the row has 3 columns, not 2"},
 		{files: files("n,c,x,\n" + rows + "d,Paris,4,see\n"), want: `{"4":"see","c":"Paris","n":"d","x":"4"}`},
 		{files: files("n\tx\nr1\ta\t1\nr2\tb\t\nr3\tc\t3\n"), want: `{"1":"r3","n":"c","x":"3"}`},
 	})
@@ -120,6 +119,8 @@ func TestNullsInText(t *testing.T) {
 		{files: files("\"s\",\"x\"\n\"\",\"1\"\n\"a\",\"2\"\n"), want: `{"S":null},{"S":"a"}`},
 		{files: files("\"s\",\"x\"\n\"\",1\n\"a\",\"\"\n"), want: `{"S":null},{"S":"a"}`},
 		{files: files("\"s\",\"x\"\n\\N,\\N\n\"\",\"1\"\n\"\\N\",\"2\"\n"), want: `{"S":null},{"S":""},{"S":"\\N"}`},
+		{files: files("\"n\",\"s\"\n\"a\",\"\"\n\"b\",\n"), want: `{"S":""},{"S":null}`},
+		{files: files("s\tx\n\\N\t1\n\t2\n"), opt: Options{Escape: '\\', NoQuotes: true}, want: `{"S":null},{"S":""}`},
 		{files: files("s,x\nFR,NA\nNA,2\n"), want: `{"S":"NA"}`},
 		{files: files("s,n\nFR,\"France\"\nNA,\"Namibia\"\n"), want: `{"S":"NA"}`},
 		{files: files("s\tx\n\\N\t1\nNULL\tNULL\nNull\t2\n"), want: `{"S":null},{"S":null},{"S":"Null"}`},
@@ -199,7 +200,7 @@ func TestNumbersKeepTheirValues(t *testing.T) {
 	checkReadings[struct{ N int64 }](t, []reading{
 		{files: files("n\n1.23457E+15\n"), bad: "lost its last digits"},
 		{files: files("n\n1E+11\n"), bad: "lost its last digits"},
-		{files: files("n\n1e+05\n1.2E7\n1.25E+02\n"), want: `{"N":100000},{"N":12000000},{"N":125}`},
+		{files: files("n\n1E+05\n1.2E7\n1.25E+02\n"), want: `{"N":100000},{"N":12000000},{"N":125}`},
 	})
 }
 
@@ -210,4 +211,45 @@ func TestARowThatFitsIsNoComment(t *testing.T) {
 		{files: files("% 2\nb 2\nc 3\n"), opt: Options{NoHeader: true}, want: `[{"1":"b","2":"2"},{"1":"c","2":"3"}`},
 		{files: files("%rows,2\n1,2\n2,3\n"), opt: Options{NoHeader: true}, want: `[{"1":"1","2":"2"},{"1":"2","2":"3"}`},
 	})
+}
+
+func TestOneNameFindsItsColumnBesideUnnamedOnes(t *testing.T) {
+	var cases []reading
+	for _, text := range []string{
+		"\tname\n0\tAnn\n1\tBo\n", ";name\n0;Ann\n1;Bo\n", "|name\n0|Ann\n1|Bo\n", "name;;\nAnn;;\nBo;;\n", "name;\nAnn;\nBo;left in May\n",
+		"\"\";\"name\"\n\"1\";\"Ann\"\n\"2\";\"Bo\"\n", "\"name\"\n\"x\";\"Ann\"\n\"y\";\"Bo\"\n", "name\nx\tAnn\ny\tBo\n", "name\n1;Ann\n2;Bo\n",
+		"#;name\n1;Ann\n2;Bo\n", "name\t%\nAnn\t40\nBo\t60\n", "Name;€\nAnn;40\nBo;60\n", "name %\nAnn 40\nBo 60\n",
+	} {
+		cases = append(cases, reading{files: files(text), want: `[{"Name":"Ann"},{"Name":"Bo"}`})
+	}
+	checkReadings[struct{ Name string }](t, cases)
+}
+
+func TestQuotesHideNoTotalsWhereAllTextHasThem(t *testing.T) {
+	var cases []reading
+	for _, text := range []string{
+		"n,x,note\n\"Ann\",1000,\n\"Bo\",2000,\n\"Total\",3000,\n", "n,x,\n\"Ann\",1000,\n\"Bo\",2000,\n\"Total\",3000,\n",
+		"n,x\n\"Lee, Ann\",1000\n\"Ek, Bo\",2000\n\"Total\",3000\n", "n,x\nAnn,1000\nBo,2000\nTotal,\"3'000\"\n",
+	} {
+		cases = append(cases, reading{files: files(text), want: `[{"X":1000},{"X":2000}`})
+	}
+	checkReadings[struct{ X int }](t, append(cases, reading{files: files("n,x,note\n" + pastSample(`"Ann",1,`) + "\"Total\",1048,\n"), bad: "totals"}))
+}
+
+func TestRowLabelsWithoutANameBetweenCommas(t *testing.T) {
+	checkReadings[map[string]string](t, []reading{
+		{files: files("n,x\nr,a,1.5\ns,b,2.5\n"), want: `{"1":"s","n":"b","x":"2.5"}`},
+		{files: files("n,x\nr,a,1\ns,b,2\n"), want: `{"1":"s","n":"b","x":"2"}`},
+		{files: files("mpg,cyl\nMazda,21,6\nDatsun,22.8,4\n"), want: `{"1":"Datsun","cyl":"4","mpg":"22.8"}`},
+		{files: files("n,x\nLee, Ann,1\nEk, Bo,2\n"), bad: "--header"},
+		{files: files("n,x\na,1,5\nb,2,5\n"), bad: "--header"},
+		{files: files("n,x\na,1,5\nb,2,5\n"), opt: Options{Header: true}, want: `{"1":"b","n":"2","x":"5"}`},
+	})
+}
+
+func TestACommaInATitleSplitsNoNumber(t *testing.T) {
+	for _, text := range []string{"3 May, lab 2\n10;1,5\n20;2,5\n30;3,5\n", "Weight, kg\n" + strings.Repeat("10\t1,5\n", 40), "Sales, 2024\nShop;Sales, EUR\nNorth;10,5\nEast;20,5\n"} {
+		_, err := readNumbers(t, inputOf(t, text), Options{})
+		wantBad(t, err, "--separator")
+	}
 }

@@ -124,6 +124,9 @@ var dumpsEscapes = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, 
 func (c *cutter) unescapeDump(column int) {
 	d, out := &c.layout.Dialect, c.Columns[column]
 	for row, cell := range out.Texts {
+		if cell == "" && !d.MayBeDump { // in a dump, only \N is null
+			out.Quoted = append(out.Quoted, row)
+		}
 		if !strings.Contains(cell, `\`) {
 			continue
 		}

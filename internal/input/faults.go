@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/whorl-mr/whorl/internal/table"
 )
 
 // Fault is a record that cannot be read.
@@ -108,7 +110,7 @@ func (r *Reader) advice() (text string) {
 		text = "; " + r.Plan.MissingAdvice
 	}
 	switch {
-	case !r.Plan.HasFlags:
+	case !r.Plan.HasFlags, strings.HasSuffix(r.Faults[0].Why, table.MarkAdvice):
 	case 2*r.Skipped <= r.Rows:
 		text += "; --skip-bad-rows leaves such rows out"
 	case r.Plan.Numbers && r.Faults[0].Column > 0:

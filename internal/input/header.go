@@ -73,6 +73,10 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 			s.layout.Names = append(s.layout.Names, strings.Clone(strings.TrimSpace(name)))
 		}
 		if 2*longer > len(data) && h.labelled(top) {
+			if h.mayHaveStrayCommas(data) {
+				return badf("%s, line %d: the rows have one more cell than the header. If the first is a row's label, pass --header; if a cell holds a comma, put it in quotes",
+					s.name, s.line(data[0].start))
+			}
 			s.layout.Names = slices.Insert(s.layout.Names, 0, "")
 		}
 		s.layout.Width = len(s.layout.Names)
@@ -132,8 +136,18 @@ func (h *heading) labelled(header record) bool {
 	}
 	i := slices.IndexFunc(h.all, func(r record) bool { return r.start == header.start })
 	last := h.all[len(h.all)-1]
-	strayComma := h.layout.Dialect.Separator == ',' && !h.opt.Numbers && !h.opt.Edges // as in ann,1,5 below name,size
-	return !h.later[0].numeric() && !strayComma || counts(h.all[i+1:]) || h.text[last.start] == '"'
+	return !h.later[0].numeric() || counts(h.all[i+1:]) || h.text[last.start] == '"'
+}
+
+// mayHaveStrayCommas reports whether the rows' extra cell may come from a comma within a cell, as in 1,5 or Lee, Ann.
+func (h *heading) mayHaveStrayCommas(data []record) bool {
+	last := data[len(data)-1]
+	if h.layout.Dialect.Separator != ',' || h.opt.Header && !h.opt.assumesHeader || h.opt.Numbers || h.opt.Edges || counts(data) || h.text[last.start] == '"' {
+		return false
+	}
+	hasPoints := slices.ContainsFunc(h.later, func(t tally) bool { return t[withPoint]+t[maybePoint] > 0 })
+	neighbours := slices.ContainsFunc(h.numeric, func(c int) bool { return c > 0 && h.later[c-1].numeric() })
+	return neighbours && !hasPoints || strings.Contains(h.lineAt(last.start), ", ")
 }
 
 // mayHeadLists reports whether the first row may be the header of one column, whose lists were taken for rows. Writers of CSV quote only lists with commas.

@@ -99,6 +99,7 @@ func TestOnlyTextIsReadAsLines(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for _, content := range []string{
 		deflated.String(), string(noise), "\x00\x00\x07\xd0\x00\x00\x00\x6b\xd0\x0f\x24red green\n", "ORC\x0a\x06\x00\x00\x12red", "ARROW1\x00\x00\xff\xff",
+		"\"\x00\x00\x00\x07\x00\x00\x00",
 	} {
 		in := inputOf(t, content)
 		_, err := readLines(t, in)

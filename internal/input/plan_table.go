@@ -44,6 +44,8 @@ type Options struct {
 	// Separator, Decimal and Escape are 0 where they are to be detected. Escape is a quote or a backslash.
 	Separator, Decimal, Escape byte
 
+	// assumesHeader says that the reader set Header, and not the user.
+	assumesHeader bool
 	// known are names that an earlier file's header had; headless says that it had none.
 	known    []string
 	headless bool

@@ -31,7 +31,7 @@ func (s *sample) chooseQuoting(start int) {
 		return
 	}
 	rows, _ := d.records(s.text, start, trialRows)
-	var needless, bareText, bareNull bool
+	var needless, marked, bareText, bareNull, bareEmpty bool
 	bareIn, emptyIn := map[int]bool{}, map[int]bool{}
 	width, _ := commonWidth(rows)
 	for i, row := range rows {
@@ -41,22 +41,26 @@ func (s *sample) chooseQuoting(start int) {
 			switch {
 			case field == `""`:
 				emptyIn[c] = true
+			case field == "":
+				bareEmpty = bareEmpty || c < len(rows[0].cells) && rows[0].cells[c] != "" && len(fields) == width
+			case first == '"' && i > 0 && c == 0 && fields[len(fields)-1] == "": // Whorl marks such a row as no footnote
+				marked = marked || needsNoQuotes(row.cells[c])
 			case first == '"':
-				needless = needless || needsNoQuotes(row.cells[c]) && (i == 0 || fields[len(fields)-1] != "")
-			case i > 0 && field != "" && len(fields) == width:
+				needless = needless || needsNoQuotes(row.cells[c])
+			case i > 0 && len(fields) == width:
 				bareIn[c], bareNull = true, bareNull || table.IsNullWord(field)
 				bareText = bareText || unicode.IsLetter(first) && isWords(field)
 			}
 		}
 	}
-	emptyIsNull := len(bareIn) == 0
+	emptyIsNull := len(bareIn) == 0 && !bareEmpty
 	for c := range emptyIn { // pandas quotes the gaps in a column of numbers
 		emptyIsNull = emptyIsNull || bareIn[c] && !bareNull
 	}
 	switch {
-	case !needless:
+	case bareText && !needless:
 		d.Quoting = quotesFew
-	case bareText:
+	case bareText, !needless && !marked:
 	case emptyIsNull && s.text[rows[0].start] == '"':
 		d.Quoting = quotesAll
 	default:
@@ -72,10 +76,12 @@ func needsNoQuotes(cell string) bool {
 
 // marksData reports whether a row has quotes that no spreadsheet would write. By those, Whorl's writer tells data from totals and footnotes.
 func (d *Dialect) marksData(row string) bool {
-	return d.Quoting == quotesFew && d.Quotes && d.Separator == ',' && strings.Contains(row, `"`) &&
-		slices.ContainsFunc(d.fields(nil, row), func(field string) bool {
-			return hasPrefix(field, `"`) && !strings.ContainsAny(d.unquote(field), ",\"\r\n")
-		})
+	if d.Quoting != quotesFew || !d.Quotes || d.Separator != ',' || !strings.Contains(row, `"`) {
+		return false
+	}
+	fields := d.fields(nil, row)
+	return hasPrefix(fields[0], `"`) && !strings.ContainsAny(d.unquote(fields[0]), ",\"\r\n") ||
+		slices.ContainsFunc(fields, func(field string) bool { return hasPrefix(field, `"`) && table.IsTotalsLabel(d.unquote(field)) })
 }
 
 // swallowsRows reports whether each line of a row with quoted line breaks would be a whole row without the quotes.

@@ -39,6 +39,7 @@ func Bind(t reflect.Type, format string) (b Binding, err error) {
 
 // Choose sets the options that pick the binding's columns.
 func (b Binding) Choose(o *Options) {
+	o.assumesHeader = !o.Header
 	o.Header, o.JSON, o.WholeLists = !o.NoHeader, b.format == "json", b.format == "parquet" && len(b.members) == 0
 	o.Single = b.single
 	if len(b.members) > 0 {

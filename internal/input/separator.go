@@ -22,7 +22,7 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 	if hasPrefix(first, `"`) && d.Quotes && !opt.Edges && writeTable().MatchString(s.text[start:]) {
 		d.Separator = blanks
 		return nil
-	} else if len(names) == 1 && !opt.Numbers && holdsAll([]string{trimBlanks(first)}, names) {
+	} else if len(names) == 1 && !opt.Numbers && s.headsOneColumn(start, names[0]) {
 		return nil
 	}
 	var best trial
@@ -46,11 +46,39 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 				return badf("%s, line %d: %s may be one cell or several; pass --separator space for several, or --separator , for one", s.name, s.line(start), table.Show(trimBlanks(first)))
 			}
 		}
+		if separator == ',' && best.commas > 0 && best.numbers >= t.numbers && t.beats(best, separator) && s.startsWithProse(t) {
+			return badf("%s, line %d: %s may be a title, and the commas below it decimal marks; pass --separator %s if so, or else --separator ,",
+				s.name, s.line(t.fits[0]), table.Show(s.lineAt(t.fits[0])), map[byte]string{'\t': "tab", ';': "';'"}[d.Separator])
+		}
 		if t.beats(best, separator) || separator == blanks && d.Separator == '\t' && s.aligned(t, best, start) {
 			best, d.Separator = t, separator
 		}
 	}
 	return nil
+}
+
+// headsOneColumn reports whether the first row is just a name, so that the semicolons, bars and spaces below it lie within cells.
+// But R writes a label in front of each row, and no name above the labels.
+func (s *sample) headsOneColumn(start int, name string) bool {
+	for _, separator := range []byte{'\t', ';', '|'} {
+		d := s.layout.Dialect
+		d.Separator = separator
+		rows, _ := d.records(s.text, start, trialRows)
+		if len(rows) == 0 || len(rows[0].cells) > 1 {
+			return false
+		}
+		same, _ := table.NewIndex(rows[0].cells).Same(name)
+		labelled := len(rows) > 1 && len(rows[1].cells) == 2 && (separator == '\t' || s.text[rows[1].start] == '"' || counts(rows[1:]))
+		if same == nil || labelled {
+			return false
+		}
+	}
+	return true
+}
+
+// startsWithProse reports whether a space follows a comma in the first row that a trial fits, but not in the last.
+func (s *sample) startsWithProse(t trial) bool {
+	return strings.Contains(s.lineAt(t.fits[0]), ", ") && !strings.Contains(s.lineAt(t.fits[len(t.fits)-1]), ", ")
 }
 
 func holdsAll(cells, names []string) bool {

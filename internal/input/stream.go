@@ -201,13 +201,18 @@ func refuseBinary(name string, head []byte) error {
 	}
 	// Text has tabs, line ends, bells, backspaces, escapes, Hive's separators from 1 to 3, and ASCII's from 28 to 31.
 	const odd = 1 | 0b111<<4 | (1<<13-1)<<14
-	controls, quoted := 0, false // a quoted cell may hold anything
+	controls, inQuotes, quoted := 0, 0, false
 	for _, c := range head {
-		quoted = quoted != (c == '"')
-		if c < ' ' && !quoted {
+		switch {
+		case c == '"': // a quoted cell may hold anything, if it is closed
+			quoted, inQuotes = !quoted, 0
+		case c < ' ' && quoted:
+			inQuotes += odd >> c & 1
+		case c < ' ':
 			controls += odd >> c & 1
 		}
 	}
+	controls += inQuotes
 	if controls == 0 {
 		return nil
 	}

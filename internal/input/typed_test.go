@@ -355,7 +355,11 @@ func TestLengthsOfTimeAsText(t *testing.T) {
 	if err != nil || fmt.Sprint(got) != "[{1m30.5s} {-1h2m0s} {7ns} {1h0m0s} {48h0m1.5s} {-1m0s} {24h0m0s}]" {
 		t.Errorf("got %v, %v", got, err)
 	}
-	for _, cell := range []string{"106752 days", "soon", "1 days 2"} {
+	got, err = readRecords[row](t, inputOf(t, "n,span\n1,24:00:11\n2,-01:30:00.5\n3,1 day -00:30:00\n4,P0DT0H0M13.5S\n5,P-1DT23H59M47S\n6,PT1M\n"), Options{})
+	if err != nil || fmt.Sprint(got) != "[{24h0m11s} {-1h30m0.5s} {23h30m0s} {13.5s} {-13s} {1m0s}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+	for _, cell := range []string{"106752 days", "106000 days 99999:00:00", "soon", "1 days 2", "P1M", "P", "1:60:00"} {
 		_, err = readRecords[row](t, inputOf(t, "n,span\n1,"+cell+"\n"), Options{})
 		wantBad(t, err, "line 2", "length of time")
 	}

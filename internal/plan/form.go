@@ -46,6 +46,9 @@ func (p *Plan) ChooseForm(spec *ledger.Spec, folder string, content Content, wis
 }
 
 func chooseForm(spec *ledger.Spec, folder string, content Content, wish Form) (Form, error) {
+	if content == JSONObjects && wish.Format == output.JSONLines { // maps are written that way anyway
+		wish.Format, wish.Extension = "", "."+output.JSONLines
+	}
 	if err := wish.check(content); err != nil {
 		return Form{}, err
 	}

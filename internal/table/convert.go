@@ -142,7 +142,7 @@ func (c *Column) exact(i, scale int) (*big.Int, error) {
 	}
 	text := strings.Replace(c.Style.plain(c.Text(i)), ",", ".", 1)
 	rounded := math.Abs(x) >= 1<<53 && (c.Kind == Float64 || strings.ContainsAny(text, "eE")) || math.Abs(x) >= 1<<24 && c.Kind == Float32
-	if digits, _, isExcels := strings.Cut(text, "E+"); isExcels && c.Kind == Untyped { // it shows a long number as 1.23457E+15
+	if digits, _, isExcels := strings.Cut(text, "E+"); isExcels && c.Kind == Untyped && math.Abs(x) >= 1e11 { // it shows 12 digits or more as 1.23457E+15
 		rounded = rounded || math.Abs(x) >= math.Pow10(len(Letters(digits)))
 	}
 	if rounded {

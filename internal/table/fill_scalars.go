@@ -239,7 +239,7 @@ func integerReader(c *Column, to slots) func(int) (int64, error) {
 		return c.Int
 	case declared.Kind != Date && declared.Kind != Timestamp, c.IsDuration() && unit != 0:
 		return func(i int) (int64, error) {
-			if c.Kind != Clock && !c.IsDuration() && !strings.ContainsAny(c.Text(i), ":dhms") { // it is the count itself
+			if c.Kind != Clock && !c.IsDuration() && !strings.ContainsAny(c.Text(i), ":dhmsP") { // it is the count itself
 				return c.Int(i)
 			}
 			length, err := c.Duration(i)

@@ -18,7 +18,7 @@ type Style struct {
 }
 
 // MarkAdvice ends a message about a cell such as 1,234.
-const MarkAdvice = "may separate decimals or thousands; pass --decimal . or --decimal ,"
+const MarkAdvice = "may separate decimals or thousands; pass --decimal '.' or --decimal ','"
 
 // Point returns the decimal mark.
 func (s Style) Point() byte {

@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -144,17 +146,35 @@ func (c *Column) Duration(i int) (time.Duration, error) {
 	return length, nil
 }
 
-// parseDuration reads Go's form, a time of day, and the "-1 days +23:59:00" of pandas.
+var (
+	// daysAndClock matches "-1 days +23:59:00" of pandas, and "1 day 24:00:11" of DuckDB. Either half may be missing.
+	daysAndClock = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:(-?\d+) days?,? ?)?([-+]?\d+:[0-5]\d:[0-5]\d(?:\.\d+)?)?$`)
+	})
+	// isoDuration matches ISO 8601's P1DT2H3M4S. Months and years have no fixed length.
+	isoDuration = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^P(?:(-?\d+)D)?(?:T((?:[\d.]+[HMS])+))?$`) })
+)
+
+// parseDuration reads Go's form, and turns the part below a day of the other forms into that.
 func parseDuration(text string) (time.Duration, bool) {
-	count, rest, hasDays := strings.Cut(text, " day")
-	if !hasDays && strings.Contains(text, ":") {
-		return parseClock(text)
-	} else if !hasDays {
-		length, err := time.ParseDuration(text)
-		return length, err == nil
+	if len(text) > 2 && text[2] == ':' { // the usual forms come first, since the patterns are slow
+		if clock, ok := parseClock(text); ok {
+			return clock, true
+		}
+	} else if length, err := time.ParseDuration(text); err == nil {
+		return length, true
 	}
-	const mostDays = int(math.MaxInt64/day) - 1
-	days, err := strconv.Atoi(count)
-	clock, ok := parseClock(cmp.Or(strings.TrimLeft(strings.TrimPrefix(rest, "s"), " +"), "00:00:00"))
-	return time.Duration(days)*day + clock, ok && err == nil && -mostDays <= days && days <= mostDays
+	var count, rest string
+	if parts := isoDuration().FindStringSubmatch(text); parts != nil {
+		count, rest = parts[1], strings.ToLower(parts[2])
+	} else if parts := daysAndClock().FindStringSubmatch(text); parts != nil {
+		if count = parts[1]; parts[2] != "" {
+			rest = strings.Replace(strings.Replace(parts[2], ":", "h", 1), ":", "m", 1) + "s"
+		}
+	}
+	days, errDays := strconv.Atoi(cmp.Or(count, "0"))
+	length, err := time.ParseDuration(cmp.Or(rest, "0"))
+	const mostDays = float64(math.MaxInt64/day) - 1
+	fits := math.Abs(float64(days))+math.Abs(length.Hours()/24) <= mostDays
+	return time.Duration(days)*day + length, count+rest != "" && errDays == nil && err == nil && fits
 }
