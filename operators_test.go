@@ -214,7 +214,7 @@ func TestDistinctKeepsTheFirstOfEqualRecords(t *testing.T) {
 	checkRecords(t, false, []time.Time{at.Add(-1), at}, func(p *whorl.Plan) whorl.Dataset[time.Time] {
 		return whorl.Distinct(p, "distinct", inSplits(p, []time.Time{at, utc, at.Add(-1), utc, utc, utc}))
 	})
-	wantDistinct(t, "value\n2026-02-28T15:00:00Z\n", &at, &utc)
+	wantDistinct(t, "value\n2026-02-28T15:00:00.000Z\n", &at, &utc)
 	wantDistinct(t, "day\n2026-02-28\n2026-03-01\n", dated[time.Time]{at}, dated[time.Time]{utc}, dated[time.Time]{at})
 	wantDistinct(t, "day\n2026-02-28\n2026-03-01\n", dated[*time.Time]{&at}, dated[*time.Time]{&utc}, dated[*time.Time]{&at})
 	wantDistinct(t, "value\nNaN\n-1.0\n-0.0\n", minusZero, 0, math.NaN(), otherNaN, -1)
@@ -237,7 +237,7 @@ func TestADateSurvivesEachOperator(t *testing.T) {
 		t.Run(name, func(t *testing.T) { wantCSV(t, "day\n2026-03-01\n", operator) })
 	}
 	for _, options := range [][]whorl.ShuffleOption{nil, {whorl.SmallRight()}} {
-		wantCSV(t, "left,day\n2026-02-28T15:00:00Z,2026-03-01\n", func(p *whorl.Plan) whorl.Dataset[whorl.Joined[time.Time, day]] {
+		wantCSV(t, "left,day\n2026-02-28T15:00:00.000Z,2026-03-01\n", func(p *whorl.Plan) whorl.Dataset[whorl.Joined[time.Time, day]] {
 			return whorl.InnerJoin(p, "x", inSplits(p, []time.Time{tokyoMidnight.UTC()}), days(p), time.Time.UTC, when, options...)
 		})
 	}
@@ -246,7 +246,7 @@ func TestADateSurvivesEachOperator(t *testing.T) {
 		Local time.Time `parquet:"local,timestamp(millisecond:local)"`
 		User  string
 	}
-	wantCSV(t, "day,local,User,value\n2026-03-01,2026-03-01T00:00:00,ann,1\n", func(p *whorl.Plan) whorl.Dataset[whorl.Pair[key, int]] {
+	wantCSV(t, "day,local,User,value\n2026-03-01,2026-03-01T00:00:00.000,ann,1\n", func(p *whorl.Plan) whorl.Dataset[whorl.Pair[key, int]] {
 		return whorl.Aggregate(p, "x", days(p), func(_ *whorl.Task, d day, emit func(key, int)) error {
 			emit(key{d.Day, d.Day, "ann"}, 1)
 			return nil

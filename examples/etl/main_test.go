@@ -34,7 +34,7 @@ func TestETL(t *testing.T) {
 		Format: "csv",
 	})
 	for name, want := range map[string]string{
-		"orders/day=2026-03-02": "order_id,customer_id,country,ts,net,clicks,refunds\n3,7,\"NA\",2026-03-02T09:00:00,,0,1\n",
+		"orders/day=2026-03-02": "order_id,customer_id,country,ts,net,clicks,refunds\n3,7,\"NA\",2026-03-02T09:00:00.000,,0,1\n",
 		"daily":                 "country,day,orders,net,clicks,refunds\n\"NA\",2026-03-01,2,29.9000,2,0\n\"NA\",2026-03-02,1,0.0000,0,1\n",
 		"top":                   "customer_id,country,net\n0,\"NA\",20.0000\n7,\"NA\",9.9000\n",
 	} {

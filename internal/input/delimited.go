@@ -156,6 +156,8 @@ func (c *cutter) cutRow(text string) error {
 		return nil
 	case filled > table.MaxColumns:
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has more than %d columns, which is the limit; check that it has its line breaks", table.MaxColumns))
+	case l.Width == 1 && filled == 2 && d.Separator == ',' && classify(trimBlanks(text)).numeric():
+		c.reject(c.Rows, -1, fmt.Sprintf("the row has 2 columns, not 1: %s; if that is one number, pass --decimal ','", table.Show(trimBlanks(text))))
 	case len(c.cells) < c.least || filled > l.Width && !l.Graph.Ragged:
 		c.reject(c.Rows, -1, fmt.Sprintf("the row has %s, not %d: %s", plural(len(c.cells), "column"), l.Width, table.Show(trimBlanks(text))))
 	case c.header != nil && (c.cells[0] == c.header[0] || hasPrefix(text, bom)) && len(c.cells) >= l.Width && slices.Equal(c.cells[1:l.Width], c.header[1:]):

@@ -253,3 +253,63 @@ func TestACommaInATitleSplitsNoNumber(t *testing.T) {
 		wantBad(t, err, "--separator")
 	}
 }
+
+func TestTrailingSeparatorsMakeNoTitles(t *testing.T) {
+	checkReadings[map[string]string](t, []reading{
+		{files: files("name,\nAnn,\nBo,\n"), want: `[{"name":"Ann"},{"name":"Bo"}`},
+		{files: files("price,,\n1.5,,\n2.5,,\n"), want: `[{"price":"1.5"},{"price":"2.5"}`},
+		{files: files("name,\nAnn,\nBo,checked\nCy,\n"), want: `[{"2":"","name":"Ann"},{"2":"checked","name":"Bo"},{"2":"","name":"Cy"}`},
+		{files: files("Report,,\nname,note,x\nAnn,,\nBo,,\n"), want: `[{"name":"Ann","note":"","x":""},{"name":"Bo","note":"","x":""}`},
+	})
+	if got, err := readNumbers(t, inputOf(t, "Ann,10,\nBo,20,\nCy,30,\n"), Options{}); err != nil || fmt.Sprint(got.Data) != "[10 20 30]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestOptionalFieldsFindTheHeader(t *testing.T) {
+	checkReadings[struct{ Name *string }](t, []reading{
+		{files: files("Customers,March 2026,\n,,\nname,city,zip\nAnn,Rome,x\nBo,Oslo,y\n"), want: `[{"Name":"Ann"},{"Name":"Bo"}`},
+		{files: files("name\nr\tAnn\ns\tBo\n"), want: `[{"Name":"Ann"},{"Name":"Bo"}`},
+		{files: files("\"name\"\n\"Mazda RX4\" \"Ann\"\n\"Valiant\" \"Bo\"\n"), want: `[{"Name":"Ann"},{"Name":"Bo"}`},
+		{files: files("\"name\"\n\"1\",\"Ann\"\n\"2\",\"Bo\"\n"), want: `[{"Name":"Ann"},{"Name":"Bo"}`},
+	})
+	checkReadings[struct{ Qty *int }](t, []reading{{files: files(",Sales,Sales\nname,qty,price\nAnn,1,2\nBo,3,4\n"), want: `[{"Qty":1},{"Qty":3}`}})
+}
+
+func TestACommaInEveryRowShiftsNoColumn(t *testing.T) {
+	for _, text := range []string{
+		"id,name,price\n1,Ann,2,5\n2,Bo,3,5\n3,Cy,4,25\n", "id,name,price\n1,Lee, Ann,2.5\n2,Ek, Bo,3.5\n", "name,qty,price\nAnn,1,1,200.50\nBo,2,3,100.25\n",
+	} {
+		checkReadings[map[string]string](t, []reading{{files: files(text), bad: "one more cell"}})
+		_, err := readNumbers(t, inputOf(t, text), Options{})
+		wantBad(t, err, "one more cell")
+	}
+	checkReadings[struct{ Price float64 }](t, []reading{
+		{files: files("price\n1,5\n2,25\n"), bad: "--decimal ','"},
+		{files: files("price\n1,5\n2,25\n"), opt: Options{Decimal: ','}, want: `[{"Price":1.5},{"Price":2.25}`},
+	})
+}
+
+func TestTotalAsDataInALargeFile(t *testing.T) {
+	rows := func(name func(i int) string, last string) string {
+		text := []string{",n,x"}
+		for i := range 1100 {
+			text = append(text, fmt.Sprintf("%d,%s,%-500d", i, name(i), i%7))
+		}
+		return strings.Join(append(text, last), "\n") + "\n"
+	}
+	checkReadings[struct{ X int }](t, []reading{
+		{files: files(rows(func(i int) string { return []string{"Male", "Female", "Total"}[i%3] }, "1100,Total,9000")), want: `{"X":9000}`},
+		{files: files(rows(func(i int) string { return []string{"Male", "Female", "Total"}[i%3] }, "1100,Grand Total,9000")), bad: "totals"},
+		{files: files(rows(func(int) string { return "Shell" }, "1100,Total,3")), want: `{"X":3}`},
+	})
+}
+
+func TestADocumentIsNoRowOfNulls(t *testing.T) {
+	type row struct{ Name *string }
+	_, err := readAs[row](t, inputOf(t, `{"columns":["name"],"index":[0],"data":[["Ann"]]}`), "json", Options{})
+	wantBad(t, err, "one JSON document")
+	if got, err := readAs[struct{ A, B []int }](t, inputOf(t, `{"a":[1],"b":[2]}`), "json", Options{}); err != nil || fmt.Sprint(got) != "[{[1] [2]}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

@@ -131,11 +131,18 @@ func namedEnds(names []string) []int {
 			return ends
 		}
 	}
+	if ends := []int{slices.IndexFunc(names, startsWith(":START_ID")), slices.IndexFunc(names, startsWith(":END_ID"))}; !slices.Contains(ends, -1) { // Neo4j's
+		return ends
+	}
 	// These name no direction, or have other uses in later columns.
 	if len(stems) > 1 && slices.Contains([]string{"start,end", "head,tail", "tail,head", "parent,child", "child,parent", "id1,id2", "node1,node2"}, stems[0]+","+stems[1]) {
 		return []int{0, 1}
 	}
 	return nil
+}
+
+func startsWith(prefix string) func(string) bool {
+	return func(name string) bool { return strings.HasPrefix(name, prefix) }
 }
 
 // chooseEnds takes the first two columns for an edge's ends, unless the header says otherwise.

@@ -104,6 +104,9 @@ func (s *sample) passMatrixMarket(start int, opt *Options) (int, error) {
 
 // checkEdges refuses rows of data that are a graph in another form than an edge list.
 func (s *sample) checkEdges(rows []record, opt *Options) error {
+	if err := s.heedGephi(rows, opt); err != nil {
+		return err
+	}
 	g := &s.layout.Graph
 	g.Ragged = g.Ragged || opt.Columns != ""
 	if g.Ragged || len(rows) == 0 {
@@ -126,6 +129,23 @@ func (s *sample) checkEdges(rows []record, opt *Options) error {
 	if isAdjacencyMatrix(rows, s.whole) {
 		return badf("%s is a square matrix, not a list of edges; write one edge on each line, or choose the ends with --columns", s.name)
 	}
+	return nil
+}
+
+// heedGephi takes the edges' direction from the column Type of Gephi's tables.
+func (s *sample) heedGephi(rows []record, opt *Options) error {
+	c := slices.IndexFunc(s.layout.Names, func(name string) bool { return strings.EqualFold(name, "type") })
+	find := func(direction string) int {
+		return slices.IndexFunc(rows, func(row record) bool {
+			return c >= 0 && c < len(row.cells) && strings.EqualFold(row.cells[c], direction)
+		})
+	}
+	directed, undirected := find("directed"), find("undirected")
+	if directed >= 0 && undirected >= 0 && !opt.Undirected {
+		return badf("%s, line %d: the file has both directed and undirected edges; write each undirected one in both directions, and delete the column Type",
+			s.name, s.line(rows[max(directed, undirected)].start))
+	}
+	s.layout.Graph.Mirrored = s.layout.Graph.Mirrored || undirected >= 0
 	return nil
 }
 

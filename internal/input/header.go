@@ -17,6 +17,8 @@ type heading struct {
 	opt   *Options
 	all   []record
 	width int
+	// filled is the width without the cells that are usually empty at the end of a row. A title is shorter than that.
+	filled int
 	// numeric lists the columns in use whose later rows hold numbers.
 	numeric []int
 	later   []tally
@@ -73,7 +75,7 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 			s.layout.Names = append(s.layout.Names, strings.Clone(strings.TrimSpace(name)))
 		}
 		if 2*longer > len(data) && h.labelled(top) {
-			if h.mayHaveStrayCommas(data) {
+			if h.mayHaveStrayCommas(top, data) {
 				return badf("%s, line %d: the rows have one more cell than the header. If the first is a row's label, pass --header; if a cell holds a comma, put it in quotes",
 					s.name, s.line(data[0].start))
 			}
@@ -104,12 +106,19 @@ func (h *heading) survey() {
 	h.width, _ = commonWidth(h.all)
 	h.later = make([]tally, h.width)
 	rows := slices.DeleteFunc(slices.Clone(h.all), func(r record) bool { return len(r.cells) != h.width })
+	for _, row := range rows[:min(len(rows), maxTitles)] { // a header may name columns that the rows leave empty
+		h.filled = max(h.filled, len(trimEmpty(row.cells))-1)
+	}
 	rows = rows[min(len(rows)/2, maxTitles):]
+	var lengths []int
 	for _, row := range rows[:min(len(rows), 200)] {
+		lengths = append(lengths, len(trimEmpty(row.cells)))
 		for c, cell := range row.cells {
 			h.later[c][classify(cell)]++
 		}
 	}
+	slices.Sort(lengths)
+	h.filled = max(h.filled, lengths[(len(lengths)-1)/2])
 	chosen, err := (&Layout{Width: h.width, Names: make([]string, h.width)}).find(h.opt.Columns)
 	inUse := setOf(chosen)
 	for c := range h.later {
@@ -131,23 +140,37 @@ func counts(rows []record) bool {
 
 // labelled reports whether a header lacks only a name for the rows' labels, as R writes it.
 func (h *heading) labelled(header record) bool {
-	if len(header.cells) != h.width-1 || h.width == 2 && h.layout.Dialect.Separator == ',' {
+	quoted := h.text[h.all[len(h.all)-1].start] == '"'
+	if len(header.cells) != h.width-1 || h.width == 2 && h.layout.Dialect.Separator == ',' && (!quoted || h.text[header.start] != '"') {
 		return false
 	}
 	i := slices.IndexFunc(h.all, func(r record) bool { return r.start == header.start })
-	last := h.all[len(h.all)-1]
-	return !h.later[0].numeric() || counts(h.all[i+1:]) || h.text[last.start] == '"'
+	return !h.later[0].numeric() || counts(h.all[i+1:]) || quoted
 }
 
-// mayHaveStrayCommas reports whether the rows' extra cell may come from a comma within a cell, as in 1,5 or Lee, Ann.
-func (h *heading) mayHaveStrayCommas(data []record) bool {
+// mayHaveStrayCommas reports whether the rows' extra cell may come from a comma within a cell, as in 1,5 or 1,200.50 or Lee, Ann.
+func (h *heading) mayHaveStrayCommas(header record, data []record) bool {
+	const manyNumbers = 6 // of so many columns, hardly just one has commas
 	last := data[len(data)-1]
-	if h.layout.Dialect.Separator != ',' || h.opt.Header && !h.opt.assumesHeader || h.opt.Numbers || h.opt.Edges || counts(data) || h.text[last.start] == '"' {
+	if h.layout.Dialect.Separator != ',' || h.opt.Header && !h.opt.assumesHeader || h.opt.Edges {
+		return false
+	}
+	isMatrix := data[0].cells[0] == header.cells[0] || len(h.numeric) > manyNumbers
+	if isMatrix || h.text[last.start] == '"' {
 		return false
 	}
 	hasPoints := slices.ContainsFunc(h.later, func(t tally) bool { return t[withPoint]+t[maybePoint] > 0 })
-	neighbours := slices.ContainsFunc(h.numeric, func(c int) bool { return c > 0 && h.later[c-1].numeric() })
-	return neighbours && !hasPoints || strings.Contains(h.lineAt(last.start), ", ")
+	endsNumber := func(c int) bool {
+		return c > 1 && !slices.ContainsFunc(data, func(row record) bool {
+			if len(row.cells) != h.width {
+				return false
+			}
+			before, cell := strings.TrimPrefix(row.cells[c-1], "-"), row.cells[c]
+			thousands, _, _ := strings.Cut(cell, ".")
+			return !table.AllDigits(before) || !table.AllDigits(thousands) || hasPoints && (len(before) > 3 || len(thousands) != 3)
+		})
+	}
+	return slices.ContainsFunc(h.numeric, endsNumber) || strings.Contains(h.lineAt(last.start), ", ") && !strings.Contains(h.lineAt(header.start), ", ")
 }
 
 // mayHeadLists reports whether the first row may be the header of one column, whose lists were taken for rows. Writers of CSV quote only lists with commas.
@@ -195,7 +218,7 @@ func (h *heading) isTitle(row record) bool {
 	if h.layout.Dialect.Separator == blanks {
 		return classify(cells[0]) == words && len(cells) != h.width
 	}
-	return classify(cells[0]) == words && len(cells) <= 2 && len(cells) < h.width
+	return classify(cells[0]) == words && len(cells) <= 2 && len(cells) < h.filled
 }
 
 // locate returns the table's first row, and whether that is a header.
@@ -236,20 +259,29 @@ func (h *heading) locate() (first int, header bool, err error) {
 }
 
 // byNames finds the row that holds the names asked for, no further down than the first row of data.
+// If the job asks only for optional fields, it finds the row that holds the most of them.
 func (h *heading) byNames(top []record, data int) int {
-	names := h.opt.names()
-	if len(names) == 0 || h.opt.NoHeader {
+	if h.opt.NoHeader {
 		return -1
 	}
 	if data >= 0 {
 		top = top[:data+1]
 	}
-	return slices.IndexFunc(top, func(row record) bool { return holdsAll(row.cells, names) })
+	if names := h.opt.names(); len(names) > 0 {
+		return slices.IndexFunc(top, func(row record) bool { return holdsAll(row.cells, names) })
+	}
+	best, most := -1, 0
+	for i, row := range top {
+		if n := h.opt.membersAmong(row.cells); n > most {
+			best, most = i, n
+		}
+	}
+	return best
 }
 
 // bestHeader picks, of the rows above the data, the first with the most names.
 func (h *heading) bestHeader(above []record) int {
-	best, most := -1, min(h.width/2, len(h.numeric)/2+1, max(h.width-2, 0))
+	best, most := -1, min(h.filled/2, len(h.numeric)/2+1, max(h.filled-2, 0))
 	for i, row := range above {
 		numbers, texts := h.over(row)
 		fits := len(row.cells) == h.width || h.labelled(row) ||

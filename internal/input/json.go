@@ -25,7 +25,7 @@ func (s *sample) detectJSON(start int, opt *Options) (bool, error) {
 	alone := s.whole && trimBlanks(rest) == ""
 	switch {
 	case first == "{", first == "[", hasPrefix(first, "{", "[") && strings.HasSuffix(first, ",") && !opt.JSON,
-		hasPrefix(first, "[{", "[[") && !opt.Whole, alone && opt.Members == nil && opt.Columns == "" && !opt.Whole && isFrame(first):
+		hasPrefix(first, "[{", "[[") && !opt.Whole, alone && opt.Columns == "" && !opt.Whole && isFrame(first, opt):
 		return true, badf("%s is one JSON document; %s", s.name, jsonAdvice)
 	case opt.Whole:
 		s.layout, s.columns = Layout{Format: JSONLines, Width: 1, Names: []string{""}, Stored: []Stored{{}}}, make([]tally, 1)
@@ -54,18 +54,20 @@ func (s *sample) detectJSON(start int, opt *Options) (bool, error) {
 	return true, nil
 }
 
-// isFrame reports whether an object holds whole columns or rows, as pandas' to_json writes by default.
-func isFrame(line string) bool {
-	members, nested, numbered := 0, 0, 0
+// isFrame reports whether an object holds whole columns or rows, as pandas' to_json writes by default, and none of the job's fields.
+func isFrame(line string, opt *Options) bool {
+	var keys []string
+	nested, numbered := 0, 0
 	valid := line != "" && line[0] == '{' && table.EachItem(line, func(key, value string) {
-		members++
+		keys = append(keys, table.Unquote(key))
 		if hasPrefix(value, "{", "[") {
 			nested++
 		} else if table.AllDigits(table.Unquote(key)) {
 			numbered++
 		}
 	})
-	return valid && members > 1 && (nested == members || numbered == members)
+	wanted := opt.Members != nil && slices.ContainsFunc(keys, func(key string) bool { return opt.opens(key) || opt.membersAmong([]string{key}) > 0 })
+	return valid && len(keys) > 1 && (nested == len(keys) || numbered == len(keys)) && !wanted
 }
 
 // jsonSurvey lists the keys of some lines as they first appear. Those in nested objects get dotted names.

@@ -74,6 +74,17 @@ func (o *Options) names() []string {
 	return names
 }
 
+// membersAmong counts the fields that would find their column among some names.
+func (o *Options) membersAmong(names []string) (n int) {
+	index := table.NewIndex(names)
+	for _, m := range o.Members {
+		if o.Columns == "" && index.Find(m.Names...) != nil {
+			n++
+		}
+	}
+	return n
+}
+
 // opens reports whether a nested column is to be several columns. For a struct, it is only if a field names a part of it.
 func (o *Options) opens(name string) bool {
 	opens, name := o.Members == nil || o.Columns != "", table.Letters(name)
@@ -279,7 +290,11 @@ func (p *Plan) choose(all *union, opt *Options) error {
 	case opt.Numbers:
 		err = p.chooseFeatures(all, out)
 	default: // delimited files declare no column as optional, so there the first file decides
-		l.Use = slices.DeleteFunc(upTo(len(l.Names)), func(c int) bool { return c >= l.Width && !all.mayLack(c) })
+		isLate := func(c int) bool { return c >= l.Width && !all.mayLack(c) }
+		l.Use = slices.DeleteFunc(upTo(len(l.Names)), isLate)
+		if late := slices.DeleteFunc(upTo(len(l.Names)), func(c int) bool { return !isLate(c) || out[c] }); len(late) > 0 {
+			p.Notes = append(p.Notes, "left out the columns that "+all.name+" lacks: "+l.labels(late))
+		}
 	}
 	l.Use = slices.DeleteFunc(l.Use, func(c int) bool { return out[c] })
 	switch {

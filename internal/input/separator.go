@@ -10,7 +10,7 @@ import (
 )
 
 // writeTable matches the start of what R's write.table gives: names in quotes with spaces between, or one name above a row's label.
-var writeTable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A"[^"\n]*"(( "[^"\n]*")+\r?\n|\r?\n"1" )`) })
+var writeTable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A"[^"\n]*"(( "[^"\n]*")+\r?\n|\r?\n"[^"\n]*" \S)`) })
 
 // chooseSeparator takes the one that explains the sample best, or the comma for one column. First is the sample's first line.
 func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
@@ -19,6 +19,9 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 		names = opt.Members[0].Names[:1]
 	}
 	d.Separator = ','
+	if opt.Decimal == ',' && !strings.Contains(first, ",") { // if there is one column, its commas are decimal marks
+		d.Separator = ';'
+	}
 	if hasPrefix(first, `"`) && d.Quotes && !opt.Edges && writeTable().MatchString(s.text[start:]) {
 		d.Separator = blanks
 		return nil
@@ -31,6 +34,9 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 		candidate.Separator = separator
 		if opt.Edges && separator == blanks {
 			candidate.Span = 0
+		}
+		if separator == ',' && opt.Decimal == ',' && !strings.Contains(s.text, `"`) { // unquoted, they cannot part cells as well
+			continue
 		}
 		if separator != blanks && strings.IndexByte(s.text, separator) < 0 || separator == blanks && !strings.ContainsAny(s.text, " \t") {
 			continue

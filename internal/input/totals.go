@@ -15,16 +15,21 @@ import (
 
 func whyTotals(row string) string { return "the row " + row + " seems to hold totals; delete it" }
 
-// maxTotals is how many labelled rows may be totals among a file's first rows. More of them are a category of its data.
+// maxTotals is how often a label may mark totals among a file's first rows. One that comes more often is a category of its data.
 const maxTotals = 2
 
 var bothStyles = []table.Style{{Grouped: true}, {Comma: true, Grouped: true}}
 
 // columnSum sums up the numbers in one column of some rows.
 type columnSum struct {
-	count     int
-	sum, peak float64
+	count           int
+	sum, peak, last float64
+	// steps counts the numbers that are one more than the last, as in an index.
+	steps int
 }
+
+// isIndex reports whether the column numbers the rows. A few rows may count up by chance.
+func (s columnSum) isIndex() bool { return s.count > 20 && 10*s.steps >= 9*s.count }
 
 func sumColumns(rows []record, width int, style table.Style) []columnSum {
 	sums := make([]columnSum, width)
@@ -32,7 +37,10 @@ func sumColumns(rows []record, width int, style table.Style) []columnSum {
 		for c, cell := range row.cells[:min(len(row.cells), width)] {
 			s := &sums[c]
 			if x, ok := style.Parse(cell); ok {
-				s.count, s.sum, s.peak = s.count+1, s.sum+x, max(s.peak, math.Abs(x))
+				if x == s.last+1 {
+					s.steps++
+				}
+				s.count, s.sum, s.peak, s.last = s.count+1, s.sum+x, max(s.peak, math.Abs(x)), x
 			}
 		}
 	}
@@ -71,6 +79,8 @@ type firstRows struct {
 	count int
 	style table.Style
 	sums  []columnSum
+	// labels counts how often each label of totals comes.
+	labels map[string]int
 }
 
 // readFirstRows runs only once a task meets a label of totals, which most never do.
@@ -81,12 +91,16 @@ func (r *Reader) readFirstRows(ctx context.Context, p piece) (*firstRows, error)
 		return nil, err
 	}
 	rows, _ := l.Dialect.records(head, int(start), len(head))
-	isLabelled := func(row record) bool { return slices.ContainsFunc(row.cells, table.IsTotalsLabel) }
-	if data := slices.DeleteFunc(slices.Clone(rows), isLabelled); len(rows)-len(data) <= maxTotals {
-		rows = data
-	}
-	style := table.Style{Comma: l.Style.Comma, Grouped: true}
-	return &firstRows{len(rows), style, sumColumns(rows, l.Width, style)}, nil
+	first := &firstRows{style: table.Style{Comma: l.Style.Comma, Grouped: true}, labels: map[string]int{}}
+	rows = slices.DeleteFunc(rows, func(row record) bool {
+		label := slices.IndexFunc(row.cells, table.IsTotalsLabel)
+		if label >= 0 {
+			first.labels[row.cells[label]]++
+		}
+		return label >= 0 && first.labels[row.cells[label]] <= maxTotals
+	})
+	first.count, first.sums = len(rows), sumColumns(rows, l.Width, first.style)
+	return first, nil
 }
 
 // dwarfedBy reports whether a row that has a label of totals is unlike the first rows: the label stands in
@@ -95,10 +109,12 @@ func (r *Reader) readFirstRows(ctx context.Context, p piece) (*firstRows, error)
 func (f *firstRows) dwarfedBy(cells []string, label int) bool {
 	if f.count > 1 && f.sums[label].count == f.count {
 		return true
+	} else if f.labels[cells[label]] > maxTotals {
+		return false
 	}
 	numbers, large := 0, 0
 	for c, column := range f.sums {
-		if x, ok := f.style.Parse(cells[c]); ok && column.count > 1 {
+		if x, ok := f.style.Parse(cells[c]); ok && column.count > 1 && !column.isIndex() {
 			numbers++
 			if math.Abs(x) > max(2*column.peak, math.Abs(column.sum)/10) {
 				large++

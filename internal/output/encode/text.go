@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -203,6 +204,11 @@ func (w *lineWriter) appendCSV(buf []byte, c *Column) ([]byte, error) {
 	case table.Bytes:
 		if w.value.text == "" {
 			return append(buf, `""`...), nil
+		}
+	case table.Timestamp: // pandas parses a column of times only if all have a fraction or none has
+		if w.value.time.Nanosecond() == 0 {
+			secondsEnd := len(buf) + len(time.DateTime)
+			return slices.Insert(w.value.appendTo(buf, &c.Type), secondsEnd, '.', '0', '0', '0'), nil
 		}
 	}
 	return w.value.appendTo(buf, &c.Type), nil
