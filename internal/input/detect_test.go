@@ -313,3 +313,19 @@ func TestADocumentIsNoRowOfNulls(t *testing.T) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
+
+func TestATitleIsNoHeaderAndAHeaderNoComment(t *testing.T) {
+	for text, want := range map[string]string{
+		"\t#n\tx\n0\t5\t6\n1\t7\t8\n":          "[5 6 7 8]",
+		"Report\n\n\"5\"|\"6\"\n\"7\"|\"8\"\n": "[5 6 7 8]",
+		"Report\n\nPrice ($)\n5\n6\n":          "[5 6]",
+	} {
+		if got, err := readNumbers(t, inputOf(t, text), Options{}); err != nil || fmt.Sprint(got.Data) != want {
+			t.Errorf("%q: got %v, %v", text, got.Data, err)
+		}
+	}
+	checkReadings[map[string]string](t, []reading{
+		{files: files("Sales\t\n\t\nname\tnote\na\t\nb\t\n"), want: `[{"name":"a","note":""},{"name":"b","note":""}`},
+		{files: files("Sales, March\n1;2;Ray, Bo\n3;4;Lee, Ann\n"), bad: "--separator ';'"},
+	})
+}

@@ -43,7 +43,9 @@ type Dialect struct {
 }
 
 func (d *Dialect) isComment(text string) bool {
-	text = strings.TrimLeft(text, " \t")
+	for text != "" && d.pads(text[0]) {
+		text = text[1:]
+	}
 	switch {
 	case text == "" || strings.IndexByte(d.Marks, text[0]) < 0 || table.IsSpreadsheetError(text) || isPercentEncoded(text):
 		return false

@@ -107,7 +107,11 @@ func (h *heading) survey() {
 	h.later = make([]tally, h.width)
 	rows := slices.DeleteFunc(slices.Clone(h.all), func(r record) bool { return len(r.cells) != h.width })
 	for _, row := range rows[:min(len(rows), maxTitles)] { // a header may name columns that the rows leave empty
-		h.filled = max(h.filled, len(trimEmpty(row.cells))-1)
+		n := len(trimEmpty(row.cells))
+		if !row.apart { // without a blank row above it, one more cell may be a mere remark
+			n--
+		}
+		h.filled = max(h.filled, n)
 	}
 	rows = rows[min(len(rows)/2, maxTitles):]
 	var lengths []int
@@ -140,8 +144,8 @@ func counts(rows []record) bool {
 
 // labelled reports whether a header lacks only a name for the rows' labels, as R writes it.
 func (h *heading) labelled(header record) bool {
-	quoted := h.text[h.all[len(h.all)-1].start] == '"'
-	if len(header.cells) != h.width-1 || h.width == 2 && h.layout.Dialect.Separator == ',' && (!quoted || h.text[header.start] != '"') {
+	quoted := h.text[header.start] == '"' && h.text[h.all[len(h.all)-1].start] == '"'
+	if len(header.cells) != h.width-1 || h.width == 2 && h.layout.Dialect.Separator == ',' && !quoted {
 		return false
 	}
 	i := slices.IndexFunc(h.all, func(r record) bool { return r.start == header.start })
@@ -290,7 +294,8 @@ func (h *heading) bestHeader(above []record) int {
 		if h.labelled(row) && len(row.cells) > 1 && texts == 0 {
 			texts = 1 // its names stand one column to the left
 		}
-		if n := distinct(row.cells); fits && numbers == 0 && texts > 0 && (n > most || n == most && best >= 0 && hasPrefix(above[best].cells[0], "#")) {
+		belowTitle := best >= 0 && (hasPrefix(above[best].cells[0], "#") || row.apart && h.filled == 1)
+		if n := distinct(row.cells); fits && numbers == 0 && texts > 0 && (n > most || n == most && belowTitle) {
 			best, most = i, n
 		}
 	}

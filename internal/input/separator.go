@@ -52,8 +52,8 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 				return badf("%s, line %d: %s may be one cell or several; pass --separator space for several, or --separator , for one", s.name, s.line(start), table.Show(trimBlanks(first)))
 			}
 		}
-		if separator == ',' && best.commas > 0 && best.numbers >= t.numbers && t.beats(best, separator) && s.startsWithProse(t) {
-			return badf("%s, line %d: %s may be a title, and the commas below it decimal marks; pass --separator %s if so, or else --separator ,",
+		if separator == ',' && best.width > 0 && t.beats(best, separator) && s.mayStartWithProse(t, best) {
+			return badf("%s, line %d: %s may be a title or a header; pass --separator %s for a title, or else --separator ,",
 				s.name, s.line(t.fits[0]), table.Show(s.lineAt(t.fits[0])), map[byte]string{'\t': "tab", ';': "';'"}[d.Separator])
 		}
 		if t.beats(best, separator) || separator == blanks && d.Separator == '\t' && s.aligned(t, best, start) {
@@ -82,9 +82,11 @@ func (s *sample) headsOneColumn(start int, name string) bool {
 	return true
 }
 
-// startsWithProse reports whether a space follows a comma in the first row that a trial fits, but not in the last.
-func (s *sample) startsWithProse(t trial) bool {
-	return strings.Contains(s.lineAt(t.fits[0]), ", ") && !strings.Contains(s.lineAt(t.fits[len(t.fits)-1]), ", ")
+// mayStartWithProse reports whether commas may fit the first row only since it is a sentence, while another separator finds the numbers below.
+func (s *sample) mayStartWithProse(byCommas, other trial) bool {
+	first, last := s.lineAt(byCommas.fits[0]), s.lineAt(byCommas.fits[len(byCommas.fits)-1])
+	decimalCommas := other.commas > 0 && other.numbers == byCommas.numbers && !strings.Contains(last, ", ")
+	return strings.Contains(first, ", ") && (other.numbers > byCommas.numbers || decimalCommas)
 }
 
 func holdsAll(cells, names []string) bool {
