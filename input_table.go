@@ -21,6 +21,7 @@ type TableFlags struct {
 	Exclude     string `group:"table" help:"Columns to leave out, listed as for --columns." placeholder:"LIST" json:",omitempty"`
 	Header      bool   `group:"table" help:"The table's first row names its columns. By default this is detected."`
 	NoHeader    bool   `group:"table" help:"The table's first row is data."`
+	FirstLine   int    `group:"table" help:"The line of each file on which the table starts, with its header if it has one. By default titles are detected." placeholder:"N" json:",omitempty"`
 	SkipBadRows bool   `group:"table" help:"Leave out, count and list the rows that cannot be read."`
 	AllRows     bool   `group:"table" help:"Read rows that seem to hold units, totals or footnotes as data, and rows of bare separators as nulls." json:",omitempty"`
 	Separator   string `group:"table" help:"What separates the cells: a character, tab, or space for any white space. By default this is detected." placeholder:"CHAR"`
@@ -32,11 +33,13 @@ type TableFlags struct {
 func (f TableFlags) applyRead(o *readOptions) error {
 	t := &o.table
 	t.Columns, t.Header, t.NoHeader, t.SkipBadRows, t.NoQuotes = f.Columns, f.Header, f.NoHeader, f.SkipBadRows, f.NoQuotes
-	t.Exclude, t.AllRows, t.HasFlags = f.Exclude, f.AllRows, true
+	t.Exclude, t.AllRows, t.FirstLine, t.HasFlags = f.Exclude, f.AllRows, f.FirstLine, true
 	separator, decimal, escape := markOf(f.Separator), markOf(f.Decimal), markOf(f.Escape)
 	switch {
 	case f.Header && f.NoHeader:
 		return errors.New("--header and --no-header contradict each other")
+	case f.FirstLine < 0:
+		return errors.New("--first-line counts from 1")
 	case len(separator) > 1 || strings.ContainsAny(separator, "\"\r\n\x00.+-eE0123456789"):
 		return fmt.Errorf("--separator takes one ASCII character that no number holds, tab or space, not %q", f.Separator)
 	case decimal != "" && decimal != "." && decimal != ",":

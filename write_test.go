@@ -252,3 +252,11 @@ func TestWriteSplitWithCompression(t *testing.T) {
 		t.Errorf("got %q in %q: %v", lists, slices.Collect(maps.Keys(got.Files)), err)
 	}
 }
+
+func TestParquetRefusesTooManyColumns(t *testing.T) {
+	names := make([]string, 1<<16)
+	for i := range names {
+		names[i] = fmt.Sprint("x", i)
+	}
+	wantRefusal(t, "the limit for Parquet is 65535")(writing(t, "parquet", [][]string{names}, whorl.ColumnNames(names...)))
+}

@@ -114,6 +114,11 @@ func (s *sample) detect(opt *Options) error {
 	if strings.HasPrefix(s.text, bom) {
 		start = len(bom)
 	}
+	if opt.FirstLine > 1 {
+		if start = s.skipLines(start, opt.FirstLine); start == len(s.text) && s.whole {
+			return badf("%s ends before --first-line %d", s.name, opt.FirstLine)
+		}
+	}
 	s.source.Start = int64(start)
 	if isJSON, err := s.detectJSON(start, opt); isJSON || err != nil {
 		return err

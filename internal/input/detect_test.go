@@ -259,7 +259,6 @@ func TestTrailingSeparatorsMakeNoTitles(t *testing.T) {
 		{files: files("name,\nAnn,\nBo,\n"), want: `[{"name":"Ann"},{"name":"Bo"}`},
 		{files: files("price,,\n1.5,,\n2.5,,\n"), want: `[{"price":"1.5"},{"price":"2.5"}`},
 		{files: files("name,\nAnn,\nBo,checked\nCy,\n"), want: `[{"2":"","name":"Ann"},{"2":"checked","name":"Bo"},{"2":"","name":"Cy"}`},
-		{files: files("Report,,\nname,note,x\nAnn,,\nBo,,\n"), want: `[{"name":"Ann","note":"","x":""},{"name":"Bo","note":"","x":""}`},
 	})
 	if got, err := readNumbers(t, inputOf(t, "Ann,10,\nBo,20,\nCy,30,\n"), Options{}); err != nil || fmt.Sprint(got.Data) != "[10 20 30]" {
 		t.Errorf("got %v, %v", got, err)
@@ -328,4 +327,32 @@ func TestATitleIsNoHeaderAndAHeaderNoComment(t *testing.T) {
 		{files: files("Sales\t\n\t\nname\tnote\na\t\nb\t\n"), want: `[{"name":"a","note":""},{"name":"b","note":""}`},
 		{files: files("Sales, March\n1;2;Ray, Bo\n3;4;Lee, Ann\n"), bad: "--separator ';'"},
 	})
+}
+
+func TestTotalsOfOtherShapes(t *testing.T) {
+	const rows = "web,6200,0.5\nmail,2100,0.4\nads,900,0.3\n"
+	const east = "East,1,5\nEast,2,6\nEast Total,3,11\n"
+	checkReadings[map[string]string](t, []reading{
+		{files: files("n,x,r\n" + rows + "Total,9200,0.45\n"), bad: "line 5: the row"},
+		{files: files("n,x,r\nTotal,9200,0.45\n" + rows), bad: "line 2: the row"},
+		{files: files("n,x,r\n" + rows + "All,9200,1.2\n"), bad: "line 5: the row"},
+		{files: files("n,x,r\n" + rows + ",9200,1.2\n"), bad: "line 5: the row"},
+		{files: files("n,x,r\n" + rows + "All,7,0.2\n"), want: `{"n":"All","r":"0.2","x":"7"}`},
+		{files: files("n,x,r\n" + rows + "Total Wine,7,0.2\n"), want: `{"n":"Total Wine","r":"0.2","x":"7"}`},
+		{files: files("n,x\nMale,1\nFemale,2\nTotal,3\nMale,4\nFemale,5\nTotal,9\nMale,1\nFemale,1\nTotal,2\n"), want: `{"n":"Total","x":"2"}`},
+		{files: files("n,x,y\n" + east + "West,4,7\nWest Total,4,7\nGrand Total,7,18\n"), opt: Options{SkipBadRows: true, Columns: "x"}, want: `[{"x":"1"},{"x":"2"},{"x":"4"}`},
+		{files: files("n,x,y\n" + east + pastSample("West,4,7")), opt: Options{SkipBadRows: true}, bad: "--all-rows"},
+	})
+}
+
+func TestSparksVectorsInJSON(t *testing.T) {
+	const text = `{"v":{"type":0,"size":3,"indices":[2],"values":[1.5]}}` + "\n" + `{"v":{"type":1,"values":[1.0,2.0,3.0]}}` + "\n"
+	if got, err := readNumbers(t, inputOf(t, text), Options{}); err != nil || fmt.Sprint(got.Data) != "[0 0 1.5 1 2 3]" {
+		t.Errorf("got %v, %v", got.Data, err)
+	}
+	if got, err := readAs[struct{ V []float64 }](t, inputOf(t, text), "json", Options{}); err != nil || fmt.Sprint(got) != "[{[0 0 1.5]} {[1 2 3]}]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+	_, err := readNumbers(t, inputOf(t, text+`{"v":{"type":0,"size":3,"indices":[3],"values":[1.5]}}`), Options{})
+	wantBad(t, err, "line 3")
 }

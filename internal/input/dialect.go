@@ -43,12 +43,14 @@ type Dialect struct {
 }
 
 func (d *Dialect) isComment(text string) bool {
-	for text != "" && d.pads(text[0]) {
-		text = text[1:]
-	}
+	emptyFirst := d.Separator == '\t' && hasPrefix(text, "\t")
+	text = strings.TrimLeft(text, " \t")
 	switch {
 	case text == "" || strings.IndexByte(d.Marks, text[0]) < 0 || table.IsSpreadsheetError(text) || isPercentEncoded(text):
 		return false
+	case emptyFirst: // as in pandas' header above an index, unless it is an indented phrase
+		line, _, _ := strings.Cut(text, "\n")
+		return strings.HasPrefix(line[1:], " ") && !strings.Contains(line, "\t")
 	case d.Fits == 0 || len(text) == 1 || d.pads(text[1]) || text[1] == text[0] || text[1] == '\r' || text[1] == '\n':
 		return true
 	}

@@ -8,9 +8,6 @@ import (
 	"github.com/whorl-mr/whorl/internal/table"
 )
 
-// maxTitles is how many rows may stand above a header.
-const maxTitles = 100
-
 // heading finds where a table starts in its sample.
 type heading struct {
 	*sample
@@ -54,6 +51,9 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		s.source.Start, first = int64(top.end), first+1
 	}
 	data := rows[first:]
+	if err := h.refuseSecondHeader(top, data); err != nil {
+		return err
+	}
 	if s.whole && !opt.AllRows && endsInTotals(data) && holdsOnlyTotals(data[len(data)-1].cells) {
 		s.source.End, data = int64(data[len(data)-1].start), data[:len(data)-1]
 	}
@@ -92,8 +92,8 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 	s.columns, s.doubtful = make([]tally, s.layout.Width), map[int]string{}
 	if opt.AllRows {
 		s.observe(data)
-	} else {
-		s.observeData(data)
+	} else if err := s.observeData(data); err != nil {
+		return err
 	}
 	if opt.Edges {
 		return s.checkEdges(data, opt)
@@ -106,13 +106,6 @@ func (h *heading) survey() {
 	h.width, _ = commonWidth(h.all)
 	h.later = make([]tally, h.width)
 	rows := slices.DeleteFunc(slices.Clone(h.all), func(r record) bool { return len(r.cells) != h.width })
-	for _, row := range rows[:min(len(rows), maxTitles)] { // a header may name columns that the rows leave empty
-		n := len(trimEmpty(row.cells))
-		if !row.apart { // without a blank row above it, one more cell may be a mere remark
-			n--
-		}
-		h.filled = max(h.filled, n)
-	}
 	rows = rows[min(len(rows)/2, maxTitles):]
 	var lengths []int
 	for _, row := range rows[:min(len(rows), 200)] {
@@ -122,7 +115,7 @@ func (h *heading) survey() {
 		}
 	}
 	slices.Sort(lengths)
-	h.filled = max(h.filled, lengths[(len(lengths)-1)/2])
+	h.filled = lengths[(len(lengths)-1)/2]
 	chosen, err := (&Layout{Width: h.width, Names: make([]string, h.width)}).find(h.opt.Columns)
 	inUse := setOf(chosen)
 	for c := range h.later {
@@ -204,27 +197,6 @@ func distinct(cells []string) int {
 	return len(slices.DeleteFunc(set, isEmpty))
 }
 
-// isComment reports whether a row starts as comments do in MATLAB or C, and is not like the rows of data.
-func (h *heading) isComment(row record) bool {
-	if !hasPrefix(row.cells[0], "%", "//") {
-		return false
-	}
-	numbers, texts := h.over(row)
-	return len(row.cells) != h.width || h.later[0].numeric() || numbers == 0 || texts > 0 || strings.Trim(row.cells[0], "%/") == ""
-}
-
-// isTitle reports whether a row may be a title or a remark such as "Rows: 150".
-func (h *heading) isTitle(row record) bool {
-	cells := row.cells[:max(len(trimEmpty(row.cells)), 1)]
-	if h.isComment(row) {
-		return true
-	}
-	if h.layout.Dialect.Separator == blanks {
-		return classify(cells[0]) == words && len(cells) != h.width
-	}
-	return classify(cells[0]) == words && len(cells) <= 2 && len(cells) < h.filled
-}
-
 // locate returns the table's first row, and whether that is a header.
 func (h *heading) locate() (first int, header bool, err error) {
 	top := h.all[:min(len(h.all), maxTitles)]
@@ -232,11 +204,17 @@ func (h *heading) locate() (first int, header bool, err error) {
 		numbers, _ := h.over(row)
 		return numbers > 0 && !h.isTitle(row)
 	})
+	if h.opt.FirstLine > 0 { // the user has said that no title stands there
+		top, data = top[:1], min(data, 1)
+	}
 	if i := h.byNames(top, data); i >= 0 {
 		return i, true, nil
 	}
 	if h.opt.Edges {
 		return h.locateEdges(top)
+	}
+	if len(top) > 2 && top[1].apart && len(trimEmpty(top[0].cells)) == 1 && h.isWiderHeader(top[1]) {
+		return 1, !h.opt.NoHeader, nil
 	}
 	if data < 0 {
 		return h.locateInText(top)
@@ -244,7 +222,7 @@ func (h *heading) locate() (first int, header bool, err error) {
 	if i := h.bestHeader(top[:data]); i >= 0 {
 		return i, !h.opt.NoHeader, nil
 	}
-	for first < data && h.aboveData(top[first]) {
+	for first < data && h.opt.FirstLine == 0 && h.aboveData(top[first]) {
 		first++
 	}
 	switch short := first > 0 && first == data && h.isShortHeader(top[first-1], top[first]); {
@@ -262,20 +240,16 @@ func (h *heading) locate() (first int, header bool, err error) {
 	return first, header, err
 }
 
-// byNames finds the row that holds the names asked for, no further down than the first row of data.
+// byNames finds the row that holds the names asked for. Below the first row of data, only one that follows a blank row counts.
 // If the job asks only for optional fields, it finds the row that holds the most of them.
 func (h *heading) byNames(top []record, data int) int {
-	if h.opt.NoHeader {
-		return -1
-	}
-	if data >= 0 {
-		top = top[:data+1]
-	}
-	if names := h.opt.names(); len(names) > 0 {
-		return slices.IndexFunc(top, func(row record) bool { return holdsAll(row.cells, names) })
-	}
-	best, most := -1, 0
+	best, most := -1, -1
 	for i, row := range top {
+		if h.opt.NoHeader || data >= 0 && i > data && (best >= 0 || !row.apart) || !h.holdsNames(row) {
+			continue
+		} else if len(h.opt.names()) > 0 {
+			return i
+		}
 		if n := h.opt.membersAmong(row.cells); n > most {
 			best, most = i, n
 		}
@@ -300,15 +274,6 @@ func (h *heading) bestHeader(above []record) int {
 		}
 	}
 	return best
-}
-
-// aboveData reports whether a row that is no header is surely no row of data either.
-func (h *heading) aboveData(row record) bool {
-	numbers, _ := h.over(row)
-	if h.isComment(row) || h.isTitle(row) && h.later[0].numeric() && numbers == 0 {
-		return true
-	}
-	return len(row.cells) != h.width && classify(row.cells[0]) == words && (numbers == 0 || h.later[0].numeric() && h.layout.Dialect.Separator == blanks)
 }
 
 // isShortHeader reports whether a row above the data looks like a header with the wrong number of names.

@@ -99,7 +99,10 @@ func (j *jsonSurvey) add(name string, path []string, value string) {
 		}
 		j.byName[key.name] = key
 	}
-	if key.opens && value[0] == '{' {
+	if array, ok := table.SparkJSON(value); ok && path != nil && j.opt.Members == nil {
+		value = array
+	}
+	if key.opens && value[0] == '{' && (path == nil || len(key.lengths) == 0) { // among vectors, it is a bad row
 		if path != nil {
 			name += "."
 		}

@@ -39,6 +39,8 @@ type Options struct {
 	Undirected bool
 
 	Header, NoHeader, NoQuotes, SkipBadRows, AllRows bool
+	// FirstLine, unless 0, is the line on which each file's table starts, counted from 1.
+	FirstLine int
 	// HasFlags says that the job's users can pass the flags that messages advise.
 	HasFlags bool
 	// Separator, Decimal and Escape are 0 where they are to be detected. Escape is a quote or a backslash.

@@ -14,7 +14,7 @@ type Quoting uint8
 
 // The habits of writers.
 const (
-	quotesSome Quoting = iota
+	_ Quoting = iota // no habit that tells anything
 	// quotesFew is only where quotes are needed, so any others say that a row is data.
 	quotesFew
 	// quotesText is all text, as in R, so a bare NA is a null.

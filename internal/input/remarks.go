@@ -101,7 +101,7 @@ func usualSigns(rows []record) (usual signs) {
 }
 
 // observeData observes the rows that are data, and notes the remarks at their ends. The file's end is left to a task unless it is in the sample.
-func (s *sample) observeData(rows []record) {
+func (s *sample) observeData(rows []record) error {
 	head, foot := 0, 0
 	if s.layout.Header {
 		head = fringe(rows, len(rows)-2)
@@ -126,15 +126,13 @@ func (s *sample) observeData(rows []record) {
 	units := Body{body.Numbers, ^signs(0)}.remarks(rows[:head], "a row of units") // they show only in columns of numbers
 	footnotes := body.remarks(below[:foot], "a footnote")
 	s.observe(slices.Concat(rows[len(units):head], below[len(footnotes):foot]))
-	if above := rows[len(units) : len(rows)-len(footnotes)]; s.whole && endsInTotals(above) {
-		last := above[len(above)-1]
-		footnotes = append(footnotes, Fault{Offset: int64(last.start), Why: whyTotals(table.Show(trimBlanks(s.text[last.start:last.end]))), MayBeData: true})
-	}
+	totals, err := s.findTotals(rows[len(units) : len(rows)-len(footnotes)])
 	body.Numbers = slices.Clone(body.Numbers[:min(len(body.Numbers), footColumns)])
-	s.source.Body, s.source.Remarks = body, append(units, footnotes...)
+	s.source.Body, s.source.Remarks = body, slices.Concat(units, footnotes, totals)
 	if !s.whole {
 		s.source.Foot = footSize
 	}
+	return err
 }
 
 // footnotes finds those among the rows that start in a file's last footSize bytes. The text runs from a row at the offset to the file's end.

@@ -10,7 +10,9 @@ import (
 )
 
 // writeTable matches the start of what R's write.table gives: names in quotes with spaces between, or one name above a row's label.
-var writeTable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A"[^"\n]*"(( "[^"\n]*")+\r?\n|\r?\n"[^"\n]*" \S)`) })
+var writeTable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\A"[^"\n]*"(( "[^"\n]*")+\r?\n|\r?\n("[^"\n]*" \S.*\n)(\z|"[^"\n]*" \S))`)
+})
 
 // chooseSeparator takes the one that explains the sample best, or the comma for one column. First is the sample's first line.
 func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
@@ -19,7 +21,8 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 		names = opt.Members[0].Names[:1]
 	}
 	d.Separator = ','
-	if opt.Decimal == ',' && !strings.Contains(first, ",") { // if there is one column, its commas are decimal marks
+	commasAreDecimal := opt.Decimal == ',' && !strings.Contains(s.text, `"`) && !strings.Contains(first, ",")
+	if commasAreDecimal {
 		d.Separator = ';'
 	}
 	if hasPrefix(first, `"`) && d.Quotes && !opt.Edges && writeTable().MatchString(s.text[start:]) {
@@ -35,7 +38,7 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 		if opt.Edges && separator == blanks {
 			candidate.Span = 0
 		}
-		if separator == ',' && opt.Decimal == ',' && !strings.Contains(s.text, `"`) { // unquoted, they cannot part cells as well
+		if separator == ',' && commasAreDecimal {
 			continue
 		}
 		if separator != blanks && strings.IndexByte(s.text, separator) < 0 || separator == blanks && !strings.ContainsAny(s.text, " \t") {
@@ -86,7 +89,7 @@ func (s *sample) headsOneColumn(start int, name string) bool {
 func (s *sample) mayStartWithProse(byCommas, other trial) bool {
 	first, last := s.lineAt(byCommas.fits[0]), s.lineAt(byCommas.fits[len(byCommas.fits)-1])
 	decimalCommas := other.commas > 0 && other.numbers == byCommas.numbers && !strings.Contains(last, ", ")
-	return strings.Contains(first, ", ") && (other.numbers > byCommas.numbers || decimalCommas)
+	return strings.Contains(first, ", ") && !strings.Contains(first, `"`) && (other.numbers > byCommas.numbers || decimalCommas)
 }
 
 func holdsAll(cells, names []string) bool {

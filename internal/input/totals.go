@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -29,7 +30,7 @@ type columnSum struct {
 }
 
 // isIndex reports whether the column numbers the rows. A few rows may count up by chance.
-func (s columnSum) isIndex() bool { return s.count > 20 && 10*s.steps >= 9*s.count }
+func (s columnSum) isIndex() bool { return s.count > 20 && s.steps >= s.count-3*maxTotals }
 
 func sumColumns(rows []record, width int, style table.Style) []columnSum {
 	sums := make([]columnSum, width)
@@ -47,24 +48,106 @@ func sumColumns(rows []record, width int, style table.Style) []columnSum {
 	return sums
 }
 
-// endsInTotals reports whether the last row is labelled as totals, and each of its numbers is its column's sum.
-func endsInTotals(rows []record) bool {
-	if len(rows) < 3 || rows[len(rows)-1].marked || !slices.ContainsFunc(rows[len(rows)-1].cells, table.IsTotalsLabel) {
-		return false
-	}
-	last := rows[len(rows)-1].cells
-	return slices.ContainsFunc(bothStyles, func(style table.Style) bool {
-		sums, shown := sumColumns(rows[:len(rows)-1], len(last), style), false
-		for c, cell := range last {
-			if total, ok := style.Parse(cell); classify(cell) >= code {
-				if !ok || math.Abs(total-sums[c].sum) > 1e-3*math.Abs(total)+1e-9 {
-					return false
-				}
-				shown = shown || total != 0
+// shareOfSums returns the share of a row's numbers that are the sums of their columns in other rows. It is 0 if only zeros are.
+func shareOfSums(row record, others []record) (share float64) {
+	for _, style := range bothStyles {
+		sums, numbers, equal, shown := sumColumns(others, len(row.cells), style), 0, 0, false
+		for c, cell := range row.cells {
+			if classify(cell) < code {
+				continue
+			}
+			numbers++
+			if total, ok := style.Parse(cell); ok && math.Abs(total-sums[c].sum) <= 1e-3*math.Abs(total)+1e-9 {
+				equal, shown = equal+1, shown || total != 0
 			}
 		}
-		return shown
-	})
+		if shown {
+			share = max(share, float64(equal)/float64(numbers))
+		}
+	}
+	return share
+}
+
+// endsInTotals reports whether the last row is labelled as totals, and each of its numbers is its column's sum.
+func endsInTotals(rows []record) bool {
+	n := len(rows) - 1
+	return n >= 2 && !rows[n].marked && slices.ContainsFunc(rows[n].cells, table.IsTotalsLabel) && shareOfSums(rows[n], rows[:n]) == 1
+}
+
+// addsUp reports whether a row holds the totals of others. Some of its numbers may be rates or means.
+func addsUp(row record, others []record) bool {
+	share := shareOfSums(row, others)
+	return share == 1 || len(others) > 1 && 3*share >= 1
+}
+
+// labelOf returns the cell that may mark a row as totals, such as Total, East Total or All, or "" if there is none.
+func labelOf(row record) string {
+	for _, cell := range row.cells[:min(len(row.cells), 3)] {
+		first, _, _ := strings.Cut(cell, " ")
+		last := cell[strings.LastIndexByte(cell, ' ')+1:]
+		if table.IsTotalsLabel(cell) || table.IsTotalsLabel(first) || table.IsTotalsLabel(last) || cell == "All" || last == "Ergebnis" || isSubtotal(first) {
+			return cell
+		}
+	}
+	return ""
+}
+
+func isSubtotal(word string) bool {
+	return strings.EqualFold(word, "subtotal") || strings.EqualFold(word, "Zwischensumme")
+}
+
+// findTotals returns a fault for each row of the sample that adds up the rows of its group, or all the others.
+func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
+	found := subtotals(rows)
+	if n := len(rows) - 1; s.whole && n >= 2 {
+		for _, end := range []int{0, n} {
+			var others []record
+			for i, row := range rows {
+				if _, isTotals := slices.BinarySearch(found, i); i != end && !isTotals {
+					others = append(others, row)
+				}
+			}
+			unlabelled := n >= 3 && rows[end].cells[0] == "" && !slices.ContainsFunc(others, func(r record) bool { return r.cells[0] == "" })
+			labelled := labelOf(rows[end]) != "" || slices.ContainsFunc(rows[end].cells, table.IsTotalsLabel)
+			if (labelled || unlabelled) && !rows[end].marked && len(others) > 1 && addsUp(rows[end], others) {
+				found = slices.Compact(slices.Sorted(slices.Values(append(found, end))))
+			}
+		}
+	}
+	for _, i := range found {
+		why := whyTotals(table.Show(s.lineAt(rows[i].start)))
+		if !s.whole && !table.IsTotalsLabel(labelOf(rows[i])) { // tasks would not find the later ones, so none can be skipped
+			return nil, badf("%s, line %d: %s, and all like it; --all-rows reads them as data", s.name, s.line(rows[i].start), why)
+		}
+		faults = append(faults, Fault{Offset: int64(rows[i].start), Why: why, MayBeData: true})
+	}
+	return faults, nil
+}
+
+// subtotals returns the labelled rows that add up the rows since the last label. If few do, that is chance, as for a shop called Total Wine.
+func subtotals(rows []record) (found []int) {
+	var labelled []int
+	counts := map[string]int{}
+	for i, row := range rows {
+		if label := labelOf(row); label != "" && !row.marked {
+			labelled = append(labelled, i)
+			counts[label]++
+		}
+	}
+	since, tried := 0, 0
+	for _, i := range labelled {
+		if label := labelOf(rows[i]); i > since && (counts[label] <= maxTotals || isSubtotal(label)) {
+			tried++
+			if addsUp(rows[i], rows[since:i]) && (i > since+1 || strings.Contains(label, " ") || isSubtotal(label)) {
+				found = append(found, i)
+			}
+		}
+		since = i + 1
+	}
+	if 2*len(found) < tried {
+		return nil
+	}
+	return found
 }
 
 // holdsOnlyTotals reports whether a row starts with its label and has no other text. A label in small letters is likelier a word that was counted.

@@ -53,6 +53,9 @@ func (c *Column) eachItem(i int, open byte, bad Bad, visit func(key, value strin
 	if byteAt(text, skipSpace(text, 0)) == open && EachItem(text, visit) {
 		return true
 	}
+	if dense, ok := SparkJSON(text); ok && open == '[' {
+		return EachItem(dense, visit)
+	}
 	switch {
 	case !EachItem(text, nil):
 		bad(i, NotJSON(text))
@@ -141,6 +144,31 @@ func (c *Column) denseVectors(bad Bad) *Column {
 	}
 	child := &Column{Type: Type{Kind: Float64}, Len: len(dense), Float64s: dense}
 	return &Column{Type: Type{Kind: List}, Len: c.Len, Null: c.Null, Offsets: offsets, Children: []*Column{child}}
+}
+
+// SparkJSON returns the array of a vector as Spark writes it in JSON, or false if the text is no valid one.
+func SparkJSON(text string) (array string, ok bool) {
+	var vector struct {
+		Size    int
+		Indices []int
+		Values  []json.Number
+	}
+	dense := strings.HasPrefix(text, `{"type":1,"values":[`)
+	if !dense && !strings.HasPrefix(text, `{"type":0,"size":`) || json.Unmarshal([]byte(text), &vector) != nil || vector.Values == nil {
+		return "", false
+	}
+	if dense {
+		return strings.TrimSuffix(text[strings.IndexByte(text, '['):], "}"), strings.Count(text, ":") == 2
+	}
+	outside := func(place int) bool { return place < 0 || place >= vector.Size }
+	if vector.Size < 0 || vector.Size > MaxColumns || len(vector.Indices) != len(vector.Values) || slices.ContainsFunc(vector.Indices, outside) {
+		return "", false
+	}
+	elements := slices.Repeat([]string{"0"}, vector.Size)
+	for i, place := range vector.Indices {
+		elements[place] = vector.Values[i].String()
+	}
+	return "[" + strings.Join(elements, ",") + "]", true
 }
 
 // Element returns element n of each row of a List of flat values, and null where a row is shorter.

@@ -295,6 +295,9 @@ func Check(columns []Column, format string) error {
 		}
 		seen[name] = true
 	}
+	if format == output.Parquet && len(columns) > math.MaxUint16 { // the limit of the library that writes it
+		return fmt.Errorf("the table has %d columns, and the limit for Parquet is %d; choose csv or npy", len(columns), math.MaxUint16)
+	}
 	if format == output.NumPy {
 		_, err := numPyElement(columns)
 		return err
