@@ -16,10 +16,12 @@ build:
 	go build -o bin/ ./cmd/whorl
 
 # Tests start their own Azurite, PostgreSQL and S3 server on free ports. TESTFLAGS goes to go test.
-# They skip go vet, which make lint runs.
+# They skip go vet, which make lint runs, and three packages run at once, since many tests wait for servers.
+# They build without cgo, as releases and the tutorial do, so that each package is compiled once.
+test test-mutant: export CGO_ENABLED := 0
 test: install-azurite install-servers install-python
-	go test -vet=off $(TESTFLAGS) ./...
-	go -C integration test -vet=off $(TESTFLAGS) ./...
+	go test -vet=off -p 3 $(TESTFLAGS) ./...
+	go -C integration test -vet=off -p 3 $(TESTFLAGS) ./...
 
 # The race detector on the engine's packages, on a few simulated histories, and on real workers. It needs a C compiler.
 # The scheduler is left out, since it starts no goroutine and its tests are slow under the detector.

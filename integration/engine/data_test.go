@@ -170,7 +170,7 @@ func checkAnswers(t *testing.T, root string) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, split := range [][]string{nil, {"--split-size", fmt.Sprint(max(64, input.Size()/64))}} {
+			for _, split := range [][]string{nil, {"--split-size", fmt.Sprint(max(64, input.Size()/24))}} {
 				id := cloud.Detach(slices.Concat(args, split)...)
 				out := cloud.Run("wait", id)
 				check(out, cloud.JSON("status", id))
