@@ -304,7 +304,7 @@ func TestDataThatLooksLikeMoreReadsBack(t *testing.T) {
 		Name, Note *string
 		N          *int
 	}
-	for _, last := range []string{"NA", "NULL", `\N`, "Total", "sum", "Source: a survey", "*rounded", "a\x00b"} {
+	for _, last := range []string{"NA", "NULL", `\N`, "Total", "sum", "All", "b Total", "Subtotal", "Grand Total", "Source: a survey", "*rounded", "a\x00b"} {
 		first := []row{{new("a"), new(last), new(1)}, {new("b"), nil, new(2)}}
 		roundTrip(t, append(first, row{new(last), nil, new(3)}), "csv")
 		roundTrip(t, append(first, row{Name: new(last)}), "csv")

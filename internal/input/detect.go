@@ -114,19 +114,19 @@ func (s *sample) detect(opt *Options) error {
 	if strings.HasPrefix(s.text, bom) {
 		start = len(bom)
 	}
-	if opt.FirstLine > 1 {
-		if start = s.skipLines(start, opt.FirstLine); start == len(s.text) && s.whole {
-			return badf("%s ends before --first-line %d", s.name, opt.FirstLine)
-		}
+	chosen := s.skipLines(start, opt.FirstLine)
+	if opt.FirstLine > 1 && s.whole && trimBlanks(s.text[chosen:]) == "" && trimBlanks(s.text[start:]) != "" {
+		return badf("%s ends before --first-line %d", s.name, opt.FirstLine)
 	}
-	s.source.Start = int64(start)
-	if isJSON, err := s.detectJSON(start, opt); isJSON || err != nil {
+	s.source.Start = int64(chosen)
+	if isJSON, err := s.detectJSON(chosen, opt); isJSON || err != nil {
 		return err
 	}
 	start, opt, err := s.passPreamble(start, opt)
 	if err != nil {
 		return err
 	}
+	start = max(start, chosen)
 	d := &s.layout.Dialect
 	*d = Dialect{Separator: opt.Separator, Quotes: !opt.NoQuotes, Backslash: opt.Escape == '\\'}
 	if d.Quotes {

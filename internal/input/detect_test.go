@@ -339,6 +339,10 @@ func TestTotalsOfOtherShapes(t *testing.T) {
 		{files: files("n,x,r\n" + rows + ",9200,1.2\n"), bad: "line 5: the row"},
 		{files: files("n,x,r\n" + rows + "All,7,0.2\n"), want: `{"n":"All","r":"0.2","x":"7"}`},
 		{files: files("n,x,r\n" + rows + "Total Wine,7,0.2\n"), want: `{"n":"Total Wine","r":"0.2","x":"7"}`},
+		{files: files("n,x\nBurger,1\nDim Sum,1\nPizza,1\nSushi,1\n"), want: `{"n":"Sushi","x":"1"}`},
+		{files: files("n,x\nShell,1\nBP,1\nTotal Energies,2\nEni,1\n"), want: `{"n":"Eni","x":"1"}`},
+		{files: files("n,x\nN Total,3\nN,1\nN,2\nS Total,9\nS,4\nS,5\n"), opt: Options{SkipBadRows: true, Columns: "x"}, want: `[{"x":"1"},{"x":"2"},{"x":"4"},{"x":"5"}`},
+		{files: files("n,x\nEast,30\na,10\nb,20\nWest,31\na,10\nb,21\nGrand Total,61\n"), opt: Options{SkipBadRows: true}, bad: "subtotals"},
 		{files: files("n,x\nMale,1\nFemale,2\nTotal,3\nMale,4\nFemale,5\nTotal,9\nMale,1\nFemale,1\nTotal,2\n"), want: `{"n":"Total","x":"2"}`},
 		{files: files("n,x,y\n" + east + "West,4,7\nWest Total,4,7\nGrand Total,7,18\n"), opt: Options{SkipBadRows: true, Columns: "x"}, want: `[{"x":"1"},{"x":"2"},{"x":"4"}`},
 		{files: files("n,x,y\n" + east + pastSample("West,4,7")), opt: Options{SkipBadRows: true}, bad: "--all-rows"},
@@ -352,6 +356,9 @@ func TestSparksVectorsInJSON(t *testing.T) {
 	}
 	if got, err := readAs[struct{ V []float64 }](t, inputOf(t, text), "json", Options{}); err != nil || fmt.Sprint(got) != "[{[0 0 1.5]} {[1 2 3]}]" {
 		t.Errorf("got %v, %v", got, err)
+	}
+	if got, err := readNumbers(t, inputOf(t, `{"v":{"type":1,"values":[1,2]}}`), Options{Columns: "v.type"}); err != nil || fmt.Sprint(got.Data) != "[1]" {
+		t.Errorf("got %v, %v", got.Data, err)
 	}
 	_, err := readNumbers(t, inputOf(t, text+`{"v":{"type":0,"size":3,"indices":[3],"values":[1.5]}}`), Options{})
 	wantBad(t, err, "line 3")

@@ -213,7 +213,7 @@ func (h *heading) locate() (first int, header bool, err error) {
 	if h.opt.Edges {
 		return h.locateEdges(top)
 	}
-	if len(top) > 2 && top[1].apart && len(trimEmpty(top[0].cells)) == 1 && h.isWiderHeader(top[1]) {
+	if len(top) > 2 && top[1].apart && len(trimEmpty(top[0].cells)) == 1 && h.isWiderHeader(top[1], true) && allNames(top[1].cells) {
 		return 1, !h.opt.NoHeader, nil
 	}
 	if data < 0 {
@@ -332,7 +332,7 @@ func (h *heading) numericHeader(first int) (bool, error) {
 			return false, h.doubt(row)
 		}
 	}
-	if _, texts := h.over(row); texts > 0 || years(cells) && !years(h.all[first+1].cells) || h.isScale(first) {
+	if _, texts := h.over(row); texts > 0 || years(cells) && !years(h.all[first+1].cells) || h.isLoneYear(first) || h.isScale(first) {
 		return false, h.doubt(row)
 	}
 	return false, nil
@@ -364,6 +364,18 @@ func years(cells []string) bool {
 func isYear(cell string) bool {
 	year, err := strconv.Atoi(cell)
 	return err == nil && year >= 1800 && year <= 2100
+}
+
+// isLoneYear reports whether a row holds words and one year, above numbers that are nothing like it.
+func (h *heading) isLoneYear(first int) bool {
+	cells := h.all[first].cells
+	c := slices.IndexFunc(cells, isYear)
+	if c < 0 || !slices.Equal(h.numeric, []int{c}) || !slices.ContainsFunc(cells, isWords) {
+		return false
+	}
+	return !slices.ContainsFunc(h.all[first+1:], func(row record) bool {
+		return c < len(row.cells) && len(row.cells[c]) == len(cells[c]) && table.AllDigits(row.cells[c])
+	})
 }
 
 // isScale reports whether a row holds rising integers, such as wavelengths, above

@@ -137,6 +137,8 @@ func PlanTable(ctx context.Context, in Input, opt Options) (*Plan, error) {
 		return nil, err
 	case lead == nil && opt.Numbers:
 		return nil, noRows(samples)
+	case lead == nil && slices.ContainsFunc(samples, func(s *sample) bool { return s.isLoneRow(&opt) }):
+		return nil, noRows(samples)
 	case lead == nil:
 		p.Layouts = []Layout{{}}
 		return p, p.cut(in)
@@ -226,6 +228,11 @@ func (p *Plan) sampleFiles(ctx context.Context, in Input, opt Options) (samples 
 		}
 	}
 	return samples, lead, eachFile(ctx, in.Files[next:], func(ctx context.Context, i int, _ File) error { return take(ctx, next+i, peekSize) })
+}
+
+// isLoneRow reports whether all that a file holds was taken for a header, although it has a number and none of the job's fields.
+func (s *sample) isLoneRow(opt *Options) bool {
+	return opt.assumesHeader && opt.Members != nil && s.layout.Format == Delimited && hasNumber(s.layout.Names) && opt.membersAmong(s.layout.Names) == 0
 }
 
 // union is the table that all files make: the lead's columns, and after its Width those of folders and later files.

@@ -59,14 +59,14 @@ func (h *heading) refuseSecondHeader(top record, data []record) error {
 			apart++
 		}
 	}
-	if h.opt.AllRows || h.opt.Edges || h.opt.Numbers && h.opt.SkipBadRows || apart > max(len(data)/10, 3) { // some files have blank rows throughout
+	if h.opt.AllRows || h.opt.Edges || apart > max(len(data)/10, 3) { // some files have blank rows throughout
 		return nil
 	}
 	short := h.opt.FirstLine == 0 && !h.opt.NoHeader && len(trimEmpty(top.cells)) <= 2 && !h.holdsNames(top)
 	for i, row := range data[:max(len(data)-1, 0)] {
 		mayBeUnits := i == 0 && !h.holdsNames(row)
 		startsTable := row.apart && !mayBeUnits && !slices.Equal(row.cells, top.cells) && h.headsTable(row, data[i+1])
-		if startsTable || i < maxTitles && short && h.isWiderHeader(row) {
+		if startsTable || i < maxTitles && short && h.isWiderHeader(row, row.apart || i == 0) {
 			line := h.line(row.start)
 			return badf("%s, line %d: the row %s looks like a header; pass --first-line %d if the table starts there, or --all-rows if the row is data. "+
 				"If the file holds several tables, save each on its own", h.name, line, table.Show(h.lineAt(row.start)), line)
@@ -75,9 +75,11 @@ func (h *heading) refuseSecondHeader(top record, data []record) error {
 	return nil
 }
 
-// isWiderHeader reports whether a row has words in columns that the rows usually leave empty. One more cell may be a mere remark.
-func (h *heading) isWiderHeader(row record) bool {
-	return len(row.cells) == h.width && allNames(row.cells) && (h.width > h.filled+1 || h.width > h.filled && row.apart)
+// isWiderHeader reports whether a row has words in columns that the rows usually leave empty.
+// One more cell may be a mere remark, unless the row stands where a header would.
+func (h *heading) isWiderHeader(row record, likely bool) bool {
+	names := len(slices.DeleteFunc(slices.Clone(row.cells), isEmpty))
+	return len(row.cells) == h.width && !hasNumber(row.cells) && (names > h.filled+1 || names > h.filled && likely && allNames(row.cells))
 }
 
 // headsTable reports whether a row has the names that the job asks for, or only words where the next row has numbers.
@@ -87,7 +89,7 @@ func (h *heading) headsTable(row, next record) bool {
 		return false
 	}
 	_, texts := h.over(row)
-	return h.holdsNames(row) || allNames(cells) && texts > 0 && len(cells) >= h.filled && hasNumber(next.cells)
+	return h.holdsNames(row) || allNames(cells) && cells[0] != next.cells[0] && texts > 0 && len(cells) >= h.filled && hasNumber(next.cells)
 }
 
 // holdsNames reports whether a row has all the names that the job needs or, if it needs none, one that it can use.

@@ -40,3 +40,27 @@ func TestACommentMayBeIndentedWithATab(t *testing.T) {
 		t.Errorf("got %v, %v", got.Data, err)
 	}
 }
+
+func TestAHeaderThatLooksLikeData(t *testing.T) {
+	_, err := readNumbers(t, inputOf(t, "state,2022\nAlabama,-29.1\nAlaska,-14.6\n"), Options{})
+	wantBad(t, err, "--header")
+	if got, err := readNumbers(t, inputOf(t, "Ann,2022\nBo,1990\nCy,2001\n"), Options{}); err != nil || got.Rows != 3 {
+		t.Errorf("got %v, %v", got.Data, err)
+	}
+	_, err = readNumbers(t, inputOf(t, "day,users\n1,5\n2,6\n\nhour,sessions\n10,700\n11,800\n"), Options{SkipBadRows: true})
+	wantBad(t, err, "several tables")
+	checkReadings[map[string]string](t, []reading{
+		{files: files("Contacts,,,\nname,phone,,note\nAnn,,,\nBo,,,\nCy,,,\n"), bad: "--first-line 2"},
+		{files: files("Guests,2024,\nname,table,note\nAnn,red,\nBo,blue,\nCy,red,\n"), bad: "--first-line 2"},
+		{files: files("t,n,x\nA,Ann,1\nA,Bo,2\n,,\nB,Cy,absent\nB,Di,4\nB,Ed,5\n"), want: `{"n":"Ed","t":"B","x":"5"}`},
+		{files: files("a,b\n1,2\n"), opt: Options{FirstLine: 3}, bad: "ends before"},
+		{files: files("", "title\na,b\n1,2\n"), opt: Options{FirstLine: 2}, want: `{"a":"1","b":"2"}`},
+	})
+	checkReadings[struct{ Name string }](t, []reading{{files: files("Mar,3\n"), bad: "--no-header"}})
+}
+
+func TestFirstLineKeepsAGraphsDirection(t *testing.T) {
+	if got, err := readEdges(t, inputOf(t, "# Undirected graph\n# a b\n1 2\n"), Options{FirstLine: 3}); err != nil || fmt.Sprint(got) != "1>2 2>1" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

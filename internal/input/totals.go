@@ -48,8 +48,8 @@ func sumColumns(rows []record, width int, style table.Style) []columnSum {
 	return sums
 }
 
-// shareOfSums returns the share of a row's numbers that are the sums of their columns in other rows. It is 0 if only zeros are.
-func shareOfSums(row record, others []record) (share float64) {
+// shareOfSums returns the share of a row's numbers that, taken so many times, are the sums of their columns in other rows. It is 0 if only zeros are.
+func shareOfSums(row record, others []record, times float64) (share float64) {
 	for _, style := range bothStyles {
 		sums, numbers, equal, shown := sumColumns(others, len(row.cells), style), 0, 0, false
 		for c, cell := range row.cells {
@@ -57,7 +57,7 @@ func shareOfSums(row record, others []record) (share float64) {
 				continue
 			}
 			numbers++
-			if total, ok := style.Parse(cell); ok && math.Abs(total-sums[c].sum) <= 1e-3*math.Abs(total)+1e-9 {
+			if total, ok := style.Parse(cell); ok && math.Abs(total-sums[c].sum/times) <= 1e-3*math.Abs(total)+1e-9 {
 				equal, shown = equal+1, shown || total != 0
 			}
 		}
@@ -71,29 +71,21 @@ func shareOfSums(row record, others []record) (share float64) {
 // endsInTotals reports whether the last row is labelled as totals, and each of its numbers is its column's sum.
 func endsInTotals(rows []record) bool {
 	n := len(rows) - 1
-	return n >= 2 && !rows[n].marked && slices.ContainsFunc(rows[n].cells, table.IsTotalsLabel) && shareOfSums(rows[n], rows[:n]) == 1
+	return n >= 2 && !rows[n].marked && slices.ContainsFunc(rows[n].cells, table.IsTotalsLabel) && shareOfSums(rows[n], rows[:n], 1) == 1
 }
 
 // addsUp reports whether a row holds the totals of others. Some of its numbers may be rates or means.
 func addsUp(row record, others []record) bool {
-	share := shareOfSums(row, others)
+	share := shareOfSums(row, others, 1)
 	return share == 1 || len(others) > 1 && 3*share >= 1
 }
 
-// labelOf returns the cell that may mark a row as totals, such as Total, East Total or All, or "" if there is none.
+// labelOf returns the cell that may mark a row as totals, or "" if there is none.
 func labelOf(row record) string {
-	for _, cell := range row.cells[:min(len(row.cells), 3)] {
-		first, _, _ := strings.Cut(cell, " ")
-		last := cell[strings.LastIndexByte(cell, ' ')+1:]
-		if table.IsTotalsLabel(cell) || table.IsTotalsLabel(first) || table.IsTotalsLabel(last) || cell == "All" || last == "Ergebnis" || isSubtotal(first) {
-			return cell
-		}
+	if c := slices.IndexFunc(row.cells[:min(len(row.cells), 3)], table.MayLabelTotals); c >= 0 && !row.marked {
+		return row.cells[c]
 	}
 	return ""
-}
-
-func isSubtotal(word string) bool {
-	return strings.EqualFold(word, "subtotal") || strings.EqualFold(word, "Zwischensumme")
 }
 
 // findTotals returns a fault for each row of the sample that adds up the rows of its group, or all the others.
@@ -109,7 +101,12 @@ func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
 			}
 			unlabelled := n >= 3 && rows[end].cells[0] == "" && !slices.ContainsFunc(others, func(r record) bool { return r.cells[0] == "" })
 			labelled := labelOf(rows[end]) != "" || slices.ContainsFunc(rows[end].cells, table.IsTotalsLabel)
-			if (labelled || unlabelled) && !rows[end].marked && len(others) > 1 && addsUp(rows[end], others) {
+			grand := end == n && table.IsGrandTotalLabel(labelOf(rows[n]))
+			if grand && shareOfSums(rows[n], others, 2)+shareOfSums(rows[n], others, 3) > 0 {
+				return nil, badf("%s, line %d: the other rows add up to a multiple of the grand total, so some of them are subtotals; "+
+					"delete it and all such rows; --all-rows reads them as data", s.name, s.line(rows[n].start))
+			}
+			if grand || (labelled || unlabelled) && !rows[end].marked && len(others) > 1 && addsUp(rows[end], others) {
 				found = slices.Compact(slices.Sorted(slices.Values(append(found, end))))
 			}
 		}
@@ -124,30 +121,41 @@ func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
 	return faults, nil
 }
 
-// subtotals returns the labelled rows that add up the rows since the last label. If few do, that is chance, as for a shop called Total Wine.
+// subtotals returns the labelled rows that add up their group: the rows up to the next label, above or below.
+// One such row may be chance, as for a shop called Total Wine, unless its label says more.
 func subtotals(rows []record) (found []int) {
-	var labelled []int
-	counts := map[string]int{}
+	borders, counts := []int{-1}, map[string]int{}
 	for i, row := range rows {
-		if label := labelOf(row); label != "" && !row.marked {
-			labelled = append(labelled, i)
+		if label := labelOf(row); label != "" {
+			borders = append(borders, i)
 			counts[label]++
 		}
 	}
-	since, tried := 0, 0
-	for _, i := range labelled {
-		if label := labelOf(rows[i]); i > since && (counts[label] <= maxTotals || isSubtotal(label)) {
-			tried++
-			if addsUp(rows[i], rows[since:i]) && (i > since+1 || strings.Contains(label, " ") || isSubtotal(label)) {
-				found = append(found, i)
-			}
+	borders = append(borders, len(rows))
+	tried, sure := 0, false
+	for b := 1; b < len(borders)-1; b++ {
+		i := borders[b]
+		label, above, below := labelOf(rows[i]), rows[borders[b-1]+1:i], rows[i+1:borders[b+1]]
+		if counts[label] > maxTotals && !table.IsSubtotalLabel(label) {
+			continue
 		}
-		since = i + 1
+		tried++
+		named := (table.IsSubtotalLabel(label) || namesGroup(label, above)) && addsUp(rows[i], above) || namesGroup(label, below) && addsUp(rows[i], below)
+		if named || len(above) > 1 && addsUp(rows[i], above) {
+			found, sure = append(found, i), sure || named || table.IsTotalsLabel(label)
+		}
 	}
-	if 2*len(found) < tried {
+	if !sure && (len(found) < 2 || 2*len(found) < tried) {
 		return nil
 	}
 	return found
+}
+
+// namesGroup reports whether a label such as East Total has the name that a group's first row has.
+func namesGroup(label string, group []record) bool {
+	return len(group) > 0 && slices.ContainsFunc(group[0].cells, func(cell string) bool {
+		return cell != "" && (strings.HasPrefix(label, cell+" ") || strings.HasSuffix(label, " "+cell))
+	})
 }
 
 // holdsOnlyTotals reports whether a row starts with its label and has no other text. A label in small letters is likelier a word that was counted.

@@ -157,7 +157,9 @@ func SparkJSON(text string) (array string, ok bool) {
 	if !dense && !strings.HasPrefix(text, `{"type":0,"size":`) || json.Unmarshal([]byte(text), &vector) != nil || vector.Values == nil {
 		return "", false
 	}
-	if dense {
+	if len(vector.Values) > 0 && !strings.Contains(vector.Values[0].String(), ".") { // Spark writes 1 as 1.0
+		return "", false
+	} else if dense {
 		return strings.TrimSuffix(text[strings.IndexByte(text, '['):], "}"), strings.Count(text, ":") == 2
 	}
 	outside := func(place int) bool { return place < 0 || place >= vector.Size }

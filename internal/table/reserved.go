@@ -9,16 +9,19 @@ import (
 // A writer puts them in quotes where they are data.
 
 // IsReserved reports whether a cell needs quotes to be read as plain text.
-func IsReserved(cell string) bool { return IsNullWord(cell) || IsTotalsLabel(cell) }
+func IsReserved(cell string) bool { return IsNullWord(cell) || MayLabelTotals(cell) }
 
 // IsNullWord reports whether a cell is how R, MySQL or PostgreSQL writes a null in a column of text.
 func IsNullWord(cell string) bool { return cell == "NA" || cell == "NULL" || cell == `\N` }
 
-// totalsLabels are those of spreadsheets and pivot tables, as Letters gives them.
-var totalsLabels = []string{
-	"total", "totals", "grandtotal", "sum", "summe", "gesamt", "gesamtsumme", "gesamtergebnis", "insgesamt", "totalgénéral", "somme", "totale",
-	"totalecomplessivo", "totalgeneral", "totalgeral", "suma", "totaal", "eindtotaal", "totalt", "summa", "razem", "итого", "合计", "总计", "合計", "総計",
-}
+// These are the labels of pivot tables, and then all those of spreadsheets, as Letters gives them.
+var (
+	grandTotals  = []string{"grandtotal", "gesamtergebnis", "totalgénéral", "totalecomplessivo", "totalgeneral", "totalgeral", "eindtotaal"}
+	totalsLabels = append([]string{
+		"total", "totals", "sum", "summe", "gesamt", "gesamtsumme", "insgesamt", "somme", "totale", "suma", "totaal", "totalt", "summa", "razem",
+		"итого", "合计", "总计", "合計", "総計",
+	}, grandTotals...)
+)
 
 // labelStarts is a hash table of the labels' first three bytes.
 var labelStarts = func() (starts [256]uint32) {
@@ -43,6 +46,26 @@ func MayBeTotalsLabel(word uint64) bool {
 // IsTotalsLabel reports whether a cell is a word such as Total or Summe.
 func IsTotalsLabel(cell string) bool {
 	return len(cell) >= 3 && len(cell) < 20 && MayBeTotalsLabel(uint64(cell[0])|uint64(cell[1])<<8|uint64(cell[2])<<16) && slices.Contains(totalsLabels, Letters(cell))
+}
+
+// MayLabelTotals is IsTotalsLabel, but also takes cells such as East Total and All, which mark a row only if it adds up.
+func MayLabelTotals(cell string) bool {
+	first, _, several := strings.Cut(cell, " ")
+	if !several {
+		return IsTotalsLabel(cell) || cell == "All" || IsSubtotalLabel(cell)
+	}
+	last := cell[strings.LastIndexByte(cell, ' ')+1:]
+	return IsTotalsLabel(first) || IsTotalsLabel(last) || last == "Ergebnis" || IsSubtotalLabel(first)
+}
+
+// IsSubtotalLabel reports whether a cell says that its row adds up a group.
+func IsSubtotalLabel(cell string) bool {
+	return len(cell) >= len("subtotal") && (strings.EqualFold(cell, "subtotal") || strings.EqualFold(cell, "Zwischensumme"))
+}
+
+// IsGrandTotalLabel reports whether a cell is what a pivot table calls its last row.
+func IsGrandTotalLabel(cell string) bool {
+	return IsTotalsLabel(cell) && slices.Contains(grandTotals, Letters(cell))
 }
 
 // StartsNote reports whether a cell starts as footnotes usually do. "Source Code" and "source" are data.
