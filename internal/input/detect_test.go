@@ -152,20 +152,6 @@ func TestAStructOfNullsIsNil(t *testing.T) {
 	}](t, []reading{{files: files("id,city,n\n1,,\n2,\"\",0\n3,,NA\n"), want: `{"ID":1},{"ID":2,"City":"","N":0},{"ID":3}`}})
 }
 
-func TestARowCalledTotalIsDroppedOnlyOnStrongEvidence(t *testing.T) {
-	cases := []reading{
-		{files: files("n,x\na,1\nb,1\ntotal,2\n"), bad: "--all-rows"},
-		{files: files("i,n,x\n1,a,1\n2,b,2\n3,Sum,3\n"), bad: "--all-rows"},
-		{files: files("n,c,x\nShell,NL,10\nBP,UK,20\nTotal,FR,30\n"), bad: "--all-rows"},
-		{files: files("n,x\na,1\nb,1\n\"Total\",2\n"), want: `{"n":"Total","x":"2"}`},
-		{files: files("\"n\",\"x\"\n\"a\",1\n\"b\",1\n\"Total\",2\n"), want: `{"n":"b","x":"1"}`},
-	}
-	for _, label := range []string{"Gesamtergebnis", "Gesamt", "Insgesamt", "Total général", "Somme", "Suma", "Eindtotaal", "Razem", "Итого", "合计", "総計"} {
-		cases = append(cases, reading{files: files("n;c;x\na;p;1,5\nb;q;2,5\n" + label + ";;4\n"), want: `{"c":"q","n":"b","x":"2,5"}`})
-	}
-	checkReadings[map[string]string](t, append(cases, reading{files: files("n;x\n" + pastSample("a;2") + "Gesamt;2096\n"), bad: "totals"}))
-}
-
 func TestAFileOfAnotherTableIsRefused(t *testing.T) {
 	const rows = "id,x\n1,1\n"
 	checkReadings[struct{ X *int }](t, []reading{
@@ -204,15 +190,6 @@ func TestNumbersKeepTheirValues(t *testing.T) {
 	})
 }
 
-func TestARowThatFitsIsNoComment(t *testing.T) {
-	checkReadings[map[string]string](t, []reading{
-		{files: files("% change,1\nb,2\nc,3\n"), opt: Options{NoHeader: true}, want: `[{"1":"% change","2":"1"},{"1":"b","2":"2"},{"1":"c","2":"3"}`},
-		{files: files("//host/a,1\nb,2\n"), opt: Options{NoHeader: true}, want: `[{"1":"//host/a","2":"1"},{"1":"b","2":"2"}`},
-		{files: files("% 2\nb 2\nc 3\n"), opt: Options{NoHeader: true}, want: `[{"1":"b","2":"2"},{"1":"c","2":"3"}`},
-		{files: files("%rows,2\n1,2\n2,3\n"), opt: Options{NoHeader: true}, want: `[{"1":"1","2":"2"},{"1":"2","2":"3"}`},
-	})
-}
-
 func TestOneNameFindsItsColumnBesideUnnamedOnes(t *testing.T) {
 	var cases []reading
 	for _, text := range []string{
@@ -225,17 +202,6 @@ func TestOneNameFindsItsColumnBesideUnnamedOnes(t *testing.T) {
 	checkReadings[struct{ Name string }](t, cases)
 }
 
-func TestQuotesHideNoTotalsWhereAllTextHasThem(t *testing.T) {
-	var cases []reading
-	for _, text := range []string{
-		"n,x,note\n\"Ann\",1000,\n\"Bo\",2000,\n\"Total\",3000,\n", "n,x,\n\"Ann\",1000,\n\"Bo\",2000,\n\"Total\",3000,\n",
-		"n,x\n\"Lee, Ann\",1000\n\"Ek, Bo\",2000\n\"Total\",3000\n", "n,x\nAnn,1000\nBo,2000\nTotal,\"3'000\"\n",
-	} {
-		cases = append(cases, reading{files: files(text), want: `[{"X":1000},{"X":2000}`})
-	}
-	checkReadings[struct{ X int }](t, append(cases, reading{files: files("n,x,note\n" + pastSample(`"Ann",1,`) + "\"Total\",1048,\n"), bad: "totals"}))
-}
-
 func TestRowLabelsWithoutANameBetweenCommas(t *testing.T) {
 	checkReadings[map[string]string](t, []reading{
 		{files: files("n,x\nr,a,1.5\ns,b,2.5\n"), want: `{"1":"s","n":"b","x":"2.5"}`},
@@ -245,24 +211,6 @@ func TestRowLabelsWithoutANameBetweenCommas(t *testing.T) {
 		{files: files("n,x\na,1,5\nb,2,5\n"), bad: "--header"},
 		{files: files("n,x\na,1,5\nb,2,5\n"), opt: Options{Header: true}, want: `{"1":"b","n":"2","x":"5"}`},
 	})
-}
-
-func TestACommaInATitleSplitsNoNumber(t *testing.T) {
-	for _, text := range []string{"3 May, lab 2\n10;1,5\n20;2,5\n30;3,5\n", "Weight, kg\n" + strings.Repeat("10\t1,5\n", 40), "Sales, 2024\nShop;Sales, EUR\nNorth;10,5\nEast;20,5\n"} {
-		_, err := readNumbers(t, inputOf(t, text), Options{})
-		wantBad(t, err, "--separator")
-	}
-}
-
-func TestTrailingSeparatorsMakeNoTitles(t *testing.T) {
-	checkReadings[map[string]string](t, []reading{
-		{files: files("name,\nAnn,\nBo,\n"), want: `[{"name":"Ann"},{"name":"Bo"}`},
-		{files: files("price,,\n1.5,,\n2.5,,\n"), want: `[{"price":"1.5"},{"price":"2.5"}`},
-		{files: files("name,\nAnn,\nBo,checked\nCy,\n"), want: `[{"2":"","name":"Ann"},{"2":"checked","name":"Bo"},{"2":"","name":"Cy"}`},
-	})
-	if got, err := readNumbers(t, inputOf(t, "Ann,10,\nBo,20,\nCy,30,\n"), Options{}); err != nil || fmt.Sprint(got.Data) != "[10 20 30]" {
-		t.Errorf("got %v, %v", got, err)
-	}
 }
 
 func TestOptionalFieldsFindTheHeader(t *testing.T) {
@@ -289,21 +237,6 @@ func TestACommaInEveryRowShiftsNoColumn(t *testing.T) {
 	})
 }
 
-func TestTotalAsDataInALargeFile(t *testing.T) {
-	rows := func(name func(i int) string, last string) string {
-		text := []string{",n,x"}
-		for i := range 1100 {
-			text = append(text, fmt.Sprintf("%d,%s,%-500d", i, name(i), i%7))
-		}
-		return strings.Join(append(text, last), "\n") + "\n"
-	}
-	checkReadings[struct{ X int }](t, []reading{
-		{files: files(rows(func(i int) string { return []string{"Male", "Female", "Total"}[i%3] }, "1100,Total,9000")), want: `{"X":9000}`},
-		{files: files(rows(func(i int) string { return []string{"Male", "Female", "Total"}[i%3] }, "1100,Grand Total,9000")), bad: "totals"},
-		{files: files(rows(func(int) string { return "Shell" }, "1100,Total,3")), want: `{"X":3}`},
-	})
-}
-
 func TestADocumentIsNoRowOfNulls(t *testing.T) {
 	type row struct{ Name *string }
 	_, err := readAs[row](t, inputOf(t, `{"columns":["name"],"index":[0],"data":[["Ann"]]}`), "json", Options{})
@@ -311,42 +244,6 @@ func TestADocumentIsNoRowOfNulls(t *testing.T) {
 	if got, err := readAs[struct{ A, B []int }](t, inputOf(t, `{"a":[1],"b":[2]}`), "json", Options{}); err != nil || fmt.Sprint(got) != "[{[1] [2]}]" {
 		t.Errorf("got %v, %v", got, err)
 	}
-}
-
-func TestATitleIsNoHeaderAndAHeaderNoComment(t *testing.T) {
-	for text, want := range map[string]string{
-		"\t#n\tx\n0\t5\t6\n1\t7\t8\n":          "[5 6 7 8]",
-		"Report\n\n\"5\"|\"6\"\n\"7\"|\"8\"\n": "[5 6 7 8]",
-		"Report\n\nPrice ($)\n5\n6\n":          "[5 6]",
-	} {
-		if got, err := readNumbers(t, inputOf(t, text), Options{}); err != nil || fmt.Sprint(got.Data) != want {
-			t.Errorf("%q: got %v, %v", text, got.Data, err)
-		}
-	}
-	checkReadings[map[string]string](t, []reading{
-		{files: files("Sales\t\n\t\nname\tnote\na\t\nb\t\n"), want: `[{"name":"a","note":""},{"name":"b","note":""}`},
-		{files: files("Sales, March\n1;2;Ray, Bo\n3;4;Lee, Ann\n"), bad: "--separator ';'"},
-	})
-}
-
-func TestTotalsOfOtherShapes(t *testing.T) {
-	const rows = "web,6200,0.5\nmail,2100,0.4\nads,900,0.3\n"
-	const east = "East,1,5\nEast,2,6\nEast Total,3,11\n"
-	checkReadings[map[string]string](t, []reading{
-		{files: files("n,x,r\n" + rows + "Total,9200,0.45\n"), bad: "line 5: the row"},
-		{files: files("n,x,r\nTotal,9200,0.45\n" + rows), bad: "line 2: the row"},
-		{files: files("n,x,r\n" + rows + "All,9200,1.2\n"), bad: "line 5: the row"},
-		{files: files("n,x,r\n" + rows + ",9200,1.2\n"), bad: "line 5: the row"},
-		{files: files("n,x,r\n" + rows + "All,7,0.2\n"), want: `{"n":"All","r":"0.2","x":"7"}`},
-		{files: files("n,x,r\n" + rows + "Total Wine,7,0.2\n"), want: `{"n":"Total Wine","r":"0.2","x":"7"}`},
-		{files: files("n,x\nBurger,1\nDim Sum,1\nPizza,1\nSushi,1\n"), want: `{"n":"Sushi","x":"1"}`},
-		{files: files("n,x\nShell,1\nBP,1\nTotal Energies,2\nEni,1\n"), want: `{"n":"Eni","x":"1"}`},
-		{files: files("n,x\nN Total,3\nN,1\nN,2\nS Total,9\nS,4\nS,5\n"), opt: Options{SkipBadRows: true, Columns: "x"}, want: `[{"x":"1"},{"x":"2"},{"x":"4"},{"x":"5"}`},
-		{files: files("n,x\nEast,30\na,10\nb,20\nWest,31\na,10\nb,21\nGrand Total,61\n"), opt: Options{SkipBadRows: true}, bad: "subtotals"},
-		{files: files("n,x\nMale,1\nFemale,2\nTotal,3\nMale,4\nFemale,5\nTotal,9\nMale,1\nFemale,1\nTotal,2\n"), want: `{"n":"Total","x":"2"}`},
-		{files: files("n,x,y\n" + east + "West,4,7\nWest Total,4,7\nGrand Total,7,18\n"), opt: Options{SkipBadRows: true, Columns: "x"}, want: `[{"x":"1"},{"x":"2"},{"x":"4"}`},
-		{files: files("n,x,y\n" + east + pastSample("West,4,7")), opt: Options{SkipBadRows: true}, bad: "--all-rows"},
-	})
 }
 
 func TestSparksVectorsInJSON(t *testing.T) {

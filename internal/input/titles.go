@@ -66,7 +66,8 @@ func (h *heading) refuseSecondHeader(top record, data []record) error {
 	for i, row := range data[:max(len(data)-1, 0)] {
 		mayBeUnits := i == 0 && !h.holdsNames(row)
 		startsTable := row.apart && !mayBeUnits && !slices.Equal(row.cells, top.cells) && h.headsTable(row, data[i+1])
-		if startsTable || i < maxTitles && short && h.isWiderHeader(row, row.apart || i == 0) {
+		belowTitle := i < maxTitles && short && len(trimEmpty(row.cells)) > len(trimEmpty(top.cells))
+		if startsTable || belowTitle && h.isWiderHeader(row, row.apart || i == 0) {
 			line := h.line(row.start)
 			return badf("%s, line %d: the row %s looks like a header; pass --first-line %d if the table starts there, or --all-rows if the row is data. "+
 				"If the file holds several tables, save each on its own", h.name, line, table.Show(h.lineAt(row.start)), line)

@@ -53,6 +53,7 @@ func TestAHeaderThatLooksLikeData(t *testing.T) {
 		{files: files("Contacts,,,\nname,phone,,note\nAnn,,,\nBo,,,\nCy,,,\n"), bad: "--first-line 2"},
 		{files: files("Guests,2024,\nname,table,note\nAnn,red,\nBo,blue,\nCy,red,\n"), bad: "--first-line 2"},
 		{files: files("t,n,x\nA,Ann,1\nA,Bo,2\n,,\nB,Cy,absent\nB,Di,4\nB,Ed,5\n"), want: `{"n":"Ed","t":"B","x":"5"}`},
+		{files: files("name,note\nAnn,hi\nBo,\nCy,\n"), want: `{"name":"Cy","note":""}`},
 		{files: files("a,b\n1,2\n"), opt: Options{FirstLine: 3}, bad: "ends before"},
 		{files: files("", "title\na,b\n1,2\n"), opt: Options{FirstLine: 2}, want: `{"a":"1","b":"2"}`},
 	})
@@ -63,4 +64,47 @@ func TestFirstLineKeepsAGraphsDirection(t *testing.T) {
 	if got, err := readEdges(t, inputOf(t, "# Undirected graph\n# a b\n1 2\n"), Options{FirstLine: 3}); err != nil || fmt.Sprint(got) != "1>2 2>1" {
 		t.Errorf("got %v, %v", got, err)
 	}
+}
+
+func TestARowThatFitsIsNoComment(t *testing.T) {
+	checkReadings[map[string]string](t, []reading{
+		{files: files("% change,1\nb,2\nc,3\n"), opt: Options{NoHeader: true}, want: `[{"1":"% change","2":"1"},{"1":"b","2":"2"},{"1":"c","2":"3"}`},
+		{files: files("//host/a,1\nb,2\n"), opt: Options{NoHeader: true}, want: `[{"1":"//host/a","2":"1"},{"1":"b","2":"2"}`},
+		{files: files("% 2\nb 2\nc 3\n"), opt: Options{NoHeader: true}, want: `[{"1":"b","2":"2"},{"1":"c","2":"3"}`},
+		{files: files("%rows,2\n1,2\n2,3\n"), opt: Options{NoHeader: true}, want: `[{"1":"1","2":"2"},{"1":"2","2":"3"}`},
+	})
+}
+
+func TestACommaInATitleSplitsNoNumber(t *testing.T) {
+	for _, text := range []string{"3 May, lab 2\n10;1,5\n20;2,5\n30;3,5\n", "Weight, kg\n" + strings.Repeat("10\t1,5\n", 40), "Sales, 2024\nShop;Sales, EUR\nNorth;10,5\nEast;20,5\n"} {
+		_, err := readNumbers(t, inputOf(t, text), Options{})
+		wantBad(t, err, "--separator")
+	}
+}
+
+func TestTrailingSeparatorsMakeNoTitles(t *testing.T) {
+	checkReadings[map[string]string](t, []reading{
+		{files: files("name,\nAnn,\nBo,\n"), want: `[{"name":"Ann"},{"name":"Bo"}`},
+		{files: files("price,,\n1.5,,\n2.5,,\n"), want: `[{"price":"1.5"},{"price":"2.5"}`},
+		{files: files("name,\nAnn,\nBo,checked\nCy,\n"), want: `[{"2":"","name":"Ann"},{"2":"checked","name":"Bo"},{"2":"","name":"Cy"}`},
+	})
+	if got, err := readNumbers(t, inputOf(t, "Ann,10,\nBo,20,\nCy,30,\n"), Options{}); err != nil || fmt.Sprint(got.Data) != "[10 20 30]" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestATitleIsNoHeaderAndAHeaderNoComment(t *testing.T) {
+	for text, want := range map[string]string{
+		"\t#n\tx\n0\t5\t6\n1\t7\t8\n":          "[5 6 7 8]",
+		"Report\n\n\"5\"|\"6\"\n\"7\"|\"8\"\n": "[5 6 7 8]",
+		"Report\n\nPrice ($)\n5\n6\n":          "[5 6]",
+	} {
+		if got, err := readNumbers(t, inputOf(t, text), Options{}); err != nil || fmt.Sprint(got.Data) != want {
+			t.Errorf("%q: got %v, %v", text, got.Data, err)
+		}
+	}
+	checkReadings[map[string]string](t, []reading{
+		{files: files("Sales\t\n\t\nname\tnote\na\t\nb\t\n"), want: `[{"name":"a","note":""},{"name":"b","note":""}`},
+		{files: files("Sales, March\n1;2;Ray, Bo\n3;4;Lee, Ann\n"), bad: "--separator ';'"},
+	})
 }

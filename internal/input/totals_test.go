@@ -1,0 +1,67 @@
+package input
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestARowCalledTotalIsDroppedOnlyOnStrongEvidence(t *testing.T) {
+	cases := []reading{
+		{files: files("n,x\na,1\nb,1\ntotal,2\n"), bad: "--all-rows"},
+		{files: files("i,n,x\n1,a,1\n2,b,2\n3,Sum,3\n"), bad: "--all-rows"},
+		{files: files("n,c,x\nShell,NL,10\nBP,UK,20\nTotal,FR,30\n"), bad: "--all-rows"},
+		{files: files("n,x\na,1\nb,1\n\"Total\",2\n"), want: `{"n":"Total","x":"2"}`},
+		{files: files("\"n\",\"x\"\n\"a\",1\n\"b\",1\n\"Total\",2\n"), want: `{"n":"b","x":"1"}`},
+	}
+	for _, label := range []string{"Gesamtergebnis", "Gesamt", "Insgesamt", "Total général", "Somme", "Suma", "Eindtotaal", "Razem", "Итого", "合计", "総計"} {
+		cases = append(cases, reading{files: files("n;c;x\na;p;1,5\nb;q;2,5\n" + label + ";;4\n"), want: `{"c":"q","n":"b","x":"2,5"}`})
+	}
+	checkReadings[map[string]string](t, append(cases, reading{files: files("n;x\n" + pastSample("a;2") + "Gesamt;2096\n"), bad: "totals"}))
+}
+
+func TestQuotesHideNoTotalsWhereAllTextHasThem(t *testing.T) {
+	var cases []reading
+	for _, text := range []string{
+		"n,x,note\n\"Ann\",1000,\n\"Bo\",2000,\n\"Total\",3000,\n", "n,x,\n\"Ann\",1000,\n\"Bo\",2000,\n\"Total\",3000,\n",
+		"n,x\n\"Lee, Ann\",1000\n\"Ek, Bo\",2000\n\"Total\",3000\n", "n,x\nAnn,1000\nBo,2000\nTotal,\"3'000\"\n",
+	} {
+		cases = append(cases, reading{files: files(text), want: `[{"X":1000},{"X":2000}`})
+	}
+	checkReadings[struct{ X int }](t, append(cases, reading{files: files("n,x,note\n" + pastSample(`"Ann",1,`) + "\"Total\",1048,\n"), bad: "totals"}))
+}
+
+func TestTotalAsDataInALargeFile(t *testing.T) {
+	rows := func(name func(i int) string, last string) string {
+		text := []string{",n,x"}
+		for i := range 1100 {
+			text = append(text, fmt.Sprintf("%d,%s,%-500d", i, name(i), i%7))
+		}
+		return strings.Join(append(text, last), "\n") + "\n"
+	}
+	checkReadings[struct{ X int }](t, []reading{
+		{files: files(rows(func(i int) string { return []string{"Male", "Female", "Total"}[i%3] }, "1100,Total,9000")), want: `{"X":9000}`},
+		{files: files(rows(func(i int) string { return []string{"Male", "Female", "Total"}[i%3] }, "1100,Grand Total,9000")), bad: "totals"},
+		{files: files(rows(func(int) string { return "Shell" }, "1100,Total,3")), want: `{"X":3}`},
+	})
+}
+
+func TestTotalsOfOtherShapes(t *testing.T) {
+	const rows = "web,6200,0.5\nmail,2100,0.4\nads,900,0.3\n"
+	const east = "East,1,5\nEast,2,6\nEast Total,3,11\n"
+	checkReadings[map[string]string](t, []reading{
+		{files: files("n,x,r\n" + rows + "Total,9200,0.45\n"), bad: "line 5: the row"},
+		{files: files("n,x,r\nTotal,9200,0.45\n" + rows), bad: "line 2: the row"},
+		{files: files("n,x,r\n" + rows + "All,9200,1.2\n"), bad: "line 5: the row"},
+		{files: files("n,x,r\n" + rows + ",9200,1.2\n"), bad: "line 5: the row"},
+		{files: files("n,x,r\n" + rows + "All,7,0.2\n"), want: `{"n":"All","r":"0.2","x":"7"}`},
+		{files: files("n,x,r\n" + rows + "Total Wine,7,0.2\n"), want: `{"n":"Total Wine","r":"0.2","x":"7"}`},
+		{files: files("n,x\nBurger,1\nDim Sum,1\nPizza,1\nSushi,1\n"), want: `{"n":"Sushi","x":"1"}`},
+		{files: files("n,x\nShell,1\nBP,1\nTotal Energies,2\nEni,1\n"), want: `{"n":"Eni","x":"1"}`},
+		{files: files("n,x\nN Total,3\nN,1\nN,2\nS Total,9\nS,4\nS,5\n"), opt: Options{SkipBadRows: true, Columns: "x"}, want: `[{"x":"1"},{"x":"2"},{"x":"4"},{"x":"5"}`},
+		{files: files("n,x\nEast,30\na,10\nb,20\nWest,31\na,10\nb,21\nGrand Total,61\n"), opt: Options{SkipBadRows: true}, bad: "subtotals"},
+		{files: files("n,x\nMale,1\nFemale,2\nTotal,3\nMale,4\nFemale,5\nTotal,9\nMale,1\nFemale,1\nTotal,2\n"), want: `{"n":"Total","x":"2"}`},
+		{files: files("n,x,y\n" + east + "West,4,7\nWest Total,4,7\nGrand Total,7,18\n"), opt: Options{SkipBadRows: true, Columns: "x"}, want: `[{"x":"1"},{"x":"2"},{"x":"4"}`},
+		{files: files("n,x,y\n" + east + pastSample("West,4,7")), opt: Options{SkipBadRows: true}, bad: "--all-rows"},
+	})
+}
