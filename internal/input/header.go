@@ -213,8 +213,8 @@ func (h *heading) locate() (first int, header bool, err error) {
 	if h.opt.Edges {
 		return h.locateEdges(top)
 	}
-	if len(top) > 2 && top[1].apart && len(trimEmpty(top[0].cells)) == 1 && h.isWiderHeader(top[1], true) && allNames(top[1].cells) {
-		return 1, !h.opt.NoHeader, nil
+	if !h.opt.NoHeader && len(top) > 2 && top[1].apart && len(trimEmpty(top[0].cells)) == 1 && h.isWiderHeader(top[1], true) && allNames(top[1].cells) {
+		return 1, true, nil
 	}
 	if data < 0 {
 		return h.locateInText(top)

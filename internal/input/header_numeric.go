@@ -71,16 +71,20 @@ func isYear(cell string) bool {
 	return err == nil && year >= 1800 && year <= 2100
 }
 
-// isLoneYear reports whether a row holds words and one year, above numbers that are nothing like it.
+// isLoneYear reports whether a row holds words and one recent year, above numbers of which few are years.
 func (h *heading) isLoneYear(first int) bool {
-	cells := h.all[first].cells
-	c := slices.IndexFunc(cells, isYear)
+	cells, rows := h.all[first].cells, h.all[first+1:]
+	c := slices.IndexFunc(cells, func(cell string) bool { return isYear(cell) && cell >= "1950" && cell <= "2050" })
 	if c < 0 || !slices.Equal(h.numeric, []int{c}) || !slices.ContainsFunc(cells, isWords) {
 		return false
 	}
-	return !slices.ContainsFunc(h.all[first+1:], func(row record) bool {
-		return c < len(row.cells) && len(row.cells[c]) == len(cells[c]) && table.AllDigits(row.cells[c])
-	})
+	years := 0
+	for _, row := range rows {
+		if c < len(row.cells) && isYear(row.cells[c]) {
+			years++
+		}
+	}
+	return 5*years < len(rows)
 }
 
 // isScale reports whether a row holds rising integers, such as wavelengths, above

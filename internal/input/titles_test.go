@@ -42,7 +42,7 @@ func TestACommentMayBeIndentedWithATab(t *testing.T) {
 }
 
 func TestAHeaderThatLooksLikeData(t *testing.T) {
-	_, err := readNumbers(t, inputOf(t, "state,2022\nAlabama,-29.1\nAlaska,-14.6\n"), Options{})
+	_, err := readNumbers(t, inputOf(t, "state,2022\nAlabama,-29.1\nAlaska,-14.6\nArizona,1331\n"), Options{})
 	wantBad(t, err, "--header")
 	if got, err := readNumbers(t, inputOf(t, "Ann,2022\nBo,1990\nCy,2001\n"), Options{}); err != nil || got.Rows != 3 {
 		t.Errorf("got %v, %v", got.Data, err)
@@ -53,6 +53,7 @@ func TestAHeaderThatLooksLikeData(t *testing.T) {
 		{files: files("Contacts,,,\nname,phone,,note\nAnn,,,\nBo,,,\nCy,,,\n"), bad: "--first-line 2"},
 		{files: files("Guests,2024,\nname,table,note\nAnn,red,\nBo,blue,\nCy,red,\n"), bad: "--first-line 2"},
 		{files: files("t,n,x\nA,Ann,1\nA,Bo,2\n,,\nB,Cy,absent\nB,Di,4\nB,Ed,5\n"), want: `{"n":"Ed","t":"B","x":"5"}`},
+		{files: files("Ann,,\n\nBo,Rome,late\nCy,Oslo,\nDee,Lima,\n"), opt: Options{NoHeader: true, Columns: "1"}, want: `[{"1":"Ann"},{"1":"Bo"},{"1":"Cy"},{"1":"Dee"}`},
 		{files: files("name,note\nAnn,hi\nBo,\nCy,\n"), want: `{"name":"Cy","note":""}`},
 		{files: files("a,b\n1,2\n"), opt: Options{FirstLine: 3}, bad: "ends before"},
 		{files: files("", "title\na,b\n1,2\n"), opt: Options{FirstLine: 2}, want: `{"a":"1","b":"2"}`},

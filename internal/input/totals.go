@@ -48,36 +48,44 @@ func sumColumns(rows []record, width int, style table.Style) []columnSum {
 	return sums
 }
 
-// shareOfSums returns the share of a row's numbers that, taken so many times, are the sums of their columns in other rows. It is 0 if only zeros are.
-func shareOfSums(row record, others []record, times float64) (share float64) {
+// match is how well a row's numbers agree with the sums of other rows.
+type match struct {
+	// share is that of the numbers which agree, and 0 if only zeros do. Largest is the largest of them.
+	share, largest float64
+}
+
+// matchSums compares a row's numbers, taken so many times, with the sums of their columns in other rows.
+func matchSums(row record, others []record, times float64) (best match) {
 	for _, style := range bothStyles {
-		sums, numbers, equal, shown := sumColumns(others, len(row.cells), style), 0, 0, false
+		sums, numbers, equal, largest := sumColumns(others, len(row.cells), style), 0.0, 0.0, 0.0
 		for c, cell := range row.cells {
 			if classify(cell) < code {
 				continue
 			}
 			numbers++
 			if total, ok := style.Parse(cell); ok && math.Abs(total-sums[c].sum/times) <= 1e-3*math.Abs(total)+1e-9 {
-				equal, shown = equal+1, shown || total != 0
+				equal, largest = equal+1, max(largest, math.Abs(total))
 			}
 		}
-		if shown {
-			share = max(share, float64(equal)/float64(numbers))
+		if largest > 0 && equal/numbers > best.share {
+			best = match{equal / numbers, largest}
 		}
 	}
-	return share
+	return best
 }
 
 // endsInTotals reports whether the last row is labelled as totals, and each of its numbers is its column's sum.
 func endsInTotals(rows []record) bool {
 	n := len(rows) - 1
-	return n >= 2 && !rows[n].marked && slices.ContainsFunc(rows[n].cells, table.IsTotalsLabel) && shareOfSums(rows[n], rows[:n], 1) == 1
+	return n >= 2 && !rows[n].marked && slices.ContainsFunc(rows[n].cells, table.IsTotalsLabel) && matchSums(rows[n], rows[:n], 1).share == 1
 }
 
 // addsUp reports whether a row holds the totals of others. Some of its numbers may be rates or means.
-func addsUp(row record, others []record) bool {
-	share := shareOfSums(row, others, 1)
-	return share == 1 || len(others) > 1 && 3*share >= 1
+// Small sums agree by chance, so they count only if all agree and the row's label is clear.
+func addsUp(row record, others []record, clearLabel bool) bool {
+	const smallestSum = 10
+	m := matchSums(row, others, 1)
+	return m.share == 1 && clearLabel || len(others) > 1 && 3*m.share >= 1 && m.largest >= smallestSum
 }
 
 // labelOf returns the cell that may mark a row as totals, or "" if there is none.
@@ -100,13 +108,13 @@ func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
 				}
 			}
 			unlabelled := n >= 3 && rows[end].cells[0] == "" && !slices.ContainsFunc(others, func(r record) bool { return r.cells[0] == "" })
-			labelled := labelOf(rows[end]) != "" || slices.ContainsFunc(rows[end].cells, table.IsTotalsLabel)
+			exact := slices.ContainsFunc(rows[end].cells, table.IsTotalsLabel)
 			grand := end == n && table.IsGrandTotalLabel(labelOf(rows[n]))
-			if grand && shareOfSums(rows[n], others, 2)+shareOfSums(rows[n], others, 3) > 0 {
+			if grand && matchSums(rows[n], others, 2).share+matchSums(rows[n], others, 3).share > 0 {
 				return nil, badf("%s, line %d: the other rows add up to a multiple of the grand total, so some of them are subtotals; "+
 					"delete it and all such rows; --all-rows reads them as data", s.name, s.line(rows[n].start))
 			}
-			if grand || (labelled || unlabelled) && !rows[end].marked && len(others) > 1 && addsUp(rows[end], others) {
+			if grand || (exact || labelOf(rows[end]) != "" || unlabelled) && !rows[end].marked && len(others) > 1 && addsUp(rows[end], others, exact) {
 				found = slices.Compact(slices.Sorted(slices.Values(append(found, end))))
 			}
 		}
@@ -140,8 +148,8 @@ func subtotals(rows []record) (found []int) {
 			continue
 		}
 		tried++
-		named := (table.IsSubtotalLabel(label) || namesGroup(label, above)) && addsUp(rows[i], above) || namesGroup(label, below) && addsUp(rows[i], below)
-		if named || len(above) > 1 && addsUp(rows[i], above) {
+		named := (table.IsSubtotalLabel(label) || namesGroup(label, above)) && addsUp(rows[i], above, true) || namesGroup(label, below) && addsUp(rows[i], below, true)
+		if named || len(above) > 1 && addsUp(rows[i], above, table.IsTotalsLabel(label)) {
 			found, sure = append(found, i), sure || named || table.IsTotalsLabel(label)
 		}
 	}
