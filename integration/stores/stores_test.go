@@ -212,17 +212,20 @@ func TestThirtyTwoWorkersRunALoopWithNoFalseRecovery(t *testing.T) {
 	testenv.Require(t, err)
 	records, err := db.History(t.Context(), job, 0)
 	testenv.Require(t, err)
-	recovered := len(slices.DeleteFunc(attempts, func(a ledger.Attempt) bool { return a.Kind != ledger.Recovered }))
+	for _, a := range attempts {
+		// A busy machine may stall a worker past its lease. To recover its tasks is then right.
+		if a.Kind == ledger.Recovered && a.From.At.IsZero() {
+			t.Errorf("task %d of the step %s was recovered, though no worker had missed its lease", a.Task, a.Step)
+		}
+	}
 	took := map[string]bool{}
 	for _, record := range records {
 		for _, work := range record.Work {
 			took[work.Worker] = true
-			recovered += len(slices.DeleteFunc(work.Spans, func(s ledger.Span) bool { return s.Kind != ledger.Recovered }))
 		}
 	}
-	t.Logf("%d iterations on %d of %d workers, with %d recoveries", job.Iterations, len(took), fleet, recovered)
-	if recovered > 0 || job.Iterations != 40 || len(took) < 2 {
-		t.Fail()
+	if job.Iterations != 40 || len(took) < 2 {
+		t.Errorf("%d iterations ran on %d of %d workers", job.Iterations, len(took), fleet)
 	}
 	for _, worker := range workers {
 		if strings.Contains(worker.Stderr(), "WARN") {

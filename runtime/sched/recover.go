@@ -35,6 +35,8 @@ type recovery struct {
 	// unseen holds the tasks that no view has shown since unseenAt, by the store's clock.
 	unseen   span.Set
 	unseenAt time.Time
+	// shrunkAt is when those last became fewer, or else unseenAt.
+	shrunkAt time.Time
 	// abandoned holds the tasks being recovered, and mine this worker's share of them.
 	abandoned, mine span.Set
 	surveyedAt      time.Time
@@ -84,13 +86,16 @@ func (s *Scheduler) findAbandoned(st *stage, snap *snapshot) span.Set {
 	abandoned, unseen := snap.missing()
 	st.move(st.all(), unknown, elsewhere)
 	st.move(abandoned.Union(unseen), elsewhere, unknown)
-	st.unseen = st.unseen.Intersect(unseen)
+	if !st.unseen.Minus(unseen).Empty() {
+		st.unseen, st.shrunkAt = st.unseen.Intersect(unseen), s.storeNow()
+	}
 	if st.unseen.Empty() {
-		st.unseen, st.unseenAt = unseen, s.storeNow()
+		st.unseen, st.unseenAt, st.shrunkAt = unseen, s.storeNow(), s.storeNow()
 	} else if snap.heardSince(st.unseenAt) {
-		// No worker took these. Those that were never queued are lost. So are the
-		// others, if the queue was empty before all the heartbeats that lack them.
-		queueIsEmpty := !st.emptyAt.IsZero() && snap.heardSince(st.emptyAt)
+		// No worker took these. Those that were never queued are lost. So are the others, if the queue was empty before all
+		// the heartbeats that lack them. But it is also empty while a message passes from worker to worker, so that gets a lease.
+		stalled := s.storeNow().Sub(st.shrunkAt) >= fleet.Lease || slices.ContainsFunc(s.view.Workers, func(w *fleet.Worker) bool { return w.Dead })
+		queueIsEmpty := stalled && !st.emptyAt.IsZero() && snap.heardSince(st.emptyAt)
 		lost := st.unseen.Intersect(st.tasks.Where(func(t task) bool { return !t.queued || queueIsEmpty || t.status == handedOver }))
 		abandoned = abandoned.Union(lost)
 	}
