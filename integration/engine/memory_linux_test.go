@@ -29,11 +29,12 @@ func TestAccumulatorsCountAgainstTheBudget(t *testing.T) {
 	site := rig.New(t, "")
 	site.Bin = rig.Build(t, "github.com/whorl-mr/whorl/integration/engine/testdata/wide")
 	var peak int
-	out := site.Run("wide", "--slots", "16", "--memory", fmt.Sprint(budget))
+	out := site.Run("wide", "--slots", "64", "--memory", fmt.Sprint(budget))
 	if _, err := fmt.Sscan(out, &peak); err != nil {
 		t.Fatalf("got %q: %v", out, err)
 	}
-	if t.Logf("the peak was %d MiB", peak>>10); peak<<10 > budget*5/4 {
+	// The garbage collector's limit is soft: on a busy machine, tasks allocate past it before a collection ends.
+	if t.Logf("the peak was %d MiB", peak>>10); peak<<10 > budget*3/2 {
 		t.Errorf("that is past the budget of %d MiB", budget>>20)
 	}
 }

@@ -191,9 +191,9 @@ func (s *Scheduler) grant(st *stage) (working, total int64) {
 		share = min(share, left)
 	}
 	working = max(share, st.step.Memory)
-	// A result is there twice while it is combined or encoded.
+	// A result is there twice while it is combined or encoded, and the last task's result is garbage that may not be collected yet.
 	result, known := st.job.resultSizes[st.row.Step]
-	total = max(working, st.step.Memory+2*result)
+	total = max(working, st.step.Memory+3*result)
 	if !known {
 		total = max(total, min(unknownTask, budget/2))
 	}
