@@ -30,6 +30,8 @@ type sample struct {
 	// rows is the number of data rows seen, and columns what they hold.
 	rows    int
 	columns []tally
+	// cells is the width of delimited rows with the empty cells at their ends.
+	cells int
 	// counting says that the first column numbers the rows.
 	counting bool
 	// doubtful is a cell like 1,234 from each column that has one.

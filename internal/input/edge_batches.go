@@ -44,8 +44,8 @@ func namedEdges[E ~edge](ctx context.Context, r *Reader, p piece, numbered *edge
 	if len(l.Use) > 2 {
 		return badf("--columns must name two columns, the source and the target")
 	}
-	q := request{columns: slices.Concat(l.Use, l.Weight), keep: !r.Borrow}
-	takesRuns := numbered != nil && r.sampler == nil // a sample is drawn row by row
+	q := request{columns: slices.Concat(l.Use, l.Weight, l.Graph.Direction), keep: !r.Borrow}
+	takesRuns := numbered != nil && r.sampler == nil && l.Graph.Direction == nil // samples and directions go row by row
 	if takesRuns && l.Width <= 3 && slices.Equal(q.columns, upTo(l.Width)) && l.Dialect.Separator != l.Style.Point() {
 		q.quick = numbered.addRows
 	}
@@ -60,7 +60,7 @@ func namedEdges[E ~edge](ctx context.Context, r *Reader, p piece, numbered *edge
 			for row := from; row < to && err == nil; row++ {
 				r.at = b.places[row]
 				err = emit(E{sources[row], targets[row], weights[row]})
-				if l.Graph.Mirrored && err == nil && sources[row] != targets[row] {
+				if b.runsBothWays(row) && err == nil && sources[row] != targets[row] {
 					err = emit(E{targets[row], sources[row], weights[row]})
 				}
 			}

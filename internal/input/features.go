@@ -228,6 +228,8 @@ func (s *sample) describe() string {
 	}
 	if l.Graph.Mirrored {
 		text += "; each edge runs both ways"
+	} else if l.Graph.Direction != nil {
+		text += "; an edge runs both ways if its Type is Undirected"
 	}
 	return text
 }

@@ -19,6 +19,8 @@ type Graph struct {
 	Ragged bool
 	// Mirrored says that each edge between two nodes also runs the other way.
 	Mirrored bool
+	// Direction lists the column that says so for each edge, as Type does in Gephi's tables.
+	Direction []int
 	// Numbered lists the ends whose nodes are numbers, among which NA is no node.
 	Numbered []int
 	// Whole says that all nodes are whole numbers, so that 7.0 is the node 7.
@@ -104,10 +106,8 @@ func (s *sample) passMatrixMarket(start int, opt *Options) (int, error) {
 
 // checkEdges refuses rows of data that are a graph in another form than an edge list.
 func (s *sample) checkEdges(rows []record, opt *Options) error {
-	if err := s.heedGephi(rows, opt); err != nil {
-		return err
-	}
 	g := &s.layout.Graph
+	g.Direction = directionColumn(s.layout.Names, rows)
 	g.Ragged = g.Ragged || opt.Columns != ""
 	if g.Ragged || len(rows) == 0 {
 		return nil
@@ -132,21 +132,22 @@ func (s *sample) checkEdges(rows []record, opt *Options) error {
 	return nil
 }
 
-// heedGephi takes the edges' direction from the column Type of Gephi's tables.
-func (s *sample) heedGephi(rows []record, opt *Options) error {
-	c := slices.IndexFunc(s.layout.Names, func(name string) bool { return strings.EqualFold(name, "type") })
-	find := func(direction string) int {
-		return slices.IndexFunc(rows, func(row record) bool {
-			return c >= 0 && c < len(row.cells) && strings.EqualFold(row.cells[c], direction)
-		})
+// directionColumn finds the column Type of Gephi's tables.
+func directionColumn(names []string, rows []record) []int {
+	c := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, "type") })
+	givesDirection := func(row record) bool {
+		return c < len(row.cells) && (strings.EqualFold(row.cells[c], "directed") || strings.EqualFold(row.cells[c], "undirected"))
 	}
-	directed, undirected := find("directed"), find("undirected")
-	if directed >= 0 && undirected >= 0 && !opt.Undirected {
-		return badf("%s, line %d: the file has both directed and undirected edges; write each undirected one in both directions, and delete the column Type",
-			s.name, s.line(rows[max(directed, undirected)].start))
+	if c < 0 || !slices.ContainsFunc(rows, givesDirection) {
+		return nil
 	}
-	s.layout.Graph.Mirrored = s.layout.Graph.Mirrored || undirected >= 0
-	return nil
+	return []int{c}
+}
+
+// runsBothWays reports whether a row's edge also runs from its target to its source.
+func (b *batch) runsBothWays(row int) bool {
+	g := &b.layout.Graph
+	return g.Mirrored || g.Direction != nil && strings.EqualFold(b.Columns[g.Direction[0]].Texts[row], "undirected")
 }
 
 // isAdjacencyMatrix reports whether rows are a square of 0 and 1, or of numbers with 0 on its diagonal, perhaps with labels.

@@ -131,6 +131,7 @@ func TestGraphsAsToolsWriteThem(t *testing.T) {
 		parquetOf(t, []floatEdge{{1000001, 1000002}}, 9):                        "1000001>1000002",
 		"Source,Target,Type\n1,2,Undirected\n":                                  "1>2 2>1",
 		"Source,Target,Type\n1,2,Directed\n":                                    "1>2",
+		"Source,Target,Type\n1,2,Directed\n2,3,Undirected\n3,4,\n":              "1>2 2>3 3>2 3>4",
 		":START_ID,role,:END_ID\n1,boss,2\n":                                    "1>2",
 		"% sym unweighted\n% 2 3 3\n1 2\n2 3\n":                                 "1>2 2>1 2>3 3>2",
 		"# Undirected graph: g.txt\n# From\tTo\n1\t2\n":                         "1>2 2>1",
@@ -149,25 +150,24 @@ func TestWrongGraphsAreRefused(t *testing.T) {
 	const market = "%%MatrixMarket matrix coordinate pattern general\n"
 	many := strings.Repeat("1,2\n", sampleSize/4)
 	for text, want := range map[string]string{
-		"1 2 3 4\n2 3 4\n3 1\n4 1\n":                         "adjacency list",
-		"New York Boston\nRome Paris\n":                      "differ in length",
-		"1,2,5\n2,3\n3,1,4\n":                                "line 2 is shorter",
-		many + "1,2,3\n":                                     "3 columns, not 2",
-		"source,target\n" + many + "source,target\n" + many:  "repeats the header",
-		market + "4 4 4\n1 2\n2 3\n":                         "declares 4 entries but has 2",
-		market + "4 4 1\n1 2\n2 3\n":                         "declares 1 entries but has 2",
-		market + "2 2 1\n1 3\n":                              "line 3, column 2",
-		"# Directed graph: g\n# Nodes: 9 Edges: 5\n1\t2\n":   "declares 5 entries",
-		"Source,Target,Type\n1,2,Directed\n2,3,Undirected\n": "both directed and undirected",
-		"% bip unweighted\n1 1\n1 2\n":                       "bipartite",
-		"1,2\n2,NA\n3,1\n":                                   `line 2, column 2: "NA" is a missing value`,
-		many + "\\N,2\n":                                     "missing value",
-		"0,1,1\n1,0,0\n0,1,0\n":                              "square matrix",
-		",a,b,c\na,0,1,1\nb,1,0,0\nc,0,1,0\n":                "square matrix",
-		"0 2.5 1 0\n2 0 3 1\n0 4 0 2\n1 1 1 0\n":             "square matrix",
-		"*Vertices 2\n1 \"a\"\n2 \"b\"\n*Arcs\n1 2\n":        "Pajek",
-		"#go,x\nann,bob\n":                                   "--no-header",
-		parquetOf(t, []floatEdge{{1, 1<<53 + 2}}, 9):         "lost its last digits",
+		"1 2 3 4\n2 3 4\n3 1\n4 1\n":                        "adjacency list",
+		"New York Boston\nRome Paris\n":                     "differ in length",
+		"1,2,5\n2,3\n3,1,4\n":                               "line 2 is shorter",
+		many + "1,2,3\n":                                    "3 columns, not 2",
+		"source,target\n" + many + "source,target\n" + many: "repeats the header",
+		market + "4 4 4\n1 2\n2 3\n":                        "declares 4 entries but has 2",
+		market + "4 4 1\n1 2\n2 3\n":                        "declares 1 entries but has 2",
+		market + "2 2 1\n1 3\n":                             "line 3, column 2",
+		"# Directed graph: g\n# Nodes: 9 Edges: 5\n1\t2\n":  "declares 5 entries",
+		"% bip unweighted\n1 1\n1 2\n":                      "bipartite",
+		"1,2\n2,NA\n3,1\n":                                  `line 2, column 2: "NA" is a missing value`,
+		many + "\\N,2\n":                                    "missing value",
+		"0,1,1\n1,0,0\n0,1,0\n":                             "square matrix",
+		",a,b,c\na,0,1,1\nb,1,0,0\nc,0,1,0\n":               "square matrix",
+		"0 2.5 1 0\n2 0 3 1\n0 4 0 2\n1 1 1 0\n":            "square matrix",
+		"*Vertices 2\n1 \"a\"\n2 \"b\"\n*Arcs\n1 2\n":       "Pajek",
+		"#go,x\nann,bob\n":                                  "--no-header",
+		parquetOf(t, []floatEdge{{1, 1<<53 + 2}}, 9):        "lost its last digits",
 	} {
 		t.Run(fmt.Sprintf("%.30q", text), func(t *testing.T) {
 			_, err := readEdges(t, inputOf(t, text), Options{})
@@ -191,6 +191,15 @@ func TestANodeHasOneName(t *testing.T) {
 	} {
 		if got, err := readEdges(t, inputOf(t, c.files...), Options{Columns: c.columns}); err != nil || got != c.want {
 			t.Errorf("%s: got %s, %v, want %s", c.name, got, err, c.want)
+		}
+	}
+}
+
+func TestAnEdgesDirectionMayChangePastTheSample(t *testing.T) {
+	for first, want := range map[string]string{"Directed": "1>2 3>4 5>6 6>5", "Undirected": "2>1 3>4 5>6 6>5"} {
+		got, err := readEdges(t, inputOf(t, "Source,Target,Type\n"+pastSample("1,2,"+first)+"1,2,"+first+"\n3,4,Directed\n5,6,Undirected\n"), Options{})
+		if err != nil || !strings.HasSuffix(got, want) {
+			t.Errorf("after %s edges: got %s, %v", first, got[max(len(got)-40, 0):], err)
 		}
 	}
 }

@@ -84,9 +84,13 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		s.layout.Width = len(s.layout.Names)
 	}
 	// Columns past the last that holds anything come from trailing separators.
-	s.layout.Width = max(min(s.layout.Width, used), 1)
+	s.cells, s.layout.Width = s.layout.Width, max(min(s.layout.Width, used), 1)
 	if s.layout.Width > table.MaxColumns {
 		return tooWide(s.name)
+	}
+	if h.mayBeOneColumnOfDecimals(data) {
+		return badf("%s, line %d: %s may be one number or two; pass --decimal ',' for one, or --separator , for two",
+			s.name, s.line(top.start), table.Show(s.lineAt(top.start)))
 	}
 	s.layout.Names = s.layout.Names[:s.layout.Width]
 	s.columns, s.doubtful = make([]tally, s.layout.Width), map[int]string{}
@@ -168,6 +172,22 @@ func (h *heading) mayHaveStrayCommas(header record, data []record) bool {
 		})
 	}
 	return slices.ContainsFunc(h.numeric, endsNumber) || strings.Contains(h.lineAt(last.start), ", ") && !strings.Contains(h.lineAt(header.start), ", ")
+}
+
+// mayBeOneColumnOfDecimals reports whether all rows are like 3,25 and one is like 3,05 or -0,5, which hardly holds two whole numbers.
+func (h *heading) mayBeOneColumnOfDecimals(data []record) bool {
+	if h.layout.Header || h.layout.Dialect.Separator != ',' || !h.opt.Numbers || h.opt.Separator != 0 || h.opt.Decimal != 0 {
+		return false
+	}
+	telling := false
+	for _, row := range data {
+		whole, fraction, _ := strings.Cut(h.lineAt(row.start), ",")
+		if !table.AllDigits(strings.TrimPrefix(whole, "-")) || fraction != "" && !table.AllDigits(fraction) {
+			return false
+		}
+		telling = telling || whole == "-0" || len(fraction) > 1 && fraction[0] == '0'
+	}
+	return telling
 }
 
 // mayHeadLists reports whether the first row may be the header of one column, whose lists were taken for rows. Writers of CSV quote only lists with commas.

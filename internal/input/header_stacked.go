@@ -72,7 +72,7 @@ func (h *heading) isLevel(i int) bool {
 }
 
 func repeatsName(cells []string) bool {
-	return distinct(cells) < len(slices.DeleteFunc(slices.Clone(cells), isEmpty))
+	return distinct(cells) < countFilled(cells)
 }
 
 // namesIndex reports whether row i has names only for the first columns, which the top level leaves empty.
@@ -80,4 +80,20 @@ func (h *heading) namesIndex(i int) bool {
 	names := trimEmpty(h.all[i].cells)
 	return i < len(h.all)-1 && len(h.all[i].cells) == h.width && len(names) > 0 && len(names) < h.width &&
 		isWords(names[0]) && !slices.Contains(names, "") && distinct(h.all[0].cells[1:len(names)]) == 0
+}
+
+// continuesHeader reports whether the first row below a header holds more names, where no column of numbers would show that.
+// It has no number, and leaves empty a first column that all other rows fill. And it names the parts of a merged cell,
+// or has the words that SurveyMonkey puts below its questions.
+func continuesHeader(names []string, rows []record) bool {
+	unlabelled := func(row record) bool { return row.cells[0] == "" }
+	if len(rows) < 2 || names[0] == "" || rows[0].marked || !unlabelled(rows[0]) || hasNumber(rows[0].cells) || slices.ContainsFunc(rows[1:], unlabelled) {
+		return false
+	}
+	for c, cell := range rows[0].cells[:min(len(rows[0].cells), len(names))] {
+		if cell == "Response" || cell == "Open-Ended Response" || names[c] == "" && isName(cell) && isName(rows[0].cells[c-1]) {
+			return true
+		}
+	}
+	return false
 }

@@ -211,9 +211,6 @@ func (p *Plan) sampleFiles(ctx context.Context, in Input, opt Options) (samples 
 		samples[i] = (&sample{name: in.Files[i].Name, source: p.Sources[i]})
 		if !p.Sources[i].Skipped {
 			samples[i], err = takeSample(ctx, in, in.Files[i], size, &opt)
-			if err == nil && !opt.Whole {
-				samples[i].addFolders()
-			}
 		}
 		return err
 	}
@@ -227,12 +224,35 @@ func (p *Plan) sampleFiles(ctx context.Context, in Input, opt Options) (samples 
 			opt.known = slices.DeleteFunc(slices.Clone(s.layout.Names[:s.layout.Width]), isEmpty)
 		}
 	}
-	return samples, lead, eachFile(ctx, in.Files[next:], func(ctx context.Context, i int, _ File) error { return take(ctx, next+i, peekSize) })
+	if err := eachFile(ctx, in.Files[next:], func(ctx context.Context, i int, _ File) error { return take(ctx, next+i, peekSize) }); err != nil {
+		return nil, nil, err
+	}
+	agreeOnWidth(samples)
+	for i, s := range samples {
+		if !p.Sources[i].Skipped && !opt.Whole {
+			s.addFolders()
+		}
+	}
+	return samples, lead, nil
+}
+
+// agreeOnWidth gives a file without a header back its last columns, if they are empty there and another file fills them.
+func agreeOnWidth(samples []*sample) {
+	widest := 0
+	for _, s := range samples {
+		widest = max(widest, s.layout.Width)
+	}
+	for _, s := range samples {
+		if l := &s.layout; !l.Header && l.Width < widest && widest <= s.cells {
+			l.Names, s.columns = append(l.Names, make([]string, widest-l.Width)...), append(s.columns, make([]tally, widest-l.Width)...)
+			l.Width = widest
+		}
+	}
 }
 
 // isLoneRow reports whether all that a file holds was taken for a header, although it has a number and none of the job's fields.
 func (s *sample) isLoneRow(opt *Options) bool {
-	return opt.assumesHeader && opt.Members != nil && s.layout.Format == Delimited && hasNumber(s.layout.Names) && opt.membersAmong(s.layout.Names) == 0
+	return opt.assumesHeader && opt.Members != nil && opt.Columns == "" && s.layout.Format == Delimited && hasNumber(s.layout.Names) && opt.membersAmong(s.layout.Names) == 0
 }
 
 // union is the table that all files make: the lead's columns, and after its Width those of folders and later files.

@@ -125,7 +125,7 @@ func (r *Reader) Fields(ctx context.Context, emit func([]string) error) error {
 	return r.readTable(ctx, func(r *Reader, p piece) error {
 		l := r.layout(p)
 		columns, width := make([][]string, len(l.Use)), len(l.Use)+len(l.Weight)
-		return r.batches(ctx, p, request{columns: slices.Concat(l.Use, l.Weight), keep: !r.Borrow}, func(b *batch) error {
+		return r.batches(ctx, p, request{columns: slices.Concat(l.Use, l.Weight, l.Graph.Direction), keep: !r.Borrow}, func(b *batch) error {
 			for i, c := range l.Use {
 				if l.Graph.Edges {
 					columns[i] = r.nodes(b, c)
@@ -150,7 +150,7 @@ func (r *Reader) Fields(ctx context.Context, emit func([]string) error) error {
 					if len(l.Weight) > 0 {
 						cells[width-1] = strconv.FormatFloat(weights[row], 'g', -1, 64)
 					}
-					if l.Graph.Mirrored && cells[0] != cells[1] {
+					if b.runsBothWays(row) && cells[0] != cells[1] {
 						err = emit(append([]string{cells[1], cells[0]}, cells[2:]...))
 					}
 					if err == nil {

@@ -124,8 +124,11 @@ func (s *sample) observeData(rows []record) error {
 		body.Numbers = append(body.Numbers, t[words] == 0 && t.numbers() >= max(head, foot, 1) && 2*t[decorated] < t.numbers())
 	}
 	units := Body{body.Numbers, ^signs(0)}.remarks(rows[:head], "a row of units") // they show only in columns of numbers
+	if units == nil && s.layout.Header && continuesHeader(s.layout.Names, rows) {
+		units = []Fault{{Offset: int64(rows[0].start), MayBeData: true, Why: "the row seems to be a second row of the header; merge it into the first"}}
+	}
 	footnotes := body.remarks(below[:foot], "a footnote")
-	s.observe(slices.Concat(rows[len(units):head], below[len(footnotes):foot]))
+	s.observe(slices.Concat(rows[min(len(units), head):head], below[len(footnotes):foot]))
 	totals, err := s.findTotals(rows[len(units) : len(rows)-len(footnotes)])
 	body.Numbers = slices.Clone(body.Numbers[:min(len(body.Numbers), footColumns)])
 	s.source.Body, s.source.Remarks = body, slices.Concat(units, footnotes, totals)

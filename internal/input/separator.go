@@ -21,7 +21,7 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 		names = opt.Members[0].Names[:1]
 	}
 	d.Separator = ','
-	commasAreDecimal := opt.Decimal == ',' && !strings.Contains(s.text, `"`) && !strings.Contains(first, ",")
+	commasAreDecimal := opt.Decimal == ',' && !strings.Contains(s.text, `"`) && (!strings.Contains(first, ",") || classify(first).numeric())
 	if commasAreDecimal {
 		d.Separator = ';'
 	}

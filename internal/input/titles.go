@@ -79,7 +79,7 @@ func (h *heading) refuseSecondHeader(top record, data []record) error {
 // isWiderHeader reports whether a row has words in columns that the rows usually leave empty.
 // One more cell may be a mere remark, unless the row stands where a header would.
 func (h *heading) isWiderHeader(row record, likely bool) bool {
-	names := len(slices.DeleteFunc(slices.Clone(row.cells), isEmpty))
+	names := countFilled(row.cells)
 	return len(row.cells) == h.width && !hasNumber(row.cells) && (names > h.filled+1 || names > h.filled && likely && allNames(row.cells))
 }
 

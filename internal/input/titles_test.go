@@ -109,3 +109,33 @@ func TestATitleIsNoHeaderAndAHeaderNoComment(t *testing.T) {
 		{files: files("Sales, March\n1;2;Ray, Bo\n3;4;Lee, Ann\n"), bad: "--separator ';'"},
 	})
 }
+
+func TestASecondHeaderRowAboveText(t *testing.T) {
+	const survey = "Respondent ID,Likes it?,Why?\n,Response,Open-Ended Response\n114,Yes,cheap\n115,No,slow\n"
+	checkReadings[map[string]string](t, []reading{
+		{files: files(survey), bad: "line 2: the row seems to be a second row of the header"},
+		{files: files(survey), opt: Options{SkipBadRows: true, Columns: "2"}, want: `[{"Likes it?":"Yes"},{"Likes it?":"No"}`},
+		{files: files("name,address,\n,street,city\nAnn,Via Po,Rome\nBo,Storgata,Oslo\n"), bad: "line 2: the row seems to be a second row"},
+		{files: files("id,name\n,Ann\n2,Bo\n3,Cy\n"), want: `[{"id":"","name":"Ann"},{"id":"2","name":"Bo"},{"id":"3","name":"Cy"}`},
+	})
+}
+
+func TestOneColumnOfDecimalCommasWithNoHeader(t *testing.T) {
+	const text = "3,25\n3,05\n12,5\n"
+	_, err := readNumbers(t, inputOf(t, text), Options{})
+	wantBad(t, err, "one number or two")
+	for want, opt := range map[string]Options{"[[3.25] [3.05] [12.5]]": {Decimal: ','}, "[[3 25] [3 5] [12 5]]": {Separator: ','}} {
+		if got, err := readNumbers(t, inputOf(t, text), opt); err != nil || got.String() != want {
+			t.Errorf("got %v, %v; want %s", got, err, want)
+		}
+	}
+}
+
+func TestPartsWithNoHeaderMayLeaveTheLastColumnEmpty(t *testing.T) {
+	opt := Options{NoHeader: true}
+	checkReadings[map[string]string](t, []reading{
+		{files: files("a,1,\nb,2,\n", "c,3,x\n"), opt: opt, want: `{"1":"b","2":"2","3":""},{"1":"c","2":"3","3":"x"}`},
+		{files: files("c,3,x\n", "a,1,\nb,2,\n"), opt: opt, want: `{"1":"b","2":"2","3":""}`},
+		{files: files("c,3,x\n", "a,1\nb,2\n"), opt: opt, bad: "it has 2 columns"},
+	})
+}

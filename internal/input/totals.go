@@ -14,7 +14,9 @@ import (
 // Spreadsheets often end a table with a row of totals, which would count everything twice.
 // The planner leaves out such a row where it is certain. A task refuses one that is only likely.
 
-func whyTotals(row string) string { return "the row " + row + " seems to hold totals; delete it" }
+func whyTotals(row string) string {
+	return "the row " + row + " seems to hold totals or means; delete it"
+}
 
 // maxTotals is how often a label may mark totals among a file's first rows. One that comes more often is a category of its data.
 const maxTotals = 2
@@ -23,8 +25,8 @@ var bothStyles = []table.Style{{Grouped: true}, {Comma: true, Grouped: true}}
 
 // columnSum sums up the numbers in one column of some rows.
 type columnSum struct {
-	count           int
-	sum, peak, last float64
+	count                  int
+	sum, least, most, last float64
 	// steps counts the numbers that are one more than the last, as in an index.
 	steps int
 }
@@ -41,7 +43,10 @@ func sumColumns(rows []record, width int, style table.Style) []columnSum {
 				if x == s.last+1 {
 					s.steps++
 				}
-				s.count, s.sum, s.peak, s.last = s.count+1, s.sum+x, max(s.peak, math.Abs(x)), x
+				if s.count == 0 {
+					s.least, s.most = x, x
+				}
+				s.count, s.sum, s.least, s.most, s.last = s.count+1, s.sum+x, min(s.least, x), max(s.most, x), x
 			}
 		}
 	}
@@ -88,6 +93,27 @@ func addsUp(row record, others []record, clearLabel bool) bool {
 	return m.share == 1 && clearLabel || len(others) > 1 && 3*m.share >= 1 && m.largest >= smallestSum
 }
 
+// holdsMeans reports whether a row's label says that it holds means, and its numbers may be those of other rows.
+// A mean over groups of unequal size can lie anywhere between theirs.
+func holdsMeans(row record, others []record) bool {
+	label := labelOf(row)
+	if !table.IsMeansLabel(label) || slices.ContainsFunc(others, func(other record) bool { return labelOf(other) == label }) {
+		return false
+	}
+	return slices.ContainsFunc(bothStyles, func(style table.Style) bool {
+		numbers, within := 0, 0
+		for c, column := range sumColumns(others, len(row.cells), style) {
+			if x, ok := style.Parse(row.cells[c]); ok && column.count > 0 {
+				numbers++
+				if column.least <= x && x <= column.most {
+					within++
+				}
+			}
+		}
+		return numbers > 0 && within == numbers
+	})
+}
+
 // labelOf returns the cell that may mark a row as totals, or "" if there is none.
 func labelOf(row record) string {
 	if c := slices.IndexFunc(row.cells[:min(len(row.cells), 3)], table.MayLabelTotals); c >= 0 && !row.marked {
@@ -98,30 +124,15 @@ func labelOf(row record) string {
 
 // findTotals returns a fault for each row of the sample that adds up the rows of its group, or all the others.
 func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
-	found := subtotals(rows)
-	if n := len(rows) - 1; s.whole && n >= 2 {
-		for _, end := range []int{0, n} {
-			var others []record
-			for i, row := range rows {
-				if _, isTotals := slices.BinarySearch(found, i); i != end && !isTotals {
-					others = append(others, row)
-				}
-			}
-			unlabelled := n >= 3 && rows[end].cells[0] == "" && !slices.ContainsFunc(others, func(r record) bool { return r.cells[0] == "" })
-			exact := slices.ContainsFunc(rows[end].cells, table.IsTotalsLabel)
-			grand := end == n && table.IsGrandTotalLabel(labelOf(rows[n]))
-			if grand && matchSums(rows[n], others, 2).share+matchSums(rows[n], others, 3).share > 0 {
-				return nil, badf("%s, line %d: the other rows add up to a multiple of the grand total, so some of them are subtotals; "+
-					"delete it and all such rows; --all-rows reads them as data", s.name, s.line(rows[n].start))
-			}
-			if grand || (exact || labelOf(rows[end]) != "" || unlabelled) && !rows[end].marked && len(others) > 1 && addsUp(rows[end], others, exact) {
-				found = slices.Compact(slices.Sorted(slices.Values(append(found, end))))
-			}
+	found, labels := subtotals(rows)
+	if s.whole && len(rows) > 2 {
+		if found, err = s.addTotalsAtEnds(rows, found); err != nil {
+			return nil, err
 		}
 	}
 	for _, i := range found {
-		why := whyTotals(table.Show(s.lineAt(rows[i].start)))
-		if !s.whole && !table.IsTotalsLabel(labelOf(rows[i])) { // tasks would not find the later ones, so none can be skipped
+		label, why := labelOf(rows[i]), whyTotals(table.Show(s.lineAt(rows[i].start)))
+		if !s.whole && (!table.IsTotalsLabel(label) || labels[label] > maxTotals) { // tasks would not find the later ones, so none can be skipped
 			return nil, badf("%s, line %d: %s, and all like it; --all-rows reads them as data", s.name, s.line(rows[i].start), why)
 		}
 		faults = append(faults, Fault{Offset: int64(rows[i].start), Why: why, MayBeData: true})
@@ -129,34 +140,108 @@ func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
 	return faults, nil
 }
 
-// subtotals returns the labelled rows that add up their group: the rows up to the next label, above or below.
+// addTotalsAtEnds adds to the subtotals that were found those rows at a table's ends which sum up all the others.
+// Several may follow each other, as Total and Average do.
+func (s *sample) addTotalsAtEnds(rows []record, found []int) ([]int, error) {
+	const mostRows = 4
+	last := len(rows) - 1
+	foot := last
+	for foot > max(last+1-mostRows, 2) && labelOf(rows[foot]) != "" && isSummaryLabel(labelOf(rows[foot-1])) {
+		foot--
+	}
+	for _, end := range append(upTo(last + 1)[foot:], 0) {
+		row := rows[end]
+		if row.marked || row.cells[0] != "" && labelOf(row) == "" && !slices.ContainsFunc(row.cells, table.IsTotalsLabel) {
+			continue
+		}
+		var others []record
+		for i, other := range rows {
+			if _, isTotals := slices.BinarySearch(found, i); i != end && !isTotals && (i < foot || end < foot) {
+				others = append(others, other)
+			}
+		}
+		grand := end > 0 && table.IsGrandTotalLabel(labelOf(row))
+		if grand && matchSums(row, others, 2).share+matchSums(row, others, 3).share > 0 {
+			return nil, badf("%s, line %d: the other rows add up to a multiple of the grand total, so some of them are subtotals; "+
+				"delete it and all such rows; --all-rows reads them as data", s.name, s.line(row.start))
+		}
+		if at, known := slices.BinarySearch(found, end); !known && (grand || sumsUp(row, others)) {
+			found = slices.Insert(found, at, end)
+		}
+	}
+	return found, nil
+}
+
+func isSummaryLabel(cell string) bool { return table.IsTotalsLabel(cell) || table.IsMeansLabel(cell) }
+
+// sumsUp reports whether a row at an end of a table holds the totals or the means of the others.
+// In place of a label, it may have the only empty cell of the first column.
+func sumsUp(row record, others []record) bool {
+	clearLabel := slices.ContainsFunc(row.cells, table.IsTotalsLabel)
+	standsOut := len(others) > 2 && row.cells[0] == "" && !slices.ContainsFunc(others, func(other record) bool { return other.cells[0] == "" })
+	return len(others) > 1 && (clearLabel || standsOut || labelOf(row) != "") && (addsUp(row, others, clearLabel) || holdsMeans(row, others))
+}
+
+// subtotals returns the labelled rows that add up their group: the rows up to the next label, above or below. It also counts each label.
 // One such row may be chance, as for a shop called Total Wine, unless its label says more.
-func subtotals(rows []record) (found []int) {
-	borders, counts := []int{-1}, map[string]int{}
+func subtotals(rows []record) (found []int, labels map[string]int) {
+	borders, labels := []int{-1}, map[string]int{}
 	for i, row := range rows {
 		if label := labelOf(row); label != "" {
 			borders = append(borders, i)
-			counts[label]++
+			labels[label]++
 		}
 	}
+	categories := findCategories(rows, borders[1:], labels)
 	borders = append(borders, len(rows))
 	tried, sure := 0, false
 	for b := 1; b < len(borders)-1; b++ {
 		i := borders[b]
 		label, above, below := labelOf(rows[i]), rows[borders[b-1]+1:i], rows[i+1:borders[b+1]]
-		if counts[label] > maxTotals && !table.IsSubtotalLabel(label) {
+		if categories[label] {
 			continue
 		}
 		tried++
+		clearLabel := table.IsTotalsLabel(label)
 		named := (table.IsSubtotalLabel(label) || namesGroup(label, above)) && addsUp(rows[i], above, true) || namesGroup(label, below) && addsUp(rows[i], below, true)
-		if named || len(above) > 1 && addsUp(rows[i], above, table.IsTotalsLabel(label)) {
-			found, sure = append(found, i), sure || named || table.IsTotalsLabel(label)
+		if named || (len(above) > 1 || clearLabel && labels[label] > maxTotals) && addsUp(rows[i], above, clearLabel) {
+			found, sure = append(found, i), sure || named || clearLabel && labels[label] <= maxTotals
 		}
 	}
 	if !sure && (len(found) < 2 || 2*len(found) < tried) {
-		return nil
+		return nil, labels
 	}
-	return found
+	return found, labels
+}
+
+// findCategories returns the labels that are values of their columns, as Total is among Male and Female.
+// Such a label comes often, mostly below the same value, and in rows that have no more gaps than those above them.
+func findCategories(rows []record, labelled []int, labels map[string]int) map[string]bool {
+	categories, pairs := map[string]bool{}, map[[2]string]int{}
+	for _, i := range labelled {
+		label := labelOf(rows[i])
+		if i == 0 || labels[label] <= maxTotals || table.IsSubtotalLabel(label) {
+			continue
+		}
+		cells, above := rows[i].cells, rows[i-1].cells
+		if len(cells) != len(above) || countFilled(cells) < countFilled(above) {
+			continue
+		}
+		pair := [2]string{label, above[slices.Index(cells, label)]}
+		if pairs[pair]++; 2*pairs[pair] > labels[label] {
+			categories[label] = true
+		}
+	}
+	return categories
+}
+
+func countFilled(cells []string) (n int) {
+	for _, cell := range cells {
+		if cell != "" {
+			n++
+		}
+	}
+	return n
 }
 
 // namesGroup reports whether a label such as East Total has the name that a group's first row has.
@@ -215,7 +300,7 @@ func (f *firstRows) dwarfedBy(cells []string, label int) bool {
 	for c, column := range f.sums {
 		if x, ok := f.style.Parse(cells[c]); ok && column.count > 1 && !column.isIndex() {
 			numbers++
-			if math.Abs(x) > max(2*column.peak, math.Abs(column.sum)/10) {
+			if math.Abs(x) > max(2*column.most, -2*column.least, math.Abs(column.sum)/10) {
 				large++
 			}
 		}

@@ -68,3 +68,30 @@ func TestTotalsOfOtherShapes(t *testing.T) {
 		{files: files("n,x,y\n" + east + pastSample("West,4,7")), opt: Options{SkipBadRows: true}, bad: "--all-rows"},
 	})
 }
+
+func TestSubtotalsThatAllHaveOneLabel(t *testing.T) {
+	const people = "n,x\nAnn,10\nBo,20\nTotal,30\nCy,40\nTotal,40\nDee,10\nEd,15\nTotal,25\n"
+	products := "r,n,x\n" + strings.Repeat("East,nuts,1\nEast,bolts,2\n,Total,3\n", 3)
+	checkReadings[map[string]string](t, []reading{
+		{files: files(people), bad: "line 4: the row"},
+		{files: files(people), opt: Options{SkipBadRows: true, Columns: "x"}, want: `[{"x":"10"},{"x":"20"},{"x":"40"},{"x":"10"},{"x":"15"}`},
+		{files: files(products), bad: "line 4: the row"},
+		{files: files(people + pastSample("Flo,1")), opt: Options{SkipBadRows: true}, bad: "and all like it"},
+		{files: files("n,x\nBP,1\nEni,2\nTotal,3\nShell,5\nBP,2\nTotal,4\nEsso,3\nShell,3\nTotal,2\nBP,2\n"), want: `{"n":"BP","x":"2"}`},
+	})
+}
+
+func TestARowOfMeans(t *testing.T) {
+	const rows = "n,x,y\na,10,1.5\nb,20,2.5\nc,60,5\n"
+	const data = `[{"x":"10"},{"x":"20"},{"x":"60"}`
+	skip := Options{SkipBadRows: true, Columns: "x"}
+	checkReadings[map[string]string](t, []reading{
+		{files: files(rows + "All,22.5,2.75\n"), bad: "line 5: the row"},
+		{files: files(rows + "Average,30,3\n"), bad: "line 5: the row"},
+		{files: files(rows + "Total,90,9\nAverage,30,3\n"), opt: skip, want: data},
+		{files: files(rows + "Mean,30,3\nTotal,90,9\n"), opt: skip, want: data},
+		{files: files(rows + "\"All\",22.5,2.75\n"), want: `{"n":"All","x":"22.5","y":"2.75"}`},
+		{files: files(rows + "Average,30,7\n"), want: `{"n":"Average","x":"30","y":"7"}`},
+		{files: files("n,x\nGood,5\nAverage,3\nPoor,1\nAverage,3\n"), want: `{"n":"Average","x":"3"}`},
+	})
+}

@@ -127,12 +127,11 @@ func (c *Column) denseVectors(bad Bad) *Column {
 	for i := range c.Len {
 		stored := values.Children[0].Float64s[values.Offsets[i]:values.Offsets[i+1]]
 		places := indices.Children[0].Ints[indices.Offsets[i]:indices.Offsets[i+1]]
-		outside := func(place int64) bool { return place < 0 || place >= sizes[i] }
 		switch {
 		case c.IsNull(i):
 		case forms[i] == 1:
 			dense = append(dense, stored...)
-		case sizes[i] < 0 || sizes[i] > MaxColumns || len(places) != len(stored) || slices.ContainsFunc(places, outside):
+		case !isSparseVector(sizes[i], places, len(stored)):
 			bad(i, fmt.Errorf("the sparse vector's indices do not fit its size, %d, or that is over %d", sizes[i], MaxColumns))
 		default:
 			dense = append(dense, make([]float64, sizes[i])...)
@@ -146,11 +145,16 @@ func (c *Column) denseVectors(bad Bad) *Column {
 	return &Column{Type: Type{Kind: List}, Len: c.Len, Null: c.Null, Offsets: offsets, Children: []*Column{child}}
 }
 
+// isSparseVector reports whether each of so many values has an index within a size that a table can have.
+func isSparseVector(size int64, indices []int64, values int) bool {
+	return size >= 0 && size <= MaxColumns && len(indices) == values && !slices.ContainsFunc(indices, func(i int64) bool { return i < 0 || i >= size })
+}
+
 // SparkJSON returns the array of a vector as Spark writes it in JSON, or false if the text is no valid one.
 func SparkJSON(text string) (array string, ok bool) {
 	var vector struct {
-		Size    int
-		Indices []int
+		Size    int64
+		Indices []int64
 		Values  []json.Number
 	}
 	dense := strings.HasPrefix(text, `{"type":1,"values":[`)
@@ -162,11 +166,10 @@ func SparkJSON(text string) (array string, ok bool) {
 	} else if dense {
 		return strings.TrimSuffix(text[strings.IndexByte(text, '['):], "}"), strings.Count(text, ":") == 2
 	}
-	outside := func(place int) bool { return place < 0 || place >= vector.Size }
-	if vector.Size < 0 || vector.Size > MaxColumns || len(vector.Indices) != len(vector.Values) || slices.ContainsFunc(vector.Indices, outside) {
+	if !isSparseVector(vector.Size, vector.Indices, len(vector.Values)) {
 		return "", false
 	}
-	elements := slices.Repeat([]string{"0"}, vector.Size)
+	elements := slices.Repeat([]string{"0"}, int(vector.Size))
 	for i, place := range vector.Indices {
 		elements[place] = vector.Values[i].String()
 	}

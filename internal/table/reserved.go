@@ -52,10 +52,19 @@ func IsTotalsLabel(cell string) bool {
 func MayLabelTotals(cell string) bool {
 	first, _, several := strings.Cut(cell, " ")
 	if !several {
-		return IsTotalsLabel(cell) || cell == "All" || IsSubtotalLabel(cell)
+		return IsTotalsLabel(cell) || IsMeansLabel(cell) || IsSubtotalLabel(cell)
 	}
 	last := cell[strings.LastIndexByte(cell, ' ')+1:]
 	return IsTotalsLabel(first) || IsTotalsLabel(last) || last == "Ergebnis" || IsSubtotalLabel(first)
+}
+
+// IsMeansLabel reports whether a cell is what a spreadsheet or pandas' pivot_table calls a row of means.
+func IsMeansLabel(cell string) bool {
+	switch cell {
+	case "All", "Overall", "Average", "AVERAGE", "Avg", "AVG", "Mean", "MEAN", "Mittelwert", "Durchschnitt", "Moyenne", "Promedio", "Gemiddelde":
+		return true
+	}
+	return false
 }
 
 // IsSubtotalLabel reports whether a cell says that its row adds up a group.
