@@ -146,35 +146,46 @@ func (c *Column) Duration(i int) (time.Duration, error) {
 	return length, nil
 }
 
-var (
-	// daysAndClock matches "-1 days +23:59:00" of pandas, and "1 day 24:00:11" of DuckDB. Either half may be missing.
-	daysAndClock = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:(-?\d+) days?,? ?)?([-+]?\d+:[0-5]\d:[0-5]\d(?:\.\d+)?)?$`)
-	})
-	// isoDuration matches ISO 8601's P1DT2H3M4S. Months and years have no fixed length.
-	isoDuration = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^P(?:(-?\d+)D)?(?:T((?:[\d.]+[HMS])+))?$`) })
-)
+// isoDuration matches ISO 8601's P1DT2H3M4S. Months and years have no fixed length.
+var isoDuration = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^P(?:(-?\d+)D)?(?:T((?:[\d.]+[HMS])+))?$`) })
 
-// parseDuration reads Go's form, and turns the part below a day of the other forms into that.
+// parseDuration reads Go's form, ISO 8601's, "-1 days +23:59:00" of pandas, and "1 day 24:00:11" of DuckDB. Either half of those may be missing.
 func parseDuration(text string) (time.Duration, bool) {
-	if len(text) > 2 && text[2] == ':' { // the usual forms come first, since the patterns are slow
-		if clock, ok := parseClock(text); ok {
-			return clock, true
-		}
-	} else if length, err := time.ParseDuration(text); err == nil {
-		return length, true
+	if days, rest, ok := strings.Cut(text, " day"); ok {
+		clock, ok := parseLongClock(cmp.Or(strings.TrimLeft(strings.TrimPrefix(rest, "s"), ", "), "0:00:00"))
+		length, fits := addDays(days, clock)
+		return length, ok && fits
 	}
-	var count, rest string
-	if parts := isoDuration().FindStringSubmatch(text); parts != nil {
-		count, rest = parts[1], strings.ToLower(parts[2])
-	} else if parts := daysAndClock().FindStringSubmatch(text); parts != nil {
-		if count = parts[1]; parts[2] != "" {
-			rest = strings.Replace(strings.Replace(parts[2], ":", "h", 1), ":", "m", 1) + "s"
-		}
+	if strings.Contains(text, ":") {
+		return parseLongClock(text)
 	}
-	days, errDays := strconv.Atoi(cmp.Or(count, "0"))
-	length, err := time.ParseDuration(cmp.Or(rest, "0"))
+	if !strings.HasPrefix(text, "P") {
+		length, err := time.ParseDuration(text)
+		return length, err == nil
+	}
+	parts := isoDuration().FindStringSubmatch(text)
+	if parts == nil || parts[1]+parts[2] == "" {
+		return 0, false
+	}
+	rest, err := time.ParseDuration(cmp.Or(strings.ToLower(parts[2]), "0"))
+	length, fits := addDays(cmp.Or(parts[1], "0"), rest)
+	return length, err == nil && fits
+}
+
+// parseLongClock is parseClock with a sign and any number of hours.
+func parseLongClock(text string) (time.Duration, bool) {
+	if clock, ok := parseClock(text); ok {
+		return clock, true
+	}
+	hours, rest, _ := strings.Cut(text, ":")
+	_, ok := parseClock("00:" + rest)
+	length, err := time.ParseDuration(hours + "h" + strings.Replace(rest, ":", "m", 1) + "s")
+	return length, ok && err == nil && AllDigits(strings.TrimLeft(hours, "+-"))
+}
+
+// addDays adds a count of days to a length of time, unless the sum may overflow.
+func addDays(count string, length time.Duration) (time.Duration, bool) {
 	const mostDays = float64(math.MaxInt64/day) - 1
-	fits := math.Abs(float64(days))+math.Abs(length.Hours()/24) <= mostDays
-	return time.Duration(days)*day + length, count+rest != "" && errDays == nil && err == nil && fits
+	days, err := strconv.Atoi(count)
+	return time.Duration(days)*day + length, err == nil && math.Abs(float64(days))+math.Abs(length.Hours()/24) <= mostDays
 }
