@@ -29,7 +29,7 @@ func (s *sample) chooseSeparator(start int, first string, opt *Options) error {
 		d.Separator = blanks
 		return nil
 	} else if len(names) == 1 && !opt.Numbers && s.headsOneColumn(start, names[0]) {
-		return nil
+		return s.refuseLabelledPairs(start)
 	}
 	var best trial
 	for _, separator := range []byte{'\t', ';', ',', '|', blanks} {
@@ -83,6 +83,25 @@ func (s *sample) headsOneColumn(start int, name string) bool {
 		}
 	}
 	return true
+}
+
+// refuseLabelledPairs stops at one column whose cells are all a unique name, a semicolon and a value. R writes row labels that way if told to use no quotes.
+func (s *sample) refuseLabelledPairs(start int) error {
+	d := s.layout.Dialect
+	d.Separator = ';'
+	rows, _ := d.records(s.text, start, trialRows)
+	var labels []string
+	for _, row := range rows[1:] {
+		if len(row.cells) != 2 {
+			return nil
+		}
+		labels = append(labels, row.cells[0])
+	}
+	if len(labels) < 3 || !allNames(labels) {
+		return nil
+	}
+	return badf("%s, line %d: %s may be one cell, or a row's label and a cell; pass --separator , for one cell, or else --separator ';'",
+		s.name, s.line(rows[1].start), table.Show(s.lineAt(rows[1].start)))
 }
 
 // mayStartWithProse reports whether commas may fit the first row only since it is a sentence, while another separator finds the numbers below.

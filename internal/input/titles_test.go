@@ -139,3 +139,13 @@ func TestPartsWithNoHeaderMayLeaveTheLastColumnEmpty(t *testing.T) {
 		{files: files("c,3,x\n", "a,1\nb,2\n"), opt: opt, bad: "it has 2 columns"},
 	})
 }
+
+func TestBareRowLabelsAboveOneName(t *testing.T) {
+	const text = "city\nAnn;Rome\nBo;Oslo\nCy;Rome\n"
+	checkReadings[struct{ City string }](t, []reading{
+		{files: files(text), bad: "a row's label"},
+		{files: files(text), opt: Options{Separator: ';'}, want: `[{"City":"Rome"},{"City":"Oslo"},{"City":"Rome"}`},
+		{files: files(text), opt: Options{Separator: ','}, want: `{"City":"Cy;Rome"}`},
+		{files: files(text + "Lima\n"), want: `{"City":"Lima"}`},
+	})
+}
