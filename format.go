@@ -140,7 +140,7 @@ func appendRow(buf []byte, fields []string) ([]byte, error) {
 		if i > 0 {
 			buf = append(buf, ',')
 		}
-		if table.MayLabelTotals(field) { // the quotes tell the next job that the row is data
+		if table.MayLabelSummary(field) { // the quotes tell the next job that the row is data
 			buf = encode.AppendQuoted(buf, field)
 		} else {
 			buf = AppendCSV(buf, field)

@@ -56,6 +56,7 @@ func namedEdges[E ~edge](ctx context.Context, r *Reader, p piece, numbered *edge
 		}
 		sources, targets := r.nodes(b, l.Use[0]), r.nodes(b, l.Use[1])
 		b.readWeights(weights)
+		b.checkDirections()
 		err := r.eachRun(b, func(from, to int) (err error) {
 			for row := from; row < to && err == nil; row++ {
 				r.at = b.places[row]

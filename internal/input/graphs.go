@@ -135,13 +135,25 @@ func (s *sample) checkEdges(rows []record, opt *Options) error {
 // directionColumn finds the column Type of Gephi's tables.
 func directionColumn(names []string, rows []record) []int {
 	c := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, "type") })
-	givesDirection := func(row record) bool {
-		return c < len(row.cells) && (strings.EqualFold(row.cells[c], "directed") || strings.EqualFold(row.cells[c], "undirected"))
-	}
-	if c < 0 || !slices.ContainsFunc(rows, givesDirection) {
+	if c < 0 || !slices.ContainsFunc(rows, func(row record) bool { return c < len(row.cells) && isDirection(row.cells[c]) }) {
 		return nil
 	}
 	return []int{c}
+}
+
+func isDirection(cell string) bool {
+	return strings.EqualFold(cell, "directed") || strings.EqualFold(cell, "undirected")
+}
+
+// checkDirections rejects the rows that give no direction, in a table whose rows each have their own.
+func (b *batch) checkDirections() {
+	for _, c := range b.layout.Graph.Direction {
+		for row, cell := range b.texts(c) {
+			if !isDirection(cell) {
+				b.reject(row, c, table.Show(cell)+" is neither Directed nor Undirected")
+			}
+		}
+	}
 }
 
 // runsBothWays reports whether a row's edge also runs from its target to its source.
@@ -170,7 +182,9 @@ func isAdjacencyMatrix(rows []record, whole bool) bool {
 // adoptGraph notes which of the chosen ends hold numbers.
 func (s *sample) adoptGraph(undirected bool) {
 	g := &s.layout.Graph
-	g.Mirrored = g.Mirrored || undirected
+	if g.Mirrored = g.Mirrored || undirected; g.Mirrored {
+		g.Direction = nil
+	}
 	g.Edges, g.Whole = true, true
 	for _, c := range s.layout.Use[:2] {
 		g.Whole = g.Whole && s.columns[c][words]+s.columns[c][fraction] == 0

@@ -89,7 +89,7 @@ func (s *sample) findHeader(rows []record, opt *Options) error {
 		return tooWide(s.name)
 	}
 	if h.mayBeOneColumnOfDecimals(data) {
-		return badf("%s, line %d: %s may be one number or two; pass --decimal ',' for one, or --separator , for two",
+		return badf("%s, line %d: %s may be one number or two; pass --separator , for two, or for one --separator ';' and its decimal mark with --decimal",
 			s.name, s.line(top.start), table.Show(s.lineAt(top.start)))
 	}
 	s.layout.Names = s.layout.Names[:s.layout.Width]
@@ -176,7 +176,7 @@ func (h *heading) mayHaveStrayCommas(header record, data []record) bool {
 
 // mayBeOneColumnOfDecimals reports whether all rows are like 3,25 and one is like 3,05 or -0,5, which hardly holds two whole numbers.
 func (h *heading) mayBeOneColumnOfDecimals(data []record) bool {
-	if h.layout.Header || h.layout.Dialect.Separator != ',' || !h.opt.Numbers || h.opt.Separator != 0 || h.opt.Decimal != 0 {
+	if h.layout.Header || h.layout.Dialect.Separator != ',' || !h.opt.Numbers || h.opt.Separator != 0 || h.opt.Columns != "" {
 		return false
 	}
 	telling := false

@@ -71,10 +71,10 @@ func isYear(cell string) bool {
 	return err == nil && year >= 1800 && year <= 2100
 }
 
-// isLoneYear reports whether a row holds words and one recent year, above numbers of which few are years.
+// isLoneYear reports whether a row holds words and one year, above numbers of which few are years.
 func (h *heading) isLoneYear(first int) bool {
 	cells, rows := h.all[first].cells, h.all[first+1:]
-	c := slices.IndexFunc(cells, func(cell string) bool { return isYear(cell) && cell >= "1950" && cell <= "2050" })
+	c := slices.IndexFunc(cells, isYear)
 	if c < 0 || !slices.Equal(h.numeric, []int{c}) || !slices.ContainsFunc(cells, isWords) {
 		return false
 	}

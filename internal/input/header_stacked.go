@@ -83,15 +83,15 @@ func (h *heading) namesIndex(i int) bool {
 }
 
 // continuesHeader reports whether the first row below a header holds more names, where no column of numbers would show that.
-// It has no number, and leaves empty a first column that all other rows fill. And it names the parts of a merged cell,
-// or has the words that SurveyMonkey puts below its questions.
+// It leaves empty a first column that all other rows fill. And it has the words that SurveyMonkey puts below its questions,
+// or names the parts of a merged cell.
 func continuesHeader(names []string, rows []record) bool {
 	unlabelled := func(row record) bool { return row.cells[0] == "" }
-	if len(rows) < 2 || names[0] == "" || rows[0].marked || !unlabelled(rows[0]) || hasNumber(rows[0].cells) || slices.ContainsFunc(rows[1:], unlabelled) {
+	if len(rows) < 2 || names[0] == "" || rows[0].marked || !unlabelled(rows[0]) || slices.ContainsFunc(rows[1:], unlabelled) {
 		return false
 	}
 	for c, cell := range rows[0].cells[:min(len(rows[0].cells), len(names))] {
-		if cell == "Response" || cell == "Open-Ended Response" || names[c] == "" && isName(cell) && isName(rows[0].cells[c-1]) {
+		if cell == "Response" || cell == "Open-Ended Response" || names[c] == "" && isName(cell) && isName(rows[0].cells[c-1]) && !hasNumber(rows[0].cells) {
 			return true
 		}
 	}

@@ -134,6 +134,7 @@ func (r *Reader) Fields(ctx context.Context, emit func([]string) error) error {
 				}
 			}
 			b.readWeights(weights)
+			b.checkDirections()
 			return r.eachRun(b, func(from, to int) (err error) {
 				for row := from; row < to && err == nil; row++ {
 					if len(free) < width {

@@ -44,6 +44,8 @@ func TestACommentMayBeIndentedWithATab(t *testing.T) {
 func TestAHeaderThatLooksLikeData(t *testing.T) {
 	_, err := readNumbers(t, inputOf(t, "state,2022\nAlabama,-29.1\nAlaska,-14.6\nArizona,1331\n"), Options{})
 	wantBad(t, err, "--header")
+	_, err = readNumbers(t, inputOf(t, "state,1940\nAlabama,-29.1\nAlaska,-14.6\nArizona,13\n"), Options{})
+	wantBad(t, err, "--header")
 	if got, err := readNumbers(t, inputOf(t, "Ann,2022\nBo,1990\nCy,2001\n"), Options{}); err != nil || got.Rows != 3 {
 		t.Errorf("got %v, %v", got.Data, err)
 	}
@@ -115,6 +117,7 @@ func TestASecondHeaderRowAboveText(t *testing.T) {
 	checkReadings[map[string]string](t, []reading{
 		{files: files(survey), bad: "line 2: the row seems to be a second row of the header"},
 		{files: files(survey), opt: Options{SkipBadRows: true, Columns: "2"}, want: `[{"Likes it?":"Yes"},{"Likes it?":"No"}`},
+		{files: files("id,Likes?,Age,\n,Response,> 60,old\n114,Yes,> 60,\n115,No,,old\n116,No,,old\n"), bad: "line 2: the row seems to be a second row"},
 		{files: files("name,address,\n,street,city\nAnn,Via Po,Rome\nBo,Storgata,Oslo\n"), bad: "line 2: the row seems to be a second row"},
 		{files: files("id,name\n,Ann\n2,Bo\n3,Cy\n"), want: `[{"id":"","name":"Ann"},{"id":"2","name":"Bo"},{"id":"3","name":"Cy"}`},
 	})

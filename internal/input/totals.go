@@ -18,7 +18,7 @@ func whyTotals(row string) string {
 	return "the row " + row + " seems to hold totals or means; delete it"
 }
 
-// maxTotals is how often a label may mark totals among a file's first rows. One that comes more often is a category of its data.
+// maxTotals is how often a label marks totals among a file's first rows. One that comes more often may be a category of its data.
 const maxTotals = 2
 
 var bothStyles = []table.Style{{Grouped: true}, {Comma: true, Grouped: true}}
@@ -29,6 +29,8 @@ type columnSum struct {
 	sum, least, most, last float64
 	// steps counts the numbers that are one more than the last, as in an index.
 	steps int
+	// fractions says that some number is not whole.
+	fractions bool
 }
 
 // isIndex reports whether the column numbers the rows. A few rows may count up by chance.
@@ -43,6 +45,7 @@ func sumColumns(rows []record, width int, style table.Style) []columnSum {
 				if x == s.last+1 {
 					s.steps++
 				}
+				s.fractions = s.fractions || x != math.Trunc(x)
 				if s.count == 0 {
 					s.least, s.most = x, x
 				}
@@ -55,25 +58,33 @@ func sumColumns(rows []record, width int, style table.Style) []columnSum {
 
 // match is how well a row's numbers agree with the sums of other rows.
 type match struct {
-	// share is that of the numbers which agree, and 0 if only zeros do. Largest is the largest of them.
-	share, largest float64
+	// share is that of the numbers which agree, and 0 if only zeros do.
+	share float64
+	// telling says that they hardly agree by chance, as one sum of small whole numbers may.
+	telling bool
 }
 
 // matchSums compares a row's numbers, taken so many times, with the sums of their columns in other rows.
 func matchSums(row record, others []record, times float64) (best match) {
+	const smallestSum = 10
 	for _, style := range bothStyles {
-		sums, numbers, equal, largest := sumColumns(others, len(row.cells), style), 0.0, 0.0, 0.0
+		sums, numbers, equal, nonzero, telling := sumColumns(others, len(row.cells), style), 0.0, 0.0, 0, false
 		for c, cell := range row.cells {
 			if classify(cell) < code {
 				continue
 			}
 			numbers++
-			if total, ok := style.Parse(cell); ok && math.Abs(total-sums[c].sum/times) <= 1e-3*math.Abs(total)+1e-9 {
-				equal, largest = equal+1, max(largest, math.Abs(total))
+			total, ok := style.Parse(cell)
+			if !ok || math.Abs(total-sums[c].sum/times) > 1e-3*math.Abs(total)+1e-9 {
+				continue
+			}
+			equal++
+			if total != 0 {
+				nonzero, telling = nonzero+1, telling || math.Abs(total) >= smallestSum || sums[c].fractions
 			}
 		}
-		if largest > 0 && equal/numbers > best.share {
-			best = match{equal / numbers, largest}
+		if nonzero > 0 && equal/numbers > best.share {
+			best = match{equal / numbers, telling || nonzero > 1 && equal == numbers}
 		}
 	}
 	return best
@@ -86,32 +97,10 @@ func endsInTotals(rows []record) bool {
 }
 
 // addsUp reports whether a row holds the totals of others. Some of its numbers may be rates or means.
-// Small sums agree by chance, so they count only if all agree and the row's label is clear.
+// Sums that may agree by chance count only if all agree and the row's label is clear.
 func addsUp(row record, others []record, clearLabel bool) bool {
-	const smallestSum = 10
 	m := matchSums(row, others, 1)
-	return m.share == 1 && clearLabel || len(others) > 1 && 3*m.share >= 1 && m.largest >= smallestSum
-}
-
-// holdsMeans reports whether a row's label says that it holds means, and its numbers may be those of other rows.
-// A mean over groups of unequal size can lie anywhere between theirs.
-func holdsMeans(row record, others []record) bool {
-	label := labelOf(row)
-	if !table.IsMeansLabel(label) || slices.ContainsFunc(others, func(other record) bool { return labelOf(other) == label }) {
-		return false
-	}
-	return slices.ContainsFunc(bothStyles, func(style table.Style) bool {
-		numbers, within := 0, 0
-		for c, column := range sumColumns(others, len(row.cells), style) {
-			if x, ok := style.Parse(row.cells[c]); ok && column.count > 0 {
-				numbers++
-				if column.least <= x && x <= column.most {
-					within++
-				}
-			}
-		}
-		return numbers > 0 && within == numbers
-	})
+	return m.share == 1 && clearLabel || len(others) > 1 && 3*m.share >= 1 && m.telling
 }
 
 // labelOf returns the cell that may mark a row as totals, or "" if there is none.
@@ -126,7 +115,7 @@ func labelOf(row record) string {
 func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
 	found, labels := subtotals(rows)
 	if s.whole && len(rows) > 2 {
-		if found, err = s.addTotalsAtEnds(rows, found); err != nil {
+		if found, err = s.addSummaries(rows, found); err != nil {
 			return nil, err
 		}
 	}
@@ -138,48 +127,6 @@ func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
 		faults = append(faults, Fault{Offset: int64(rows[i].start), Why: why, MayBeData: true})
 	}
 	return faults, nil
-}
-
-// addTotalsAtEnds adds to the subtotals that were found those rows at a table's ends which sum up all the others.
-// Several may follow each other, as Total and Average do.
-func (s *sample) addTotalsAtEnds(rows []record, found []int) ([]int, error) {
-	const mostRows = 4
-	last := len(rows) - 1
-	foot := last
-	for foot > max(last+1-mostRows, 2) && labelOf(rows[foot]) != "" && isSummaryLabel(labelOf(rows[foot-1])) {
-		foot--
-	}
-	for _, end := range append(upTo(last + 1)[foot:], 0) {
-		row := rows[end]
-		if row.marked || row.cells[0] != "" && labelOf(row) == "" && !slices.ContainsFunc(row.cells, table.IsTotalsLabel) {
-			continue
-		}
-		var others []record
-		for i, other := range rows {
-			if _, isTotals := slices.BinarySearch(found, i); i != end && !isTotals && (i < foot || end < foot) {
-				others = append(others, other)
-			}
-		}
-		grand := end > 0 && table.IsGrandTotalLabel(labelOf(row))
-		if grand && matchSums(row, others, 2).share+matchSums(row, others, 3).share > 0 {
-			return nil, badf("%s, line %d: the other rows add up to a multiple of the grand total, so some of them are subtotals; "+
-				"delete it and all such rows; --all-rows reads them as data", s.name, s.line(row.start))
-		}
-		if at, known := slices.BinarySearch(found, end); !known && (grand || sumsUp(row, others)) {
-			found = slices.Insert(found, at, end)
-		}
-	}
-	return found, nil
-}
-
-func isSummaryLabel(cell string) bool { return table.IsTotalsLabel(cell) || table.IsMeansLabel(cell) }
-
-// sumsUp reports whether a row at an end of a table holds the totals or the means of the others.
-// In place of a label, it may have the only empty cell of the first column.
-func sumsUp(row record, others []record) bool {
-	clearLabel := slices.ContainsFunc(row.cells, table.IsTotalsLabel)
-	standsOut := len(others) > 2 && row.cells[0] == "" && !slices.ContainsFunc(others, func(other record) bool { return other.cells[0] == "" })
-	return len(others) > 1 && (clearLabel || standsOut || labelOf(row) != "") && (addsUp(row, others, clearLabel) || holdsMeans(row, others))
 }
 
 // subtotals returns the labelled rows that add up their group: the rows up to the next label, above or below. It also counts each label.

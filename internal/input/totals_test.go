@@ -89,9 +89,35 @@ func TestARowOfMeans(t *testing.T) {
 		{files: files(rows + "All,22.5,2.75\n"), bad: "line 5: the row"},
 		{files: files(rows + "Average,30,3\n"), bad: "line 5: the row"},
 		{files: files(rows + "Total,90,9\nAverage,30,3\n"), opt: skip, want: data},
+		{files: files(rows + "mean,30,3\nMin,10,1.5\nMax,60,5\n"), opt: skip, want: data},
+		{files: files(rows + "Max,60,5\nAverage,30,3\n"), opt: skip, want: data},
+		{files: files("n,x,y,Total\na,1,3,2\nb,5,7,6\nTotal,3,5,4\n"), bad: "line 4: the row"},
+		{files: files("n,x\na,1\nb,2\nc,2\nAverage,1.67\n"), bad: "line 5: the row"},
+		{files: files("n,x\na,1\nb,2\nc,2\nMax,2\n"), want: `{"n":"Max","x":"2"}`},
 		{files: files(rows + "Mean,30,3\nTotal,90,9\n"), opt: skip, want: data},
 		{files: files(rows + "\"All\",22.5,2.75\n"), want: `{"n":"All","x":"22.5","y":"2.75"}`},
 		{files: files(rows + "Average,30,7\n"), want: `{"n":"Average","x":"30","y":"7"}`},
 		{files: files("n,x\nGood,5\nAverage,3\nPoor,1\nAverage,3\n"), want: `{"n":"Average","x":"3"}`},
+	})
+}
+
+func TestAverageAsACategory(t *testing.T) {
+	checkReadings[map[string]string](t, []reading{
+		{files: files("g,r,x\nE,Good,10\nE,Average,20\nE,Poor,5\nE Total,,35\nW,Good,30\nW,Average,50\nW,Poor,1\nW Total,,81\n"), bad: "line 5: the row"},
+		{files: files("r,x\nExcellent,5\nGood,30\nAverage,40\nAll,75\n"), bad: "line 5: the row"},
+		{files: files("r,x\nExcellent,5\nGood,30\nAverage,20\nAll,55\n"), opt: Options{SkipBadRows: true}, want: `{"r":"Average","x":"20"}`},
+		{files: files("r,x\nAverage,20\nExcellent,12\nGood,30\nPoor,5\n"), want: `{"r":"Poor","x":"5"}`},
+		{files: files("n,age,r\nAnn,20,Good\nBo,40,Poor\nCy,30,Good\nDee,30,Average\n"), want: `{"age":"30","n":"Dee","r":"Average"}`},
+		{files: files("i,s,g,x\n1,fall,Men,100\n3,fall,Women,300\n2,fall,All,200\n"), want: `{"g":"All","i":"2","s":"fall","x":"200"}`},
+	})
+}
+
+func TestSmallTotalsAndRollUps(t *testing.T) {
+	checkReadings[map[string]string](t, []reading{
+		{files: files("n,x,y,z\na,1,3,4\nb,1,4,5\nAll,2,7,9\n"), bad: "line 4: the row"},
+		{files: files("n,share,score\nA,0.2,55\nB,0.3,70\nC,0.5,90\nTotal,1.0,77\n"), bad: "line 5: the row"},
+		{files: files("r,n,x\nE,a,10\nE,b,20\nE,,30\nW,a,5\nW,b,7\nW,,12\n,,42\n"), bad: "subtotals"},
+		{files: files("r,n,x\n,,42\nE,a,10\nE,b,20\nE,,30\nW,a,5\nW,b,7\nW,,12\n"), bad: "subtotals"},
+		{files: files("r,n,x\n" + strings.Repeat("E,a,10\nE,b,20\nE,Total,30\n", 3) + "Total,Total,90\n"), bad: "--all-rows"},
 	})
 }

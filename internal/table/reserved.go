@@ -9,7 +9,7 @@ import (
 // A writer puts them in quotes where they are data.
 
 // IsReserved reports whether a cell needs quotes to be read as plain text.
-func IsReserved(cell string) bool { return IsNullWord(cell) || MayLabelTotals(cell) }
+func IsReserved(cell string) bool { return IsNullWord(cell) || MayLabelSummary(cell) }
 
 // IsNullWord reports whether a cell is how R, MySQL or PostgreSQL writes a null in a column of text.
 func IsNullWord(cell string) bool { return cell == "NA" || cell == "NULL" || cell == `\N` }
@@ -48,23 +48,31 @@ func IsTotalsLabel(cell string) bool {
 	return len(cell) >= 3 && len(cell) < 20 && MayBeTotalsLabel(uint64(cell[0])|uint64(cell[1])<<8|uint64(cell[2])<<16) && slices.Contains(totalsLabels, Letters(cell))
 }
 
-// MayLabelTotals is IsTotalsLabel, but also takes cells such as East Total and All, which mark a row only if it adds up.
+// MayLabelTotals is IsTotalsLabel, but also takes cells such as East Total and All, which mark a row only if its numbers agree.
 func MayLabelTotals(cell string) bool {
 	first, _, several := strings.Cut(cell, " ")
 	if !several {
-		return IsTotalsLabel(cell) || IsMeansLabel(cell) || IsSubtotalLabel(cell)
+		return IsTotalsLabel(cell) || cell == "All" || IsSubtotalLabel(cell)
 	}
 	last := cell[strings.LastIndexByte(cell, ' ')+1:]
 	return IsTotalsLabel(first) || IsTotalsLabel(last) || last == "Ergebnis" || IsSubtotalLabel(first)
 }
 
-// IsMeansLabel reports whether a cell is what a spreadsheet or pandas' pivot_table calls a row of means.
+// MayLabelSummary is MayLabelTotals, but also takes the labels of means.
+func MayLabelSummary(cell string) bool { return MayLabelTotals(cell) || IsMeansLabel(cell) }
+
+// IsMeansLabel reports whether a cell is what a spreadsheet calls a row of means.
 func IsMeansLabel(cell string) bool {
 	switch cell {
-	case "All", "Overall", "Average", "AVERAGE", "Avg", "AVG", "Mean", "MEAN", "Mittelwert", "Durchschnitt", "Moyenne", "Promedio", "Gemiddelde":
+	case "Average", "average", "AVERAGE", "Avg", "avg", "AVG", "Mean", "mean", "MEAN", "Mittelwert", "Durchschnitt", "Moyenne", "Promedio", "Gemiddelde":
 		return true
 	}
 	return false
+}
+
+// IsStatisticLabel reports whether a cell names a statistic that may stand beside a row of totals or means.
+func IsStatisticLabel(cell string) bool {
+	return slices.Contains([]string{"min", "minimum", "max", "maximum", "median", "count", "sd", "std", "stdev", "stddev"}, Letters(cell))
 }
 
 // IsSubtotalLabel reports whether a cell says that its row adds up a group.
