@@ -132,24 +132,26 @@ func (s *sample) checkEdges(rows []record, opt *Options) error {
 	return nil
 }
 
-// directionColumn finds the column Type of Gephi's tables.
+// directionColumn finds the column Type of Gephi's tables. Among other words, "directed" is what someone did to a film.
 func directionColumn(names []string, rows []record) []int {
 	c := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, "type") })
-	if c < 0 || !slices.ContainsFunc(rows, func(row record) bool { return c < len(row.cells) && isDirection(row.cells[c]) }) {
-		return nil
+	values := map[string]bool{}
+	for _, row := range rows {
+		if c >= 0 && c < len(row.cells) && row.cells[c] != "" {
+			values[strings.ToLower(row.cells[c])] = true
+		}
 	}
-	return []int{c}
-}
-
-func isDirection(cell string) bool {
-	return strings.EqualFold(cell, "directed") || strings.EqualFold(cell, "undirected")
+	if values["undirected"] || values["directed"] && len(values) == 1 {
+		return []int{c}
+	}
+	return nil
 }
 
 // checkDirections rejects the rows that give no direction, in a table whose rows each have their own.
 func (b *batch) checkDirections() {
 	for _, c := range b.layout.Graph.Direction {
 		for row, cell := range b.texts(c) {
-			if !isDirection(cell) {
+			if !strings.EqualFold(cell, "directed") && !strings.EqualFold(cell, "undirected") {
 				b.reject(row, c, table.Show(cell)+" is neither Directed nor Undirected")
 			}
 		}

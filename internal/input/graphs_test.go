@@ -132,6 +132,7 @@ func TestGraphsAsToolsWriteThem(t *testing.T) {
 		"Source,Target,Type\n1,2,Undirected\n":                                  "1>2 2>1",
 		"Source,Target,Type\n1,2,Directed\n":                                    "1>2",
 		"Source,Target,Type\n1,2,Directed\n2,3,Undirected\n3,4,directed\n":      "1>2 2>3 3>2 3>4",
+		"source,target,type\n1,2,directed\n3,2,acted_in\n":                      "1>2 3>2",
 		":START_ID,role,:END_ID\n1,boss,2\n":                                    "1>2",
 		"% sym unweighted\n% 2 3 3\n1 2\n2 3\n":                                 "1>2 2>1 2>3 3>2",
 		"# Undirected graph: g.txt\n# From\tTo\n1\t2\n":                         "1>2 2>1",

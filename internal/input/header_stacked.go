@@ -90,8 +90,10 @@ func continuesHeader(names []string, rows []record) bool {
 	if len(rows) < 2 || names[0] == "" || rows[0].marked || !unlabelled(rows[0]) || slices.ContainsFunc(rows[1:], unlabelled) {
 		return false
 	}
-	for c, cell := range rows[0].cells[:min(len(rows[0].cells), len(names))] {
-		if cell == "Response" || cell == "Open-Ended Response" || names[c] == "" && isName(cell) && isName(rows[0].cells[c-1]) && !hasNumber(rows[0].cells) {
+	cells := rows[0].cells
+	onlyNames := !slices.ContainsFunc(cells, func(cell string) bool { return classify(cell) >= code }) // "> 60" may name a choice
+	for c, cell := range cells[:min(len(cells), len(names))] {
+		if cell == "Open-Ended Response" || onlyNames && (cell == "Response" || names[c] == "" && isName(cell) && isName(cells[c-1])) {
 			return true
 		}
 	}

@@ -81,7 +81,7 @@ func (d *Dialect) marksData(row string) bool {
 	}
 	fields := d.fields(nil, row)
 	return hasPrefix(fields[0], `"`) && !strings.ContainsAny(d.unquote(fields[0]), ",\"\r\n") ||
-		slices.ContainsFunc(fields, func(field string) bool { return hasPrefix(field, `"`) && table.MayLabelTotals(d.unquote(field)) })
+		slices.ContainsFunc(fields, func(field string) bool { return hasPrefix(field, `"`) && table.MayLabelSummary(d.unquote(field)) })
 }
 
 // swallowsRows reports whether each line of a row with quoted line breaks would be a whole row without the quotes.

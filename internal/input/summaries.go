@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -14,81 +15,103 @@ import (
 // maxSummaries is how many rows of statistics may follow each other, as Total, Average and Max do.
 const maxSummaries = 8
 
-// addSummaries adds the summaries to the subtotals that were found. Both are indexes of rows, in order.
-func (s *sample) addSummaries(rows []record, subtotals []int) ([]int, error) {
-	found, last := slices.Clone(subtotals), len(rows)-1
-	dataIn := func(from, to int) (data []record) {
-		for i := from; i < to; i++ {
+// addSummaries adds the summaries at a table's head or foot to the totals that were found. Both are indexes of rows, in order.
+// Average may also be a category of the data, so it takes the fewest rows among which one is a summary of all the others.
+func (s *sample) addSummaries(rows []record, found []int, atFoot bool) ([]int, error) {
+	inwards := upTo(len(rows))
+	if atFoot {
+		slices.Reverse(inwards)
+	}
+	for n := 1; n <= min(maxSummaries, len(rows)-2) && mayBeSummary(rows[inwards[n-1]]); n++ {
+		var data []record
+		for _, i := range slices.Sorted(slices.Values(inwards[n:])) {
 			if _, isTotals := slices.BinarySearch(found, i); !isTotals {
 				data = append(data, rows[i])
 			}
 		}
-		return data
-	}
-	// Average may also be a category of the data, so the foot is the shortest run of rows that holds a summary.
-	for foot := last; foot >= max(len(rows)-maxSummaries, 2) && mayBeSummary(rows[foot]); foot-- {
-		data := dataIn(0, foot)
-		if err := s.refuseRollUp(rows[foot], data); err != nil {
+		if err := s.refuseRollUp(rows[inwards[n-1]], data); err != nil {
 			return nil, err
 		}
-		isSummary := func(row record) bool { return table.IsGrandTotalLabel(labelOf(row)) || summarizes(row, data) }
-		if slices.ContainsFunc(rows[foot:], isSummary) || s.isMargin(rows[foot], data) {
-			found = slices.Compact(slices.Sorted(slices.Values(append(found, upTo(len(rows))[foot:]...))))
-			break
-		} else if labelOf(rows[foot]) == "" && rows[foot].cells[0] == "" {
+		isSummary := func(i int) bool { return s.summarizes(rows[i], data, atFoot) }
+		if !slices.ContainsFunc(inwards[:n], isSummary) {
+			continue
+		}
+		for _, i := range inwards[:n] {
+			if at, known := slices.BinarySearch(found, i); !known && (namesStatistic(rows[i]) || isSummary(i)) {
+				found = slices.Insert(found, at, i)
+			}
+		}
+		if !table.IsStatisticLabel(cmp.Or(rows[inwards[n]].cells...)) { // a median hardly changes the mean that is taken with it
 			break
 		}
 	}
-	if !mayBeSummary(rows[0]) || slices.Contains(found, 0) {
-		return found, nil
-	}
-	data := dataIn(1, len(rows))
-	if summarizes(rows[0], data) {
-		return slices.Insert(found, 0, 0), nil
-	}
-	return found, s.refuseRollUp(rows[0], data)
+	return found, nil
 }
 
 func mayBeSummary(row record) bool {
-	first := row.cells[0]
-	return !row.marked && (first == "" || labelOf(row) != "" || slices.ContainsFunc(row.cells, table.IsTotalsLabel) || table.IsMeansLabel(first) || table.IsStatisticLabel(first))
+	return !row.marked && (row.cells[0] == "" || labelOf(row) != "" || slices.ContainsFunc(row.cells, table.IsTotalsLabel) || namesStatistic(row))
+}
+
+func namesStatistic(row record) bool {
+	label := cmp.Or(row.cells...)
+	return table.IsMeansLabel(label) || table.IsStatisticLabel(label)
 }
 
 // summarizes reports whether a row holds the totals or the means of some data.
-// In place of a label, a row of totals may have the only empty cell of the first column.
-func summarizes(row record, data []record) bool {
-	if len(data) < 2 {
-		return false
-	} else if table.IsMeansLabel(row.cells[0]) {
-		return standsOut(row, data) && allNumbersFit(row, data, isMean)
-	}
+func (s *sample) summarizes(row record, data []record, atFoot bool) bool {
+	// In a scale such as Average, Good and Poor, Average sorts first and often lies at the mean.
+	const longestScale = 5
 	clearLabel := slices.ContainsFunc(row.cells, table.IsTotalsLabel)
-	return (clearLabel || labelOf(row) != "" || row.cells[0] == "" && len(data) > 2 && standsOut(row, data)) && addsUp(row, data, clearLabel)
+	switch {
+	case atFoot && table.IsGrandTotalLabel(labelOf(row)):
+		return true
+	case len(data) < 2:
+		return false
+	case table.IsMeansLabel(cmp.Or(row.cells...)):
+		return (atFoot && len(data) > 2 || len(data) >= longestScale) && standsOut(row, data) && allNumbersFit(row, data, isMean)
+	case clearLabel || labelOf(row) != "":
+		return addsUp(row, data, clearLabel) || atFoot && s.isMargin(row, data)
+	}
+	return row.cells[0] == "" && len(data) > 2 && standsOut(row, data) && addsUp(row, data, false)
 }
 
 // isMargin reports whether a row is the last one of a pivot table of pandas, whatever statistic that holds.
-// Either the last column has the same label, or the label is All and each number lies within its column's range.
 func (s *sample) isMargin(row record, data []record) bool {
 	label, names := row.cells[0], s.layout.Names
 	if !table.MayLabelTotals(label) || !standsOut(row, data) {
 		return false
 	}
+	if len(names) > 2 && label == names[len(names)-1] {
+		return label == "All" || data[0].cells[0] != names[1] // a matrix of correlations has all its labels both ways
+	}
+	// A mean over groups of unequal size can lie anywhere between theirs. By default pandas sorts the groups, and writes every digit.
 	inRange := func(x float64, _ string, column columnSum) bool { return column.least <= x && x <= column.most }
-	return len(names) > 2 && label == names[len(names)-1] || label == "All" && allNumbersFit(row, data, inRange)
+	sorted := slices.IsSortedFunc(data, func(a, b record) int { return strings.Compare(a.cells[0], b.cells[0]) })
+	unrounded := slices.ContainsFunc(row.cells, func(cell string) bool { return decimalPlaces(cell) > 3 })
+	return label == "All" && (sorted || unrounded) && allNumbersFit(row, data, inRange)
 }
 
 // refuseRollUp stops at a grand total that is a half or a third of what the other rows add up to, as in the result of SQL's ROLLUP.
 func (s *sample) refuseRollUp(row record, data []record) error {
-	const fewestRows = 6 // two groups of two, and their subtotals
-	grand := table.IsGrandTotalLabel(labelOf(row))
-	likely := len(data) >= fewestRows && (table.IsTotalsLabel(row.cells[0]) || row.cells[0] == "All" || row.cells[0] == "") && standsOut(row, data)
+	label, grand := row.cells[0], table.IsGrandTotalLabel(labelOf(row))
+	likely := (table.IsTotalsLabel(label) || label == "All" || label == "") && countSubtotals(label, data) > 1
 	for _, times := range []float64{2, 3} {
-		if m := matchSums(row, data, times); grand && m.share > 0 || likely && m.telling && 2*m.share > 1 {
-			return badf("%s, line %d: the other rows add up to a multiple of the grand total, so some of them are subtotals; "+
-				"delete it and all such rows; --all-rows reads them as data", s.name, s.line(row.start))
+		if m := matchSums(row, data, times); grand && m.share > 0 || likely && m.telling && 3*m.share >= 1 {
+			return badf("%s, line %d: the other rows add up to a multiple of this grand total, so some of them are subtotals; "+
+				"delete the grand total and the subtotals; --all-rows reads them as data", s.name, s.line(row.start))
 		}
 	}
 	return nil
+}
+
+// countSubtotals counts the rows that have a grand total's label, which may be empty, in place of a later key.
+func countSubtotals(label string, data []record) (count int) {
+	for _, row := range data {
+		if cells := trimEmpty(row.cells); len(cells) > 1 && cells[0] != label && slices.Contains(cells[1:], label) {
+			count++
+		}
+	}
+	return count
 }
 
 // standsOut reports whether no row of data starts as a row does, and the row has no other text than that label.
@@ -115,9 +138,12 @@ func allNumbersFit(row record, data []record, fits func(x float64, cell string, 
 
 // isMean reports whether a number is its column's mean, to about the last digit that its cell shows.
 func isMean(x float64, cell string, column columnSum) bool {
-	lastDigit := 1.0
+	return math.Abs(x-column.sum/float64(column.count)) <= max(0.75*math.Pow10(-decimalPlaces(cell)), 1e-3*math.Abs(x))
+}
+
+func decimalPlaces(cell string) int {
 	if mark := strings.LastIndexAny(cell, ".,"); mark >= 0 {
-		lastDigit = math.Pow10(mark + 1 - len(cell))
+		return len(cell) - mark - 1
 	}
-	return math.Abs(x-column.sum/float64(column.count)) <= max(0.75*lastDigit, 1e-3*math.Abs(x))
+	return 0
 }

@@ -15,7 +15,7 @@ import (
 // The planner leaves out such a row where it is certain. A task refuses one that is only likely.
 
 func whyTotals(row string) string {
-	return "the row " + row + " seems to hold totals or means; delete it"
+	return "the row " + row + " seems to be a summary, such as totals; delete it"
 }
 
 // maxTotals is how often a label marks totals among a file's first rows. One that comes more often may be a category of its data.
@@ -84,7 +84,7 @@ func matchSums(row record, others []record, times float64) (best match) {
 			}
 		}
 		if nonzero > 0 && equal/numbers > best.share {
-			best = match{equal / numbers, telling || nonzero > 1 && equal == numbers}
+			best = match{equal / numbers, telling || nonzero > 1 && 2*equal > numbers}
 		}
 	}
 	return best
@@ -115,8 +115,10 @@ func labelOf(row record) string {
 func (s *sample) findTotals(rows []record) (faults []Fault, err error) {
 	found, labels := subtotals(rows)
 	if s.whole && len(rows) > 2 {
-		if found, err = s.addSummaries(rows, found); err != nil {
-			return nil, err
+		for _, atFoot := range []bool{true, false} {
+			if found, err = s.addSummaries(rows, found, atFoot); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for _, i := range found {

@@ -63,7 +63,7 @@ func MayLabelSummary(cell string) bool { return MayLabelTotals(cell) || IsMeansL
 
 // IsMeansLabel reports whether a cell is what a spreadsheet calls a row of means.
 func IsMeansLabel(cell string) bool {
-	switch cell {
+	switch strings.TrimSuffix(cell, ":") {
 	case "Average", "average", "AVERAGE", "Avg", "avg", "AVG", "Mean", "mean", "MEAN", "Mittelwert", "Durchschnitt", "Moyenne", "Promedio", "Gemiddelde":
 		return true
 	}
