@@ -138,7 +138,7 @@ func (s *sample) observeData(rows []record) error {
 	return err
 }
 
-// footnotes finds those among the rows that start in a file's last footSize bytes. The text runs from a row at the offset to the file's end.
+// footnotes finds those, and rows of means, among the rows that start in a file's last footSize bytes. The text runs from a row at the offset to the file's end.
 func (b Body) footnotes(d *Dialect, text string, offset int64) []Fault {
 	start := 0
 	if len(text) > footSize {
@@ -147,6 +147,7 @@ func (b Body) footnotes(d *Dialect, text string, offset int64) []Fault {
 	rows, _ := d.records(text, start, len(text))
 	slices.Reverse(rows)
 	found := b.remarks(rows[:footOf(rows, len(rows))], "a footnote")
+	found = append(found, meansAtFoot(rows[len(found):])...)
 	for i := range found {
 		found[i].Offset += offset
 	}

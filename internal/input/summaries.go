@@ -10,7 +10,7 @@ import (
 )
 
 // A summary is a row at an end of a table that holds the totals or the means of all its data.
-// The planner finds summaries in the files that fit in their samples.
+// The planner finds summaries in the files that fit in their samples. In other files, a task looks for means at the foot.
 
 // maxSummaries is how many rows of statistics may follow each other, as Total, Average and Max do.
 const maxSummaries = 8
@@ -46,6 +46,24 @@ func (s *sample) addSummaries(rows []record, found []int, atFoot bool) ([]int, e
 		}
 	}
 	return found, nil
+}
+
+// meansAtFoot returns a fault for a row of means at the end of a large file, and for the statistics beside it. The rows run from the end inwards.
+// They are too few to check a mean by, so it goes by the label, which none of the others may have.
+func meansAtFoot(rows []record) (faults []Fault) {
+	n := slices.IndexFunc(rows, func(row record) bool { return !mayBeSummary(row) })
+	holdsMeans := func(row record) bool {
+		return table.IsMeansLabel(cmp.Or(row.cells...)) && hasNumber(row.cells) && standsOut(row, rows[n:])
+	}
+	if n < 0 || n > maxSummaries || len(rows) < 2*maxSummaries || !slices.ContainsFunc(rows[:n], holdsMeans) {
+		return nil
+	}
+	for _, row := range rows[:n] {
+		if namesStatistic(row) {
+			faults = append(faults, Fault{Offset: int64(row.start), Why: whyTotals(table.Show(cmp.Or(row.cells...))), MayBeData: true})
+		}
+	}
+	return faults
 }
 
 func mayBeSummary(row record) bool {

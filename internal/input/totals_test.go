@@ -132,3 +132,14 @@ func TestSmallTotalsAndRollUps(t *testing.T) {
 		{files: files("r,n,x\n" + strings.Repeat("E,a,10\nE,b,20\nE,Total,30\n", 3) + "Total,Total,90\n"), bad: "--all-rows"},
 	})
 }
+
+func TestARowOfMeansEndsALargeFile(t *testing.T) {
+	rows := "n,x\n" + pastSample("a,1") + strings.Repeat("b,2\n", 100)
+	checkReadings[map[string]string](t, []reading{
+		{files: files(rows + "Average,1.1\n"), bad: "summary"},
+		{files: files(rows + "Average,1.1\nMax,2\n"), opt: Options{SkipBadRows: true}, want: `{"n":"b","x":"2"}`},
+		{files: files(rows + "Average,1.1\n"), opt: Options{AllRows: true}, want: `{"n":"Average","x":"1.1"}`},
+		{files: files(rows + "Average,3\nb,2\nAverage,3\n"), want: `{"n":"Average","x":"3"}`},
+		{files: files(rows + "Max,2\n"), want: `{"n":"Max","x":"2"}`},
+	})
+}
