@@ -64,7 +64,7 @@ func (r *Reader) delimitedBatches(ctx context.Context, p piece, q request, b *ba
 	sc, remarks := scan{frame: l.Dialect.frame, from: from, reuse: !q.keep}, source.Remarks
 	if source.Foot > 0 && p.end == r.Files[p.file].Size {
 		sc.foot = func(text string, offset int64) {
-			remarks = slices.Concat(remarks, c.body.footnotes(&l.Dialect, text, offset))
+			remarks = slices.Concat(remarks, c.body.footnotes(l, text, offset))
 		}
 	}
 	return r.blocks(ctx, p, sc, func(block []byte) error {

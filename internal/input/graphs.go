@@ -141,7 +141,7 @@ func directionColumn(names []string, rows []record) []int {
 			values[strings.ToLower(row.cells[c])] = true
 		}
 	}
-	if values["undirected"] || values["directed"] && len(values) == 1 {
+	if values["undirected"] || values["directed"] && (len(values) == 1 || values["mutual"] || values["mixed"]) {
 		return []int{c}
 	}
 	return nil

@@ -161,6 +161,7 @@ func TestWrongGraphsAreRefused(t *testing.T) {
 		market + "2 2 1\n1 3\n":                             "line 3, column 2",
 		"# Directed graph: g\n# Nodes: 9 Edges: 5\n1\t2\n":  "declares 5 entries",
 		"Source,Target,Type\n1,2,Undirected\n2,3,\n":        "neither Directed nor Undirected",
+		"Source,Target,Type\n1,2,Directed\n2,3,Mutual\n":    "neither Directed nor Undirected",
 		"% bip unweighted\n1 1\n1 2\n":                      "bipartite",
 		"1,2\n2,NA\n3,1\n":                                  `line 2, column 2: "NA" is a missing value`,
 		many + "\\N,2\n":                                    "missing value",

@@ -93,7 +93,8 @@ func continuesHeader(names []string, rows []record) bool {
 	cells := rows[0].cells
 	onlyNames := !slices.ContainsFunc(cells, func(cell string) bool { return classify(cell) >= code }) // "> 60" may name a choice
 	for c, cell := range cells[:min(len(cells), len(names))] {
-		if cell == "Open-Ended Response" || onlyNames && (cell == "Response" || names[c] == "" && isName(cell) && isName(cells[c-1])) {
+		isSurvey := cell == "Open-Ended Response" || cell == "Response" && (onlyNames || slices.Contains(names, ""))
+		if isSurvey || onlyNames && names[c] == "" && isName(cell) && isName(cells[c-1]) {
 			return true
 		}
 	}

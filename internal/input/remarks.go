@@ -139,15 +139,17 @@ func (s *sample) observeData(rows []record) error {
 }
 
 // footnotes finds those, and rows of means, among the rows that start in a file's last footSize bytes. The text runs from a row at the offset to the file's end.
-func (b Body) footnotes(d *Dialect, text string, offset int64) []Fault {
-	start := 0
+func (b Body) footnotes(l *Layout, text string, offset int64) []Fault {
+	d, start := &l.Dialect, 0
 	if len(text) > footSize {
 		start, _ = d.frame(text, len(text)-footSize, true) // a fault is met again, and reported, in reading
 	}
 	rows, _ := d.records(text, start, len(text))
 	slices.Reverse(rows)
 	found := b.remarks(rows[:footOf(rows, len(rows))], "a footnote")
-	found = append(found, meansAtFoot(rows[len(found):])...)
+	if !l.Graph.Edges { // a node may have any name
+		found = append(found, meansAtFoot(rows[len(found):])...)
+	}
 	for i := range found {
 		found[i].Offset += offset
 	}

@@ -41,7 +41,7 @@ func (s *sample) addSummaries(rows []record, found []int, atFoot bool) ([]int, e
 				found = slices.Insert(found, at, i)
 			}
 		}
-		if !table.IsStatisticLabel(cmp.Or(rows[inwards[n]].cells...)) { // a median hardly changes the mean that is taken with it
+		if !strings.EqualFold(cmp.Or(rows[inwards[n]].cells...), "median") { // a median hardly changes the mean that is taken with it
 			break
 		}
 	}
@@ -49,11 +49,14 @@ func (s *sample) addSummaries(rows []record, found []int, atFoot bool) ([]int, e
 }
 
 // meansAtFoot returns a fault for a row of means at the end of a large file, and for the statistics beside it. The rows run from the end inwards.
-// They are too few to check a mean by, so it goes by the label, which none of the others may have.
+// They are too few to check a mean by, so it goes by the label, which none of the others may have. A label in
+// small letters may be a word that was counted, so its numbers must also lie among theirs.
 func meansAtFoot(rows []record) (faults []Fault) {
 	n := slices.IndexFunc(rows, func(row record) bool { return !mayBeSummary(row) })
 	holdsMeans := func(row record) bool {
-		return table.IsMeansLabel(cmp.Or(row.cells...)) && hasNumber(row.cells) && standsOut(row, rows[n:])
+		label := cmp.Or(row.cells...)
+		return table.IsMeansLabel(label) && hasNumber(row.cells) && standsOut(row, rows[n:]) &&
+			(label != strings.ToLower(label) || allNumbersFit(row, rows[n:], inRange))
 	}
 	if n < 0 || n > maxSummaries || len(rows) < 2*maxSummaries || !slices.ContainsFunc(rows[:n], holdsMeans) {
 		return nil
@@ -67,7 +70,7 @@ func meansAtFoot(rows []record) (faults []Fault) {
 }
 
 func mayBeSummary(row record) bool {
-	return !row.marked && (row.cells[0] == "" || labelOf(row) != "" || slices.ContainsFunc(row.cells, table.IsTotalsLabel) || namesStatistic(row))
+	return !row.marked && (mayBeNull(row.cells[0]) || labelOf(row) != "" || slices.ContainsFunc(row.cells, table.IsTotalsLabel) || namesStatistic(row))
 }
 
 func namesStatistic(row record) bool {
@@ -103,7 +106,6 @@ func (s *sample) isMargin(row record, data []record) bool {
 		return label == "All" || data[0].cells[0] != names[1] // a matrix of correlations has all its labels both ways
 	}
 	// A mean over groups of unequal size can lie anywhere between theirs. By default pandas sorts the groups, and writes every digit.
-	inRange := func(x float64, _ string, column columnSum) bool { return column.least <= x && x <= column.most }
 	sorted := slices.IsSortedFunc(data, func(a, b record) int { return strings.Compare(a.cells[0], b.cells[0]) })
 	unrounded := slices.ContainsFunc(row.cells, func(cell string) bool { return decimalPlaces(cell) > 3 })
 	return label == "All" && (sorted || unrounded) && allNumbersFit(row, data, inRange)
@@ -111,8 +113,13 @@ func (s *sample) isMargin(row record, data []record) bool {
 
 // refuseRollUp stops at a grand total that is a half or a third of what the other rows add up to, as in the result of SQL's ROLLUP.
 func (s *sample) refuseRollUp(row record, data []record) error {
+	const fewestRows = 6                 // two groups of two, and their subtotals
+	if matchSums(row, data, 1).telling { // it is the sum of the data as it stands
+		return nil
+	}
 	label, grand := row.cells[0], table.IsGrandTotalLabel(labelOf(row))
-	likely := (table.IsTotalsLabel(label) || label == "All" || label == "") && countSubtotals(label, data) > 1
+	likely := (table.IsTotalsLabel(label) || label == "All" || mayBeNull(label)) && countSubtotals(label, data) > 1 ||
+		table.IsTotalsLabel(label) && len(data) >= fewestRows && standsOut(row, data)
 	for _, times := range []float64{2, 3} {
 		if m := matchSums(row, data, times); grand && m.share > 0 || likely && m.telling && 3*m.share >= 1 {
 			return badf("%s, line %d: the other rows add up to a multiple of this grand total, so some of them are subtotals; "+
@@ -152,6 +159,10 @@ func allNumbersFit(row record, data []record, fits func(x float64, cell string, 
 		}
 		return numbers > 0
 	})
+}
+
+func inRange(x float64, _ string, column columnSum) bool {
+	return column.least <= x && x <= column.most
 }
 
 // isMean reports whether a number is its column's mean, to about the last digit that its cell shows.

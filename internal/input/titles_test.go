@@ -119,6 +119,7 @@ func TestASecondHeaderRowAboveText(t *testing.T) {
 		{files: files(survey), opt: Options{SkipBadRows: true, Columns: "2"}, want: `[{"Likes it?":"Yes"},{"Likes it?":"No"}`},
 		{files: files("id,Likes?,Age,\n,Response,> 60,old\n114,Yes,> 60,\n115,No,,old\n116,No,,old\n"), bad: "line 2: the row seems to be a second row"},
 		{files: files("u,kind,n\n,Response,3\nann,Request,4\nbo,Response,5\n"), want: `{"kind":"Response","n":"5","u":"bo"}`},
+		{files: files("id,Likes?,Rank,,\n,Response,1,2,3\n114,Yes,1,,\n115,No,,2,\n116,No,,,3\n117,No,1,2,3\n"), bad: "line 2: the row seems to be a second row"},
 		{files: files("name,address,\n,street,city\nAnn,Via Po,Rome\nBo,Storgata,Oslo\n"), bad: "line 2: the row seems to be a second row"},
 		{files: files("id,name\n,Ann\n2,Bo\n3,Cy\n"), want: `[{"id":"","name":"Ann"},{"id":"2","name":"Bo"},{"id":"3","name":"Cy"}`},
 	})

@@ -68,7 +68,9 @@ type match struct {
 func matchSums(row record, others []record, times float64) (best match) {
 	const smallestSum = 10
 	for _, style := range bothStyles {
-		sums, numbers, equal, nonzero, telling := sumColumns(others, len(row.cells), style), 0.0, 0.0, 0, false
+		sums := sumColumns(others, len(row.cells), style)
+		var numbers, equal, larger float64
+		var nonzero, telling bool
 		for c, cell := range row.cells {
 			if classify(cell) < code {
 				continue
@@ -80,11 +82,14 @@ func matchSums(row record, others []record, times float64) (best match) {
 			}
 			equal++
 			if total != 0 {
-				nonzero, telling = nonzero+1, telling || math.Abs(total) >= smallestSum || sums[c].fractions
+				nonzero, telling = true, telling || math.Abs(total) >= smallestSum || sums[c].fractions
+			}
+			if math.Abs(total) > 1 { // columns of 0 and 1 often add up to 1
+				larger++
 			}
 		}
-		if nonzero > 0 && equal/numbers > best.share {
-			best = match{equal / numbers, telling || nonzero > 1 && 2*equal > numbers}
+		if nonzero && equal/numbers > best.share {
+			best = match{equal / numbers, telling || larger > 1 && 2*equal > numbers}
 		}
 	}
 	return best

@@ -128,6 +128,11 @@ func TestSmallTotalsAndRollUps(t *testing.T) {
 		{files: files("r,n,x,m\nE,a,10,1.5\nE,b,20,2.5\nE,,30,2.2\nW,a,5,1.5\nW,b,7,1.5\nW,,12,1.5\n,a,15,1.5\n,b,27,2.2\n,,42,2.1\n"), bad: "subtotals"},
 		{files: files("c,x\nA,10\nB,12\nC,7\nD,9\nE,14\nF,8\n,20\n"), want: `{"c":"","x":"20"}`},
 		{files: files("n,w,l,z\nA,1,3,50\nB,2,2,60\nC,3,1,70\nTotal,6,6,60\n"), bad: "line 5: the row"},
+		{files: files("r,n,x\nE,a,10\nE,b,20\nE,,30\nW,a,15\nW,b,25\nW,,40\nTotal,,70\n"), bad: "subtotals"},
+		{files: files("n,x\nEast,30\na,10\nb,20\nWest,40\nc,15\nd,25\nTotal,70\n"), bad: "subtotals"},
+		{files: files("r,n,x\nE,a,10\nE,b,20\nE,NULL,30\nW,a,5\nW,b,7\nW,NULL,12\nNULL,NULL,42\n"), bad: "subtotals"},
+		{files: files("n,x,r\nCA,10,0.1\nNY,20,0.2\nSD,60,0.9\nGrand Total,90,0.4\n"), opt: Options{SkipBadRows: true}, want: `{"n":"SD","r":"0.9","x":"60"}`},
+		{files: files("n,a,b,c\nAnn,1,0,1\nBo,0,1,1\nCy,0,0,1\n,1,1,0\n"), want: `{"a":"1","b":"1","c":"0","n":""}`},
 		{files: files("r,n,x\n,,42\nE,a,10\nE,b,20\nE,,30\nW,a,5\nW,b,7\nW,,12\n"), bad: "subtotals"},
 		{files: files("r,n,x\n" + strings.Repeat("E,a,10\nE,b,20\nE,Total,30\n", 3) + "Total,Total,90\n"), bad: "--all-rows"},
 	})
@@ -140,6 +145,14 @@ func TestARowOfMeansEndsALargeFile(t *testing.T) {
 		{files: files(rows + "Average,1.1\nMax,2\n"), opt: Options{SkipBadRows: true}, want: `{"n":"b","x":"2"}`},
 		{files: files(rows + "Average,1.1\n"), opt: Options{AllRows: true}, want: `{"n":"Average","x":"1.1"}`},
 		{files: files(rows + "Average,3\nb,2\nAverage,3\n"), want: `{"n":"Average","x":"3"}`},
+		{files: files(rows + "mean,2\n"), bad: "summary"},
+		{files: files(rows + "mean,999\n"), want: `{"n":"mean","x":"999"}`},
 		{files: files(rows + "Max,2\n"), want: `{"n":"Max","x":"2"}`},
 	})
+}
+
+func TestANodeCalledMeanMayEndALargeFile(t *testing.T) {
+	if got, err := readEdges(t, inputOf(t, "from,to\n"+pastSample("a,1")+strings.Repeat("b,2\n", 100)+"Mean,2\n"), Options{}); err != nil || !strings.HasSuffix(got, "Mean>2") {
+		t.Errorf("got %s, %v", got[max(len(got)-20, 0):], err)
+	}
 }
