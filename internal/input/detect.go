@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -57,6 +58,9 @@ type record struct {
 	// marked says that its quotes mark it as data.
 	marked bool
 }
+
+// firstFilled returns the row's first cell that is not empty.
+func (r record) firstFilled() string { return cmp.Or(r.cells...) }
 
 // growing lets one sample at a time grow large, so that many files of long rows need no more memory than one.
 var growing sync.Mutex

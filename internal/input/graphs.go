@@ -135,9 +135,12 @@ func (s *sample) checkEdges(rows []record, opt *Options) error {
 // directionColumn finds the column Type of Gephi's tables. Among other words, "directed" is what someone did to a film.
 func directionColumn(names []string, rows []record) []int {
 	c := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, "type") })
+	if c < 0 {
+		return nil
+	}
 	values := map[string]bool{}
 	for _, row := range rows {
-		if c >= 0 && c < len(row.cells) && row.cells[c] != "" {
+		if c < len(row.cells) && row.cells[c] != "" {
 			values[strings.ToLower(row.cells[c])] = true
 		}
 	}

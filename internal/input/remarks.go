@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,7 +67,7 @@ func signsOf(row record) (found signs) {
 	if row.apart {
 		found |= belowBlankRow
 	}
-	if table.StartsNote(cmp.Or(row.cells...)) {
+	if table.StartsNote(row.firstFilled()) {
 		found |= headsNote
 	}
 	return found
@@ -175,7 +174,7 @@ func fringe(rows []record, most int) int {
 func footOf(rows []record, most int) int {
 	foot := fringe(rows, most)
 	for i, end := foot, min(most, foot+maxNotes); i < end && rows[i].cells[len(rows[i].cells)-1] == ""; i++ {
-		if table.StartsNote(cmp.Or(rows[i].cells...)) {
+		if table.StartsNote(rows[i].firstFilled()) {
 			foot = i + 1
 		}
 	}
@@ -209,7 +208,7 @@ func (b Body) strangeCell(row record) int {
 	}
 	switch {
 	case hasGap && len(b.Numbers) > 1 && signsOf(row)&^b.Usual&headsNote != 0:
-		return min(slices.Index(row.cells, cmp.Or(row.cells...)), len(b.Numbers)-1)
+		return min(slices.Index(row.cells, row.firstFilled()), len(b.Numbers)-1)
 	case hasNumber(row.cells):
 	case len(found) > 1, len(found) == 1 && strings.Contains(row.cells[found[0]], " "):
 		return found[0]

@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -41,7 +40,7 @@ func (s *sample) addSummaries(rows []record, found []int, atFoot bool) ([]int, e
 				found = slices.Insert(found, at, i)
 			}
 		}
-		if !strings.EqualFold(cmp.Or(rows[inwards[n]].cells...), "median") { // a median hardly changes the mean that is taken with it
+		if !strings.EqualFold(rows[inwards[n]].firstFilled(), "median") { // a median hardly changes the mean that is taken with it
 			break
 		}
 	}
@@ -54,7 +53,7 @@ func (s *sample) addSummaries(rows []record, found []int, atFoot bool) ([]int, e
 func meansAtFoot(rows []record) (faults []Fault) {
 	n := slices.IndexFunc(rows, func(row record) bool { return !mayBeSummary(row) })
 	holdsMeans := func(row record) bool {
-		label := cmp.Or(row.cells...)
+		label := row.firstFilled()
 		return table.IsMeansLabel(label) && hasNumber(row.cells) && standsOut(row, rows[n:]) &&
 			(label != strings.ToLower(label) || allNumbersFit(row, rows[n:], inRange))
 	}
@@ -63,7 +62,7 @@ func meansAtFoot(rows []record) (faults []Fault) {
 	}
 	for _, row := range rows[:n] {
 		if namesStatistic(row) {
-			faults = append(faults, Fault{Offset: int64(row.start), Why: whyTotals(table.Show(cmp.Or(row.cells...))), MayBeData: true})
+			faults = append(faults, Fault{Offset: int64(row.start), Why: whyTotals(table.Show(row.firstFilled())), MayBeData: true})
 		}
 	}
 	return faults
@@ -74,7 +73,7 @@ func mayBeSummary(row record) bool {
 }
 
 func namesStatistic(row record) bool {
-	label := cmp.Or(row.cells...)
+	label := row.firstFilled()
 	return table.IsMeansLabel(label) || table.IsStatisticLabel(label)
 }
 
@@ -88,7 +87,7 @@ func (s *sample) summarizes(row record, data []record, atFoot bool) bool {
 		return true
 	case len(data) < 2:
 		return false
-	case table.IsMeansLabel(cmp.Or(row.cells...)):
+	case table.IsMeansLabel(row.firstFilled()):
 		return (atFoot && len(data) > 2 || len(data) >= longestScale) && standsOut(row, data) && allNumbersFit(row, data, isMean)
 	case clearLabel || labelOf(row) != "":
 		return addsUp(row, data, clearLabel) || atFoot && s.isMargin(row, data)

@@ -196,6 +196,11 @@ func (v *View) Period() time.Duration { return beatOf(len(v.Workers)) }
 // Overdue reports whether a worker has missed a heartbeat. Its tasks are still its own, but nobody waits for it to act.
 func (v *View) Overdue(w *Worker) bool { return w.Dead || w.Age > v.Period()*5/4 }
 
+// AnyDead reports whether some worker's lease has run out.
+func (v *View) AnyDead() bool {
+	return slices.ContainsFunc(v.Workers, func(w *Worker) bool { return w.Dead })
+}
+
 // Leads reports whether a worker is the first that is alive and staying, which does the chores that one worker is enough for.
 func (v *View) Leads(id string) bool {
 	i := slices.IndexFunc(v.Workers, func(w *Worker) bool { return !w.Dead && !w.Draining })

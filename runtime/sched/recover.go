@@ -50,8 +50,7 @@ type recovery struct {
 // recovers nothing until one shows it wanting tasks, and where workers keep dying, that wait is much of its life.
 // A large fleet has others to recover them, and no requests to spare.
 func (s *Scheduler) shouldOfferToRecover(st *stage) bool {
-	return s.storeNow().Sub(st.row.Changed) > fleet.BeatEvery && s.wantsTasks(st) && s.division.workers <= fleet.LargeFleet &&
-		slices.ContainsFunc(s.view.Workers, func(w *fleet.Worker) bool { return w.Dead })
+	return s.storeNow().Sub(st.row.Changed) > fleet.BeatEvery && s.wantsTasks(st) && s.division.workers <= fleet.LargeFleet && s.view.AnyDead()
 }
 
 // examine acts on a new view: it recovers abandoned tasks, or else gives an idle slot something of others' to do.
@@ -94,7 +93,7 @@ func (s *Scheduler) findAbandoned(st *stage, snap *snapshot) span.Set {
 	} else if snap.heardSince(st.unseenAt) {
 		// No worker took these. Those that were never queued are lost. So are the others, if the queue was empty before all
 		// the heartbeats that lack them. But it is also empty while a message passes from worker to worker, so that gets a lease.
-		stalled := s.storeNow().Sub(st.shrunkAt) >= fleet.Lease || slices.ContainsFunc(s.view.Workers, func(w *fleet.Worker) bool { return w.Dead })
+		stalled := s.storeNow().Sub(st.shrunkAt) >= fleet.Lease || s.view.AnyDead()
 		queueIsEmpty := stalled && !st.emptyAt.IsZero() && snap.heardSince(st.emptyAt)
 		lost := st.unseen.Intersect(st.tasks.Where(func(t task) bool { return !t.queued || queueIsEmpty || t.status == handedOver }))
 		abandoned = abandoned.Union(lost)
